@@ -1,0 +1,1 @@
+"""What can be learnt from a conversation's past. Plain data comes out; nothing is drawn here."""

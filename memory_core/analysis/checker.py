@@ -1,0 +1,121 @@
+"""Names the faults of a prompt. It reads plain dicts, and shares no logic with the policies."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+Numbered = tuple[int, dict[str, Any]]
+"""A message's seq, and the message as sent."""
+
+PROBLEMS = {
+    "orphan_tool_result": "Orphan tool result",
+    "unanswered_call": "Unanswered call",
+    "system_lost": "System message lost",
+    "opens_on_assistant": "Opens on assistant",
+    "newest_user_lost": "Newest user message lost",
+    "empty": "Empty prompt",
+    "over_budget": "Over budget",
+    "too_large": "Could not fit",
+}
+
+
+class Problem(NamedTuple):
+    code: str
+    explanation: str
+    seq: int | None = None
+    """The message at fault, if there is one."""
+
+
+class Expected(NamedTuple):
+    """What the conversation says that the prompt should have."""
+
+    system: Numbered | None = None
+    newest_user: int | None = None
+    max_tokens: int | None = None
+    max_messages: int | None = None
+
+
+class Checker:
+    """Reads a prompt in order. A prompt that only grows need not be read again."""
+
+    def __init__(self) -> None:
+        self._length = 0
+        self._opening: Numbered | None = None
+        self._systems: list[Numbered] = []
+        self._last_user: int | None = None
+        self._caller = 0
+        self._open_calls: list[tuple[str, Any]] = []
+        self._pairing: dict[str, Problem] = {}
+
+    def read(self, messages: Iterable[Numbered]) -> "Checker":
+        for seq, message in messages:
+            self._length += 1
+            role = message["role"]
+            if role in ("system", "developer"):
+                self._systems.append((seq, message))
+            elif self._opening is None:
+                self._opening = seq, message
+            if role in ("tool", "function"):
+                self._read_result(seq, message)
+                continue
+            if self._open_calls:
+                self._pairing.setdefault("unanswered_call", _unanswered(self._caller))
+                self._open_calls = []
+            if role == "user":
+                self._last_user = seq
+            elif message.get("tool_calls") or message.get("function_call"):
+                self._caller = seq
+                self._open_calls = [("tool", c.get("id")) for c in message.get("tool_calls") or ()]
+                if message.get("function_call"):
+                    self._open_calls.append(("function", message["function_call"].get("name")))
+        return self
+
+    def problems(self, tokens: int, expected: Expected) -> list[Problem]:
+        """At most one of each kind, in the order of `PROBLEMS`."""
+        found = dict(self._pairing)
+
+        def note(code: str, explanation: str, seq: int | None = None) -> None:
+            found.setdefault(code, Problem(code, explanation, seq))
+
+        if self._open_calls:
+            note(*_unanswered(self._caller))
+        if expected.system and not self._has_system(*expected.system):
+            note("system_lost", "The current system message is not in the prompt.")
+        if self._opening and self._opening[1]["role"] == "assistant":
+            note(
+                "opens_on_assistant",
+                "The prompt opens on an assistant message, which several providers reject.",
+                self._opening[0],
+            )
+        if expected.newest_user is not None and expected.newest_user != self._last_user:
+            note("newest_user_lost", "The model is not shown the message that it is to answer.")
+        # Before anything was said there is nothing to send, which is no fault of the memory.
+        if not self._length and (expected.system or expected.newest_user is not None):
+            note("empty", "The prompt has no messages at all, which providers reject.")
+        for size, limit, unit in (
+            (tokens, expected.max_tokens, "tokens"),
+            (self._length, expected.max_messages, "messages"),
+        ):
+            if limit and size > limit and self._length:
+                note("over_budget", f"The prompt is {size:,} {unit}, over the limit of {limit:,}.")
+        return [found[code] for code in PROBLEMS if code in found] if found else []
+
+    def _read_result(self, seq: int, message: dict[str, Any]) -> None:
+        role = message["role"]
+        call = role, message.get("tool_call_id" if role == "tool" else "name")
+        if call[1] is not None and call in self._open_calls:
+            self._open_calls.remove(call)
+        else:
+            explanation = f"Message {seq} is a tool result without its call; providers reject that."
+            orphan = Problem("orphan_tool_result", explanation, seq)
+            self._pairing.setdefault(orphan.code, orphan)
+
+    def _has_system(self, seq: int, message: dict[str, Any]) -> bool:
+        return any(
+            seq == sent_seq or message.get("content") == sent.get("content")
+            for sent_seq, sent in self._systems
+        )
+
+
+def _unanswered(seq: int) -> Problem:
+    explanation = f"Message {seq} makes a tool call whose result is missing; providers reject that."
+    return Problem("unanswered_call", explanation, seq)

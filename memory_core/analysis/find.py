@@ -1,0 +1,111 @@
+"""Answers "when did it forget this, and why?" for a piece of text."""
+
+import unicodedata
+from dataclasses import dataclass
+
+from memory_core.analysis.remedy import remedy
+from memory_core.analysis.timeline import Moment, Timeline
+from memory_core.engine.snapshot import Eviction
+from memory_core.messages import Message, readable
+from memory_core.spans import each_seq
+
+
+@dataclass(frozen=True)
+class Finding:
+    answer: str
+    seqs: list[int]
+    """The messages that hold the text."""
+    step: int | None = None
+    """The index of the step that shows the answer best."""
+    forgotten: bool = False
+
+
+def find(timeline: Timeline, query: str) -> Finding:
+    """Case, character width and runs of spaces are ignored."""
+    needle = _folded(query)
+    hits = [m for m in timeline.past.messages if needle and needle in _folded(readable(m))]
+    if not hits:
+        return Finding("No message in this conversation holds that text.", [])
+    first, moments = hits[0], timeline.moments
+    seqs = [message.seq for message in hits]
+    said = f"Said at turn {first.turn}"
+    said += f", and in {_count(len(hits) - 1, 'later message')}." if hits[1:] else "."
+
+    seen = _steps_that_show(timeline, hits, needle)
+    later = [moment for moment in moments if moment.step.seq > first.seq]
+    lost = next((moment for moment in later if moment.index not in seen), None)
+    held_now = any(
+        m.seq in set(seqs) and needle in _folded(readable(m))
+        for m in timeline.past.state.window.held
+    )
+    if lost is None and held_now:
+        ending = "It has been in every prompt since, and" if later else "It"
+        last = later[-1].index if later else None
+        return Finding(f"{said} {ending} is still in the window.", seqs, last)
+
+    before = max((index for index in seen if not lost or index < lost.index), default=None)
+    sentences = [said]
+    sentences.append(
+        "No prompt held it then." if before is None else f"Last seen at {_when(moments[before])}."
+    )
+    eviction = _cause(timeline, seqs, lost)
+    sentences.append(eviction.explanation if eviction else _edit_sentence(lost))
+    back = min((index for index in seen if lost and index > lost.index), default=None)
+    if back is not None:
+        sentences.append(f"It was in the prompt again from {_when(moments[back])}")
+        sentences[-1] += ", and is in the window now." if held_now else "."
+        if not held_now:
+            sentences.append(f"It was seen for the last time at {_when(moments[max(seen)])}.")
+    elif held_now:
+        sentences.append("It is back in the window now.")
+    elif eviction:
+        sentences.append(remedy(timeline, eviction))
+    shown = lost.index if lost else before
+    return Finding(" ".join(filter(None, sentences)), seqs, shown, forgotten=not held_now)
+
+
+def _steps_that_show(timeline: Timeline, hits: list[Message], needle: str) -> set[int]:
+    seen: set[int] = set()
+    seqs = {message.seq for message in hits}
+    reached = 0
+    for start, stop in sorted(run for seq in seqs for run in timeline.lifetimes.get(seq, ())):
+        seen.update(range(max(start, reached), stop))
+        reached = max(reached, stop)
+    for moment in timeline.moments:
+        if moment.index in seen and seqs & timeline.edited_seqs(moment):
+            sent = (m for m in timeline.sent(moment) if m.seq in seqs)
+            if not any(needle in _folded(readable(message)) for message in sent):
+                seen.remove(moment.index)
+    return seen
+
+
+def _cause(timeline: Timeline, seqs: list[int], lost: Moment | None) -> Eviction | None:
+    """The eviction of the last copy to go. None if a copy stayed, but masked or cut."""
+    spans = lost.spans if lost else timeline.past.state.window.spans
+    wanted = set(seqs)
+    if wanted.intersection(each_seq(spans)):
+        return None
+    end = lost.step.seq if lost else timeline.past.state.size
+    gone = [e for e in timeline.past.evictions if e.seq in wanted and e.after_seq < end]
+    # Of copies that left together, the first is the one that the person asked about.
+    return max(gone, key=lambda eviction: (eviction.after_seq, -eviction.seq), default=None)
+
+
+def _edit_sentence(lost: Moment | None) -> str:
+    if lost and lost.step.damaged:
+        return f"The record of {_when(lost)} is damaged."
+    when = f"From {_when(lost)}" if lost else "Since then"
+    return f"{when} the prompt lacks it: its message was masked, cut or not sent."
+
+
+def _when(moment: Moment) -> str:
+    label = moment.step.label
+    return f"step {label}" if "." in label else f"turn {label}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -1,0 +1,152 @@
+"""A conversation step by step: what each prompt held, what had left, and what was wrong."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+from memory_core.analysis.checker import Checker, Expected, Numbered, Problem
+from memory_core.engine.snapshot import Eviction, Snapshot, Step
+from memory_core.messages import Message, data_of
+from memory_core.spans import Spans, covers, difference, each_seq
+
+MESSAGE_KINDS = ("system", "user", "assistant", "tool")
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A step, with what is worked out about it."""
+
+    index: int
+    step: Step
+    spans: Spans
+    """The history's messages in the prompt, in its order."""
+    tokens_by_kind: dict[str, int]
+    """The message kinds, "context", "tools" (definitions) and "framing". They sum to the whole."""
+    evicted: list[Eviction]
+    """Those since the step before, unless the message is in this prompt after all."""
+    problems: list[Problem]
+    max_tokens: int | None
+    max_messages: int | None
+
+    @property
+    def size(self) -> int:
+        return sum(stop - start for start, stop in self.spans)
+
+
+class Timeline:
+    def __init__(self, past: Snapshot) -> None:
+        """`past` must be the whole conversation."""
+        self.past = past
+        self._sums = {
+            kind: [0, *accumulate(m.tokens if m.kind == kind else 0 for m in past.messages)]
+            for kind in MESSAGE_KINDS
+        }
+        waiting = deque(sorted(past.evictions, key=lambda eviction: eviction.after_seq))
+        self.moments: list[Moment] = []
+        for index, (step, problems) in enumerate(zip(past.steps, self._checks(), strict=True)):
+            spans, evicted = step._record.spans, {}
+            while waiting and waiting[0].after_seq < step.seq:
+                eviction = waiting.popleft()
+                if not covers(spans, eviction.seq):
+                    evicted[eviction.seq] = eviction
+            self.moments.append(
+                Moment(
+                    index,
+                    step,
+                    spans,
+                    self._tokens_by_kind(step),
+                    [evicted[seq] for seq in sorted(evicted)],
+                    problems,
+                    step._limits.max_tokens,
+                    step._limits.max_messages,
+                )
+            )
+        self.evicted_since = list(waiting)
+        """The evictions after the last step."""
+
+    @cached_property
+    def lifetimes(self) -> dict[int, list[tuple[int, int]]]:
+        """For each seq that was ever sent, the half-open runs of steps whose prompts held it."""
+        runs: dict[int, list[tuple[int, int]]] = {}
+        entered: dict[int, int] = {}
+        prompts = [(), *(moment.spans for moment in self.moments), ()]
+        for index, (before, now) in enumerate(pairwise(prompts)):
+            for seq in each_seq(tuple(difference(before, now))):
+                runs.setdefault(seq, []).append((entered.pop(seq), index))
+            entered.update(dict.fromkeys(each_seq(tuple(difference(now, before))), index))
+        return runs
+
+    def sent(self, moment: Moment) -> list[Message]:
+        """The history's messages in a prompt, masked or cut as they were sent."""
+        return self.past.sent_in(moment.step._record)
+
+    def attached(self, moment: Moment) -> list[tuple[str, str, int]]:
+        """The kind, text and tokens of whatever else was sent."""
+        return [
+            (kind, self.past.texts.get(ref, "[Damaged record]"), tokens)
+            for kind, ref, tokens, _ in moment.step._record.attachments
+        ]
+
+    def edited_seqs(self, moment: Moment) -> set[int]:
+        return {edit.seq for edit in moment.step._record.edits}
+
+    def _tokens_by_kind(self, step: Step) -> dict[str, int]:
+        record, messages = step._record, self.past.messages
+        tokens = {
+            kind: sum([sums[stop] - sums[start] for start, stop in record.spans])
+            for kind, sums in self._sums.items()
+        }
+        for edit in record.edits:
+            if not messages[edit.seq].damaged:
+                tokens[messages[edit.seq].kind] += edit.tokens - messages[edit.seq].tokens
+        for attachment in record.attachments:
+            kind = "user" if attachment.kind == "message" else attachment.kind
+            tokens[kind] = tokens.get(kind, 0) + attachment.tokens
+        tokens["framing"] = record.tokens - sum(tokens.values())
+        return tokens
+
+    def _checks(self) -> Iterator[list[Problem]]:
+        messages, clears = self.past.messages, set(self.past.clears)
+        numbered = [(message.seq, data_of(message)) for message in messages]
+        damaged = [message.seq for message in messages if message.damaged]
+        system: Numbered | None = None
+        newest_user: int | None = None
+        checker, seen = Checker(), 0
+        read: Spans = ()
+        for step in self.past.steps:
+            for message in messages[seen : step.seq + 1]:
+                if message.seq in clears:
+                    system = newest_user = None
+                if message.kind == "system":
+                    system = numbered[message.seq]
+                elif message.kind == "user":
+                    newest_user = message.seq
+            seen, record = step.seq + 1, step._record
+            added = _extension(read, record.spans)
+            if added is None:
+                checker, added = Checker(), record.spans
+            for start, stop in added:
+                checker.read(numbered[start:stop])
+            read = record.spans
+            if step.too_large:
+                yield [Problem("too_large", str(step.too_large))]
+            elif step.damaged or any(covers(read, seq) for seq in damaged):
+                yield []  # What cannot be read cannot be judged.
+            else:
+                carries_own = any(a.kind == "message" for a in record.attachments)
+                limits = step._limits.max_tokens, step._limits.max_messages
+                expected = Expected(system, None if carries_own else newest_user, *limits)
+                yield checker.problems(record.tokens, expected)
+
+
+def _extension(old: Spans, new: Spans) -> Spans | None:
+    """What `new` adds at the end of `old`; None if it differs in any other way."""
+    if not old:
+        return new
+    last = len(old) - 1
+    if len(new) <= last or new[:last] != old[:last]:
+        return None
+    (old_start, old_stop), (start, stop) = old[last], new[last]
+    return ((old_stop, stop), *new[last + 1 :]) if start == old_start and stop >= old_stop else None

@@ -1,0 +1,72 @@
+"""Moving transcripts into a store, and conversations out of one."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from memory_core.engine.conversation import Conversation, snapshot, version_of
+from memory_core.engine.memory import Memory
+from memory_core.errors import InvalidInput, MemoryCoreError
+from memory_core.json_data import to_bytes
+from memory_core.messages import data_of
+from memory_core.transcripts import Transcript, to_line
+
+
+class Imported(NamedTuple):
+    id: str
+    transcript: Transcript
+    is_new: bool
+    """False if an earlier import had stored it."""
+
+
+def import_all(
+    memory: Memory,
+    transcripts: Sequence[Transcript],
+    policy: str | None = None,
+    progress: Callable[[float], object] = lambda _: None,
+) -> list[Imported]:
+    """Store each transcript as a conversation: all of them, or on any failure none."""
+    done: list[Imported] = []
+    try:
+        for id, transcript in zip(_ids(transcripts), transcripts, strict=True):
+            is_new = version_of(memory.conversation(id)) is None
+            done.append(Imported(id, transcript, is_new))
+            if is_new:
+                chat = memory.conversation(id, policy)
+                chat.add(transcript.messages, tools=transcript.tools)
+                chat.rename(transcript.title)
+            progress(len(done) / len(transcripts))
+    except BaseException:
+        for imported in done:
+            if imported.is_new:
+                with suppress(MemoryCoreError):
+                    memory.conversation(imported.id).delete()
+        raise
+    return done
+
+
+def export(chat: Conversation) -> Transcript:
+    """The whole history, evicted messages included, with the latest tool definitions."""
+    if version_of(chat) is None:
+        raise InvalidInput(f"The store has no conversation with the id {chat.id!r}.")
+    past = snapshot(chat)
+    return Transcript(chat.title or chat.id, [data_of(m) for m in past.messages], past.tools)
+
+
+def export_lines(memory: Memory) -> Iterator[str]:
+    """A line for each conversation that has messages, the least recently written first."""
+    for chat in reversed(memory.conversations()):
+        with suppress(InvalidInput):  # Deleted since it was listed.
+            if (transcript := export(chat)).messages:
+                yield to_line(transcript)
+
+
+def _ids(transcripts: Sequence[Transcript]) -> Iterator[str]:
+    """Made from the content, so that importing twice stores once. Twins in a file both count."""
+    seen = Counter[str]()
+    for transcript in transcripts:
+        digest = hashlib.sha256(to_bytes(to_line(transcript))).hexdigest()[:24]
+        seen[digest] += 1
+        yield digest if seen[digest] == 1 else f"{digest}-{seen[digest]}"

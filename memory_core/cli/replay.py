@@ -1,0 +1,78 @@
+import json
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from memory_core.analysis import replay as replaying
+from memory_core.analysis.timeline import Moment, Timeline
+from memory_core.cli.shared import File, PolicySpec
+from memory_core.counting import DEFAULT_COUNTER
+from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
+from memory_core.spans import Spans, each_seq, to_spans
+from memory_core.transcripts import read_file
+
+
+def replay(
+    file: File,
+    policy: PolicySpec = DEFAULT_POLICY,
+    counter: Annotated[
+        str, typer.Option(metavar="NAME", help="An encoding's or an OpenAI model's name.")
+    ] = DEFAULT_COUNTER,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
+) -> None:
+    """Show each step of a file's conversations under a policy. Stores nothing."""
+    parse_spec(policy)
+    for number, transcript in enumerate(read_file(file), 1):
+        timeline = Timeline(replaying.replay(transcript, policy, counter))
+        if as_json:
+            for moment in timeline.moments:
+                print(json.dumps(_line(number, moment)))
+        else:
+            title = "".join(filter(str.isprintable, transcript.title))
+            print(f"Conversation {number} ({title}), simulated under {policy}")
+            _print_table(timeline)
+
+
+def _line(conversation: int, moment: Moment) -> dict[str, object]:
+    return {
+        "conversation": conversation,
+        "turn": moment.step.turn,
+        "step": moment.step.label,
+        "observed": moment.step.observed,
+        "tokens": moment.step.prompt.tokens,
+        "window": list(each_seq(moment.spans)),
+        "evicted": [eviction.seq for eviction in moment.evicted],
+        "problems": [problem.code for problem in moment.problems],
+    }
+
+
+def _print_table(timeline: Timeline) -> None:
+    if not timeline.moments:
+        print("It has no assistant message, and so no step.\n")
+        return
+    rows = [("Step", "Tokens", "Window", "Evicted", "Problems")]
+    for moment in timeline.moments:
+        evicted = _ranges(to_spans(eviction.seq for eviction in moment.evicted))
+        reasons = ", ".join(dict.fromkeys(eviction.reason for eviction in moment.evicted))
+        rows.append(
+            (
+                moment.step.label,
+                f"{moment.step.prompt.tokens:,}",
+                _ranges(moment.spans),
+                f"{evicted} ({reasons})" if evicted else "",
+                ", ".join(problem.code for problem in moment.problems),
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (f"{c:{side}{w}}" for c, side, w in zip(row, "<><<<", widths, strict=True))
+        print("  ".join(cells).rstrip())
+    problems = Counter(problem.code for moment in timeline.moments for problem in moment.problems)
+    counts = ", ".join(f"{code} {count:,}" for code, count in problems.items())
+    print(f"Steps: {len(timeline.moments):,}. Problems: {counts or 'none'}.\n")
+
+
+def _ranges(spans: Spans) -> str:
+    written = [f"{start}-{stop - 1}" if stop - start > 1 else str(start) for start, stop in spans]
+    return " ".join(written if len(written) <= 6 else [*written[:3], "...", *written[-2:]])

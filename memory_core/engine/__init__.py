@@ -1,0 +1,1 @@
+"""Memory and Conversation: the only place where policies, stores and models meet."""

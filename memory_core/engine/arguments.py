@@ -1,0 +1,66 @@
+"""Checks on what callers pass to a conversation."""
+
+import secrets
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from memory_core.errors import InvalidInput
+from memory_core.json_data import Json, checked_copy
+from memory_core.messages import EPOCH, checked_message
+
+MAX_NAME = 256
+
+
+def new_id() -> str:
+    """An unguessable conversation id. Hex, so that it never reads as a command's flag."""
+    return secrets.token_hex(12)
+
+
+def checked_name(value: object, what: str) -> str:
+    if not isinstance(value, str):
+        raise InvalidInput(f"{what} must be text, not {value!r}.")
+    if not 1 <= len(value) <= MAX_NAME:
+        raise InvalidInput(f"{what} must have 1 to {MAX_NAME} characters, not {len(value):,}.")
+    return value
+
+
+def checked_messages(values: tuple[Any, ...]) -> list[Json]:
+    if len(values) == 1:
+        if not isinstance(values[0], list | tuple):
+            return [checked_message(values[0])]
+        values = tuple(values[0])
+    return [checked_message(value, f"Message {n}") for n, value in enumerate(values, 1)]
+
+
+def checked_question(value: Any) -> Json | None:
+    """The new user message of a prompt, given as text or whole."""
+    if value is None:
+        return None
+    data = checked_message({"role": "user", "content": value} if isinstance(value, str) else value)
+    if data["role"] != "user":
+        raise InvalidInput(
+            f"The new message must be a user message, not {data['role']}; add others with add()."
+        )
+    return data
+
+
+def checked_metadata(value: Mapping[str, Any] | None) -> Json | None:
+    if value is None:
+        return None
+    if not isinstance(value, Mapping):
+        raise InvalidInput(f"metadata must be a dict, not {type(value).__name__}.")
+    return checked_copy(value, "The metadata") or None
+
+
+def checked_time(value: datetime | str | float) -> int:
+    """Microseconds since 1970. A time without a zone is local, as elsewhere in Python."""
+    try:
+        if isinstance(value, str):
+            value = datetime.fromisoformat(value)
+        moment = value if isinstance(value, datetime) else EPOCH + timedelta(seconds=value)
+        return (moment.astimezone(UTC) - EPOCH) // timedelta(microseconds=1)
+    except (TypeError, ValueError, OverflowError, OSError):
+        raise InvalidInput(
+            f"created_at takes a datetime, ISO 8601 text or seconds since 1970, not {value!r}."
+        ) from None

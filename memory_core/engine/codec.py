@@ -1,0 +1,117 @@
+"""The stored form of records.
+
+A record is one line: eight hex digits of CRC-32, then a JSON array of the format version, a tag
+and the fields, in UTF-8 with surrogates passed through. Every format keeps that frame, so any
+release can tell a newer record from a damaged one, and damage to a line costs only that line.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any, SupportsBytes
+from zlib import crc32
+
+from memory_core import records
+from memory_core.edits import Edit
+from memory_core.errors import NewerDataError
+from memory_core.json_data import from_bytes, to_bytes, to_json
+from memory_core.messages import Message, data_of
+from memory_core.records import Attachment, Left, Record, Returned, StepTaken
+from memory_core.spans import Spans
+
+FORMAT = 1
+
+_MESSAGE = "m"
+_EVENTS: dict[str, Any] = {
+    "left": Left,
+    "returned": Returned,
+    "text": records.Text,
+    "step": StepTaken,
+    "started": records.Started,
+    "policy": records.PolicySet,
+    "pinned": records.Pinned,
+    "cleared": records.Cleared,
+    "renamed": records.Renamed,
+}
+_TAGS = {event: tag for tag, event in _EVENTS.items()}
+
+
+class Records(tuple[Record, ...]):
+    """An entry's body. It is encoded only if a store asks for its bytes."""
+
+    __slots__ = ()
+
+    def __bytes__(self) -> bytes:
+        return b"\n".join(map(_encode, self))
+
+
+def frame(tag: str, fields: Sequence[Any]) -> bytes:
+    payload = to_bytes(to_json([FORMAT, tag, *fields]))
+    return b"%08x%b" % (crc32(payload), payload)
+
+
+def unframe(line: bytes) -> tuple[str, list[Any]] | None:
+    """The tag and the fields, or None if the line is damaged."""
+    payload = line[8:]
+    if not payload or line[:8] != b"%08x" % crc32(payload):
+        return None
+    try:
+        version, tag, *fields = json.loads(from_bytes(payload))
+        newer = version > FORMAT
+    except (ValueError, TypeError, RecursionError):
+        return None
+    if newer:
+        raise NewerDataError(
+            f"The conversation is stored in format {version}, from a newer release of Memory Lab, "
+            f"and this release reads up to {FORMAT}; it was left untouched, so upgrade to open it."
+        )
+    return tag, fields
+
+
+def decode(body: SupportsBytes) -> Sequence[Record]:
+    """The records that can be read. A damaged one shows as a gap in what they describe."""
+    if isinstance(body, Records):
+        return body
+    found = []
+    for line in bytes(body).split(b"\n"):
+        if framed := unframe(line):
+            try:
+                found.append(_decode(*framed))
+            except (LookupError, TypeError, ValueError):
+                continue
+    return found
+
+
+def read_spans(stored: list[list[int]]) -> Spans:
+    return tuple((start, stop) for start, stop in stored)
+
+
+def _encode(record: Record) -> bytes:
+    if isinstance(record, Message):
+        numbers = (record.seq, record.turn, record.step, record.micros, record.tokens)
+        metadata = record.metadata
+        return frame(_MESSAGE, (*numbers, data_of(record), *([metadata] if metadata else ())))
+    fields = list(record)
+    for default in reversed(record._field_defaults.values()):
+        if fields[-1] != default:
+            break
+        fields.pop()
+    return frame(_TAGS[type(record)], fields)
+
+
+def _decode(tag: str, fields: list[Any]) -> Record:
+    if tag == _MESSAGE:
+        return Message(*fields)
+    event = _EVENTS[tag](*fields)
+    if tag == "left":
+        event = event._replace(spans=read_spans(event.spans), numbers=tuple(event.numbers))
+    elif tag == "returned":
+        event = event._replace(spans=read_spans(event.spans))
+    elif tag == "step":
+        event = event._replace(
+            spans=read_spans(event.spans),
+            edits=tuple(Edit(*edit) for edit in event.edits),
+            attachments=tuple(Attachment(*attachment) for attachment in event.attachments),
+            overflow=event.overflow and tuple(event.overflow),
+        )
+    record: Record = event
+    return record

@@ -1,0 +1,300 @@
+"""One conversation: its history, its window, and the prompts made from them."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from memory_core.engine.arguments import (
+    checked_messages,
+    checked_metadata,
+    checked_name,
+    checked_question,
+    checked_time,
+)
+from memory_core.engine.attachments import Context, Tools, context_text, tools_text
+from memory_core.engine.change import Change, Observed
+from memory_core.engine.journal import Deleted, Journal, Opened
+from memory_core.engine.prompt import Basis, Prompt
+from memory_core.engine.snapshot import Eviction, Snapshot, Step
+from memory_core.engine.stream import ReplyStream
+from memory_core.errors import InvalidInput, StoreError
+from memory_core.json_data import Json
+from memory_core.messages import Message, data_of
+from memory_core.models.reply import Model, Reply, ask
+from memory_core.policies.spec import parse_spec, spec_of
+from memory_core.records import Text
+from memory_core.stores import Key
+
+
+class Conversation:
+    """A handle on a conversation, from `Memory.conversation`.
+
+    It keeps nothing of its own: every call sees the store as it stands, and any number of threads
+    and processes may share an id. Each write commits whole or not at all. Until the first write
+    nothing is stored, and the lists below are empty.
+    """
+
+    def __init__(self, journal: Journal, key: Key, spec: str) -> None:
+        self._journal = journal
+        self._key = key
+        self._first_spec = spec
+        self._last_basis: Basis | None = None
+
+    @property
+    def id(self) -> str:
+        return self._key.id
+
+    @property
+    def policy(self) -> str:
+        """The spec of the policy in force."""
+        opened = self._journal.open(self._key)
+        return opened.state.spec if opened else self._first_spec
+
+    @property
+    def title(self) -> str | None:
+        head = self._journal.store.head(self._key)
+        return head.title if head else None
+
+    def add(
+        self,
+        *messages: Any,
+        sent: Prompt | None = None,
+        tools: Tools | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        created_at: datetime | str | float | None = None,
+    ) -> list[Message]:
+        """Add OpenAI-shaped dicts or SDK messages in one commit, and return them as stored.
+
+        The policy sees them one at a time, and a step is recorded before each assistant message.
+        The first such step is observed if `sent` is the prompt that was really sent. The others
+        are simulated, with the definitions in `tools` counted. `metadata` and `created_at` go on
+        every message.
+        """
+        checked = checked_messages(messages)
+        observed = None if sent is None else self._checked_sent(sent, checked)
+        micros = None if created_at is None else checked_time(created_at)
+        return self._add(checked, micros, checked_metadata(metadata), tools_text(tools), observed)
+
+    def prompt(
+        self, message: Any = None, *, tools: Tools | None = None, context: Context | None = None
+    ) -> Prompt:
+        """What would be sent now, with this new user message if one is given. Stores nothing.
+
+        `tools` and `context` count toward the limit. Raises `PromptTooLarge` if the parts that
+        may never be evicted do not fit.
+        """
+        question, texts = checked_question(message), (tools_text(tools), context_text(context))
+        trial = self._journal.begin(self._journal.open(self._key), self._first_spec)
+        counted = (question, self._count(trial, question, self._last_basis)) if question else None
+        plan, draft = trial.rehearse(counted, self._journal.now(), *texts)
+        self._last_basis = Basis(self._key, trial.origin, trial.counter.name, draft)
+        held = trial.state.window.held
+        return Prompt(plan, lambda: held, dict(filter(None, texts)), self._last_basis)
+
+    def send(
+        self,
+        message: Any,
+        model: Model,
+        *,
+        tools: Tools | None = None,
+        context: Context | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Message:
+        """Prompt, call the model and commit both messages; returns the reply as stored.
+
+        With None for `message` the model continues from the window, as after tool results. If the
+        call fails, nothing is stored.
+        """
+        stream = self.stream(message, model, tools=tools, context=context, metadata=metadata)
+        for _ in stream:
+            pass
+        assert stream.reply is not None
+        return stream.reply
+
+    def stream(
+        self,
+        message: Any,
+        model: Model,
+        *,
+        tools: Tools | None = None,
+        context: Context | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> ReplyStream:
+        """Like `send`, but yields the reply's text as it comes. `close()` stops it."""
+        if not callable(model):
+            raise InvalidInput(f"The model must be an OpenAIModel or a function, not {model!r}.")
+        checked, asked_at = checked_metadata(metadata), self._journal.now()
+        prompt = self.prompt(message, tools=tools, context=context)
+        draft = prompt._basis.draft if prompt._basis else None
+
+        def commit(reply: Reply) -> Message:
+            messages = [data_of(draft), reply.message] if draft else [reply.message]
+            observed = Observed(prompt, reply.report)
+            return self._add(messages, None, checked, None, observed, asked_at)[-1]
+
+        return ReplyStream(prompt, ask(model, prompt.messages, prompt.tools), commit)
+
+    def history(self, start: int = 0, stop: int | None = None) -> list[Message]:
+        """Every message ever added, in order; or those that `[start:stop]` would select."""
+        while opened := self._journal.open(self._key):
+            first, last, _ = slice(start, stop).indices(opened.state.size)
+            try:
+                return self._journal.messages(opened.head, first, last)
+            except Deleted:
+                continue
+        return []
+
+    def window(self) -> list[Message]:
+        """The messages held now, in the policy's order, masked or cut as they would be sent."""
+        opened = self._journal.open(self._key)
+        return opened.state.window.held.copy() if opened else []
+
+    def evictions(self) -> list[Eviction]:
+        """Every eviction so far, oldest first, including those of messages that came back."""
+        return snapshot(self).evictions
+
+    def steps(self) -> list[Step]:
+        """Every model call so far, oldest first, each with its prompt as it was then."""
+        return snapshot(self).steps
+
+    def set_policy(self, policy: str) -> None:
+        """Work the window out anew from the history since the last clear. Past steps stay."""
+        spec = self._first_spec = spec_of(parse_spec(policy))
+
+        def build(change: Change, opened: Opened | None) -> bool:
+            if opened is None or opened.state.spec == spec:
+                return False
+            change.set_policy(spec, self._whole_history(opened))
+            return True
+
+        self._journal.write(self._key, spec, build)
+
+    def pin(self, seq: int) -> None:
+        """Keep this message's whole turn, and bring it back if it had left."""
+
+        def build(change: Change, opened: Opened | None) -> bool:
+            history = self._history_with(seq, opened)
+            policy = parse_spec(change.state.spec)
+            if not policy.honours_pins:
+                raise InvalidInput(f"The policy {policy.name} has no pins; window does.")
+            if history[seq].damaged:
+                raise InvalidInput(f"Message {seq} is a damaged record, and cannot be pinned.")
+            if seq in dict(change.state.pins):
+                return False
+            change.pin(history[seq], history)
+            return True
+
+        self._journal.write(self._key, self._first_spec, build)
+
+    def unpin(self, seq: int) -> None:
+        """Remove this message's pin; or, if it has none, the pins that keep its turn."""
+
+        def build(change: Change, opened: Opened | None) -> bool:
+            history, pins = self._history_with(seq, opened), dict(change.state.pins)
+            seqs = [seq] if seq in pins else [s for s in pins if pins[s] == history[seq].turn]
+            if seqs:
+                change.unpin(seqs, history)
+            return bool(seqs)
+
+        self._journal.write(self._key, self._first_spec, build)
+
+    def clear(self) -> None:
+        """Make the model forget everything, the system message and pins too. History stays."""
+
+        def build(change: Change, opened: Opened | None) -> bool:
+            change.clear()
+            return opened is not None
+
+        self._journal.write(self._key, self._first_spec, build)
+
+    def rename(self, title: str | None) -> None:
+        """Set the title that lists show, or remove it with None. The id stays."""
+        checked = None if title is None else checked_name(title, "A title")
+
+        def build(change: Change, opened: Opened | None) -> bool:
+            change.rename(checked)
+            return checked != (opened.head.title if opened else None)
+
+        self._journal.write(self._key, self._first_spec, build)
+
+    def delete(self) -> None:
+        """Erase the conversation and all that derives from it. The id can be used afresh."""
+        self._last_basis = None
+        self._journal.delete(self._key)
+
+    def __repr__(self) -> str:
+        return f"Conversation({self.id!r})"
+
+    def _add(
+        self,
+        messages: list[Json],
+        micros: int | None,
+        metadata: Json | None,
+        tools: Text | None,
+        observed: Observed | None,
+        asked_at: int | None = None,
+    ) -> list[Message]:
+        """`asked_at` dates what comes before an observed reply, which took a while."""
+        basis = observed.prompt._basis if observed else self._last_basis
+        counts: dict[str, list[tuple[Json, int]]] = {}
+        added: list[Message] = []
+
+        def build(change: Change, _: Opened | None) -> bool:
+            if observed and basis and basis.origin not in (None, change.origin):
+                raise StoreError(
+                    "The conversation was deleted after this prompt was made, so the reply was "
+                    "not stored."
+                )
+            name = change.counter.name
+            if name not in counts:
+                counts[name] = [(data, self._count(change, data, basis)) for data in messages]
+            now = self._journal.now() if micros is None else micros
+            times = (asked_at or now, now)
+            added[:] = change.add(counts[name], times, metadata, tools, observed)
+            return True
+
+        if messages:
+            self._journal.write(self._key, self._first_spec, build, trust_cache=not observed)
+        return added
+
+    def _count(self, change: Change, data: Json, basis: Basis | None) -> int:
+        """A user message that a prompt has just counted is not counted again."""
+        draft = basis.draft if basis and basis.counter == change.counter.name else None
+        if draft and data == data_of(draft):
+            return draft.tokens
+        return change.counter.message(data)
+
+    def _checked_sent(self, sent: Prompt, messages: list[Json]) -> Observed:
+        if not isinstance(sent, Prompt) or sent._basis is None or sent._basis.key != self._key:
+            raise InvalidInput("sent= takes a prompt that this conversation's prompt() returned.")
+        if not any(message["role"] == "assistant" for message in messages):
+            raise InvalidInput("sent= records the prompt of a reply, but no reply is being added.")
+        return Observed(sent, {})
+
+    def _whole_history(self, opened: Opened) -> list[Message]:
+        return self._journal.messages(opened.head, 0, opened.state.size)
+
+    def _history_with(self, seq: int, opened: Opened | None) -> list[Message]:
+        size = opened.state.size if opened else 0
+        if opened is None or type(seq) is not int or not 0 <= seq < size:
+            known = f"its seqs run from 0 to {size - 1}" if size else "it is empty"
+            raise InvalidInput(f"The conversation has no message {seq!r}: {known}.")
+        return self._whole_history(opened)
+
+
+def snapshot(chat: Conversation, last: int | None = None) -> Snapshot:
+    """The conversation's whole past, or only the part around its `last` messages."""
+    journal = chat._journal
+    while opened := journal.open(chat._key):
+        start = 0 if last is None else max(0, opened.state.size - last)
+        try:
+            return Snapshot(opened.state, journal.records(opened.head, start), start)
+        except Deleted:
+            continue
+    return Snapshot(journal.begin(None, chat._first_spec).state, [])
+
+
+def version_of(chat: Conversation) -> int | None:
+    """Changes at every write, and never repeats. None while nothing is stored."""
+    head = chat._journal.store.head(chat._key)
+    return head.version if head else None

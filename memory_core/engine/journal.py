@@ -1,0 +1,208 @@
+"""Conversations in a store: opening them, reading their logs, and committing changes."""
+
+import os
+import random
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from memory_core.counting import FUNCTION, Counter, make_counter
+from memory_core.edits import edited
+from memory_core.engine.change import Change
+from memory_core.engine.codec import decode
+from memory_core.engine.repair import messages_in, repaired, state_from_log
+from memory_core.engine.state import State, decode_state
+from memory_core.errors import InvalidInput, StoreError
+from memory_core.json_data import Json
+from memory_core.messages import Message
+from memory_core.records import Record
+from memory_core.spans import each_seq, to_spans
+from memory_core.stores import Head, Key, Store
+
+_OPEN_CONVERSATIONS = 128
+_LOCKS = 64
+_RACE_SECONDS = 60
+# Gaps in a window up to this many messages cost less to read through than to ask around.
+_SMALL_GAP = 16
+
+# Private, so that a caller's `random.seed` cannot make two commits share an id.
+_ids = random.Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_ids.seed)
+
+
+class Opened(NamedTuple):
+    head: Head
+    state: State
+    """With its window's messages loaded."""
+
+
+class Deleted(Exception):
+    """The log was deleted between reading its head and reading its entries."""
+
+
+class Journal:
+    def __init__(self, store: Store, counter: Counter, clock: Callable[[], float]) -> None:
+        self.store = store
+        self._counter = counter
+        self._clock = clock
+        self._open: dict[Key, Opened] = {}
+        self._open_lock = threading.Lock()
+        # Writers in this process queue here; those in other processes race at the store.
+        self._write_locks = [threading.RLock() for _ in range(_LOCKS)]
+
+    def now(self) -> int:
+        return round(self._clock() * 1_000_000)
+
+    def open(self, key: Key) -> Opened | None:
+        """The conversation as it stands, or None if it is not stored."""
+        while head := self.store.head(key):
+            known = self._open.get(key)
+            if known and known.head.version == head.version:
+                return known
+            try:
+                return self._remember(Opened(head, self._load(head)))
+            except Deleted:
+                continue
+        self._forget(key)
+        return None
+
+    def records(self, head: Head, start: int = 0, stop: int | None = None) -> list[Record]:
+        """The records around those messages. Raises `Deleted`."""
+        entries = self.store.read(head, start, stop)
+        if not entries:
+            latest = self.store.head(head.key)
+            if latest is None or latest.origin != head.origin:
+                raise Deleted
+        return [record for entry in entries for record in decode(entry.body)]
+
+    def messages(self, head: Head, start: int, stop: int) -> list[Message]:
+        return messages_in(self.records(head, start, stop), start, stop) if start < stop else []
+
+    def begin(self, opened: Opened | None, new_spec: str) -> Change:
+        if opened is None:
+            return Change(State(new_spec, self._counter.name), self._counter)
+        head, state = opened
+        return Change(state, self._counter_of(state), head.origin, head.title)
+
+    def write(
+        self,
+        key: Key,
+        new_spec: str,
+        build: Callable[[Change, Opened | None], bool],
+        *,
+        trust_cache: bool = False,
+    ) -> State | None:
+        """Commit what `build` does to a change, building it again if another writer got in first.
+
+        `build` returns False if there is nothing to do. With `trust_cache` the first try skips
+        reading the head, which suits a `build` that neither declines nor judges by the state.
+        """
+        with self._write_locks[hash(key) % _LOCKS]:
+            opened = (trust_cache and self._open.get(key)) or self.open(key)
+            deadline, pause = None, 0.001
+            while True:
+                change = self.begin(opened, new_spec)
+                try:
+                    if not build(change, opened):
+                        return None
+                    if self._commit(key, change, opened):
+                        return change.state
+                except Deleted:
+                    pass
+                if deadline is None:
+                    deadline = time.monotonic() + _RACE_SECONDS
+                elif time.monotonic() > deadline:
+                    raise StoreError("Other writers kept the conversation busy; try again.")
+                else:
+                    time.sleep(_ids.uniform(0, pause))
+                    pause = min(pause * 2, 0.02)
+                opened = self.open(key)
+
+    def delete(self, key: Key) -> None:
+        with self._write_locks[hash(key) % _LOCKS]:
+            self.store.delete(key)
+            self._forget(key)
+
+    def _commit(self, key: Key, change: Change, opened: Opened | None) -> bool:
+        version = _ids.getrandbits(63)
+        old = opened.head if opened else Head(key, version, 0, 0, 0, b"")
+        entries = change.entries(old.length)
+        state = change.state
+        state.window.records = []
+        length = old.length + len(entries)
+        head = Head(
+            key,
+            old.origin,
+            version,
+            length,
+            self.now(),
+            state,
+            change.title,
+            old.owner,
+            old.expires_at,
+        )
+        if not self.store.commit(head, entries, old.version if opened else None):
+            return False
+        self._remember(Opened(head, state))
+        return True
+
+    def _load(self, head: Head) -> State:
+        state = decode_state(head.body)
+        if state is head.body and state is not None:
+            return state
+        if state is None:
+            last = self.store.read(head, 2**61)
+            state = state_from_log(self.records(head), last[-1].seq if last else 0)
+        elif self._load_window(head, state):
+            return state
+        return repaired(state, self.messages(head, 0, state.size), self._counter_of(state))
+
+    def _load_window(self, head: Head, state: State) -> bool:
+        """Fill the window with its messages. False if any of them is damaged."""
+        window = state.window
+        wanted = sorted([*each_seq(window.spans), *state.aside])
+        runs: list[list[int]] = []
+        for start, stop in to_spans(wanted):
+            if runs and start - runs[-1][1] <= _SMALL_GAP:
+                runs[-1][1] = stop
+            else:
+                runs.append([start, stop])
+        found = {m.seq: m for start, stop in runs for m in self.messages(head, start, stop)}
+        if any(found[seq].damaged for seq in wanted):
+            return False
+        for edit in window.edits:
+            found[edit.seq] = edited(found[edit.seq], edit)
+        window.held = [found[seq] for seq in each_seq(window.spans)]
+        window.tokens = sum(message.tokens for message in window.held)
+        window.aside = tuple(found[seq] for seq in state.aside)
+        return True
+
+    def _counter_of(self, state: State) -> Counter:
+        """A conversation keeps its first counter, so that its numbers can be added up."""
+        if state.counter == self._counter.name:
+            return self._counter
+        if state.counter == FUNCTION:
+            return Counter(FUNCTION, _missing_function, 0)
+        return make_counter(state.counter)
+
+    def _remember(self, opened: Opened) -> Opened:
+        key = opened.head.key
+        with self._open_lock:
+            self._open.pop(key, None)
+            self._open[key] = opened
+            if len(self._open) > _OPEN_CONVERSATIONS:
+                del self._open[next(iter(self._open))]
+        return opened
+
+    def _forget(self, key: Key) -> None:
+        with self._open_lock:
+            self._open.pop(key, None)
+
+
+def _missing_function(_: Json) -> int:
+    raise InvalidInput(
+        "This conversation's tokens were counted by a program's own function, so it can be read "
+        "here but not continued; pass that function as Memory(counter=...)."
+    )

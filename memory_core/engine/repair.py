@@ -1,0 +1,64 @@
+"""Opening a conversation some of whose stored records are damaged."""
+
+from collections.abc import Iterable, Sequence
+
+from memory_core.counting import DEFAULT_COUNTER, Counter
+from memory_core.engine.change import Change
+from memory_core.engine.state import State
+from memory_core.messages import DamagedMessage, Message
+from memory_core.policies.held import Window
+from memory_core.policies.spec import DEFAULT_POLICY
+from memory_core.records import Cleared, Left, Pinned, PolicySet, Record, Returned, Started, StepTaken
+from memory_core.spans import each_seq, to_spans
+
+
+def messages_in(records: Iterable[Record], start: int, stop: int) -> list[Message]:
+    """The messages from `start` up to `stop`, with a placeholder for each that is missing."""
+    found = {r.seq: r for r in records if isinstance(r, Message)}
+    messages: list[Message] = []
+    for seq in range(start, stop):
+        messages.append(found.get(seq) or DamagedMessage(seq, messages[-1].turn if messages else 1))
+    return messages
+
+
+def repaired(state: State, history: Sequence[Message], counter: Counter) -> State:
+    """The state with a window worked out from the messages that can still be read."""
+    change = Change(state, counter, origin=0)
+    change.rework(history, "damage")
+    change.state.unsaved = tuple(change.records)
+    return change.state
+
+
+def state_from_log(records: Sequence[Record], least_size: int) -> State:
+    """All that a damaged head held, but for the window's messages."""
+    state = State(DEFAULT_POLICY, DEFAULT_COUNTER, size=least_size)
+    first_turn, turns, pins = 1, {}, set()
+    held: set[int] = set()
+    for record in records:
+        match record:
+            case Message():
+                state.size = max(state.size, record.seq + 1)
+                state.users = record.turn if record.kind == "user" else state.users
+                state.steps = record.step
+                state.tokens += record.tokens
+                turns[record.seq] = 0 if record.kind == "system" else record.turn
+                held.add(record.seq)
+            case Left():
+                held.difference_update(each_seq(record.spans))
+            case Returned():
+                held.update(each_seq(record.spans))
+            case Started():
+                state.counter = record.counter
+            case PolicySet():
+                state.spec = record.spec
+            case Pinned():
+                pins = pins | {record.seq} if record.pinned else pins - {record.seq}
+            case Cleared():
+                state.cleared_at, first_turn, pins = record.seq, state.users + 1, set()
+            case StepTaken():
+                refs = [a.ref for a in record.attachments if a.kind == "tools"]
+                state.tools = refs[0] if refs else state.tools
+    state.pins = tuple((seq, turns[seq]) for seq in sorted(pins) if seq in turns)
+    state.window = Window(first_turn, state.pinned_turns)
+    state.window.spans = to_spans(sorted(held))
+    return state

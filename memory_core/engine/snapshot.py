@@ -1,0 +1,152 @@
+"""A conversation's past, read from its log and never recomputed."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+from memory_core.edits import edited
+from memory_core.engine.prompt import Prompt
+from memory_core.engine.repair import messages_in
+from memory_core.engine.state import State
+from memory_core.errors import PromptTooLarge
+from memory_core.json_data import Json
+from memory_core.messages import Message
+from memory_core.policies.reasons import explain
+from memory_core.records import Cleared, Left, PolicySet, Record, Returned, StepTaken, Text
+from memory_core.spans import each_seq
+
+
+@dataclass(frozen=True)
+class Eviction:
+    """A message leaving the window, or never entering it."""
+
+    seq: int
+    turn: int
+    reason: str
+    """A short code, such as "max_tokens"."""
+    explanation: str
+    """The reason as a sentence, with its numbers."""
+    after_seq: int
+    """The newest message of the history when it happened."""
+    returned_at: int | None = None
+    """The turn at which the message came back, if it has."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One model call."""
+
+    seq: int
+    """The assistant message that it gave."""
+    turn: int
+    label: str
+    """The turn, as "3"; or "3.1", "3.2" where a turn has several steps."""
+    prompt: Prompt = field(compare=False)
+    policy: str
+    observed: bool
+    """True if the prompt was really sent; False if it was worked out under the policy."""
+    too_large: PromptTooLarge | None = field(compare=False)
+    """Set if the prompt could not fit. `prompt` is then the least that it needed."""
+    report: Json
+    """What the call told: any of model, input_tokens, output_tokens, cached_tokens,
+    first_token_seconds and finish_reason."""
+    damaged: bool
+    """True if its record could not be read. `prompt` is then empty."""
+    _record: StepTaken = field(repr=False)
+    _limits: PolicySet = field(repr=False)
+
+
+class Snapshot:
+    """One consistent reading of a log, from the message `start` to its end.
+
+    Prompts and policies are whole only when `start` is 0.
+    """
+
+    def __init__(self, state: State, records: Sequence[Record], start: int = 0) -> None:
+        self.state = state
+        self.start = start
+        self._records = [*records, *state.unsaved]
+        self.messages = messages_in(records, start, state.size)
+        self.texts = {r.ref: r.text for r in records if isinstance(r, Text)}
+
+    @property
+    def tools(self) -> list[Any] | None:
+        """The latest tool definitions."""
+        text = self.texts.get(self.state.tools or "")
+        return json.loads(text) if text else None
+
+    @property
+    def clears(self) -> list[int]:
+        """The first seq after each clear."""
+        return [record.seq for record in self._records if isinstance(record, Cleared)]
+
+    @cached_property
+    def evictions(self) -> list[Eviction]:
+        found: list[Eviction] = []
+        out: dict[int, int] = {}
+        newest = self.start - 1
+        for record in self._records:
+            if isinstance(record, Message):
+                newest = record.seq
+            elif isinstance(record, Left):
+                for seq in each_seq(record.spans):
+                    if self.start <= seq < self.state.size:
+                        out[seq] = len(found)
+                        found.append(self._eviction(record, seq, max(newest, seq)))
+            elif isinstance(record, Returned):
+                for seq in each_seq(record.spans):
+                    if (index := out.pop(seq, None)) is not None:
+                        found[index] = replace(found[index], returned_at=record.turn)
+        # A message that is neither held nor accounted for has lost its eviction's record.
+        held = set(each_seq(self.state.window.spans))
+        for message in self.messages:
+            if message.seq not in held and message.seq not in out:
+                lost = Left(((message.seq, message.seq + 1),), message.turn, "damaged")
+                found.append(self._eviction(lost, message.seq, message.seq))
+        return found
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        policy = PolicySet(self.state.spec, None, None)
+        taken: dict[int, tuple[StepTaken, PolicySet]] = {}
+        for record in self._records:
+            if isinstance(record, PolicySet):
+                policy = record
+            elif isinstance(record, StepTaken):
+                taken[record.seq] = record, policy
+        replies = [m for m in self.messages if m.kind == "assistant" or m.seq in taken]
+        per_turn, so_far = Counter(m.turn for m in replies), Counter[int]()
+        steps = []
+        for reply in replies:
+            turn = reply.turn
+            so_far[turn] += 1
+            record, policy = taken.get(reply.seq, (StepTaken(reply.seq, (), 0), policy))
+            steps.append(
+                Step(
+                    seq=reply.seq,
+                    turn=turn,
+                    label=f"{turn}.{so_far[turn]}" if per_turn[turn] > 1 else str(turn),
+                    prompt=Prompt(record, partial(self.sent_in, record), self.texts),
+                    policy=policy.spec,
+                    observed=record.report is not None,
+                    too_large=PromptTooLarge(*record.overflow) if record.overflow else None,
+                    report=dict(record.report or {}),
+                    damaged=reply.seq not in taken,
+                    _record=record,
+                    _limits=policy,
+                )
+            )
+        return steps
+
+    def sent_in(self, step: StepTaken) -> list[Message]:
+        """The history's messages in a step's prompt, masked or cut as they were sent."""
+        sent = [message for start, stop in step.spans for message in self.messages[start:stop]]
+        edits = {edit.seq: edit for edit in step.edits}
+        return [edited(m, edits[m.seq]) if m.seq in edits else m for m in sent] if edits else sent
+
+    def _eviction(self, left: Left, seq: int, newest: int) -> Eviction:
+        sentence = explain(left, seq, self.messages[seq - self.start].kind)
+        return Eviction(seq, left.turn, left.reason, sentence, newest)

@@ -1,0 +1,92 @@
+"""Where a conversation stands: the body of its head."""
+
+from dataclasses import dataclass, field
+from typing import SupportsBytes
+
+from memory_core.edits import Edit
+from memory_core.engine.codec import frame, read_spans, unframe
+from memory_core.policies.held import Window
+from memory_core.records import Record
+from memory_core.spans import each_seq, to_spans
+
+_TAG = "head"
+
+
+@dataclass(slots=True)
+class State:
+    """Never changed once committed, so threads share it freely; a write works on a `copy`."""
+
+    spec: str
+    counter: str
+    size: int = 0
+    """The length of the history."""
+    users: int = 0
+    steps: int = 0
+    tokens: int = 0
+    """The sum over the history."""
+    cleared_at: int = 0
+    """The first seq since the last clear."""
+    pins: tuple[tuple[int, int], ...] = ()
+    """The seq and the turn of each pin. A pinned system message has turn 0, and keeps no turn."""
+    texts: tuple[str, ...] = ()
+    """The texts most recently stored, which need not be stored again."""
+    tools: str | None = None
+    """The text of the latest tool definitions."""
+    window: Window = field(default_factory=Window)
+    unsaved: tuple[Record, ...] = ()
+    """The evictions of a repair after damage. The next commit stores them."""
+    aside: tuple[int, ...] = ()
+    """Until the window's messages are loaded, the seqs of those that it has set aside."""
+
+    @property
+    def turn(self) -> int:
+        return self.users or 1
+
+    @property
+    def pinned_turns(self) -> frozenset[int]:
+        return frozenset(turn for _, turn in self.pins)
+
+    def copy(self) -> "State":
+        return State(
+            self.spec,
+            self.counter,
+            self.size,
+            self.users,
+            self.steps,
+            self.tokens,
+            self.cleared_at,
+            self.pins,
+            self.texts,
+            self.tools,
+            self.window.copy(),
+        )
+
+    def __bytes__(self) -> bytes:
+        window = self.window
+        totals = (self.size, self.users, self.steps, self.tokens, self.cleared_at)
+        aside = to_spans(message.seq for message in window.aside)
+        held = (window.spans, window.edits, aside, window.notes, window.first_turn)
+        return frame(
+            _TAG, (self.spec, self.counter, totals, self.pins, self.texts, self.tools, held)
+        )
+
+
+def decode_state(body: SupportsBytes) -> State | None:
+    """The state, or None if it is damaged. From bytes, its window has no messages loaded yet."""
+    if isinstance(body, State):
+        return body
+    framed = unframe(bytes(body))
+    if framed is None or framed[0] != _TAG:
+        return None
+    try:
+        spec, counter, totals, pins, texts, tools, held = framed[1]
+        spans, edits, aside, notes, first_turn = held
+        state = State(spec, counter, *totals)
+        state.pins, state.texts, state.tools = read_spans(pins), tuple(texts), tools
+        state.aside = tuple(each_seq(aside))
+        state.window = window = Window(first_turn, state.pinned_turns)
+        window.spans, window.notes = read_spans(spans), notes
+        window.edits = tuple(Edit(*edit) for edit in edits)
+    except (TypeError, ValueError):
+        return None
+    return state

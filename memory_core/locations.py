@@ -1,0 +1,25 @@
+"""Where the dashboard and the command keep their data."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from memory_core.errors import StoreError
+
+
+def data_folder() -> Path:
+    """`MEMORY_LAB_HOME`, else the user's data folder. It is made if it is missing."""
+    folder = Path(os.environ.get("MEMORY_LAB_HOME") or user_data_path("memory-lab", False))
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise StoreError(
+            f"The data folder {folder} cannot be made ({error.strerror}); "
+            "set MEMORY_LAB_HOME to another folder."
+        ) from error
+    return folder
+
+
+def default_store_url() -> str:
+    return os.environ.get("MEMORY_LAB_STORE") or f"sqlite:///{data_folder() / 'conversations.db'}"

@@ -1,0 +1,1 @@
+"""Chat models, and reading what they return."""

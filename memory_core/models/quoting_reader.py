@@ -1,0 +1,125 @@
+"""The stand-in for a model: it knows exactly what its prompt says, and nothing else."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from memory_core.messages import text_of
+from memory_core.models.words import all_terms, is_chinese, phrases, sentences
+
+_LONGEST_QUOTE = 300
+
+_WH = "what|which|who|whom|whose|when|where|why|how"
+_AUXILIARY = "is|are|was|were|am|do|does|did|can|could|should|will|would|have|has"
+_QUESTION = re.compile(
+    r"[?？؟][\s\"'”’)）!！]*$"
+    rf"|^(?:please |and |so )?(?:(?:tell|remind) me\b|(?:do|did|can|could) (?:you|i)\b.*[^.!]$"
+    rf"|(?:{_WH})(?:['’]?s\b|(?: \w+)? (?:{_AUXILIARY})\b(?!.*\b(?:is|was)\b)))"
+    r"|[吗嗎][。！]?$|(?:什么|多少|哪里|哪儿|是谁)\w{0,4}$",
+    re.IGNORECASE,
+)
+# In "what city" and "什么名字" the noun names the kind of answer, so the answer may well lack it.
+_KIND_OF_ANSWER = re.compile(r"\b(?:what|which|how)\s+(\w+)|(?:什么|哪.|几)(\w+)", re.IGNORECASE)
+_QUESTION_WORDS = re.compile(rf"\b(?:{_WH})\b|什么|谁|哪里|哪儿|多少|吗|呢", re.IGNORECASE)
+
+_ENGLISH = {
+    "noted": "Noted.",
+    "nothing": "Nothing in my prompt answers that.",
+    "user": 'You said: "{}"',
+    "system": 'The system message says: "{}"',
+    "tool": 'A tool returned: "{}"',
+}
+_CHINESE = {
+    "noted": "好的，收到。",
+    "nothing": "我的提示里没有能回答这个问题的内容。",
+    "user": "你说过：“{}”",
+    "system": "系统消息里写着：“{}”",
+    "tool": "工具返回了：“{}”",
+}
+_SPEAKERS = {"user": "user", "system": "system", "developer": "system"}
+
+
+def quoting_reader(messages: list[Any]) -> str:
+    """Answer a question by quoting the statement in the prompt that best matches it.
+
+    This is not a language model. It compares words, so it misses a fact that is asked for in
+    other words. It never quotes an assistant message, and merely acknowledges what is no question.
+    """
+    newest = next((m for m in reversed(messages) if m.get("role") == "user"), None)
+    text = text_of(newest) if newest else ""
+    say = _CHINESE if is_chinese(text) else _ENGLISH
+    questions = [sentence for sentence in sentences(text) if _QUESTION.search(sentence)]
+    if newest is None:
+        return say["nothing"]
+    if not questions:
+        return say["noted"]
+    statements = list(_statements(messages))
+    terms = [all_terms(statement) for _, statement in statements]
+    answers = []
+    for question in questions[-3:]:
+        index = _best_match(question, [statement for _, statement in statements], terms)
+        if index is not None:
+            speaker, statement = statements[index]
+            answers.append(say[speaker].format(statement))
+    return " ".join(dict.fromkeys(answers)) or say["nothing"]
+
+
+def _statements(messages: list[Any]) -> Iterator[tuple[str, str]]:
+    for message in messages:
+        if message.get("role") != "assistant":
+            for sentence in sentences(text_of(message)):
+                if not _QUESTION.search(sentence):
+                    speaker = _SPEAKERS.get(message.get("role"), "tool")
+                    yield from ((speaker, piece) for piece in _short_pieces(sentence))
+
+
+def _short_pieces(sentence: str) -> Iterator[str]:
+    """A long run of text, such as a tool's JSON, in quotable pieces that end at commas."""
+    start = 0
+    while len(sentence) - start > _LONGEST_QUOTE:
+        limit = start + _LONGEST_QUOTE
+        cuts = (sentence.rfind(mark, start, limit) + 1 for mark in (",", "，", " "))
+        stop = next((cut for cut in cuts if cut), limit)
+        yield sentence[start:stop].strip()
+        start = stop
+    yield sentence[start:].strip()
+
+
+def _best_match(question: str, statements: list[str], terms: list[set[str]]) -> int | None:
+    """The statement that holds the most of the question's rarer terms; of equals, the newest."""
+    asked = phrases(question)
+    wanted = {term for phrase in asked for term in phrase}
+    kind = " ".join("".join(found) for found in _KIND_OF_ANSWER.findall(question))
+    needed = wanted - all_terms(kind) or wanted
+    only_fillers = not wanted
+    if only_fillers:  # As in "Who am I?"
+        wanted = needed = all_terms(_QUESTION_WORDS.sub(" ", question))
+    weight = {
+        term: math.log(2 + len(terms) / (1 + sum(term in held for held in terms)))
+        for term in wanted
+    }
+
+    def answers(index: int) -> bool:
+        held = terms[index]
+        share = max(len(part & held) / len(part) for part in (needed, wanted))
+        if only_fillers:
+            return share == 1 and len(wanted) > 1
+        return share > 0.5 or (share == 0.5 and not _is_about_another(asked, statements[index]))
+
+    ranked = [
+        (round(sum(weight[term] for term in wanted & held), 9), index)
+        for index, held in enumerate(terms)
+        if wanted & held and answers(index)
+    ]
+    return max(ranked)[1] if ranked else None
+
+
+def _is_about_another(asked: list[list[str]], statement: str) -> bool:
+    """True of "my phone number" when the question is about "my order number"."""
+    for said in phrases(statement):
+        for phrase in asked:
+            shares_part = set(said) & set(phrase) and not set(phrase) <= set(said)
+            if shares_part and not set(said) <= set(phrase):
+                return True
+    return False

@@ -1,0 +1,137 @@
+"""Typed, described policy parameters. Specs, forms, errors and the reference derive from them."""
+
+import dataclasses
+import re
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+class Kind(Protocol):
+    """A type of value, as written in a spec."""
+
+    @property
+    def takes(self) -> str:
+        """What is accepted, to follow "takes" in a sentence."""
+
+    def read(self, text: str) -> Any:
+        """The value that `text` means. Raises ValueError if there is none."""
+
+    def write(self, value: Any) -> str:
+        """The text that `read` turns back into `value`."""
+
+
+@dataclass(frozen=True)
+class Count:
+    least: int = 1
+
+    @property
+    def takes(self) -> str:
+        return f"a whole number from {self.least} up"
+
+    def read(self, text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,15}", text) or int(text) < self.least:
+            raise ValueError(text)
+        return int(text)
+
+    def write(self, value: int) -> str:
+        return str(value)
+
+
+class Share:
+    takes = "a share above 0 and up to 1, such as 0.75"
+
+    def read(self, text: str) -> float:
+        if not 0 < float(text) <= 1:
+            raise ValueError(text)
+        return float(text)
+
+    def write(self, value: float) -> str:
+        return repr(value)
+
+
+class Flag:
+    takes = "true or false"
+
+    def read(self, text: str) -> bool:
+        return bool(("false", "true").index(text.lower()))
+
+    def write(self, value: bool) -> str:
+        return str(value).lower()
+
+
+_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
+
+
+class Duration:
+    """Whole seconds."""
+
+    takes = "a duration such as 90s, 30m, 12h, 7d or 2w"
+
+    def read(self, text: str) -> int:
+        found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([wdhms]?)", text)
+        seconds = round(float(found[1]) * _SECONDS[found[2] or "s"]) if found else 0
+        if seconds < 1:
+            raise ValueError(text)
+        return seconds
+
+    def write(self, value: int) -> str:
+        unit = next(unit for unit in "dhms" if value % _SECONDS[unit] == 0)
+        return f"{value // _SECONDS[unit]}{unit}"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of `options`, or with `several` a tuple of them, written with + between."""
+
+    options: tuple[str, ...]
+    several: bool = False
+
+    @property
+    def takes(self) -> str:
+        listed = f"{', '.join(self.options[:-1])} or {self.options[-1]}"
+        return f"{listed}, or several joined by +" if self.several else listed
+
+    def read(self, text: str) -> str | tuple[str, ...]:
+        chosen = tuple(re.split(r"[+|,\s]+", text.lower())) if self.several else (text.lower(),)
+        if not set(chosen) <= set(self.options):
+            raise ValueError(text)
+        return chosen if self.several else chosen[0]
+
+    def write(self, value: str | tuple[str, ...]) -> str:
+        return value if isinstance(value, str) else "+".join(value)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    kind: Kind
+    label: str
+    help: str
+    default: Any
+    phrase: str
+
+
+def parameter(kind: Kind, label: str, help: str, *, default: Any = None, phrase: str = "") -> Any:
+    """Declare a field of a policy's dataclass.
+
+    `phrase` is how a set value reads in the policy's plain name, such as "{} tokens".
+    """
+    described = Parameter(kind, label, help, default, phrase or f"{label.lower()}: {{}}")
+    return dataclasses.field(default=default, metadata={"parameter": described})
+
+
+def parameters_of(policy: Any) -> dict[str, Parameter]:
+    """The parameters of a policy or its class, in the order declared."""
+    return {
+        field.name: field.metadata["parameter"]
+        for field in dataclasses.fields(policy)
+        if "parameter" in field.metadata
+    }
+
+
+def message_limit(default: int | None = None) -> Any:
+    help = "The most messages held, the system message included."
+    return parameter(Count(), "Message limit", help, default=default, phrase="{} messages")
+
+
+def token_limit(help: str) -> Any:
+    return parameter(Count(), "Token limit", help, phrase="{} tokens")

@@ -1,0 +1,100 @@
+"""The sentence for each eviction. It is made on reading, from a stored code and numbers."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from memory_core.errors import InvalidInput
+from memory_core.policies.registry import policy_class, policy_names
+from memory_core.records import Left
+
+
+class Reason(NamedTuple):
+    label: str
+    """For chart legends."""
+    clause: str
+
+
+_TOKENS = "the prompt would have been {0:,} tokens, over {1:,}"
+_MESSAGES = "the prompt would have been {0:,} messages, over {1:,}"
+_BATCH = ", and the policy evicts in batches, down to {2:,}"
+
+REASONS = {
+    "max_tokens": Reason("Token limit", _TOKENS),
+    "max_messages": Reason("Message limit", _MESSAGES),
+    "max_age": Reason("Age limit", "its turn was {0} old, over the limit of {1}"),
+    "token_batch": Reason("Batch", _TOKENS + _BATCH),
+    "message_batch": Reason("Batch", _MESSAGES + _BATCH),
+    "reply_too_large": Reason(
+        "Reply too large", "the reply in its turn did not fit, and a turn does not stay without it"
+    ),
+    "repeated_system": Reason("Repeated system", "it repeats the system message already held"),
+    "replaced_system": Reason("Replaced system", "a different system message replaced it"),
+    "unanswered_call": Reason(
+        "Defect", "the tool call did not get all its results, and providers reject that"
+    ),
+    "stray_result": Reason(
+        "Defect", "it is a tool result that no call was waiting for, and providers reject that"
+    ),
+    "no_user_message": Reason(
+        "Defect", "no user message came before it, and a prompt must open on one"
+    ),
+    "realigned": Reason(
+        "Window's start", "after trimming, Spring AI drops messages until a user message is first"
+    ),
+    "start_on": Reason("Window's start", "start_on does not let the window open on its type"),
+    "end_on": Reason("Window's end", "end_on does not let the window end on its type"),
+    "start_is_full": Reason(
+        "Token limit", "only the first {0:,} tokens are kept, and they were used up"
+    ),
+    "cleared": Reason("Cleared", "the memory was cleared"),
+    "damaged": Reason("Damaged record", "a stored record is damaged"),
+}
+
+_OCCASIONS = {
+    "policy": ", when the policy changed",
+    "pin": ", when a turn was pinned",
+    "unpin": ", when a turn was unpinned",
+    "damage": ", when a damaged record was found",
+}
+
+# Only these evict a turn or a round because of its first message.
+_KNOCK_ON = {"max_tokens", "max_messages", "max_age", "token_batch", "message_batch"}
+
+
+def label_of(code: str) -> str:
+    return REASONS[code].label if code in REASONS else code.replace("_", " ").capitalize()
+
+
+def explain(left: Left, seq: int, kind: str) -> str:
+    """Why the message `seq`, of this kind, is among those that `left`."""
+    when = f"at turn {left.turn}{_OCCASIONS.get(left.occasion, '')}"
+    opening = f"Left {when}"
+    if left.occasion == "refused":
+        opening = f"Kept out {when}"
+    elif seq != left.spans[0][0]:
+        if kind == "tool" and left.reason != "cleared":
+            opening = f"Left with its tool call {when}"
+        elif left.reason in _KNOCK_ON:
+            opening = f"Left {when}, with the rest of its turn"
+    return f"{opening}: {_clause(left)}."
+
+
+def _clause(left: Left) -> str:
+    if left.reason == "max_age":
+        return REASONS["max_age"].clause.format(*map(_duration, left.numbers))
+    if left.reason in REASONS:
+        return REASONS[left.reason].clause.format(*left.numbers)
+    for name in policy_names():
+        with suppress(InvalidInput, LookupError):
+            return policy_class(name).reasons[left.reason].format(*left.numbers)
+    return f"the rule {left.reason} applied"
+
+
+def _duration(seconds: int) -> str:
+    """The two largest units that are not zero, so that an age never reads equal to its limit."""
+    parts = []
+    for unit, size in (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1)):
+        amount, seconds = divmod(seconds, size)
+        if amount:
+            parts.append(f"{amount:,} {unit}{'s' * (amount != 1)}")
+    return " ".join(parts[:2])

@@ -1,0 +1,65 @@
+"""Admits messages so that the window is always one that providers accept, whatever its size."""
+
+from memory_core.messages import Message, data_of, makes_calls
+from memory_core.policies.held import Window
+
+
+def admit(window: Window, message: Message) -> None:
+    """Hold the message in its place, or refuse it as a repeat or a defect of the transcript."""
+    kind, held = message.kind, window.held
+    if kind == "tool":
+        call = _call_answered_by(message)
+        if call is not None and call in _awaited_calls(held):
+            window.append(message)
+        else:
+            window.refuse(message, "stray_result")
+        return
+    drop_unanswered_round(window)
+    if kind == "system":
+        _admit_system(window, message)
+    elif kind == "user" or (held and held[-1].turn == message.turn and held[-1].kind != "system"):
+        window.append(message)
+    else:
+        window.refuse(message, "no_user_message")
+
+
+def drop_unanswered_round(window: Window) -> None:
+    held = window.held
+    if held and held[-1].kind != "user" and _awaited_calls(held):
+        window.evict(_last_round_start(held), len(held), "unanswered_call")
+
+
+def _admit_system(window: Window, message: Message) -> None:
+    if window.held and window.held[0].kind == "system":
+        if data_of(window.held[0]).get("content") == data_of(message).get("content"):
+            window.refuse(message, "repeated_system")
+            return
+        window.evict(0, 1, "replaced_system")
+    window.prepend(message)
+
+
+def _last_round_start(held: list[Message]) -> int:
+    index = len(held) - 1
+    while index > 0 and held[index].kind == "tool":
+        index -= 1
+    return index
+
+
+def _awaited_calls(held: list[Message]) -> list[str | None]:
+    """The calls of the last round that have no result yet. Ids repeat, so no other is searched."""
+    start = _last_round_start(held)
+    if start < 0 or not makes_calls(held[start]):
+        return []
+    data = data_of(held[start])
+    awaited = [call.get("id") for call in data.get("tool_calls") or ()]
+    if data.get("function_call"):
+        awaited.append(f"\0{data['function_call'].get('name')}")
+    for result in held[start + 1 :]:
+        awaited.remove(_call_answered_by(result))
+    return awaited
+
+
+def _call_answered_by(result: Message) -> str | None:
+    data = data_of(result)
+    # A legacy function call has no id, so its name stands in, marked apart from real ids.
+    return f"\0{data.get('name')}" if data["role"] == "function" else data.get("tool_call_id")
