@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from memory_core.analysis.remedy import remedy
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.engine.snapshot import Eviction
+from memory_core.engine.snapshot import Eviction, step_in_words
 from memory_core.messages import Message, readable
 from memory_core.spans import each_seq
 
@@ -99,8 +99,7 @@ def _edit_sentence(lost: Moment | None) -> str:
 
 
 def _when(moment: Moment) -> str:
-    label = moment.step.label
-    return f"step {label}" if "." in label else f"turn {label}"
+    return step_in_words(moment.step)
 
 
 def _count(number: int, noun: str) -> str:

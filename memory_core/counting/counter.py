@@ -41,8 +41,7 @@ def make_counter(choice: CounterChoice) -> Counter:
         return _encoding_counter(encoding_name(choice))
     if not callable(choice):
         raise InvalidInput(
-            "The counter must be an encoding's name, a model's name or a function, "
-            f"not {choice!r}."
+            f"The counter must be an encoding's name, a model's name or a function, not {choice!r}."
         )
 
     def count(data: Json) -> int:
@@ -77,9 +76,9 @@ class _Tokeniser:
     def message(self, data: Json) -> int:
         content = data.get("content")
         if type(content) is str:
+            if len(data) == 2 and len(content) <= _PIECE:
+                return _FRAME + _ROLE + len(self._encode(content))
             total = _FRAME + _ROLE + self._text(content)
-            if len(data) == 2:
-                return total
         else:
             total = _FRAME + _ROLE + sum(map(self._part, content or ()))
         if data.get("name"):

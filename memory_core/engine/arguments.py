@@ -27,7 +27,7 @@ def checked_name(value: object, what: str) -> str:
 
 def checked_messages(values: tuple[Any, ...]) -> list[Json]:
     if len(values) == 1:
-        if not isinstance(values[0], list | tuple):
+        if not isinstance(values[0], (list, tuple)):
             return [checked_message(values[0])]
         values = tuple(values[0])
     return [checked_message(value, f"Message {n}") for n, value in enumerate(values, 1)]

@@ -1,16 +1,15 @@
 """One write in the making: a copy of the state, and the records that lead to it."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from memory_core.counting import Counter
-from memory_core.engine.attachments import as_text, context_attachment, tools_attachment
+from memory_core.engine.attachments import context_attachment, tools_attachment
 from memory_core.engine.codec import Records
-from memory_core.engine.prompt import Prompt
+from memory_core.engine.observed import Observed, as_sent
 from memory_core.engine.state import State
 from memory_core.errors import InvalidInput, PromptTooLarge
-from memory_core.json_data import Json, to_json
-from memory_core.messages import KINDS, Message, data_of
+from memory_core.json_data import Json
+from memory_core.messages import Message
 from memory_core.policies.base import limits_of
 from memory_core.policies.held import Window
 from memory_core.policies.spec import parse_spec
@@ -37,25 +36,19 @@ _ENTRY_TOKENS = 8000
 _REMEMBERED_TEXTS = 8
 
 
-class Observed(NamedTuple):
-    """A prompt that was really sent, and what the call reported."""
-
-    prompt: Prompt
-    report: Json
-
-
 class Change:
-    __slots__ = ("_cuts", "counter", "origin", "records", "state", "title")
+    __slots__ = ("_cuts", "counter", "now", "origin", "records", "state", "title")
 
     def __init__(
-        self, state: State, counter: Counter, origin: int | None = None, title: str | None = None
+        self, state: State, counter: Counter, now: int, origin: int | None, title: str | None
     ) -> None:
         """`origin` is None for a conversation that is not stored yet."""
         self.state = state.copy()
         self.counter = counter
+        self.now = now
         self.origin = origin
         self.title = title
-        self.records: list[Record] = list(state.unsaved)
+        self.records: list[Record] = [*state.unsaved]
         self._cuts = [(0, state.size)]
         self._equip(self.state.window, self.records)
         if origin is None:
@@ -89,7 +82,8 @@ class Change:
             attachments = (tools_attachment(tools, self.counter),)
             self._keep(attachments[0], tools.text)
         window.now, added = times[0], []
-        self._reserve(observed.prompt._plan.attachments if observed else attachments)
+        if observed or attachments:
+            self._reserve(observed.prompt._plan.attachments if observed else attachments)
         cut_at_size, cut_at_tokens = state.size + _ENTRY_MESSAGES, state.tokens + _ENTRY_TOKENS
         for data, tokens in counted:
             if state.size >= cut_at_size or state.tokens >= cut_at_tokens:
@@ -113,13 +107,12 @@ class Change:
     def rehearse(
         self,
         draft: tuple[Json, int] | None,
-        micros: int,
         tools: Text | None,
         context: Text | None,
     ) -> tuple[StepTaken, Message | None]:
         """The next step, and the new user message. The change must then be thrown away."""
         window, policy = self.state.window, parse_spec(self.state.spec)
-        window.now = micros
+        window.now = self.now
         message = self._next_message(*draft, None) if draft else None
         attachments = [tools_attachment(tools, self.counter)] if tools else []
         if context:
@@ -197,7 +190,7 @@ class Change:
     def _equip(self, window: Window, records: list[Record]) -> None:
         window.count = self.counter.message
         window.priming = window.reserved = self.counter.priming
-        window.turn = self.state.turn
+        window.turn = self.state.users or 1
         window.records = records
 
     def _reserve(self, attachments: Iterable[Attachment]) -> None:
@@ -208,10 +201,10 @@ class Change:
 
     def _next_message(self, data: Json, tokens: int, metadata: Json | None) -> Message:
         state, window = self.state, self.state.window
-        kind = KINDS[data["role"]]
-        if kind == "user":
+        role = data["role"]
+        if role == "user":
             window.turn = state.users = state.users + 1
-        elif kind == "assistant":
+        elif role == "assistant":
             state.steps += 1
         message = Message(state.size, window.turn, state.steps, window.now, tokens, data, metadata)
         state.size += 1
@@ -232,30 +225,10 @@ class Change:
         )
 
     def _observed_step(self, observed: Observed) -> StepTaken:
-        prompt = observed.prompt
-        step = prompt._plan._replace(seq=self.state.size, report=observed.report)
-        texts = dict(prompt._texts)
-        draft = prompt._basis.draft if prompt._basis else None
-        if draft and step.spans and step.spans[-1][1] > draft.seq:
-            stored = self._stored_copy(draft)
-            if stored is None:
-                unsaved = as_text(to_json(prompt._contents()[-1]))
-                texts[unsaved.ref] = unsaved.text
-                step = _with_draft_inline(step, draft, unsaved.ref)
-            elif stored.seq != draft.seq:
-                step = _with_draft_at(step, draft.seq, stored.seq)
+        step, texts = as_sent(observed, self.state.size, [*self.state.window.held, *self.records])
         for attachment in step.attachments:
             self._keep(attachment, texts[attachment.ref])
         return step
-
-    def _stored_copy(self, draft: Message) -> Message | None:
-        """The prompt's new user message as added since, by this commit or an earlier one."""
-        for record in reversed([*self.state.window.held, *self.records]):
-            if isinstance(record, Message):
-                message = record.whole or record
-                if message.seq >= draft.seq and data_of(message) == data_of(draft):
-                    return message
-        return None
 
     def _keep(self, attachment: Attachment, text: str) -> None:
         state, ref = self.state, attachment.ref
@@ -268,24 +241,3 @@ class Change:
 
 def _policy_record(spec: str) -> PolicySet:
     return PolicySet(spec, *limits_of(parse_spec(spec)))
-
-
-def _with_draft_at(step: StepTaken, old: int, new: int) -> StepTaken:
-    """Another writer took the seq that the new user message was to get."""
-    return step._replace(
-        spans=to_spans(new if seq == old else seq for seq in each_seq(step.spans)),
-        edits=tuple(e._replace(seq=new) if e.seq == old else e for e in step.edits),
-        attachments=tuple(a._replace(seq=new) if a.seq == old else a for a in step.attachments),
-    )
-
-
-def _with_draft_inline(step: StepTaken, draft: Message, ref: str) -> StepTaken:
-    """The caller stored another wording than it sent, so the step carries the one sent."""
-    tokens = next((edit.tokens for edit in step.edits if edit.seq == draft.seq), draft.tokens)
-    tokens += sum(a.tokens for a in step.attachments if a.seq == draft.seq)
-    others = (a for a in step.attachments if a.seq != draft.seq)
-    return step._replace(
-        spans=to_spans(seq for seq in each_seq(step.spans) if seq != draft.seq),
-        edits=tuple(edit for edit in step.edits if edit.seq != draft.seq),
-        attachments=(*others, Attachment("message", ref, tokens)),
-    )

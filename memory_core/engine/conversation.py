@@ -1,9 +1,12 @@
 """One conversation: its history, its window, and the prompts made from them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from memory_core.counting import Counter
 from memory_core.engine.arguments import (
     checked_messages,
     checked_metadata,
@@ -12,8 +15,9 @@ from memory_core.engine.arguments import (
     checked_time,
 )
 from memory_core.engine.attachments import Context, Tools, context_text, tools_text
-from memory_core.engine.change import Change, Observed
+from memory_core.engine.change import Change
 from memory_core.engine.journal import Deleted, Journal, Opened
+from memory_core.engine.observed import Observed
 from memory_core.engine.prompt import Basis, Prompt
 from memory_core.engine.snapshot import Eviction, Snapshot, Step
 from memory_core.engine.stream import ReplyStream
@@ -73,7 +77,9 @@ class Conversation:
         checked = checked_messages(messages)
         observed = None if sent is None else self._checked_sent(sent, checked)
         micros = None if created_at is None else checked_time(created_at)
-        return self._add(checked, micros, checked_metadata(metadata), tools_text(tools), observed)
+        own_metadata = None if metadata is None else checked_metadata(metadata)
+        definitions = None if tools is None else tools_text(tools)
+        return self._add(checked, micros, own_metadata, definitions, observed)
 
     def prompt(
         self, message: Any = None, *, tools: Tools | None = None, context: Context | None = None
@@ -85,8 +91,8 @@ class Conversation:
         """
         question, texts = checked_question(message), (tools_text(tools), context_text(context))
         trial = self._journal.begin(self._journal.open(self._key), self._first_spec)
-        counted = (question, self._count(trial, question, self._last_basis)) if question else None
-        plan, draft = trial.rehearse(counted, self._journal.now(), *texts)
+        counted = _counted([question], trial.counter, self._last_basis)[0] if question else None
+        plan, draft = trial.rehearse(counted, *texts)
         self._last_basis = Basis(self._key, trial.origin, trial.counter.name, draft)
         held = trial.state.window.held
         return Prompt(plan, lambda: held, dict(filter(None, texts)), self._last_basis)
@@ -236,33 +242,26 @@ class Conversation:
     ) -> list[Message]:
         """`asked_at` dates what comes before an observed reply, which took a while."""
         basis = observed.prompt._basis if observed else self._last_basis
-        counts: dict[str, list[tuple[Json, int]]] = {}
+        counted: list[tuple[Json, int]] = []
+        counted_by = None
         added: list[Message] = []
 
         def build(change: Change, _: Opened | None) -> bool:
+            nonlocal counted, counted_by, added
             if observed and basis and basis.origin not in (None, change.origin):
                 raise StoreError(
                     "The conversation was deleted after this prompt was made, so the reply was "
                     "not stored."
                 )
-            name = change.counter.name
-            if name not in counts:
-                counts[name] = [(data, self._count(change, data, basis)) for data in messages]
-            now = self._journal.now() if micros is None else micros
-            times = (asked_at or now, now)
-            added[:] = change.add(counts[name], times, metadata, tools, observed)
+            if counted_by != change.counter.name:  # A retry after a race counts nothing again.
+                counted, counted_by = _counted(messages, change.counter, basis), change.counter.name
+            now = change.now if micros is None else micros
+            added = change.add(counted, (asked_at or now, now), metadata, tools, observed)
             return True
 
         if messages:
             self._journal.write(self._key, self._first_spec, build, trust_cache=not observed)
         return added
-
-    def _count(self, change: Change, data: Json, basis: Basis | None) -> int:
-        """A user message that a prompt has just counted is not counted again."""
-        draft = basis.draft if basis and basis.counter == change.counter.name else None
-        if draft and data == data_of(draft):
-            return draft.tokens
-        return change.counter.message(data)
 
     def _checked_sent(self, sent: Prompt, messages: list[Json]) -> Observed:
         if not isinstance(sent, Prompt) or sent._basis is None or sent._basis.key != self._key:
@@ -280,6 +279,16 @@ class Conversation:
             known = f"its seqs run from 0 to {size - 1}" if size else "it is empty"
             raise InvalidInput(f"The conversation has no message {seq!r}: {known}.")
         return self._whole_history(opened)
+
+
+def _counted(messages: list[Json], counter: Counter, basis: Basis | None) -> list[tuple[Json, int]]:
+    """A user message that a prompt has just counted is not counted again."""
+    draft = basis.draft if basis and basis.counter == counter.name else None
+    counted = []
+    for data in messages:
+        tokens = draft.tokens if draft and data == data_of(draft) else counter.message(data)
+        counted.append((data, tokens))
+    return counted
 
 
 def snapshot(chat: Conversation, last: int | None = None) -> Snapshot:

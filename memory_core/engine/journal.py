@@ -48,7 +48,6 @@ class Journal:
         self._counter = counter
         self._clock = clock
         self._open: dict[Key, Opened] = {}
-        self._open_lock = threading.Lock()
         # Writers in this process queue here; those in other processes race at the store.
         self._write_locks = [threading.RLock() for _ in range(_LOCKS)]
 
@@ -65,7 +64,7 @@ class Journal:
                 return self._remember(Opened(head, self._load(head)))
             except Deleted:
                 continue
-        self._forget(key)
+        self._open.pop(key, None)
         return None
 
     def records(self, head: Head, start: int = 0, stop: int | None = None) -> list[Record]:
@@ -82,9 +81,10 @@ class Journal:
 
     def begin(self, opened: Opened | None, new_spec: str) -> Change:
         if opened is None:
-            return Change(State(new_spec, self._counter.name), self._counter)
+            state = State(new_spec, self._counter.name)
+            return Change(state, self._counter, self.now(), None, None)
         head, state = opened
-        return Change(state, self._counter_of(state), head.origin, head.title)
+        return Change(state, self._counter_of(state), self.now(), head.origin, head.title)
 
     def write(
         self,
@@ -123,21 +123,21 @@ class Journal:
     def delete(self, key: Key) -> None:
         with self._write_locks[hash(key) % _LOCKS]:
             self.store.delete(key)
-            self._forget(key)
+            self._open.pop(key, None)
 
     def _commit(self, key: Key, change: Change, opened: Opened | None) -> bool:
         version = _ids.getrandbits(63)
         old = opened.head if opened else Head(key, version, 0, 0, 0, b"")
         entries = change.entries(old.length)
         state = change.state
-        state.window.records = []
+        del state.window.records  # They belong to the entries now.
         length = old.length + len(entries)
         head = Head(
             key,
             old.origin,
             version,
             length,
-            self.now(),
+            change.now,
             state,
             change.title,
             old.owner,
@@ -188,17 +188,12 @@ class Journal:
         return make_counter(state.counter)
 
     def _remember(self, opened: Opened) -> Opened:
-        key = opened.head.key
-        with self._open_lock:
-            self._open.pop(key, None)
-            self._open[key] = opened
-            if len(self._open) > _OPEN_CONVERSATIONS:
-                del self._open[next(iter(self._open))]
+        """No lock is needed: an entry is only ever used after its version has been checked."""
+        self._open[opened.head.key] = opened
+        if len(self._open) > _OPEN_CONVERSATIONS:
+            for oldest in list(self._open)[:-_OPEN_CONVERSATIONS]:
+                self._open.pop(oldest, None)
         return opened
-
-    def _forget(self, key: Key) -> None:
-        with self._open_lock:
-            self._open.pop(key, None)
 
 
 def _missing_function(_: Json) -> int:

@@ -71,6 +71,13 @@ class Memory:
         self.close()
 
 
+def starting_with(memory: Memory, id: str, policy: str) -> Conversation:
+    """A conversation that takes `policy` if it is new, and keeps its own if it is stored."""
+    chat = memory.conversation(id)
+    chat._first_spec = spec_of(parse_spec(policy))
+    return chat
+
+
 def heads_of(memory: Memory, limit: int | None = None, offset: int = 0) -> list[Head]:
     for name, value in (("limit", 0 if limit is None else limit), ("offset", offset)):
         if type(value) is not int or value < 0:

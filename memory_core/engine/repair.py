@@ -8,7 +8,16 @@ from memory_core.engine.state import State
 from memory_core.messages import DamagedMessage, Message
 from memory_core.policies.held import Window
 from memory_core.policies.spec import DEFAULT_POLICY
-from memory_core.records import Cleared, Left, Pinned, PolicySet, Record, Returned, Started, StepTaken
+from memory_core.records import (
+    Cleared,
+    Left,
+    Pinned,
+    PolicySet,
+    Record,
+    Returned,
+    Started,
+    StepTaken,
+)
 from memory_core.spans import each_seq, to_spans
 
 
@@ -23,7 +32,7 @@ def messages_in(records: Iterable[Record], start: int, stop: int) -> list[Messag
 
 def repaired(state: State, history: Sequence[Message], counter: Counter) -> State:
     """The state with a window worked out from the messages that can still be read."""
-    change = Change(state, counter, origin=0)
+    change = Change(state, counter, now=0, origin=0, title=None)
     change.rework(history, "damage")
     change.state.unsaved = tuple(change.records)
     return change.state
@@ -32,7 +41,8 @@ def repaired(state: State, history: Sequence[Message], counter: Counter) -> Stat
 def state_from_log(records: Sequence[Record], least_size: int) -> State:
     """All that a damaged head held, but for the window's messages."""
     state = State(DEFAULT_POLICY, DEFAULT_COUNTER, size=least_size)
-    first_turn, turns, pins = 1, {}, set()
+    first_turn, turns = 1, {}
+    pins: set[int] = set()
     held: set[int] = set()
     for record in records:
         match record:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
+from memory_core.counting import FUNCTION, make_counter
 from memory_core.edits import edited
 from memory_core.engine.prompt import Prompt
 from memory_core.engine.repair import messages_in
@@ -59,6 +60,11 @@ class Step:
     _limits: PolicySet = field(repr=False)
 
 
+def step_in_words(step: Step) -> str:
+    """Such as "turn 3", or "step 3.2" where the turn has several."""
+    return f"step {step.label}" if "." in step.label else f"turn {step.label}"
+
+
 class Snapshot:
     """One consistent reading of a log, from the message `start` to its end.
 
@@ -77,6 +83,13 @@ class Snapshot:
         """The latest tool definitions."""
         text = self.texts.get(self.state.tools or "")
         return json.loads(text) if text else None
+
+    @property
+    def window_tokens(self) -> int:
+        """What the window would cost as a prompt."""
+        window, counter = self.state.window, self.state.counter
+        priming = make_counter(counter).priming if counter != FUNCTION and window.held else 0
+        return window.tokens + priming
 
     @property
     def clears(self) -> list[int]:

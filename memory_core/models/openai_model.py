@@ -39,7 +39,7 @@ class OpenAIModel:
             raise InvalidInput(f"A model needs a name, such as gpt-4o-mini, not {name!r}.")
         self.name = name
         self.base_url = base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
-        self._place = host_of(self.base_url)
+        self.host = host_of(self.base_url)
         self._key = (os.environ.get("OPENAI_API_KEY", "") if api_key is None else api_key).strip()
         self._timeout = timeout
         if not (self._key.isascii() and self._key.isprintable()):
@@ -64,7 +64,7 @@ class OpenAIModel:
                 yield {"choices": [], **chunk, "model": chunk.get("model") or self.name}
         if not started:
             raise ModelError(
-                f"{self._place} did not stream a reply; check that the base URL is an "
+                f"{self.host} did not stream a reply; check that the base URL is an "
                 "OpenAI-compatible API, which usually ends in /v1."
             )
         if not finished:
@@ -76,11 +76,11 @@ class OpenAIModel:
             return sorted(str(model.id) for model in self._client.models.list().data or ())
 
     def __repr__(self) -> str:
-        return f"OpenAIModel({self.name!r} at {self._place})"
+        return f"OpenAIModel({self.name!r} at {self.host})"
 
     @cached_property
     def _client(self) -> "OpenAI":
-        if not self._key and self._place == host_of(OPENAI_URL):
+        if not self._key and self.host == host_of(OPENAI_URL):
             raise ModelError("OpenAI needs an API key; set OPENAI_API_KEY, or give one.")
         from openai import OpenAI
 
@@ -101,7 +101,7 @@ class OpenAIModel:
     def _explain(self, error: Exception, midstream: bool) -> str:
         import openai
 
-        place = self._place
+        place = self.host
         # While streaming, the transport's own errors come through unwrapped.
         if "Timeout" in type(error).__name__:
             return f"{place} was silent for {self._timeout:g} seconds, and timed out; try again."
@@ -133,7 +133,7 @@ class OpenAIModel:
         return f'{place} failed in the middle of the reply: "{said}"'
 
     def _broke_off(self) -> str:
-        return f"The reply from {self._place} broke off before its end; try again."
+        return f"The reply from {self.host} broke off before its end; try again."
 
 
 def host_of(base_url: str) -> str:

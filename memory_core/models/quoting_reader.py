@@ -21,6 +21,7 @@ _QUESTION = re.compile(
 )
 # In "what city" and "什么名字" the noun names the kind of answer, so the answer may well lack it.
 _KIND_OF_ANSWER = re.compile(r"\b(?:what|which|how)\s+(\w+)|(?:什么|哪.|几)(\w+)", re.IGNORECASE)
+_POSSESSION = re.compile(r"(\w{1,30}?)(?:['’]s\s+|的)(\w+)")
 _QUESTION_WORDS = re.compile(rf"\b(?:{_WH})\b|什么|谁|哪里|哪儿|多少|吗|呢", re.IGNORECASE)
 
 _ENGLISH = {
@@ -108,11 +109,23 @@ def _best_match(question: str, statements: list[str], terms: list[set[str]]) -> 
         return share > 0.5 or (share == 0.5 and not _is_about_another(asked, statements[index]))
 
     ranked = [
-        (round(sum(weight[term] for term in wanted & held), 9), index)
+        (
+            round(sum(weight[term] for term in wanted & held), 9),
+            not _is_someone_elses(wanted, statements[index]),
+            index,
+        )
         for index, held in enumerate(terms)
         if wanted & held and answers(index)
     ]
-    return max(ranked)[1] if ranked else None
+    return max(ranked)[-1] if ranked else None
+
+
+def _is_someone_elses(wanted: set[str], statement: str) -> bool:
+    """True of "my cat's name" when the question is about "my name"."""
+    return any(
+        phrases(owner) and wanted.isdisjoint(all_terms(owner)) and wanted & all_terms(owned)
+        for owner, owned in _POSSESSION.findall(statement)
+    )
 
 
 def _is_about_another(asked: list[list[str]], statement: str) -> bool:

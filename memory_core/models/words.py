@@ -7,17 +7,22 @@ from itertools import pairwise
 
 # Han, kana, Hangul and Thai: matched by characters and their pairs, as no dictionary is at hand.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_PIECE = re.compile(rf"([{_UNSPACED}]+)|((?:(?![{_UNSPACED}])[^\W_]|[\u0300-\u036f\u0900-\u0963])+)")
-_SENTENCE_END = re.compile(r"(?<=[.!?؟])(?<!\b[A-Z]\.)(?<![MD]r\.)(?<!Ms\.)(?<!Mrs\.)\s+|(?<=[。！？；])|\n")
-
-_ENGLISH_FILLERS = frozenset(
-    """a about again ain all also am an and any are aren as at be been being but by called can
-    could d did didn do does doesn don earlier exactly for from had has have he her here him his
-    how i if in is isn it its just know ll m many me mention mentioned mine much my named now of ok
-    okay on or our please re recall remember remind s said say shall she should so t tell than that
-    the their them then there these they this those to told us ve was wasn way we were what when
-    where which who whom whose why will with would you your""".split()
+_PIECE = re.compile(
+    rf"([{_UNSPACED}]+)|((?:(?![{_UNSPACED}])[^\W_]|[\u0300-\u036f\u0900-\u0963])+)"
 )
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?؟])(?<!\b[A-Z]\.)(?<![MD]r\.)(?<!Ms\.)(?<!Mrs\.)\s+|(?<=[。！？；])|\n"
+)
+
+_ENGLISH_FILLERS_TEXT = """
+a about again ain all also am an and any are aren as at be been being but by called can could d
+did didn do does doesn don earlier exactly for from had has have he her here him his how i if in
+is isn it its just know ll m many me mention mentioned mine much my named now of ok okay on or our
+please re recall remember remind s said say shall she should so t tell than that the their them
+then there these they this those to told us ve was wasn way we were what when where which who whom
+whose why will with would you your
+"""
+_ENGLISH_FILLERS = frozenset(_ENGLISH_FILLERS_TEXT.split())
 _CHINESE_FILLERS = re.compile(
     "为什么|什么|怎么样|怎么|多少|哪里|哪儿|哪个|哪些|请问|告诉|还记得|记得|知道|刚才|之前|说过|一下|来着"
     "|我们|你们|他们|[我你您他她它的了吗呢吧啊呀是在有和与也都就还请谁哪几这那个对最要]"
@@ -51,9 +56,11 @@ def phrases(text: str) -> list[list[str]]:
 
 def all_terms(text: str) -> set[str]:
     """Every term that a question could ask for, fillers and single characters included."""
-    terms = set()
+    terms: set[str] = set()
     for unspaced, word in _PIECE.findall(_folded(text)):
-        terms.update(unspaced, (a + b for a, b in pairwise(unspaced)), [_stem(word)] if word else [])
+        terms.update(
+            unspaced, (a + b for a, b in pairwise(unspaced)), [_stem(word)] if word else []
+        )
     return terms
 
 

@@ -59,7 +59,9 @@ class Window:
         self.pinned_turns = pinned_turns
 
     def copy(self) -> "Window":
-        twin = Window(self.first_turn, self.pinned_turns)
+        twin = Window.__new__(Window)
+        twin.first_turn = self.first_turn
+        twin.pinned_turns = self.pinned_turns
         twin.held = self.held.copy()
         twin.spans = self.spans
         twin.tokens = self.tokens

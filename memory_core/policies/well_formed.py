@@ -25,7 +25,9 @@ def admit(window: Window, message: Message) -> None:
 
 def drop_unanswered_round(window: Window) -> None:
     held = window.held
-    if held and held[-1].kind != "user" and _awaited_calls(held):
+    if not held or held[-1].kind == "user":
+        return
+    if (held[-1].kind == "tool" or makes_calls(held[-1])) and _awaited_calls(held):
         window.evict(_last_round_start(held), len(held), "unanswered_call")
 
 

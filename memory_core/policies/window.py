@@ -89,13 +89,15 @@ class SlidingWindow(Policy):
         if self.max_age:
             self._drop_expired(window, self.max_age)
         first_excess = excess = self._excess(window)
+        if first_excess is None:
+            return None
         while excess:
             part = self._oldest_turn(window) or self._last_resort(window)
             if part is None:
                 return excess
-            window.evict(*part, *excess)
+            window.evict(part[0], part[1], *excess)
             excess = self._excess(window)
-        if first_excess and self.evict_to < 1:
+        if self.evict_to < 1:
             self._finish_batch(window, *first_excess)
         return None
 
@@ -128,9 +130,9 @@ class SlidingWindow(Policy):
         return turn < window.first_turn + self.keep_first
 
     def _oldest_turn(self, window: Window) -> tuple[int, int] | None:
-        for start, stop in _earlier_turns(window):
-            if not self._is_kept_first(window, window.held[start].turn):
-                return start, stop
+        for turn in _earlier_turns(window):
+            if not (self.keep_first and self._is_kept_first(window, window.held[turn[0]].turn)):
+                return turn
         return None
 
     def _last_resort(self, window: Window) -> tuple[int, int] | None:

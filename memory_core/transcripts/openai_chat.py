@@ -32,6 +32,8 @@ def read(values: list[Placed], name: str) -> list[Transcript]:
         place, items = values[0]
         if not items:
             raise InvalidInput(f"{place} holds an empty list, and so no conversation.")
+        if isinstance(items[0], dict):
+            _refuse_other_format(f"{place}, item 1", items[0])
         if any(map(_is_conversation, items)) and not _is_message(items[0]):
             values = [Placed(f"{place}, conversation {n}", v) for n, v in enumerate(items, 1)]
     stem = excerpt(PurePath(name).stem, 200)
@@ -111,7 +113,7 @@ def _tools(place: str, record: Json) -> list[Json] | None:
 
 
 def _refuse_other_format(place: str, value: Json) -> None:
-    if "role" not in value:
+    if "role" not in value and not _is_conversation(value):
         for key, name in _OTHER_FORMATS_BY_KEY.items():
             if key in value:
                 raise _other_format(place, name)

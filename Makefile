@@ -1,0 +1,37 @@
+# Each target makes the environment that it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: run test lint bench docs
+
+run: .venv/run.ready
+	$(BIN)/memory-lab $(ARGS)
+
+test: .venv/dev.ready
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/dev.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: .venv/run.ready
+	$(BIN)/python -m benchmarks
+
+docs: .venv/run.ready
+	$(BIN)/python docs/policy_reference.py
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Memory Lab needs Python 3.11 or later: name one, as in make run PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/run.ready: .venv/pyvenv.cfg requirements.txt pyproject.toml
+	@echo "Installing into .venv, which takes a minute or two the first time."
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e .
+	@touch $@
+
+.venv/dev.ready: .venv/pyvenv.cfg requirements.txt pyproject.toml
+	@echo "Installing into .venv, which takes a minute or two the first time."
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[dev]"
+	@touch $@ .venv/run.ready

@@ -1,0 +1,1 @@
+"""Speed and size against their targets. `make bench` runs them all."""

@@ -1,0 +1,59 @@
+"""Recording a prompt that was really sent, whatever was written since it was made."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memory_core.engine.attachments import as_text
+from memory_core.engine.prompt import Prompt
+from memory_core.json_data import Json, to_json
+from memory_core.messages import Message, data_of
+from memory_core.records import Attachment, Record, StepTaken
+from memory_core.spans import each_seq, to_spans
+
+
+class Observed(NamedTuple):
+    prompt: Prompt
+    report: Json
+    """What the call told of itself."""
+
+
+def as_sent(
+    observed: Observed, seq: int, recent: Sequence[Record]
+) -> tuple[StepTaken, dict[str, str]]:
+    """The step for the reply `seq`, and the texts that it refers to.
+
+    The prompt's new user message had no place in the history yet. It is looked for in `recent`.
+    """
+    prompt = observed.prompt
+    step, texts = prompt._plan._replace(seq=seq, report=observed.report), dict(prompt._texts)
+    draft = prompt._basis.draft if prompt._basis else None
+    if draft is None or not step.spans or step.spans[-1][1] <= draft.seq:
+        return step, texts
+    for message in (record for record in reversed(recent) if isinstance(record, Message)):
+        if message.seq >= draft.seq and data_of(message.whole or message) == data_of(draft):
+            return _with_draft_at(step, draft.seq, message.seq), texts
+    unsaved = as_text(to_json(prompt._contents()[-1]))
+    return _with_draft_inline(step, draft, unsaved.ref), {**texts, unsaved.ref: unsaved.text}
+
+
+def _with_draft_at(step: StepTaken, old: int, new: int) -> StepTaken:
+    """Another writer may have taken the seq that the new user message was to get."""
+    if old == new:
+        return step
+    return step._replace(
+        spans=to_spans(new if seq == old else seq for seq in each_seq(step.spans)),
+        edits=tuple(e._replace(seq=new) if e.seq == old else e for e in step.edits),
+        attachments=tuple(a._replace(seq=new) if a.seq == old else a for a in step.attachments),
+    )
+
+
+def _with_draft_inline(step: StepTaken, draft: Message, ref: str) -> StepTaken:
+    """The caller stored another wording than it sent, so the step carries the one sent."""
+    tokens = next((edit.tokens for edit in step.edits if edit.seq == draft.seq), draft.tokens)
+    tokens += sum(a.tokens for a in step.attachments if a.seq == draft.seq)
+    others = (a for a in step.attachments if a.seq != draft.seq)
+    return step._replace(
+        spans=to_spans(seq for seq in each_seq(step.spans) if seq != draft.seq),
+        edits=tuple(edit for edit in step.edits if edit.seq != draft.seq),
+        attachments=(*others, Attachment("message", ref, tokens)),
+    )

@@ -1,0 +1,68 @@
+"""The examples that Chat plays and Inspect offers as samples. Each is a TOML file here."""
+
+import json
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from memory_core.engine.conversation import snapshot
+from memory_core.engine.memory import Memory
+from memory_core.engine.snapshot import Snapshot
+from memory_core.json_data import Json
+from memory_core.models.quoting_reader import quoting_reader
+
+_ORDER = ("name", "long_paste", "agent", "system_message", "chinese")
+
+Move = str | list[Json]
+"""Text that the user sends to the model; or scripted messages, added as they are."""
+
+
+@dataclass(frozen=True)
+class Example:
+    name: str
+    title: str
+    watch: str
+    """What to look for."""
+    policies: tuple[str, ...]
+    """One for each lane. The first forgets `fact`, and the second does not."""
+    fact: str
+    moves: tuple[Move, ...]
+
+
+@cache
+def examples() -> dict[str, Example]:
+    return {name: _load(name) for name in _ORDER}
+
+
+def played(example: Example, counter: str, lane: int = 0) -> Snapshot:
+    """One lane of the example, as the quoting reader answers it."""
+    chat = Memory(policy=example.policies[lane], counter=counter).conversation(example.name)
+    for move in example.moves:
+        if isinstance(move, str):
+            chat.send(move, quoting_reader)
+        else:
+            chat.add(move)
+    return snapshot(chat)
+
+
+def _load(name: str) -> Example:
+    data = tomllib.loads((files(__package__) / f"{name}.toml").read_text(encoding="utf-8"))
+    moves: list[Move] = []
+    if "system" in data:
+        moves.append([{"role": "system", "content": data["system"]}])
+    for number, turn in enumerate(data["turn"], 1):
+        moves.append(_scripted(turn, number) if "assistant" in turn else turn["user"])
+    policies = tuple(data["policies"])
+    return Example(name, data["title"], data["watch"], policies, data["fact"], tuple(moves))
+
+
+def _scripted(turn: Json, number: int) -> list[Json]:
+    messages: list[Json] = [{"role": "user", "content": turn["user"]}]
+    for index, call in enumerate(turn.get("call", ()), 1):
+        id = f"call_{number}_{index}"
+        function = {"name": call["name"], "arguments": json.dumps(call["arguments"])}
+        calls = [{"id": id, "type": "function", "function": function}]
+        messages.append({"role": "assistant", "content": None, "tool_calls": calls})
+        messages.append({"role": "tool", "tool_call_id": id, "content": json.dumps(call["result"])})
+    return [*messages, {"role": "assistant", "content": turn["assistant"]}]

@@ -1,0 +1,117 @@
+"""Messages, meters and problems as HTML. All text passes through `in_html`."""
+
+from collections.abc import Iterable, Sequence
+
+from memory_core.analysis.checker import PROBLEMS, Problem
+from memory_core.counting import is_estimate
+from memory_core.messages import Message, data_of, readable
+from memory_core.ui.literal import counted, in_html
+from memory_core.ui.palette import LOOKS
+
+_FOLD_AT = 260
+_FOLD_LINES = 4
+_MOST_SHOWN = 20_000
+_MOST_SEGMENTS = 60
+
+
+def bubble(
+    kind: str,
+    text: str,
+    figures: str = "",
+    *,
+    tags: Iterable[str] = (),
+    why: str = "",
+    classes: str = "",
+    action: str = "",
+    folds: bool = True,
+) -> str:
+    """`action` is HTML; all else is text."""
+    body = _folded(text) if folds else in_html(text[-_MOST_SHOWN:])
+    marks = "".join(f"<span><b>{in_html(tag)}</b></span>" for tag in tags if tag)
+    reason = f'<div class="ml-why">{in_html(why)}</div>' if why else ""
+    return (
+        f'<div class="ml-bubble ml-{kind} {classes}"><div class="ml-head">'
+        f"{marks}<span>{LOOKS[kind].label}</span>"
+        f'<span class="ml-figures">{in_html(figures)}</span>{action}</div>'
+        f'<div class="ml-text">{body}</div>{reason}</div>'
+    )
+
+
+def message_bubble(
+    message: Message,
+    *,
+    tags: Iterable[str] = (),
+    why: str = "",
+    classes: str = "",
+    action: str = "",
+    seq: bool = False,
+) -> str:
+    about = "≈" if is_estimate(data_of(message)) else ""
+    figures = f"turn {message.turn} · {about}{counted(message.tokens, 'token')}"
+    figures = f"#{message.seq} · {figures}" if seq else figures
+    edit = ("masked" if message.kind == "tool" else "cut") if message.whole else ""
+    return bubble(
+        message.kind,
+        readable(message) or "(no text)",
+        "" if message.damaged else figures,
+        tags=[*tags, edit],
+        why=why,
+        classes=classes,
+        action=action,
+    )
+
+
+def rule(text: str) -> str:
+    return f'<div class="ml-rule">{in_html(text)}</div>'
+
+
+def note(text: str) -> str:
+    return f'<div class="ml-note">{in_html(text)}</div>'
+
+
+def problem_box(problem: Problem, where: str = "") -> str:
+    name, explanation = PROBLEMS[problem.code], in_html(problem.explanation)
+    return f'<div class="ml-problem"><b>⚠ {name}{where}.</b> {explanation}</div>'
+
+
+def meter(
+    parts: Sequence[tuple[str, int]],
+    tokens: int,
+    max_tokens: int | None,
+    max_messages: int | None,
+) -> str:
+    """`parts` is the kind and tokens of each message. The bar is that of the nearer limit."""
+    size = len(parts)
+    token_share = tokens / max_tokens if max_tokens else 0
+    by_messages = max_messages is not None and size / max_messages >= token_share
+    weights = [(kind, 1 if by_messages else cost) for kind, cost in parts]
+    if size > _MOST_SEGMENTS:
+        weights = [(kind, sum(w for k, w in weights if k == kind)) for kind in LOOKS]
+    full = max(size, max_messages or 1) if by_messages else max(tokens, max_tokens or 1)
+    unit = "message" if by_messages else "token"
+    segments = "".join(
+        f'<i class="ml-{kind}" style="width:{100 * weight / full:.2f}%" '
+        f'title="{LOOKS[kind].label}: {counted(weight, unit)}"></i>'
+        for kind, weight in weights
+        if weight
+    )
+    figures = [_figure(size, max_messages, "message"), _figure(tokens, max_tokens, "token")]
+    words = " · ".join(figures if by_messages else figures[::-1])
+    return f'<div class="ml-meter"><div class="ml-track">{segments}</div><span>{words}</span></div>'
+
+
+def _figure(amount: int, limit: int | None, unit: str) -> str:
+    if limit is None:
+        return counted(amount, unit)
+    words = f"{amount:,} of {counted(limit, unit)}"
+    return f'<span class="ml-over">{words}, over</span>' if amount > limit else words
+
+
+def _folded(text: str) -> str:
+    start = "\n".join(text[:_FOLD_AT].split("\n")[:_FOLD_LINES])
+    if len(text) - len(start) < 60:
+        return in_html(text)
+    rest = text[len(start) : _MOST_SHOWN]
+    if len(text) > _MOST_SHOWN:
+        rest += f"… and {len(text) - _MOST_SHOWN:,} more characters, which an export has."
+    return f"<details><summary>{in_html(start)}</summary>{in_html(rest)}</details>"

@@ -1,0 +1,124 @@
+"""Draws one lane, and keeps the lanes moving while replies come in."""
+
+import time
+from typing import NamedTuple
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from memory_core.analysis.recent import last_prompt_problems
+from memory_core.engine.conversation import Conversation, snapshot
+from memory_core.policies.base import limits_of
+from memory_core.policies.spec import in_words, parse_spec
+from memory_core.ui import links
+from memory_core.ui.bubbles import meter
+from memory_core.ui.chat.clicks import Click
+from memory_core.ui.chat.lanes import LETTERS
+from memory_core.ui.chat.spark import spark_figure
+from memory_core.ui.chat.thread import PAGE, stored_html, thread_html
+from memory_core.ui.frame import show_error
+from memory_core.ui.literal import in_html, plain
+from memory_core.ui.replies import Job
+from memory_core.ui.workspace import Workspace
+
+INPUT = "message"
+
+_REPAINT_SECONDS = 0.1
+
+
+class Live(NamedTuple):
+    """A lane that was drawn while its job ran."""
+
+    id: str
+    job: Job
+    commits: int
+    slot: DeltaGenerator
+    stored: str
+
+
+def act_on(click: Click, chat: Conversation) -> None:
+    if click.action == "pin":
+        chat.pin(click.number)
+    elif click.action == "unpin":
+        chat.unpin(click.number)
+    else:
+        st.session_state[f"page:{chat.id}"] = click.number
+
+
+def draw_header(number: int, chat: Conversation) -> None:
+    letter = LETTERS[number]
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="small"):
+        heading = st.empty()
+        st.page_link(links.INSPECT, label="Inspect", query_params={"conversation": plain(chat.id)})
+        if st.button(
+            f"Lane {letter} settings",
+            icon=":material/tune:",
+            type="tertiary",
+            key=f"gear_{number}",
+            help="Policy, system prompt, clear, delete",
+        ):
+            st.session_state["open_lane"] = number
+    spec = chat.policy
+    words = in_html(in_words(spec))
+    hint = f"{words}&#10;{in_html(spec)}"
+    heading.html(f'<div class="ml-title ml-two-lines" title="{hint}">{letter} · {words}</div>')
+
+
+def draw_body(number: int, chat: Conversation, space: Workspace) -> Live | None:
+    # Read before the messages, so that a commit in between causes another run, not a stale lane.
+    job = space.replies.job(chat.id)
+    commits = job.commits if job else 0
+    past = snapshot(chat, last=PAGE)
+    state, held = past.state, past.state.window.held
+    policy = parse_spec(state.spec)
+    max_tokens, max_messages = limits_of(policy)
+    st.html(meter([(m.kind, m.tokens) for m in held], past.window_tokens, max_tokens, max_messages))
+
+    stop = min(max(st.session_state.get(f"page:{chat.id}", state.size), PAGE), state.size)
+    if stop == state.size:
+        st.session_state.pop(f"page:{chat.id}", None)
+    paged = past if stop == state.size else snapshot(chat, last=state.size - stop + PAGE)
+    stored = stored_html(paged, number, stop, policy.honours_pins, last_prompt_problems(chat, past))
+    slot = st.empty()
+    slot.html(thread_html(stored, job))
+
+    if job:
+        if st.button("Stop", icon=":material/stop:", key=f"stop:{number}"):
+            space.replies.stop(chat.id)
+            st.rerun()
+    elif failure := space.replies.failure(chat.id):
+        _offer_again(number, chat, space, failure.reason, failure.unsent)
+        return None
+    if past.steps:
+        config = {"displayModeBar": False}
+        st.plotly_chart(spark_figure(past, max_tokens), height=92, config=config, key=f"s{number}")
+    return Live(chat.id, job, commits, slot, stored) if job else None
+
+
+def follow(running: list[Live], space: Workspace) -> None:
+    """Repaint the replies until any lane has something new stored, and then run the page again."""
+    while running:
+        time.sleep(_REPAINT_SECONDS)
+        for live in running:
+            if space.replies.job(live.id) is not live.job or live.job.commits != live.commits:
+                st.rerun()
+            if not (live.job.stream and live.job.stream.reply):
+                live.slot.html(thread_html(live.stored, live.job))
+
+
+def _offer_again(
+    number: int, chat: Conversation, space: Workspace, reason: str, unsent: tuple[str, ...]
+) -> None:
+    def edit() -> None:
+        st.session_state[INPUT] = plain("\n".join(unsent))
+        space.replies.dismiss(chat.id)
+
+    show_error(f"{reason} Nothing was stored.")
+    st.html(f'<div class="ml-title">Not sent: {in_html(" · ".join(unsent)[:300])}</div>')
+    with st.container(horizontal=True, gap="xsmall"):
+        if st.button("Send again", type="primary", key=f"again:{number}"):
+            space.replies.dismiss(chat.id)
+            space.replies.send(chat, unsent, space.settings.model)
+            st.rerun()
+        st.button("Edit", key=f"edit:{number}", on_click=edit)
+        st.button("Discard", key=f"drop:{number}", on_click=space.replies.dismiss, args=(chat.id,))

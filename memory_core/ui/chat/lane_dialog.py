@@ -1,0 +1,88 @@
+"""A lane's settings: its policy, its system prompt, and which conversation it shows."""
+
+import streamlit as st
+
+from memory_core.engine.arguments import new_id
+from memory_core.engine.conversation import Conversation, version_of
+from memory_core.engine.listing import listing
+from memory_core.errors import InvalidInput
+from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
+from memory_core.ui.chat.lanes import LETTERS, Lane, show_lanes
+from memory_core.ui.frame import plain_errors
+from memory_core.ui.inspect.sources import stored_label
+from memory_core.ui.literal import distinct, plain
+from memory_core.ui.policy_form import policy_form
+from memory_core.ui.workspace import Workspace
+
+_MOST_LISTED = 200
+
+
+def lane_dialog(number: int, lanes: list[Lane], space: Workspace) -> None:
+    @st.dialog(f"Lane {LETTERS[number]}", width="medium", on_dismiss=_close)
+    def dialog() -> None:
+        chat = lanes[number].chat(space.memory)
+        policy, system, conversation = st.tabs(["Policy", "System prompt", "Conversation"])
+        with policy, plain_errors():
+            if spec := policy_form(f"lane:{chat.id}", chat.policy, "Use this policy"):
+                chat.set_policy(spec)
+                _put(Lane(chat.id, spec), number, lanes)
+            st.caption("The window is worked out anew. Earlier steps stay as they were.")
+        with system, plain_errors():
+            _system_prompt(chat, lanes)
+        with conversation, plain_errors():
+            _conversation(chat, number, lanes, space)
+
+    dialog()
+
+
+def _close() -> None:
+    st.session_state.pop("open_lane", None)
+
+
+def _put(lane: Lane, number: int, lanes: list[Lane]) -> None:
+    show_lanes([*lanes[:number], lane, *lanes[number + 1 :]])
+
+
+def _system_prompt(chat: Conversation, lanes: list[Lane]) -> None:
+    held = [message.text for message in chat.window() if message.kind == "system"]
+    text = st.text_area("System prompt", plain(held[-1]) if held else "", height=160)
+    if st.button("Set the system prompt", type="primary"):
+        if not text.strip():
+            raise InvalidInput("Type a system prompt first. To remove one, clear the memory.")
+        chat.add({"role": "system", "content": text})
+        show_lanes(lanes)
+
+
+def _conversation(chat: Conversation, number: int, lanes: list[Lane], space: Workspace) -> None:
+    shown = {lane.id for lane in lanes}
+    stored = [each for each in listing(space.memory, _MOST_LISTED) if each.id not in shown]
+    options = dict(zip(distinct([stored_label(each) for each in stored]), stored, strict=True))
+    hint = "Choose one" if options else "There is no other yet"
+    if label := st.selectbox("Open a stored conversation", options, None, placeholder=hint):
+        _put(Lane(options[label].id, _usable(options[label].policy)), number, lanes)
+
+    is_new = version_of(chat) is None
+    with st.container(horizontal=True):
+        if st.button("New conversation", help="This one stays stored.", disabled=is_new):
+            _put(Lane(new_id(), _usable(chat.policy)), number, lanes)
+        if st.button("Clear memory", help="The model forgets all. History stays.", disabled=is_new):
+            chat.clear()
+            show_lanes(lanes)
+        if st.button("Close lane", help="The conversation stays stored.", disabled=not lanes[1:]):
+            show_lanes([*lanes[:number], *lanes[number + 1 :]])
+        with st.popover("Delete", disabled=is_new):
+            st.write("This erases the history, steps and evictions, and cannot be undone.")
+            if st.button("Delete for good", type="primary"):
+                policy = chat.policy
+                space.delete(chat.id)
+                _put(Lane(new_id(), _usable(policy)), number, lanes)
+    st.caption("Its id, for `memory.conversation(id)` and `memory-lab export`:")
+    st.code(plain(chat.id), language=None)
+
+
+def _usable(spec: str) -> str:
+    try:
+        parse_spec(spec)
+    except InvalidInput:
+        return DEFAULT_POLICY
+    return spec

@@ -1,0 +1,67 @@
+"""A lane's small chart: the size of each recent prompt, and where messages left."""
+
+from collections import Counter
+
+import plotly.graph_objects as go
+
+from memory_core.engine.snapshot import Snapshot
+from memory_core.messages import readable
+from memory_core.ui.literal import counted, in_hover
+from memory_core.ui.palette import GREY, INK, WHOLE_PROMPT
+
+_TURNS = 20
+_LEAST_WIDTH = 8
+
+
+def spark_figure(past: Snapshot, max_tokens: int | None) -> go.Figure:
+    """A turn with several steps shows its largest prompt."""
+    last = past.state.turn
+    first = max(last - _TURNS + 1, past.messages[0].turn)
+    tokens: dict[int, int] = {}
+    for step in past.steps:
+        if step.turn >= first:
+            tokens[step.turn] = max(tokens.get(step.turn, 0), step.prompt.tokens)
+    left = Counter(eviction.turn for eviction in past.evictions if eviction.turn >= first)
+    said = {m.turn: in_hover(readable(m), 40) for m in past.messages if m.kind == "user"}
+    top = max([*tokens.values(), max_tokens or 0, 1])
+
+    figure = go.Figure(layout={"template": "none"})
+    figure.add_bar(
+        x=list(tokens),
+        y=list(tokens.values()),
+        marker_color=WHOLE_PROMPT,
+        hovertext=[f"Turn {t}: {n:,} tokens<br>{said.get(t, '')}" for t, n in tokens.items()],
+        hoverinfo="text",
+    )
+    figure.add_scatter(
+        x=list(left),
+        y=[tokens.get(turn, 0) + top * 0.2 for turn in left],
+        mode="markers",
+        marker={"symbol": "triangle-down", "size": 9, "color": GREY},
+        hovertext=[f"Turn {turn}: {counted(n, 'message')} left" for turn, n in left.items()],
+        hoverinfo="text",
+    )
+    if max_tokens:
+        figure.add_hline(max_tokens, line={"dash": "dash", "width": 1, "color": INK})
+    axis = {"fixedrange": True, "showgrid": False, "tickfont_size": 11}
+    title = "Prompt tokens by turn · ▼ evictions" + " · ┄ limit" * bool(max_tokens)
+    figure.update_layout(
+        title={"text": title, "font": {"size": 12, "weight": 400}, "y": 0.96, "x": 0},
+        margin={"l": 14 + 6 * len(f"{max_tokens or top:,}"), "r": 0, "t": 18, "b": 20},
+        showlegend=False,
+        bargap=0.35,
+        xaxis={
+            **axis,
+            "range": [first - 0.6, max(last, first + _LEAST_WIDTH - 1) + 0.6],
+            "dtick": 1 if last - first < 10 else 2 if last < 100 else 5,
+            "tickformat": "d",
+        },
+        yaxis={
+            **axis,
+            "range": [0, top * 1.35],
+            "tickvals": [0, max_tokens or top],
+            "tickformat": ",d",
+            "automargin": True,
+        },
+    )
+    return figure

@@ -1,0 +1,80 @@
+"""A lane's messages as HTML: the evicted ones grey, each with its reason."""
+
+import time
+from itertools import pairwise
+
+from memory_core.analysis.checker import Problem
+from memory_core.engine.snapshot import Snapshot
+from memory_core.messages import Message
+from memory_core.ui.bubbles import bubble, message_bubble, problem_box, rule
+from memory_core.ui.chat.clicks import Click, button
+from memory_core.ui.replies import Job
+
+PAGE = 40
+
+_FIRST_WORDS = (
+    '<div class="ml-empty">A model remembers nothing: it knows only the messages that are sent '
+    "again.<br><br>Say <b>My name is Klaus</b>, talk of other things for a few turns, then ask "
+    "<b>What is my name?</b></div>"
+)
+
+
+def stored_html(
+    past: Snapshot, lane: int, stop: int, can_pin: bool, problems: list[Problem]
+) -> str:
+    """The page of messages that ends before `stop`, under any older ones that are pinned."""
+    start = max(stop - PAGE, 0)
+    shown = past.messages[start - past.start : stop - past.start]
+    held = {message.seq: message for message in past.state.window.held}
+    reasons = {eviction.seq: eviction.explanation for eviction in past.evictions}
+    pinned = past.state.pinned_turns if can_pin else frozenset()
+
+    def html_of(message: Message) -> str:
+        is_pinned = message.turn in pinned and message.kind != "system"
+        action = ""
+        if can_pin and message.kind == "user":
+            verb = "Unpin" if is_pinned else "Pin"
+            hint = "Let this turn go again" if is_pinned else "Keep this turn, or bring it back"
+            action = button(verb, hint, Click(lane, verb.lower(), message.seq))
+        if message.seq in held:
+            return message_bubble(held[message.seq], tags=["pinned"] * is_pinned, action=action)
+        why = "" if message.damaged else reasons[message.seq]
+        classes = "" if message.damaged else "ml-out"
+        return message_bubble(message, why=why, classes=classes, action=action)
+
+    older = [m for m in held.values() if m.seq < start and (m.kind == "system" or m.turn in pinned)]
+    parts = [html_of(message) for message in older[:PAGE]]
+    if start:
+        parts.append(button(f"Show earlier ({start:,})", "", Click(lane, "page", start)))
+    boundary = _boundary(shown, set(held))
+    for message in shown:
+        if message.seq == boundary:
+            above = any(seq < boundary for seq in held)
+            parts.append(rule("the model sees from here" + ", and what is not grey above" * above))
+        parts.append(html_of(message))
+    if stop < past.state.size:
+        later = past.state.size - stop
+        parts.append(button(f"Show later ({later:,})", "", Click(lane, "page", stop + PAGE)))
+    else:
+        parts += (problem_box(problem, " in the last prompt") for problem in problems)
+    return "".join(parts)
+
+
+def thread_html(stored: str, job: Job | None) -> str:
+    live = ""
+    if job and job.stream and not job.stream.reply:
+        question = job.questions[0] if job.questions else ""
+        waited = f"{time.monotonic() - job.started:.0f} s"
+        live = bubble("user", question, "sending")
+        live += bubble("assistant", job.text + "▍", waited, folds=False)
+        if not job.is_script:
+            live += "".join(bubble("user", text, "waiting") for text in job.questions[1:])
+    inside = f'<div class="ml-list">{stored}{live}</div>' if stored or live else _FIRST_WORDS
+    return f'<div class="ml-thread ml-scroll" tabindex="0">{inside}</div>'
+
+
+def _boundary(shown: list[Message], held: set[int]) -> int | None:
+    """The first message of the unbroken run that is held. A repeated system message is no break."""
+    talk = [message.seq for message in shown if message.kind != "system"]
+    starts = [now for before, now in pairwise(talk) if before not in held and now in held]
+    return starts[-1] if starts else None

@@ -1,0 +1,62 @@
+"""The row above the lanes: examples, another lane, and the model."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from memory_core.scenarios.examples import examples
+from memory_core.ui import links
+from memory_core.ui.bubbles import note
+from memory_core.ui.chat.lanes import LETTERS, STARTING_POLICIES, Lane, new_lanes, show_lanes
+from memory_core.ui.literal import plain
+from memory_core.ui.settings import QUOTING_READER
+from memory_core.ui.workspace import Workspace
+
+_CONNECT = "Connect a real model…"
+
+
+def toolbar(lanes: list[Lane], space: Workspace) -> None:
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="small"):
+        name = st.menu_button(
+            "Play an example",
+            examples(),
+            format_func=lambda name: examples()[name].title,
+            type="primary",
+            icon=":material/play_arrow:",
+        )
+        if name:
+            example = examples()[name]
+            fresh = new_lanes(example.policies)
+            for lane in fresh:
+                chat = lane.chat(space.memory)
+                space.replies.send(chat, example.moves, space.settings.model, title=example.title)
+            show_lanes(fresh, example=name)
+        if st.button("Add lane", icon=":material/add:", disabled=len(lanes) == len(LETTERS)):
+            in_use = {lane.policy for lane in lanes}
+            unused = next(policy for policy in STARTING_POLICIES if policy not in in_use)
+            show_lanes(lanes + new_lanes([unused]))
+        if st.button("Start over", icon=":material/refresh:", help="These stay stored."):
+            show_lanes(new_lanes(lane.policy for lane in lanes))
+        _model_choice(space)
+
+
+def _model_choice(space: Workspace) -> None:
+    settings = space.settings
+    about = "The quoting reader is not a language model: it only quotes what its prompt holds."
+    if settings.use_endpoint:
+        about = f"Messages are sent to {settings.endpoint.host}."
+    st.html(f'<div style="text-align:right">{note(about)}</div>')
+    options = [QUOTING_READER, plain(settings.model_name) or _CONNECT]
+    chosen = st.selectbox(
+        "Model",
+        options,
+        int(settings.use_endpoint),
+        label_visibility="collapsed",
+        icon=":material/smart_toy:",
+        width=230,
+    )
+    if chosen == _CONNECT:
+        st.switch_page(links.SETTINGS)
+    if (chosen != QUOTING_READER) != settings.use_endpoint:
+        space.change_settings(replace(settings, use_endpoint=not settings.use_endpoint))
+        st.rerun()

@@ -1,0 +1,92 @@
+"""The parts of the Conversations page."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from memory_core.analysis.transfer import export, import_all
+from memory_core.engine.listing import Listed
+from memory_core.errors import InvalidInput
+from memory_core.policies.spec import DEFAULT_POLICY, in_words
+from memory_core.transcripts import read_bytes, to_line
+from memory_core.ui import links
+from memory_core.ui.bubbles import note
+from memory_core.ui.frame import plain_errors
+from memory_core.ui.literal import counted, in_html, plain
+from memory_core.ui.workspace import Workspace
+
+
+def store_summary(url: str, stored: list[Listed]) -> str:
+    path = Path(url.removeprefix("sqlite:///")).expanduser()
+    where = "in memory, so lost when the dashboard stops"
+    if path.is_file():
+        files = [path, path.with_name(f"{path.name}-wal")]
+        size = sum(file.stat().st_size for file in files if file.exists())
+        where = f"in {path} (SQLite, {size / 1e6:,.1f} MB)"
+    troubled = sum(bool(each.trouble) for each in stored)
+    messages = sum(each.messages for each in stored)
+    words = f"{counted(len(stored), 'conversation')} and {counted(messages, 'message')}, {where}."
+    return note(f"{words} {troubled:,} of them cannot be read in full." if troubled else words)
+
+
+def draw_row(stored: Listed, space: Workspace) -> None:
+    chat, key = space.memory.conversation(stored.id), ascii(stored.id)
+    figures = (
+        f"{in_words(stored.policy)} · {counted(stored.turns, 'turn')} · "
+        f"{counted(stored.messages, 'message')} · {counted(stored.tokens, 'token')}"
+    )
+    written = f"{stored.updated_at.astimezone():%Y-%m-%d %H:%M}"
+    with st.container(border=True, horizontal=True, vertical_alignment="center", key=f"row_{key}"):
+        st.html(
+            f'<div class="ml-title" title="Id: {in_html(stored.id)}">{in_html(stored.name)}</div>'
+            + note(f"{stored.trouble or figures} · {written}")
+        )
+        id = plain(stored.id)
+        st.page_link(links.CHAT, label="Chat", icon=":material/forum:", query_params={"lane": id})
+        st.page_link(
+            links.INSPECT,
+            label="Inspect",
+            icon=":material/search:",
+            query_params={"conversation": id},
+        )
+        st.download_button(
+            "Export",
+            lambda: f"{to_line(export(chat))}\n",
+            "conversation.jsonl",
+            key=f"export:{key}",
+            on_click="ignore",
+        )
+        # The key holds the title, so the popover closes once that has changed.
+        with st.popover("Rename", key=f"rename:{key}:{stored.title!a}"), plain_errors():
+            with st.form(f"form:{key}", border=False, width=360):
+                title = st.text_input("Title", plain(stored.title or ""), key=f"title:{key}")
+                saved = st.form_submit_button("Save", type="primary", key=f"save:{key}")
+            if saved:
+                chat.rename(title.strip() or None)
+                st.rerun()
+        with st.popover("Delete", key=f"ask:{key}"), plain_errors():
+            st.write("This erases the history, steps and evictions, and cannot be undone.")
+            if st.button("Delete for good", type="primary", key=f"delete:{key}"):
+                space.delete(stored.id)
+                st.rerun()
+
+
+def _stop_importing() -> None:
+    st.session_state.pop("importing", None)
+
+
+@st.dialog("Import conversations", on_dismiss=_stop_importing)
+def import_dialog(space: Workspace) -> None:
+    with plain_errors():
+        file = st.file_uploader("OpenAI chat JSON or JSON Lines")
+        spec = st.text_input("Policy", DEFAULT_POLICY, help="Its steps are simulated under this.")
+        if st.button("Import the file", type="primary"):
+            if file is None:
+                raise InvalidInput("Choose a file first.")
+            transcripts = read_bytes(file.getvalue(), file.name)
+            imported = import_all(space.memory, transcripts, spec, st.progress(0).progress)
+            new = sum(each.is_new for each in imported)
+            known = f" {len(imported) - new:,} had been imported before." * (new < len(imported))
+            st.session_state["imported"] = f"Imported {counted(new, 'conversation')}.{known}"
+            _stop_importing()
+            st.rerun()

@@ -1,0 +1,177 @@
+"""Inspect's controls. The URL holds what they choose, and they are drawn from it."""
+
+import streamlit as st
+
+from memory_core.analysis.timeline import Timeline
+from memory_core.engine.listing import listing
+from memory_core.engine.memory import Memory
+from memory_core.engine.snapshot import Step, step_in_words
+from memory_core.errors import InvalidInput
+from memory_core.policies.spec import in_words, parse_spec, spec_of
+from memory_core.scenarios.examples import examples
+from memory_core.ui.frame import plain_errors, show_error
+from memory_core.ui.inspect.sources import KINDS, Source, keep_upload, stored_label, uploaded
+from memory_core.ui.literal import counted, distinct, in_markdown, plain
+from memory_core.ui.policy_form import policy_form
+
+_MOST_LISTED = 200
+# A slider has no more pixels than this, and every stop is sent to the browser on every click.
+_MOST_STOPS = 500
+_FIRST_SAMPLE = Source("sample", "agent")
+
+
+def restore_address() -> None:
+    """Coming back from another page, which empties the URL, shows what was shown before."""
+    if not st.query_params and "inspect_address" in st.session_state:
+        st.query_params.update(st.session_state["inspect_address"])
+
+
+def remember_address() -> None:
+    st.session_state["inspect_address"] = st.query_params.to_dict()
+
+
+def source_choice(memory: Memory) -> tuple[Source, str]:
+    """The source, and its label. By default the newest stored conversation, else a sample."""
+    stored = listing(memory, _MOST_LISTED)
+    params = st.query_params
+    source = next((Source(kind, params[kind]) for kind in KINDS if kind in params), None)
+    if source is None:
+        newest = next((each for each in stored if each.turns), None)
+        source = Source("conversation", newest.id) if newest else _FIRST_SAMPLE
+        params[source.kind] = plain(source.name)
+
+    digests = st.session_state.setdefault("uploads", {})
+    if source.kind == "upload":
+        digests[source.name.partition(".")[0]] = None
+    labels = {
+        Source("upload", f"{digest}.{number}"): (
+            f"Upload: {transcript.title} · {counted(len(transcript.messages), 'message')}"
+        )
+        for digest in reversed(digests)
+        for number, transcript in enumerate(uploaded(digest), 1)
+    }
+    labels |= {Source("conversation", each.id): stored_label(each) for each in stored}
+    labels |= {Source("sample", name): f"Sample: {x.title}" for name, x in examples().items()}
+    if source not in labels:
+        title = memory.conversation(source.name).title if source.kind == "conversation" else None
+        labels = {source: title or "Not stored", **labels}
+    options = dict(zip(distinct(list(labels.values())), labels, strict=True))
+
+    def choose() -> None:
+        if chosen := options.get(st.session_state["source"]):
+            _go_to(chosen, keep_policy=chosen.kind == source.kind == "upload")
+
+    label = list(options)[list(labels).index(source)]
+    st.session_state["source"] = label
+    st.selectbox(
+        "Conversation", options, key="source", on_change=choose, label_visibility="collapsed"
+    )
+    return source, label
+
+
+def upload_button() -> str | None:
+    """Returns what was wrong with the file just uploaded, if anything was."""
+    # A new key after each file empties the widget, so that it stays one button.
+    key = f"upload:{st.session_state.get('upload_count', 0)}"
+
+    def receive() -> None:
+        st.session_state["upload_count"] = st.session_state.get("upload_count", 0) + 1
+        if file := st.session_state[key]:
+            try:
+                _go_to(Source("upload", f"{keep_upload(file.getvalue(), file.name)}.1"))
+            except InvalidInput as error:
+                st.session_state["upload_error"] = str(error)
+
+    with st.container(key="small_upload", width=90):
+        label = "Upload a transcript: OpenAI chat JSON or JSON Lines"
+        st.file_uploader(label, key=key, on_change=receive, label_visibility="collapsed")
+    error: str | None = st.session_state.pop("upload_error", None)
+    return error
+
+
+def simulated_policy() -> str | None:
+    spec = st.query_params.get("policy")
+    try:
+        return None if spec is None else spec_of(parse_spec(spec))
+    except InvalidInput as error:
+        del st.query_params["policy"]
+        show_error(f"Part of this link was ignored. {error}")
+        return None
+
+
+def policy_choice(source: Source, spec: str) -> None:
+    """`spec` is the policy of what is shown."""
+    is_replay = "policy" in st.query_params or source.kind == "upload"
+    label = in_markdown(in_words(spec)) if is_replay else "Simulate a policy"
+    # The key changes with the choice, which closes the popover.
+    key = f"simulate:{is_replay}:{spec}"
+    with (
+        st.popover(label, icon=":material/tune:", key=key),
+        st.container(width=560),
+        plain_errors(),
+    ):
+        if chosen := policy_form("inspect", spec, "Simulate"):
+            st.query_params["policy"] = chosen
+            st.rerun()
+        if is_replay and source.kind != "upload" and st.button("Back to what was recorded"):
+            del st.query_params["policy"]
+            st.rerun()
+
+
+def find_box() -> str:
+    def search() -> None:
+        st.query_params["find"] = st.session_state["find"]
+        st.query_params.pop("step", None)
+
+    st.session_state["find"] = query = st.query_params.get("find", "")
+    st.text_input(
+        "Find",
+        key="find",
+        on_change=search,
+        placeholder="Find: when did it forget…",
+        icon=":material/search:",
+        label_visibility="collapsed",
+        width=260,
+    )
+    return query.strip()
+
+
+def step_choice(timeline: Timeline, default: int) -> int:
+    """The index of the chosen step. The URL holds its label, or just a turn."""
+    steps, asked = timeline.past.steps, st.query_params.get("step")
+    wanted = (asked, f"{asked}.1")
+    index = next((i for i, step in enumerate(steps) if step.label in wanted), default)
+    before, after = steps[max(index - 1, 0)], steps[min(index + 1, len(steps) - 1)]
+    back, forward = ":material/chevron_left:", ":material/chevron_right:"
+    st.button("Back", icon=back, on_click=show_step, args=(before,), disabled=index == 0)
+    if len(steps) > 1:
+        stops = sorted(
+            {*range(0, len(steps), -(-len(steps) // _MOST_STOPS)), index, len(steps) - 1}
+        )
+        options = {step_in_words(steps[stop]): steps[stop] for stop in stops}
+        st.session_state["step"] = step_in_words(steps[index])
+        st.select_slider(
+            "Step",
+            options,
+            key="step",
+            on_change=lambda: show_step(options.get(st.session_state["step"], steps[index])),
+            label_visibility="collapsed",
+        )
+    st.button(
+        "Next",
+        icon=forward,
+        icon_position="right",
+        on_click=show_step,
+        args=(after,),
+        disabled=index == len(steps) - 1,
+    )
+    return index
+
+
+def show_step(step: Step) -> None:
+    st.query_params["step"] = step.label
+
+
+def _go_to(source: Source, keep_policy: bool = False) -> None:
+    policy = {"policy": st.query_params["policy"]} if "policy" in st.query_params else {}
+    st.query_params.from_dict({source.kind: plain(source.name), **(policy if keep_policy else {})})

@@ -1,0 +1,149 @@
+"""Inspect's charts: data in, figure out. They share one x axis, of steps labelled by turn."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import plotly.graph_objects as go
+
+from memory_core.analysis.timeline import Moment, Timeline
+from memory_core.ui.inspect import traces
+from memory_core.ui.literal import in_hover
+from memory_core.ui.palette import INK
+
+MOST_COLUMNS = 120
+MOST_ROWS = 120
+
+# From the top down: lifetimes, tokens, evictions; or with the message count before the last.
+_DOMAINS = {"": (0.58, 1.0), "2": (0.215, 0.505), "3": (0.0, 0.135)}
+_DOMAINS_WITH_COUNT = {"": (0.66, 1.0), "2": (0.38, 0.59), "4": (0.185, 0.305), "3": (0.0, 0.11)}
+
+
+class _Chart(NamedTuple):
+    title: str
+    unit: str
+    axis: dict[str, Any]
+
+
+def timeline_figure(timeline: Timeline) -> dict[str, Any]:
+    """The three charts, without a chosen step. Each point's `customdata` is a step's index."""
+    moments = timeline.moments
+    per_column = math.ceil(len(moments) / MOST_COLUMNS)
+    columns = [moments[i : i + per_column] for i in range(0, len(moments), per_column)]
+    peaks = [max(column, key=lambda moment: moment.step.prompt.tokens) for column in columns]
+    top = max(max(m.step.prompt.tokens, m.max_tokens or 0, 1) for m in peaks)
+    most_left = max(max(sum(len(m.evicted) for m in column) for column in columns), 1)
+    per_row = math.ceil(len(timeline.past.messages) / MOST_ROWS)
+    data = [
+        *traces.lifetimes(timeline, per_row),
+        *traces.tokens(timeline, columns, peaks, top),
+        *traces.evictions(timeline, columns, most_left),
+    ]
+    each = "step" if per_column == 1 else f"{per_column} steps"
+    size = len(timeline.past.messages)
+    charts = {
+        "": _Chart(
+            "Lifetime of each message in the prompt, until ✕"
+            + (f" ({per_row} messages a bar)" if per_row > 1 else ""),
+            "message #",
+            {"range": [size - 0.3, -0.7], "showgrid": False} | ({"dtick": 1} if size < 6 else {}),
+        ),
+        "2": _Chart(
+            "Prompt tokens by kind" + (f" (largest of each {each})" if per_column > 1 else ""),
+            "tokens",
+            {"range": [0, top * 1.2], "nticks": 4},
+        ),
+        "3": _Chart(
+            f"Evictions per {each}" + ("" if any(m.evicted for m in moments) else ": none"),
+            "messages",
+            {"range": [0, most_left * 1.1], "tickvals": [0, most_left]},
+        ),
+    }
+    if any(peak.max_messages for peak in peaks):
+        most = max(max(peak.size, peak.max_messages or 0) for peak in peaks)
+        axis = {"range": [0, most * 1.2], "tickvals": [0, most]}
+        charts["4"] = _Chart("Messages in the prompt", "messages", axis)
+        data += traces.sizes(timeline, columns, peaks, most)
+    return {"data": data, "layout": _layout(moments, charts)}
+
+
+def with_selection(figure: dict[str, Any], index: int, found: Sequence[int] = ()) -> go.Figure:
+    """The figure with a band over the chosen step, and a line along each message found."""
+    band = {"type": "rect", "yref": "paper", "x0": index - 0.5, "x1": index + 0.5, "y0": 0, "y1": 1}
+    band |= {"fillcolor": "rgba(125,135,150,0.28)", "line_width": 0, "layer": "below"}
+    line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
+    line |= {"line": {"color": INK, "width": 1, "dash": "dot"}}
+    shapes = [band, *({**line, "y0": seq, "y1": seq} for seq in found[:20])]
+    return go.Figure({"data": figure["data"], "layout": {**figure["layout"], "shapes": shapes}})
+
+
+def latency_figure(moments: Sequence[Moment]) -> go.Figure:
+    """Time to first token against the prompt's size, a series for each model."""
+    figure = go.Figure()
+    symbols = ("circle", "diamond", "square", "x")
+    for number, model in enumerate(dict.fromkeys(m.step.report["model"] for m in moments)):
+        steps = [m.step for m in moments if m.step.report["model"] == model][-1000:]
+        figure.add_scatter(
+            x=[step.prompt.tokens for step in steps],
+            y=[step.report["first_token_seconds"] for step in steps],
+            hovertext=[f"Step {step.label}" for step in steps],
+            mode="markers",
+            marker={"size": 9, "symbol": symbols[number % len(symbols)]},
+            name=in_hover(model),
+        )
+    return figure.update_layout(
+        title="Time to first token against the prompt's size",
+        xaxis={"title": "Prompt (tokens)", "rangemode": "tozero"},
+        yaxis={"title": "First token (seconds)", "rangemode": "tozero"},
+        showlegend=True,
+        margin={"t": 50, "b": 0},
+    )
+
+
+def _layout(moments: list[Moment], charts: dict[str, _Chart]) -> dict[str, Any]:
+    domains = _DOMAINS_WITH_COUNT if "4" in charts else _DOMAINS
+    starts = {moment.step.turn: moment.index for moment in reversed(moments)}
+    every = next(n * 10**p for p in range(9) for n in (1, 2, 5) if len(starts) <= 16 * n * 10**p)
+    ticks = {turn: index for turn, index in starts.items() if turn % every == 0}
+    legend = {"orientation": "h", "x": 1, "xanchor": "right", "yanchor": "bottom"}
+    legend |= {"font": {"size": 11}, "itemclick": False, "itemdoubleclick": False}
+    legend |= {"bgcolor": "rgba(0,0,0,0)", "traceorder": "normal"}
+    layout: dict[str, Any] = {
+        "barmode": "overlay",
+        "margin": {"l": 58, "r": 4, "t": 48, "b": 46},
+        "hovermode": "closest",
+        "hoverlabel": {"align": "left"},
+        "dragmode": False,
+        "showlegend": True,
+        "legend": {**legend, "x": 0, "xanchor": "left", "y": 1.04},
+        "legend2": {**legend, "y": domains["3"][1] - 0.005},
+        "xaxis": {
+            "anchor": "y3",
+            "range": [-0.5, len(moments) - 0.5],
+            "tickvals": list(ticks.values()),
+            "ticktext": [str(turn) for turn in ticks],
+            "title": {
+                "text": "turn (click to choose a step)",
+                "font": {"size": 12},
+                "standoff": 10,
+            },
+            "fixedrange": True,
+            "zeroline": False,
+        },
+        "annotations": [
+            {"text": f"<b>{chart.title}</b>", "font": {"size": 13}, "showarrow": False}
+            | {"xref": "paper", "x": 0, "xanchor": "left"}
+            | {"yref": "paper", "y": domains[name][1], "yanchor": "bottom"}
+            for name, chart in charts.items()
+        ],
+    }
+    for name, (_, unit, axis) in charts.items():
+        layout[f"yaxis{name}"] = {
+            "domain": domains[name],
+            "title": {"text": unit, "font": {"size": 11}, "standoff": 6},
+            "tickformat": ",d",
+            "fixedrange": True,
+            "zeroline": False,
+            **axis,
+        }
+    return layout

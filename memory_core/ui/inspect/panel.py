@@ -1,0 +1,90 @@
+"""The prompt of one step as HTML, with what has left and what is new since the step before."""
+
+from collections.abc import Collection
+
+from memory_core.analysis.timeline import Moment, Timeline
+from memory_core.engine.snapshot import step_in_words
+from memory_core.messages import Message
+from memory_core.policies.spec import in_words
+from memory_core.spans import covers
+from memory_core.ui.bubbles import bubble, message_bubble, meter, note, problem_box, rule
+from memory_core.ui.literal import counted, in_html
+
+PAGE = 60
+
+
+def heading_html(timeline: Timeline, moment: Moment) -> str:
+    step = moment.step
+    where = step_in_words(step)
+    badge, meaning = ("Simulated", "Worked out under the policy; it was not seen being sent.")
+    if step.observed:
+        badge, meaning = "Observed", "This prompt was really sent."
+    parts = [(message.kind, message.tokens) for message in timeline.sent(moment)]
+    return (
+        f'<div class="ml-title">The prompt at {where} '
+        f'<span class="ml-badge" title="{meaning}">{badge}</span></div>'
+        + note(f"{in_words(step.policy)}{_usage(moment)}")
+        + meter(parts, step.prompt.tokens, moment.max_tokens, moment.max_messages)
+    )
+
+
+def page_count(moment: Moment) -> int:
+    return -(-(moment.size + len(moment.evicted)) // PAGE) or 1
+
+
+def prompt_html(
+    timeline: Timeline, moment: Moment, found: Collection[int], page: int | None = None
+) -> str:
+    """One page of the prompt's messages, counted from 1, or all of them."""
+    messages, step = timeline.past.messages, moment.step
+    before = timeline.moments[moment.index - 1] if moment.index else None
+    reasons = {eviction.seq: eviction.explanation for eviction in moment.evicted}
+    faulty = {problem.seq for problem in moment.problems}
+    sent = timeline.sent(moment)
+    opening = 1 if sent and sent[0].kind == "system" else 0
+    rows = [*sent[:opening], *(messages[seq] for seq in reasons), *sent[opening:]]
+
+    def html_of(message: Message) -> str:
+        seq, classes = message.seq, "ml-found" * (message.seq in found)
+        if seq in reasons:
+            return message_bubble(
+                message, tags=["− left"], why=reasons[seq], classes=f"ml-out {classes}", seq=True
+            )
+        tags = ["⚠ problem"] * (seq in faulty)
+        if before and not covers(before.spans, seq):
+            tags.append("+ new" if seq >= before.step.seq else "↩ back")
+        return message_bubble(message, tags=tags, classes=classes, seq=True)
+
+    parts = [problem_box(problem) for problem in moment.problems]
+    if step.damaged:
+        parts.append(bubble("damaged", "This step's record could not be read from the store."))
+    parts += map(html_of, rows if page is None else rows[(page - 1) * PAGE :][:PAGE])
+    if page in (None, page_count(moment)):
+        for kind, text, tokens in timeline.attached(moment):
+            about = "≈" if kind == "tools" else ""
+            tags = ["sent, but not in the history"] * (kind == "message")
+            shown = "user" if kind == "message" else kind
+            parts.append(bubble(shown, text.strip(), about + counted(tokens, "token"), tags=tags))
+        if not sent and not step.damaged:
+            parts.append(note("The prompt holds no messages."))
+        parts += [rule("the reply that followed"), message_bubble(messages[step.seq], seq=True)]
+    return f'<div class="ml-list">{"".join(parts)}</div>'
+
+
+def answer_html(answer: str) -> str:
+    return f'<div class="ml-answer ml-user" role="status">{in_html(answer)}</div>'
+
+
+def _usage(moment: Moment) -> str:
+    report, words = moment.step.report, ""
+    if "input_tokens" in report:
+        cached = f" ({report['cached_tokens']:,} cached)" if report.get("cached_tokens") else ""
+        words += (
+            f". {report.get('model', 'The provider')} reported {report['input_tokens']:,} prompt "
+            f"tokens{cached}; we counted {moment.step.prompt.tokens:,}"
+        )
+    if "model" in report and "first_token_seconds" in report:
+        words += f". First token after {report['first_token_seconds']:.2f} s"
+    if report.get("finish_reason") == "length":
+        words += ". The reply was cut off at the model's length limit"
+    return f"{words}." if words else ""

@@ -1,0 +1,215 @@
+"""The bars, lines and markers of Inspect's charts. A column is one step, or a bin of steps."""
+
+from collections import Counter
+from typing import Any
+
+from memory_core.analysis.checker import PROBLEMS
+from memory_core.analysis.timeline import Moment, Timeline
+from memory_core.messages import Message, readable
+from memory_core.policies.reasons import label_of
+from memory_core.ui.literal import counted, in_hover
+from memory_core.ui.palette import FAULT, GREY, INK, LOOKS, WHOLE_PROMPT
+
+Trace = dict[str, Any]
+
+_REASON_LOOKS = [(GREY, ""), ("#5f6877", "/"), ("#b3b9c4", "."), ("#5f6877", "x"), (GREY, "-")]
+_MOST_LABELLED = 10
+
+
+def lifetimes(timeline: Timeline, per_row: int) -> list[Trace]:
+    messages, count = timeline.past.messages, len(timeline.moments)
+    reasons = {eviction.seq: eviction.explanation for eviction in timeline.past.evictions}
+    bars: dict[str, list[tuple[float, int, int, str]]] = {}
+    for start in range(0, len(messages), per_row):
+        row = messages[start : start + per_row]
+        for message, (first, stop) in _runs(timeline, row):
+            hover = (
+                f"{LOOKS[message.kind].label}, turn {message.turn}: {in_hover(readable(message))}"
+            )
+            if stop < count and message.seq in reasons:
+                hover += f"<br>{in_hover(reasons[message.seq], 140)}"
+            bars.setdefault(message.kind, []).append(
+                (start + (len(row) - 1) / 2, first, stop, hover)
+            )
+    traces = [
+        _bar(kind, "y", showlegend=False)
+        | {
+            "orientation": "h",
+            "y": [row for row, *_ in runs],
+            "base": [first - 0.5 for _, first, _, _ in runs],
+            "x": [stop - first for _, first, stop, _ in runs],
+            "width": per_row * 0.86,
+            "hovertext": [hover for *_, hover in runs],
+            "hoverinfo": "text",
+            "customdata": [min(stop, count - 1) for _, _, stop, _ in runs],
+        }
+        | _labels(messages, [int(row) for row, *_ in runs])
+        for kind, runs in bars.items()
+    ]
+    ends = [run for runs in bars.values() for run in runs if run[2] < count]
+    crosses = _markers("y", "x-thin", GREY, 7 if len(messages) < 40 else 4) | {
+        "x": [stop - 0.5 for _, _, stop, _ in ends],
+        "y": [row for row, *_ in ends],
+        "hovertext": [hover for *_, hover in ends],
+        "customdata": [stop for _, _, stop, _ in ends],
+    }
+    return [*traces, crosses]
+
+
+def _labels(messages: list[Message], seqs: list[int]) -> Trace:
+    """Where there are few bars, each has room for the start of its message."""
+    if len(messages) > _MOST_LABELLED:
+        return {}
+    return {
+        "text": [in_hover(readable(messages[seq]), 22) for seq in seqs],
+        "textposition": "inside",
+        "insidetextanchor": "start",
+        "textangle": 0,
+        "constraintext": "none",
+        "textfont": {"color": "white", "size": 11, "weight": 600},
+    }
+
+
+def _runs(timeline: Timeline, row: list[Message]) -> list[tuple[Message, tuple[int, int]]]:
+    """Several messages share one bar, from the first in to the last out.
+
+    A system message, which outlives its neighbours, has its own.
+    """
+    runs = [(m, run) for m in row for run in timeline.lifetimes.get(m.seq, ())]
+    if len(row) == 1:
+        return runs[:20]
+    merged = []
+    for is_system in (True, False):
+        if part := [(m, run) for m, run in runs if (m.kind == "system") == is_system]:
+            extent = min(run[0] for _, run in part), max(run[1] for _, run in part)
+            merged.append((part[0][0], extent))
+    return merged
+
+
+def tokens(
+    timeline: Timeline, columns: list[list[Moment]], peaks: list[Moment], top: int
+) -> list[Trace]:
+    place = _places(columns)
+    traces, base = [], [0] * len(peaks)
+    for kind in LOOKS:
+        heights = [peak.tokens_by_kind.get(kind, 0) for peak in peaks]
+        if any(heights):
+            bar = _bar(kind, "y2", showlegend=True)
+            traces.append(bar | place | {"y": heights, "base": base})
+            base = [below + height for below, height in zip(base, heights, strict=True)]
+    if any(peak.max_tokens for peak in peaks):
+        traces.append(_limit("y2", columns, [peak.max_tokens for peak in peaks]))
+    faulty = [next((m for m in column if m.problems), None) for column in columns]
+    if any(faulty):
+        marked = [(x, height) for x, height, m in zip(place["x"], base, faulty, strict=True) if m]
+        warnings = {"name": "Problem", "showlegend": True, "hoverinfo": "skip"}
+        warnings |= {"x": [x for x, _ in marked], "y": [y + top * 0.1 for _, y in marked]}
+        traces.append(_markers("y2", "triangle-up", FAULT, 8) | warnings)
+    shown = [fault or peak for fault, peak in zip(faulty, peaks, strict=True)]
+    hovers = [_step_hover(timeline, moment) for moment in shown]
+    return [*traces, _catcher("y2", columns, top * 1.2, hovers, shown)]
+
+
+def sizes(
+    timeline: Timeline, columns: list[list[Moment]], peaks: list[Moment], most: int
+) -> list[Trace]:
+    bars = {"type": "bar", "yaxis": "y4", "showlegend": False, "y": [peak.size for peak in peaks]}
+    limit = _limit("y4", columns, [peak.max_messages for peak in peaks])
+    hovers = [_step_hover(timeline, peak) for peak in peaks]
+    return [
+        bars | _fill(WHOLE_PROMPT, "") | _places(columns),
+        limit | {"showlegend": not any(peak.max_tokens for peak in peaks)},
+        _catcher("y4", columns, most * 1.2, hovers, peaks),
+    ]
+
+
+def _limit(axis: str, columns: list[list[Moment]], limits: list[int | None]) -> Trace:
+    return {
+        "type": "scatter",
+        "yaxis": axis,
+        "name": "Limit",
+        "mode": "lines",
+        "line": {"color": INK, "dash": "dash", "width": 1.5},
+        "hoverinfo": "skip",
+        "x": [x for c in columns for x in (c[0].index - 0.5, c[-1].index + 0.5)],
+        "y": [limit for limit in limits for _ in range(2)],
+    }
+
+
+def evictions(timeline: Timeline, columns: list[list[Moment]], most: int) -> list[Trace]:
+    left = [[eviction for moment in column for eviction in moment.evicted] for column in columns]
+    counts = [Counter(label_of(eviction.reason) for eviction in gone) for gone in left]
+    traces, base = [], [0] * len(columns)
+    for number, label in enumerate(dict.fromkeys(label for count in counts for label in count)):
+        colour, pattern = _REASON_LOOKS[number % len(_REASON_LOOKS)]
+        heights = [count[label] for count in counts]
+        bar = {"type": "bar", "yaxis": "y3", "name": in_hover(label), "legend": "legend2"}
+        bar |= _fill(colour, pattern) | _places(columns)
+        traces.append({**bar, "y": heights, "base": base})
+        base = [below + height for below, height in zip(base, heights, strict=True)]
+    shown = [next((m for m in column if m.evicted), column[0]) for column in columns]
+    hovers = []
+    for moment, gone in zip(shown, left, strict=True):
+        lines = [f"<b>Step {moment.step.label}</b>: {counted(len(gone), 'eviction')}"]
+        lines += [in_hover(readable(timeline.past.messages[e.seq])) for e in gone[:3]]
+        hovers.append("<br>".join(lines + [in_hover(e.explanation, 140) for e in gone[:1]]))
+    return [*traces, _catcher("y3", columns, most * 1.1, hovers, shown)]
+
+
+def _step_hover(timeline: Timeline, moment: Moment) -> str:
+    step = moment.step
+    lines = [f"<b>Step {step.label}</b>: {step.prompt.tokens:,} tokens, {moment.size:,} messages"]
+    lines += [f"{LOOKS[kind].label}: {n:,}" for kind, n in moment.tokens_by_kind.items() if n]
+    lines += [f"⚠ {PROBLEMS[problem.code]}" for problem in moment.problems]
+    if step.seq:
+        lines.append(f"After: {in_hover(readable(timeline.past.messages[step.seq - 1]), 50)}")
+    return "<br>".join(lines)
+
+
+def _places(columns: list[list[Moment]], share: float = 0.8) -> dict[str, Any]:
+    middles = [(column[0].index + column[-1].index) / 2 for column in columns]
+    return {"x": middles, "width": [len(column) * share for column in columns]}
+
+
+def _fill(colour: str, pattern: str) -> dict[str, Any]:
+    hatch = {"shape": pattern, "fillmode": "overlay", "fgcolor": "white", "fgopacity": 0.25}
+    return {
+        "marker": {"color": colour, "line": {"width": 0}, "pattern": {**hatch, "size": 6}},
+        "unselected": {"marker": {"opacity": 1}},
+        "hoverinfo": "skip",
+    }
+
+
+def _bar(kind: str, axis: str, showlegend: bool) -> Trace:
+    label, colour, pattern = LOOKS[kind]
+    bar = {"type": "bar", "yaxis": axis, "name": label, "showlegend": showlegend}
+    return bar | _fill(colour, pattern)
+
+
+def _markers(axis: str, symbol: str, colour: str, size: int) -> Trace:
+    outline = {"color": colour, "width": 1.4}
+    return {
+        "type": "scatter",
+        "yaxis": axis,
+        "mode": "markers",
+        "marker": {"symbol": symbol, "color": colour, "size": size, "line": outline},
+        "unselected": {"marker": {"opacity": 1}},
+        "hoverinfo": "text",
+        "showlegend": False,
+    }
+
+
+def _catcher(
+    axis: str, columns: list[list[Moment]], height: float, hovers: list[str], shown: list[Moment]
+) -> Trace:
+    """Clear bars of full height, so that a click or a hover anywhere in a column finds its step."""
+    return _places(columns, 1) | {
+        "type": "bar",
+        "yaxis": axis,
+        "y": [height] * len(columns),
+        "marker": {"color": "rgba(0,0,0,0)", "line": {"width": 0}},
+        "hovertext": hovers,
+        "hoverinfo": "text",
+        "customdata": [moment.index for moment in shown],
+        "showlegend": False,
+    }

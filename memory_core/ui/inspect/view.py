@@ -1,0 +1,111 @@
+"""Inspect's picture: the charts, the chosen step's prompt, and the tables below them."""
+
+import json
+from collections.abc import Sequence
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from memory_core.analysis.timeline import Moment, Timeline
+from memory_core.messages import excerpt, readable
+from memory_core.ui.bubbles import message_bubble
+from memory_core.ui.inspect.controls import show_step
+from memory_core.ui.inspect.figures import latency_figure, with_selection
+from memory_core.ui.inspect.panel import PAGE, heading_html, page_count, prompt_html
+from memory_core.ui.inspect.sources import Shown
+from memory_core.ui.literal import counted, plain
+from memory_core.ui.palette import LOOKS
+
+_NO_TOOLBAR = {"displayModeBar": False}
+_MOST_JSON = 200_000
+
+
+def summary(timeline: Timeline) -> str:
+    """What is shown, and whether it really happened."""
+    moments, past = timeline.moments, timeline.past
+    observed = sum(moment.step.observed for moment in moments)
+    kind = "all observed" if observed == len(moments) else "all simulated"
+    if 0 < observed < len(moments):
+        kind = f"{observed:,} observed"
+    faulty = sum(bool(moment.problems) for moment in moments)
+    return (
+        f"{counted(past.state.turn, 'turn')}, {counted(len(moments), 'step')} ({kind}), "
+        f"{counted(len(past.evictions), 'eviction')}, "
+        + (f"{counted(faulty, 'step')} with a problem" if faulty else "no problems")
+    )
+
+
+def draw_charts(shown: Shown, index: int, found: Sequence[int]) -> go.Figure:
+    def choose() -> None:
+        for point in st.session_state["timeline"]["selection"]["points"]:
+            chosen = point.get("customdata")
+            if isinstance(chosen, int):
+                show_step(shown.timeline.moments[chosen].step)
+
+    figure = with_selection(shown.figure, index, found)
+    with st.container(key="inspect_charts", height="stretch"):
+        st.plotly_chart(
+            figure,
+            height="stretch",
+            key="timeline",
+            on_select=choose,
+            selection_mode="points",
+            config=_NO_TOOLBAR,
+        )
+    return figure
+
+
+def draw_prompt(timeline: Timeline, moment: Moment, found: Sequence[int]) -> None:
+    with st.container(border=True, key="inspect_prompt", height="stretch", gap="xsmall"):
+        st.html(heading_html(timeline, moment))
+        slot, page = st.empty(), 1
+        if page_count(moment) > 1:
+            page = st.pagination(page_count(moment), key=f"prompt_page:{page_count(moment)}")
+        inside = prompt_html(timeline, moment, set(found), page)
+        slot.html(f'<div class="ml-prompt ml-scroll" tabindex="0">{inside}</div>')
+
+
+def draw_json_button(moment: Moment) -> None:
+    popover = st.popover("Copy JSON", key="json", on_change="rerun")
+    if popover.open:
+        prompt = moment.step.prompt
+        request = {"messages": prompt.messages, **({"tools": prompt.tools} if prompt.tools else {})}
+        text = json.dumps(request, ensure_ascii=False, indent=2)
+        with popover, st.container(width=560):
+            st.download_button("Download", text, "prompt.json", on_click="ignore")
+            if len(text) <= _MOST_JSON:
+                st.code(text, language="json", wrap_lines=True, height=380)
+            else:
+                st.caption("This prompt is too long to show here.")
+
+
+def draw_window(timeline: Timeline) -> None:
+    """For a conversation that has no step yet."""
+    past = timeline.past
+    st.info("No model call has been made in this conversation yet. These are its messages.")
+    reasons = {e.seq: e.explanation for e in past.evictions if e.returned_at is None}
+    bubbles = (
+        message_bubble(m, why=reasons.get(m.seq, ""), classes="ml-out" * (m.seq in reasons))
+        for m in past.messages[-PAGE:]
+    )
+    st.html(f'<div class="ml-list">{"".join(bubbles)}</div>')
+
+
+def draw_details(timeline: Timeline) -> None:
+    evictions, messages = timeline.past.evictions, timeline.past.messages
+    table = st.expander(f"All evictions ({len(evictions):,})", key="evictions", on_change="rerun")
+    if table.open and evictions:
+        rows = [
+            {
+                "Seq": eviction.seq,
+                "Kind": LOOKS[messages[eviction.seq].kind].label,
+                "Message": plain(excerpt(readable(messages[eviction.seq]), 80)),
+                "Why": plain(eviction.explanation),
+                "Back at turn": str(eviction.returned_at or ""),
+            }
+            for eviction in evictions
+        ]
+        table.dataframe(rows, hide_index=True)
+    timed = [m for m in timeline.moments if {"model", "first_token_seconds"} <= set(m.step.report)]
+    if timed:
+        st.plotly_chart(latency_figure(timed), height=300, config=_NO_TOOLBAR)

@@ -1,0 +1,5 @@
+"""Addresses within the dashboard."""
+
+CHAT = "pages/chat.py"
+INSPECT = "pages/inspect.py"
+SETTINGS = "pages/settings.py"

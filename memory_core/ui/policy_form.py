@@ -1,0 +1,91 @@
+"""A form for any policy, made from its declared parameters."""
+
+from contextlib import suppress
+from typing import Any
+
+import streamlit as st
+
+from memory_core.errors import InvalidInput
+from memory_core.policies.base import Policy
+from memory_core.policies.parameters import Choice, Count, Flag, Parameter, parameters_of
+from memory_core.policies.registry import BUILT_IN, policy_class, policy_names
+from memory_core.policies.spec import DEFAULT_POLICY, parse_spec, spec_of, write_spec
+from memory_core.ui.frame import show_error
+from memory_core.ui.literal import in_markdown
+
+# Offered when the user turns to a policy that shares no limit with the one before.
+_STARTING_LIMITS = {"max_tokens": 2000, "max_messages": 10}
+
+
+def policy_form(key: str, spec: str, button: str) -> str | None:
+    """Shows the form, filled in from `spec`. Returns the new spec once `button` is pressed."""
+    try:
+        current = parse_spec(spec)
+    except InvalidInput:
+        current = parse_spec(DEFAULT_POLICY)
+    key = f"{key}:{spec}"
+    names = _names()
+    name = st.selectbox(
+        "Policy",
+        names,
+        names.index(current.name),
+        format_func=lambda name: BUILT_IN[name].title if name in BUILT_IN else name,
+        key=f"{key}:name",
+    )
+    chosen = policy_class(name)
+    st.caption(in_markdown(chosen.description))
+    values = _starting_values(chosen, current)
+    with st.grid(3, min_column_width=150, vertical_alignment="bottom"):
+        texts = {
+            field: _widget(f"{key}:{name}:{field}", described, values[field])
+            for field, described in parameters_of(chosen).items()
+        }
+    built = write_spec(name, {field: text for field, text in texts.items() if text})
+    with suppress(InvalidInput):  # It is refused below, unless the user mends it in the spec.
+        built = spec_of(parse_spec(built))
+    typed = st.text_input(
+        "Spec",
+        built,
+        key=f"{key}:{built}",
+        help="The same in Python, on the command line and in URLs. Copy it, or paste one here.",
+    )
+    try:
+        result = spec_of(parse_spec(typed))
+    except InvalidInput as error:
+        show_error(str(error))
+        result = None
+    # The key is the same for every spec, so a click that also ends an edit still counts.
+    return result if st.button(button, type="primary", key=f"{key}:apply") else None
+
+
+@st.cache_resource(show_spinner=False)
+def _names() -> list[str]:
+    return policy_names()
+
+
+def _starting_values(chosen: type[Policy], current: Policy) -> dict[str, Any]:
+    described = parameters_of(chosen)
+    values = {field: getattr(current, field, None) for field in described}
+    values = {f: described[f].default if v is None else v for f, v in values.items()}
+    limits = [field for field in _STARTING_LIMITS if field in values]
+    if chosen is not type(current) and limits and not any(values[field] for field in limits):
+        values[limits[0]] = _STARTING_LIMITS[limits[0]]
+    return values
+
+
+def _widget(key: str, described: Parameter, value: Any) -> str:
+    """The value as a spec writes it; empty if it is not set."""
+    kind = described.kind
+    common: dict[str, Any] = {"label": described.label, "key": key, "help": described.help}
+    if isinstance(kind, Flag):
+        return kind.write(st.toggle(value=value, **common))
+    if isinstance(kind, Choice) and kind.several:
+        chosen = st.multiselect(options=kind.options, default=value, placeholder="Any", **common)
+        return "+".join(chosen)
+    if isinstance(kind, Choice):
+        return str(st.selectbox(options=kind.options, index=kind.options.index(value), **common))
+    # Text, even for numbers: it can be emptied, and the spec's own rules judge it.
+    common["help"] += f" It takes {kind.takes}."
+    is_off = value is None or (isinstance(kind, Count) and value == 0)
+    typed = st.text_input(value="" if is_off else kind.write(value), placeholder="Off", **common)
+    return str(typed or "").strip()

@@ -1,0 +1,138 @@
+"""Replies run in worker threads and fill a buffer that the page repaints from.
+
+So a click or a closed tab cannot lose a reply that is being paid for.
+"""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from memory_core.engine.conversation import Conversation
+from memory_core.engine.stream import ReplyStream
+from memory_core.errors import MemoryCoreError
+from memory_core.messages import excerpt
+from memory_core.models.reply import Model
+from memory_core.scenarios.examples import Move
+
+SCRIPT_PAUSE = 0.9
+
+_log = logging.getLogger("memory_core")
+
+
+class Failure(NamedTuple):
+    reason: str
+    unsent: tuple[str, ...]
+    """The typed messages that were not stored, to be offered again."""
+
+
+@dataclass
+class Job:
+    """The messages on their way to one conversation, in order."""
+
+    waiting: deque[tuple[Move, Model]] = field(default_factory=deque)
+    """The first is the one in progress."""
+    stream: ReplyStream | None = None
+    text: str = ""
+    """The reply so far."""
+    started: float = 0.0
+    commits: int = 0
+    is_script: bool = False
+    stopped: threading.Event = field(default_factory=threading.Event)
+    # Held while a write may begin, so that none follows `stop`.
+    gate: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def questions(self) -> list[str]:
+        moves = [move for move, _ in self.waiting.copy()]
+        if self.stream and self.stream.reply:
+            moves = moves[1:]
+        return [move for move in moves if isinstance(move, str)]
+
+
+class Replies:
+    def __init__(self) -> None:
+        self._jobs: dict[str, Job] = {}
+        self._failures: dict[str, Failure] = {}
+        self._lock = threading.Lock()
+
+    def job(self, id: str) -> Job | None:
+        return self._jobs.get(id)
+
+    def failure(self, id: str) -> Failure | None:
+        return self._failures.get(id)
+
+    def dismiss(self, id: str) -> None:
+        self._failures.pop(id, None)
+
+    def send(
+        self,
+        chat: Conversation,
+        moves: Iterable[Move],
+        model: Model,
+        *,
+        title: str = "",
+    ) -> None:
+        """Queue the moves behind any in progress. With a `title` they are a script, and paced."""
+        with self._lock:
+            job = self._jobs.get(chat.id)
+            is_new = job is None
+            job = self._jobs[chat.id] = job or Job(is_script=bool(title))
+            job.waiting.extend((move, model) for move in moves)
+        if is_new:
+            threading.Thread(target=self._work, args=(chat, job, title), daemon=True).start()
+
+    def stop(self, id: str) -> None:
+        """Nothing more of this conversation's job is stored once this returns."""
+        if job := self._jobs.get(id):
+            with job.gate:
+                job.stopped.set()
+                if job.stream:
+                    job.stream.close()
+            self._end(id, job, "You stopped the reply.")
+
+    def _work(self, chat: Conversation, job: Job, title: str) -> None:
+        try:
+            while self._play_next(chat, job, title):
+                with self._lock:
+                    job.stream, job.text = None, ""
+                    job.waiting.popleft()
+                    job.commits += 1
+                    if not job.waiting and self._jobs.get(chat.id) is job:
+                        del self._jobs[chat.id]
+                        return
+                job.stopped.wait(SCRIPT_PAUSE if job.is_script else 0)
+        except MemoryCoreError as error:
+            self._end(chat.id, job, str(error))
+        except Exception as error:
+            _log.exception("A reply failed")
+            self._end(chat.id, job, f"The reply failed ({type(error).__name__}).")
+
+    def _play_next(self, chat: Conversation, job: Job, title: str) -> bool:
+        with job.gate:
+            if job.stopped.is_set():
+                return False
+            move, model = job.waiting[0]
+            if isinstance(move, str):
+                job.stream, job.started = chat.stream(move, model), time.monotonic()
+            else:
+                chat.add(move)
+        for piece in job.stream or ():
+            job.text += piece
+        with job.gate, suppress(MemoryCoreError):  # The turn is stored; a title is a nicety.
+            name = title or (excerpt(move, 60) if isinstance(move, str) else "")
+            if name and not job.stopped.is_set() and chat.title is None:
+                chat.rename(name)
+        return not job.stopped.is_set()
+
+    def _end(self, id: str, job: Job, reason: str) -> None:
+        with self._lock:
+            if self._jobs.get(id) is job:
+                earlier = self._failures[id].unsent if id in self._failures else ()
+                if unsent := tuple(dict.fromkeys([*earlier, *job.questions])):
+                    self._failures[id] = Failure(reason, unsent)
+                del self._jobs[id]

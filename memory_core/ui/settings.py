@@ -1,0 +1,85 @@
+"""What the Settings page sets. The API key stays in this process, and is never written."""
+
+import json
+import os
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from memory_core.counting import DEFAULT_COUNTER, ENCODINGS
+from memory_core.errors import StoreError
+from memory_core.models.openai_model import OPENAI_URL, OpenAIModel
+from memory_core.models.quoting_reader import quoting_reader
+from memory_core.models.reply import Model
+
+PRESETS = {
+    "OpenAI": OPENAI_URL,
+    "Ollama": "http://localhost:11434/v1",
+    "LM Studio": "http://localhost:1234/v1",
+    "llama.cpp": "http://localhost:8080/v1",
+}
+QUOTING_READER = "Quoting reader"
+
+_DEFAULT_MODEL = "gpt-4o-mini"
+_SAVED = {"base_url": str, "model_name": str, "timeout": int, "counter": str}
+
+
+@dataclass(frozen=True)
+class Settings:
+    use_endpoint: bool = False
+    base_url: str = OPENAI_URL
+    model_name: str = ""
+    api_key: str = field(default="", repr=False)
+    """As typed on the page, for `base_url` alone."""
+    timeout: int = 60
+    counter: str = DEFAULT_COUNTER
+
+    @property
+    def environment_key(self) -> str:
+        """`OPENAI_API_KEY`, but only for the endpoint that the environment meant it for."""
+        meant_for = os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+        is_meant = meant_for.rstrip("/") == self.base_url.rstrip("/")
+        return os.environ.get("OPENAI_API_KEY", "") if is_meant else ""
+
+    @cached_property
+    def endpoint(self) -> OpenAIModel:
+        key = self.api_key or self.environment_key
+        name = self.model_name or _DEFAULT_MODEL
+        return OpenAIModel(name, self.base_url or "missing", key, timeout=self.timeout)
+
+    @property
+    def model(self) -> Model:
+        return self.endpoint if self.use_endpoint else quoting_reader
+
+
+def load_settings(path: Path) -> Settings:
+    """The saved ones, under the environment's. Only the environment switches an endpoint on."""
+    try:
+        saved = dict(json.loads(path.read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError):
+        saved = {}
+    usable: dict[str, Any] = {k: v for k, v in saved.items() if type(v) is _SAVED.get(k)}
+    settings = Settings(**usable)
+    if settings.counter not in ENCODINGS:
+        settings = replace(settings, counter=DEFAULT_COUNTER)
+    if os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL"):
+        url = os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+        name = os.environ.get("OPENAI_MODEL") or settings.model_name * (url == settings.base_url)
+        name = name or _DEFAULT_MODEL
+        settings = replace(settings, use_endpoint=True, base_url=url, model_name=name)
+    return settings
+
+
+def save_settings(settings: Settings, path: Path) -> None:
+    saved = {key: getattr(settings, key) for key in _SAVED}
+    if "@" in settings.base_url or "?" in settings.base_url:  # It may hold a password.
+        del saved["base_url"], saved["model_name"]
+    try:
+        draft = path.with_suffix(".tmp")
+        draft.write_text(json.dumps(saved, indent=2), encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        raise StoreError(
+            f"The settings apply now, but {path} cannot be written: {error.strerror}."
+        ) from error

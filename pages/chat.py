@@ -1,0 +1,56 @@
+"""Chat: up to four conversations side by side, each under its own policy."""
+
+import streamlit as st
+
+from memory_core.scenarios.examples import examples
+from memory_core.ui.bubbles import note
+from memory_core.ui.chat.clicks import listen
+from memory_core.ui.chat.lane import INPUT, act_on, draw_body, draw_header, follow
+from memory_core.ui.chat.lane_dialog import lane_dialog
+from memory_core.ui.chat.lanes import LETTERS, current_lanes
+from memory_core.ui.chat.toolbar import toolbar
+from memory_core.ui.frame import plain_errors
+from memory_core.ui.workspace import workspace
+
+space = workspace()
+screen = st.container(key="screen", height=560, border=False, gap="xsmall")
+with screen:
+    lanes = current_lanes()
+    toolbar(lanes, space)
+    if example := examples().get(st.query_params.get("example", "")):
+        st.html(note(example.watch))
+chats = [lane.chat(space.memory) for lane in lanes]
+
+with st.bottom, st.container(horizontal=True, wrap=False, vertical_alignment="center"):
+    st.markdown("Send to", width="content")
+    target = st.segmented_control(
+        "Send to",
+        ["All", *LETTERS[: len(lanes)]],
+        default="All",
+        required=True,
+        label_visibility="collapsed",
+    )
+    text = st.chat_input("Type a message…", key=INPUT)
+for letter, chat in zip(LETTERS, chats, strict=False):
+    if text and target in ("All", letter):
+        st.session_state.pop(f"page:{chat.id}", None)
+        space.replies.send(chat, [text], space.settings.model)
+
+click = listen()
+running = []
+row = screen.container(key="lanes", horizontal=True, wrap=False, height="stretch", gap="xsmall")
+for number, chat in enumerate(chats):
+    box = row.container(key=f"lane_{number}", border=True, height="stretch", gap="xxsmall")
+    with box, plain_errors():
+        draw_header(number, chat)
+        if click and click.lane == number:
+            with plain_errors():
+                act_on(click, chat)
+        if live := draw_body(number, chat, space):
+            running.append(live)
+
+# A dialog cannot answer while the page is busy repainting, so replies then go on unwatched.
+if st.session_state.get("open_lane", len(lanes)) < len(lanes):
+    lane_dialog(st.session_state["open_lane"], lanes, space)
+else:
+    follow(running, space)

@@ -1,0 +1,81 @@
+"""Inspect: step through a conversation, and see what each prompt held and what had left."""
+
+import streamlit as st
+
+from memory_core.ui import links
+from memory_core.ui.bubbles import note
+from memory_core.ui.frame import plain_errors, show_error
+from memory_core.ui.inspect import controls, view
+from memory_core.ui.inspect.panel import answer_html, heading_html, prompt_html
+from memory_core.ui.inspect.report import report_html
+from memory_core.ui.inspect.sources import load
+from memory_core.ui.workspace import workspace
+
+space = workspace()
+controls.restore_address()
+
+screen = st.container(key="screen", height=600, border=False, gap="xsmall")
+with screen.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
+    source, title = controls.source_choice(space.memory)
+    upload_error = controls.upload_button()
+    policy_place = st.container(width="content")
+    query = controls.find_box()
+
+shown = None
+with screen, plain_errors():
+    if upload_error:
+        show_error(upload_error)
+    policy = controls.simulated_policy()
+    shown = load(source, policy, space.memory, space.settings.counter)
+if shown is None:
+    st.stop()
+
+timeline = shown.timeline
+with policy_place:
+    controls.policy_choice(source, timeline.past.state.spec)
+if not timeline.past.messages:
+    screen.info("This conversation has no messages. Choose another, or say something in Chat.")
+    screen.page_link(links.CHAT, label="Go to Chat", icon=":material/forum:")
+    st.stop()
+
+finding = shown.find(query) if query else None
+found = finding.seqs if finding else []
+answer = answer_html(finding.answer) if finding else ""
+if answer:
+    screen.html(answer)
+if not timeline.moments:
+    with screen:
+        view.draw_window(timeline)
+    st.stop()
+
+start = 0 if source.kind == "upload" else len(timeline.moments) - 1
+if finding and finding.step is not None:
+    start = finding.step
+bar = screen.container(horizontal=True, wrap=False, vertical_alignment="center")
+with bar:
+    index = controls.step_choice(timeline, start)
+    moment = timeline.moments[index]
+    st.html(note(view.summary(timeline)), width=250)
+    view.draw_json_button(moment)
+controls.remember_address()
+
+with screen.container(key="picture", horizontal=True, wrap=False, height="stretch"):
+    figure = view.draw_charts(shown, index, found)
+    view.draw_prompt(timeline, moment, found)
+
+
+def report() -> str:
+    panel = heading_html(timeline, moment) + prompt_html(timeline, moment, set(found))
+    return report_html(title, note(view.summary(timeline)) + answer, figure, panel)
+
+
+bar.download_button(
+    "HTML",
+    report,
+    "memory-lab-inspect.html",
+    "text/html",
+    icon=":material/download:",
+    help="This view as one file that opens offline",
+    on_click="ignore",
+)
+view.draw_details(timeline)

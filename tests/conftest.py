@@ -1,0 +1,46 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from memory_core import Memory
+from tests.mock_openai import MockOpenAI
+
+os.environ["LANGSMITH_TRACING"] = "false"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("EXAMPLES", "150")),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Keeps every test away from the user's own data, key and endpoint."""
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_MODEL", "MEMORY_LAB_STORE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("MEMORY_LAB_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def url(tmp_path):
+    return f"sqlite:///{tmp_path / 'chat.db'}"
+
+
+@pytest.fixture(params=["memory", "sqlite"])
+def memory(request, url):
+    with Memory(url if request.param == "sqlite" else None) as opened:
+        yield opened
+
+
+@pytest.fixture
+def endpoint():
+    with MockOpenAI() as server:
+        yield server

@@ -1,0 +1,164 @@
+"""A strict stand-in for OpenAI's chat completions, on loopback. It can also misbehave on demand."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+KEY = "sk-test-0123456789"
+MODEL = "mock-small"
+
+_FAILURES = {
+    "429": (429, "Rate limit reached for requests.", "rate_limit_exceeded"),
+    "500": (500, "The server had an error while processing your request.", None),
+    "too_long": (
+        400,
+        "This model's maximum context length is 8 tokens.",
+        "context_length_exceeded",
+    ),
+    "llama_too_long": (400, "the request exceeds the available context size", None),
+}
+
+
+def rejection(body):
+    """Why OpenAI would answer 400, or None."""
+    messages = body.get("messages")
+    if not messages:
+        return "messages must not be empty"
+    if body.get("tools") == [] or ("stream_options" in body and not body.get("stream")):
+        return "tools must not be empty, and stream_options needs stream"
+    waiting = []
+    for message in messages:
+        role, calls = message.get("role"), message.get("tool_calls")
+        if role not in ("system", "developer", "user", "assistant", "tool", "function"):
+            return f"invalid role {role}"
+        if calls == [] or message.get("content") == []:
+            return "an empty array is not allowed"
+        if message.get("content") is None and not (calls or message.get("function_call")):
+            return "content must be a string, not null"
+        if role == "tool":
+            if message.get("tool_call_id") not in waiting:
+                return "a tool message must be a response to a preceding message with tool_calls"
+            waiting.remove(message["tool_call_id"])
+            continue
+        if waiting:
+            break
+        for call in calls or ():
+            if "type" not in call or not isinstance(call["function"].get("arguments"), str):
+                return "a tool call needs a type, and its arguments as a string"
+            waiting.append(call["id"])
+    return "tool_calls must be followed by a tool message for each id" if waiting else None
+
+
+class MockOpenAI(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.requests = []
+        self.mode = "ok"
+        self.deltas = [{"content": "Hello"}, {"content": " from"}, {"content": " the mock."}]
+        self.release = threading.Event()
+        """In the modes "stall" and "pause", the reply waits for this."""
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.release.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Clients hang up on purpose in these tests."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        if self._admitted("/v1/models"):
+            models = [{"id": name, "object": "model"} for name in (MODEL, "mock-large")]
+            self._json(200, {"object": "list", "data": models})
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(body)
+        mode = self.server.mode
+        if not self._admitted("/v1/chat/completions"):
+            return
+        if not body["model"].startswith("mock-"):
+            self._error(404, f"The model `{body['model']}` does not exist.", "model_not_found")
+        elif fault := rejection(body):
+            self._error(400, fault)
+        elif mode in _FAILURES:
+            self._error(*_FAILURES[mode])
+        elif mode == "web_page":
+            self._json(200, "<html>Welcome</html>")
+        else:
+            if mode == "stall":
+                self.server.release.wait(60)
+            self._stream(body, mode)
+
+    def _stream(self, body, mode):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        first, *rest = self.server.deltas
+        self._chunk(body, {"role": "assistant", "content": "", "refusal": None})
+        self._chunk(body, first)
+        if mode == "pause":
+            self.server.release.wait(60)
+        elif mode == "break":
+            self.close_connection = True
+            return
+        elif mode == "error_event":
+            self._event(json.dumps({"error": {"message": "The engine is overloaded."}}))
+        elif mode == "garbage":
+            self._event("{not json")
+        if mode != "end_early":
+            for delta in rest:
+                self._chunk(body, delta)
+            self._chunk(body, {}, "stop")
+            if body.get("stream_options", {}).get("include_usage"):
+                usage = {"prompt_tokens": 41, "completion_tokens": 5, "total_tokens": 46}
+                usage["prompt_tokens_details"] = {"cached_tokens": 32}
+                self._event(json.dumps({"model": body["model"], "choices": [], "usage": usage}))
+            self._event("[DONE]")
+        self.wfile.write(b"0\r\n\r\n")
+
+    def _chunk(self, body, delta, finish=None):
+        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        chunk = {"id": "chat-1", "object": "chat.completion.chunk", "created": 1}
+        self._event(json.dumps({**chunk, "model": body["model"], "choices": [choice]}))
+
+    def _event(self, data):
+        event = f"data: {data}\n\n".encode()
+        self.wfile.write(b"%x\r\n%b\r\n" % (len(event), event))
+
+    def _admitted(self, path):
+        given = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        if self.path != path:
+            self._error(404, "Unknown request URL.")
+        elif given != KEY or self.server.mode == "401":
+            self._error(401, f"Incorrect API key provided: {given}.", "invalid_api_key")
+        elif self.server.mode == "echo_key":
+            self._error(403, f"The key {given} may not use this model.")
+        else:
+            return True
+        return False
+
+    def _error(self, status, message, code=None):
+        error = {"message": message, "type": "invalid_request_error", "param": None, "code": code}
+        self._json(status, {"error": error})
+
+    def _json(self, status, value):
+        data = json.dumps(value).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)

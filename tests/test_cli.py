@@ -1,0 +1,109 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from tests.talk import TOOLS, assistant, call, result, system, user
+
+CHAT = [system(), user("你好 é"), call("c"), result("c"), assistant(), user("\ud800"), assistant()]
+RECORDS = [{"messages": CHAT, "tools": TOOLS}, {"messages": [user(), assistant()]}]
+
+
+def run(*arguments, **environment):
+    command = [sys.executable, "-m", "memory_core.cli", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, env={**os.environ, **environment})
+
+
+def lines(done):
+    assert (done.returncode, done.stderr) == (0, b"")
+    return [json.loads(line) for line in done.stdout.decode().splitlines()]
+
+
+@pytest.fixture
+def file(tmp_path):
+    path = tmp_path / "对话.jsonl"
+    path.write_text("\n".join(map(json.dumps, RECORDS)), encoding="utf-8")
+    return path
+
+
+def test_replay_prints_a_line_a_step_and_stores_nothing(file, home):
+    steps = lines(run("replay", file, "--policy", "spring-ai-1:max_messages=4", "--json"))
+    keys = ("conversation", "turn", "window", "evicted", "problems")
+    assert [tuple(step[key] for key in keys) for step in steps] == [
+        (1, 1, [0, 1], [], []),
+        (1, 1, [0, 1, 2, 3], [], []),
+        (1, 2, [0, 3, 4, 5], [1, 2], ["orphan_tool_result"]),
+        (2, 1, [0], [], []),
+    ]
+    assert (steps[3]["tokens"], steps[3]["observed"]) == (8, False)
+    assert not home.exists()
+
+
+def test_replay_counts_the_tools_marks_a_step_that_cannot_fit_and_goes_on(file):
+    steps = lines(run("replay", file, "--policy", "window:max_tokens=30", "--json"))
+    assert [step["problems"] for step in steps] == [["too_large"]] * 3 + [[]]
+
+
+def test_replay_prints_a_table_for_people(file):
+    table = run("replay", file, "--policy", "window:max_messages=5").stdout.decode()
+    assert "simulated under window:max_messages=5" in table
+    assert "1-4 (max_messages)" in table
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "ascii"])
+def test_redirected_output_is_whole_under_any_encoding(file, url, encoding):
+    locale = {"PYTHONIOENCODING": encoding, "PYTHONUTF8": "0"}
+    assert lines(run("convert", file, **locale)) == RECORDS
+    for command in (["import", file, "--store", url], ["replay", file]):
+        done = run(*command, **locale)
+        assert (done.returncode, done.stderr) == (0, b"")
+    assert lines(run("export", "--store", url, **locale)) == RECORDS
+    assert run("convert", file.with_stem("没有"), **locale).stderr.endswith(
+        b"does not exist." + os.linesep.encode()
+    )
+
+
+def test_the_store_is_the_flags_then_the_environments_then_the_data_folders(file, url, home):
+    id = run("import", file, MEMORY_LAB_STORE=url).stdout.split()[0].decode()
+    assert lines(run("--store", url, "export", id, MEMORY_LAB_STORE="memory://")) == RECORDS[:1]
+    assert run("export").stdout == b""
+    assert (home / "conversations.db").exists()
+
+
+def test_a_file_with_one_bad_line_imports_nothing(file, url):
+    file.write_text(json.dumps(RECORDS[0]) + '\n{"messages": [{"role":', encoding="utf-8")
+    done = run("import", file, "--store", url)
+    assert done.returncode == 2
+    assert "line 2" in done.stderr.decode()
+    assert run("export", "--store", url).stdout == b""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["replay", "missing.json"], "missing.json does not exist"),
+        (["replay", "FILE", "--policy", "window:max_tokens=2k"], "max_tokens takes"),
+        (["replay", "FILE", "--counter", "llama"], "no token counter"),
+        (["replay"], "Missing argument"),
+        (["export", "nobody"], "no conversation with the id 'nobody'"),
+        (["--store", "redis://:secret@db"], "is not a store"),
+        (["--port", "99999"], "--port"),
+        (["frobnicate"], "No such command"),
+    ],
+)
+def test_bad_input_is_one_sentence_and_exit_2(file, arguments, cause):
+    done = run(*(file if argument == "FILE" else argument for argument in arguments))
+    [sentence] = done.stderr.decode().splitlines()
+    assert (done.returncode, done.stdout) == (2, b"")
+    assert cause in sentence
+
+
+def test_a_port_in_use_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = run("--port", port)
+    assert done.returncode == 2
+    assert f"Cannot listen on port {port}" in done.stderr.decode()
