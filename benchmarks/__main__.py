@@ -11,8 +11,10 @@ missed = False
 for measure in (turn_at_length, replay_speed, file_size):
     for name, ours, against, unit, target in measure():
         ratio = ours / against
-        missed |= ratio > target
-        verdict = "ok" if ratio <= target else "MISSED"
+        verdict = "no target"
+        if target is not None:
+            missed |= ratio > target
+            verdict = f"at most {target}: {'ok' if ratio <= target else 'MISSED'}"
         figures = f"{ours:,.2f} / {against:,.2f} {unit}"
-        print(f"{name:<62}{figures:>24} = {ratio:4.2f}  (at most {target}) {verdict}", flush=True)
+        print(f"{name:<62}{figures:>24} = {ratio:4.2f}  {verdict}", flush=True)
 sys.exit(missed)

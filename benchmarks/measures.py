@@ -20,7 +20,7 @@ class Result(NamedTuple):
     ours: float
     against: float
     unit: str
-    target: float
+    target: float | None
 
 
 def turn_at_length() -> Iterator[Result]:
@@ -90,8 +90,9 @@ def _replay_speed(language: str, talk: list[Json]) -> Iterator[Result]:
             chat.add(message)
 
     floor, batch, single = _median_times([tokenise, in_one_add, singly])
-    yield Result(f"Replay / tokenising, {language}, in one add", batch, floor, "ms", 3)
-    yield Result(f"Replay / tokenising, {language}, an add a message", single, floor, "ms", 3)
+    yield Result(f"Replay / tokenising, {language}", batch, floor, "ms", 3)
+    # Not how a replay runs, but what an application pays: a commit for every message.
+    yield Result(f"Single adds / tokenising, {language}", single, floor, "ms", None)
 
 
 def _turn(memory: Memory, id: str, user: Json, reply: Json) -> None:

@@ -1,4 +1,4 @@
-"""Where the dashboard and the command keep their data."""
+"""Where the dashboard and the command keep their files."""
 
 import os
 from pathlib import Path
@@ -23,3 +23,9 @@ def data_folder() -> Path:
 
 def default_store_url() -> str:
     return os.environ.get("MEMORY_LAB_STORE") or f"sqlite:///{data_folder() / 'conversations.db'}"
+
+
+def app_folder() -> Path:
+    """Where `app.py` and `pages` are: inside an installed package, else in the checkout."""
+    package = Path(__file__).resolve().parent
+    return package / "_app" if (package / "_app").is_dir() else package.parent

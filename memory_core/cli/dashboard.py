@@ -1,6 +1,5 @@
 import os
 import socket
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from memory_core.cli.shared import StoreUrl, store_url
 from memory_core.engine.memory import Memory
 from memory_core.errors import InvalidInput
+from memory_core.locations import app_folder
 
 _LOOPBACK = "127.0.0.1"
 _FIRST_PORT = 8501
@@ -42,13 +42,7 @@ def dashboard(
 
     from streamlit.web import cli
 
-    cli.main(["run", str(_app_script()), *flags], prog_name="streamlit")
-
-
-def _app_script() -> Path:
-    package = Path(__file__).parents[1]
-    installed = package / "_app" / "app.py"
-    return installed if installed.exists() else package.parent / "app.py"
+    cli.main(["run", str(app_folder() / "app.py"), *flags], prog_name="streamlit")
 
 
 def _is_any(host: str) -> bool:

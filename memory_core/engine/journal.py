@@ -130,7 +130,7 @@ class Journal:
         old = opened.head if opened else Head(key, version, 0, 0, 0, b"")
         entries = change.entries(old.length)
         state = change.state
-        del state.window.records  # They belong to the entries now.
+        state.window.records = []  # They belong to the entries now.
         length = old.length + len(entries)
         head = Head(
             key,

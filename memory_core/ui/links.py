@@ -1,5 +1,10 @@
-"""Addresses within the dashboard."""
+"""The dashboard's pages, for its navigation and for links between them."""
 
-CHAT = "pages/chat.py"
-INSPECT = "pages/inspect.py"
-SETTINGS = "pages/settings.py"
+from memory_core.locations import app_folder
+
+_PAGES = app_folder() / "pages"
+
+CHAT = _PAGES / "chat.py"
+INSPECT = _PAGES / "inspect.py"
+CONVERSATIONS = _PAGES / "conversations.py"
+SETTINGS = _PAGES / "settings.py"

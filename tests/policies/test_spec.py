@@ -1,5 +1,5 @@
 import sys
-import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -65,22 +65,9 @@ def test_a_limit_left_out_is_off():
 
 
 def test_another_package_adds_a_policy_through_its_entry_point(tmp_path, monkeypatch):
-    source = """
-        from dataclasses import dataclass
-        from memory_core.policies import Count, Policy, parameter
-
-        @dataclass(frozen=True)
-        class Newest(Policy):
-            name, title, description = "newest", "Newest", "Holds the newest few."
-            reasons = {"not_newest": "only {0} may stay"}
-            few: int = parameter(Count(), "Few", "How many stay.", default=1)
-
-            def add(self, window, message):
-                window.append(message)
-                if len(window.held) > self.few:
-                    window.evict(0, 1, "not_newest", self.few)
-    """
-    (tmp_path / "plugin.py").write_text(textwrap.dedent(source), encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "windows.md").read_text(encoding="utf-8")
+    source = manual.partition("```python\n")[2].partition("```")[0]
+    (tmp_path / "plugin.py").write_text(source, encoding="utf-8")
     info = tmp_path / "plugin-1.dist-info"
     info.mkdir()
     (info / "METADATA").write_text("Name: plugin\nVersion: 1\n", encoding="utf-8")
@@ -91,6 +78,6 @@ def test_another_package_adds_a_policy_through_its_entry_point(tmp_path, monkeyp
 
     chat = chat_under("newest:few=3", turns(2))
     assert held(chat) == [1, 2, 3]
-    assert chat.evictions()[0].explanation == "Left at turn 2: only 3 may stay."
+    assert chat.evictions()[0].explanation == "Left at turn 2: only the newest 3 may stay."
     with pytest.raises(InvalidInput, match="broken failed to load"):
         Memory(policy="broken")

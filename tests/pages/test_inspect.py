@@ -1,0 +1,105 @@
+import json
+
+import pytest
+
+from memory_core import OpenAIModel
+from memory_core.policies.registry import BUILT_IN
+from memory_core.ui.inspect.figures import MOST_COLUMNS, MOST_ROWS, timeline_figure
+from tests.mock_openai import KEY, MODEL
+from tests.pages.conftest import labelled, press, visit, words
+from tests.talk import TOOLS, assistant, call, chat_under, result, timeline, turns, user
+
+
+def upload(app, name, content):
+    app.file_uploader[0].upload(name, content).run()
+
+
+def test_an_empty_store_opens_on_a_sample(memory):
+    app = visit("inspect")
+    assert app.selectbox(key="source").value == "Sample: An agent with tools"
+    assert len(app.get("plotly_chart")) == 1
+    assert memory.conversations() == []
+
+
+def test_find_answers_and_goes_to_the_step(memory):
+    memory.conversation("c", "window:max_messages=4").add(user("48213"), assistant(), *turns(5))
+    app = visit("inspect", conversation="c")
+    assert "The prompt at turn 6 Simulated" in words(app)
+    app.text_input(key="find").set_value("48213").run()
+    assert "Said at turn 1. Last seen at turn 2. Left at turn 3:" in words(app)
+    assert "The prompt at turn 3" in words(app)
+    press(app, "Back")
+    assert "The prompt at turn 2" in words(app)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_an_upload_replays_under_any_policy_and_is_not_stored(memory, name):
+    record = {"messages": [user(), call("c"), result("c"), assistant()], "tools": TOOLS}
+    app = visit("inspect")
+    upload(app, "run.json", json.dumps(record).encode())
+    labelled(app.selectbox, "Policy").set_value(name).run()
+    press(app, "Simulate")
+    press(app, "Next")
+    assert f"The prompt at step 1.2 Simulated {BUILT_IN[name].title}" in words(app)
+    assert "Tool definitions" in words(app)
+    assert memory.conversations() == []
+
+
+def test_a_bad_upload_is_one_sentence():
+    app = visit("inspect")
+    upload(app, "run.json", b'{"messages": [')
+    assert "run.json, line 1, column 15: the JSON is cut short." in words(app)
+
+
+def test_simulating_a_policy_shows_its_problems_and_changes_nothing(memory):
+    chat = memory.conversation("c", "keep-all")
+    chat.add(user(), call("c"), result("c"), assistant())
+    app = visit("inspect", conversation="c", policy="spring-ai-1:max_messages=1")
+    assert "Orphan tool result" in words(app)
+    press(app, "Back to what was recorded")
+    assert "no problems" in words(app)
+    assert chat.policy == "keep-all"
+
+
+def test_reported_usage_stands_beside_our_count(memory, endpoint):
+    memory.conversation("c").send("Hi", OpenAIModel(MODEL, endpoint.url, KEY))
+    app = visit("inspect", conversation="c")
+    assert "Observed" in words(app)
+    assert "mock-small reported 41 prompt tokens (32 cached); we counted 8" in words(app)
+    assert "Time to first token" in app.get("plotly_chart")[1].proto.spec
+
+
+@pytest.mark.parametrize(
+    ("params", "sentence"),
+    [
+        ({"conversation": "unknown"}, "has no messages"),
+        ({"conversation": "waiting"}, "No model call has been made"),
+        ({"conversation": "x" * 300}, "1 to 256 characters"),
+        ({"upload": "abc.1"}, "upload it again"),
+        ({"sample": "nothing"}, "no sample named"),
+        ({"sample": "name", "policy": "x", "step": "-1"}, "no policy 'x'"),
+    ],
+)
+def test_an_odd_link_gets_plain_words(memory, params, sentence):
+    memory.conversation("waiting").add(user())
+    assert sentence in words(visit("inspect", **params))
+
+
+def test_the_charts_hold_the_timelines_figures():
+    chat = chat_under("window:max_tokens=9", user("<b>"), assistant(), *turns(2, size=3))
+    traces = timeline_figure(timeline(chat))["data"]
+    by_name = {(trace["yaxis"], trace.get("name")): trace for trace in traces}
+    assert by_name["y2", "User"]["y"] == [3, 6, 6]
+    assert by_name["y2", "Assistant"]["y"] == [0, 1, 3]
+    assert set(by_name["y2", "Limit"]["y"]) == {9}
+    assert by_name["y3", "Token limit"]["y"] == [0, 0, 2]
+    assert by_name["y", "User"]["x"] == [2, 2, 1]
+    assert "&lt;b&gt;" in by_name["y", "User"]["hovertext"][0]
+
+
+def test_a_long_conversations_charts_are_binned():
+    steps = timeline(chat_under("window:max_messages=9", turns(3000)))
+    traces = timeline_figure(steps)["data"]
+    assert max(len(t["x"]) for t in traces if t["type"] == "bar") <= max(MOST_COLUMNS, MOST_ROWS)
+    [evictions] = [trace for trace in traces if trace.get("name") == "Message limit"]
+    assert sum(evictions["y"]) == sum(len(moment.evicted) for moment in steps.moments) == 5990

@@ -1,0 +1,51 @@
+from memory_core.ui.settings import PRESETS, Settings, load_settings
+from memory_core.ui.workspace import workspace
+from tests.mock_openai import KEY
+from tests.pages.conftest import labelled, press, visit, words
+
+
+def test_each_preset_fills_in_its_address():
+    app = visit("settings")
+    for name, url in PRESETS.items():
+        app.segmented_control[0].set_value(name).run()
+        assert labelled(app.text_input, "Base URL").value == url
+
+
+def test_list_test_and_use_an_endpoint_whose_key_is_never_written(endpoint, home):
+    app = visit("settings")
+    app.segmented_control[0].set_value("Other").run()
+    labelled(app.text_input, "Base URL").set_value(endpoint.url).run()
+    press(app, "List models")
+    assert "refused the API key" in words(app)
+
+    labelled(app.text_input, "API key").set_value(KEY).run()
+    press(app, "List models")
+    assert labelled(app.selectbox, "Model name").options == ["mock-large", "mock-small"]
+    press(app, "Test connection")
+    assert "It works" in words(app)
+    assert not workspace().settings.use_endpoint
+
+    press(app, "Use this model")
+    assert workspace().settings.model.name == "mock-large"
+    assert workspace().memory.conversations() == []
+    assert all(KEY.encode() not in path.read_bytes() for path in home.iterdir())
+    assert load_settings(home / "settings.json") == Settings(False, endpoint.url, "mock-large")
+
+
+def test_the_environments_key_goes_only_to_its_own_endpoint(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert Settings().environment_key == KEY
+    assert Settings(base_url=PRESETS["Ollama"]).environment_key == ""
+
+
+def test_the_counter_applies_to_new_conversations():
+    message = {"role": "user", "content": "你好，世界，今天天气很好"}
+    [before] = workspace().memory.conversation("old").add(message)
+    visit("settings").radio[0].set_value("cl100k_base").run()
+    assert workspace().memory.conversation("new").add(message)[0].tokens > before.tokens
+
+
+def test_a_spoilt_settings_file_gives_the_defaults(tmp_path):
+    for content in ("{", "[1]", '{"counter": "x", "timeout": "y", "api_key": "z"}'):
+        (tmp_path / "settings.json").write_text(content, encoding="utf-8")
+        assert load_settings(tmp_path / "settings.json") == Settings()
