@@ -12,9 +12,9 @@ _OPENING = """# Policies
 
 <!-- Written by `make docs` from policy_reference.py. -->
 
-A spec is `name:key=value,key=value`, the same in Python, on the command line and in URLs. A value may
-be a JSON string in double quotes. A limit that a spec leaves out is off, except Spring AI's. The
-default policy is `window:max_tokens=4000`. [How windows behave](windows.md) has the details.
+A spec is `name:key=value,key=value`, the same in Python, on the command line and in URLs. A value
+may be a JSON string in double quotes. A limit that a spec leaves out is off, except Spring AI's.
+The default policy is `window:max_tokens=4000`. [How windows behave](windows.md) has the details.
 """
 
 _PROBLEMS = """## Problem codes

@@ -151,7 +151,8 @@ def _shape_fault(data: Json) -> str | None:
     if role != "assistant" and (calls or data.get("function_call")):
         return f"has tool calls, which only an assistant message may have, and the role {role}"
     for number, call in enumerate(calls or (), 1):
-        if not isinstance(call, dict) or not isinstance(_called(call).get("name"), str):
+        name = _called(call).get("name") if isinstance(call, dict) else None
+        if not name or not isinstance(name, str):
             return f"has a tool call (number {number}) without a function name"
         if not isinstance(call.get("id"), str | None):
             return f"has a tool call (number {number}) whose id is not text"

@@ -1,4 +1,5 @@
 import json
+from itertools import count
 
 import pytest
 
@@ -18,7 +19,7 @@ def read(value, name="chat.json"):
 
 
 @pytest.mark.parametrize(
-    ("content", "count"),
+    ("content", "copies"),
     [
         (CHAT, 1),
         ({"messages": CHAT, "model": "m"}, 1),
@@ -26,15 +27,16 @@ def read(value, name="chat.json"):
         ([{"traj": CHAT, "reward": 0}] * 2, 2),
         ([CHAT, CHAT], 2),
         (f"{LINE}\r\n\r\n{LINE}\r\n", 2),
+        (f"{LINE}\r{LINE}", 2),
         ("\n".join(map(json.dumps, CHAT)), 1),
         (f"{LINE}\n{LINE}".encode("utf-8-sig"), 2),
         (f"{LINE}\n{LINE}".encode("utf-16"), 2),
         (LINE.replace('"user"', '" User"'), 1),
     ],
-    ids=range(10),
+    ids=count(),
 )
-def test_every_shape_reads_the_same(content, count):
-    assert [transcript.messages for transcript in read(content)] == [CHAT] * count
+def test_every_shape_reads_the_same(content, copies):
+    assert [transcript.messages for transcript in read(content)] == [CHAT] * copies
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,7 @@ def test_what_is_written_reads_back():
         ([user([{"type": "tool_result"}])], "looks like Anthropic's format"),
         ([{"title": "x", "mapping": {}}], "chat.json, item 1 looks like a ChatGPT export"),
     ],
-    ids=range(24),
+    ids=count(),
 )
 def test_a_bad_file_gets_one_sentence_with_file_place_and_cause(content, sentence):
     with pytest.raises(InvalidInput) as raised:
@@ -103,7 +105,8 @@ def test_paths_that_are_no_readable_file(tmp_path, monkeypatch):
 def test_importing_twice_stores_once(memory):
     transcripts = read([CHAT, CHAT, [user()]])
     assert [each.is_new for each in import_all(memory, transcripts)] == [True] * 3
-    assert [each.is_new for each in import_all(memory, transcripts)] == [False] * 3
+    reordered = read(json.dumps([CHAT, CHAT, [user()]], sort_keys=True), "copy.json")
+    assert [each.is_new for each in import_all(memory, reordered)] == [False] * 3
     assert sorted(chat.title for chat in memory.conversations()) == [f"chat #{n}" for n in "123"]
 
 

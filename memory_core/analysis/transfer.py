@@ -1,6 +1,7 @@
 """Moving transcripts into a store, and conversations out of one."""
 
 import hashlib
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +10,6 @@ from typing import NamedTuple
 from memory_core.engine.conversation import Conversation, snapshot, version_of
 from memory_core.engine.memory import Memory
 from memory_core.errors import InvalidInput, MemoryCoreError
-from memory_core.json_data import to_bytes
 from memory_core.messages import data_of
 from memory_core.transcripts import Transcript, to_line
 
@@ -67,6 +67,7 @@ def _ids(transcripts: Sequence[Transcript]) -> Iterator[str]:
     """Made from the content, so that importing twice stores once. Twins in a file both count."""
     seen = Counter[str]()
     for transcript in transcripts:
-        digest = hashlib.sha256(to_bytes(to_line(transcript))).hexdigest()[:24]
+        content = json.dumps([transcript.messages, transcript.tools], sort_keys=True)
+        digest = hashlib.sha256(content.encode()).hexdigest()[:24]
         seen[digest] += 1
         yield digest if seen[digest] == 1 else f"{digest}-{seen[digest]}"

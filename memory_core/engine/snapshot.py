@@ -96,6 +96,15 @@ class Snapshot:
         """The first seq after each clear."""
         return [record.seq for record in self._records if isinstance(record, Cleared)]
 
+    @property
+    def evictions_per_turn(self) -> Counter[int]:
+        """Unlike `evictions`, this also counts messages from before `start`."""
+        counts = Counter[int]()
+        for record in self._records:
+            if isinstance(record, Left):
+                counts[record.turn] += sum(stop - start for start, stop in record.spans)
+        return counts
+
     @cached_property
     def evictions(self) -> list[Eviction]:
         found: list[Eviction] = []

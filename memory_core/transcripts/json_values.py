@@ -22,7 +22,8 @@ class Placed(NamedTuple):
 
 
 def read_values(data: bytes, name: str) -> list[Placed]:
-    text = _decoded(data, name)
+    # A bare carriage return cannot stand inside a JSON string, so each one ends a line.
+    text = _decoded(data, name).replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
         raise InvalidInput(f"{name} is empty.")
     try:

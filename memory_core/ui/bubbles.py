@@ -8,8 +8,8 @@ from memory_core.messages import Message, data_of, readable
 from memory_core.ui.literal import counted, in_html
 from memory_core.ui.palette import LOOKS
 
-_FOLD_AT = 260
-_FOLD_LINES = 4
+FOLD_AT = 260
+_CHARACTERS_A_LINE = 60
 _MOST_SHOWN = 20_000
 _MOST_SEGMENTS = 60
 
@@ -23,10 +23,10 @@ def bubble(
     why: str = "",
     classes: str = "",
     action: str = "",
-    folds: bool = True,
+    fold_at: int | None = FOLD_AT,
 ) -> str:
     """`action` is HTML; all else is text."""
-    body = _folded(text) if folds else in_html(text[-_MOST_SHOWN:])
+    body = _folded(text, fold_at)
     marks = "".join(f"<span><b>{in_html(tag)}</b></span>" for tag in tags if tag)
     reason = f'<div class="ml-why">{in_html(why)}</div>' if why else ""
     return (
@@ -45,6 +45,7 @@ def message_bubble(
     classes: str = "",
     action: str = "",
     seq: bool = False,
+    fold_at: int | None = FOLD_AT,
 ) -> str:
     about = "≈" if is_estimate(data_of(message)) else ""
     figures = f"turn {message.turn} · {about}{counted(message.tokens, 'token')}"
@@ -58,6 +59,7 @@ def message_bubble(
         why=why,
         classes=classes,
         action=action,
+        fold_at=fold_at,
     )
 
 
@@ -107,11 +109,14 @@ def _figure(amount: int, limit: int | None, unit: str) -> str:
     return f'<span class="ml-over">{words}, over</span>' if amount > limit else words
 
 
-def _folded(text: str) -> str:
-    start = "\n".join(text[:_FOLD_AT].split("\n")[:_FOLD_LINES])
-    if len(text) - len(start) < 60:
-        return in_html(text)
-    rest = text[len(start) : _MOST_SHOWN]
+def _folded(text: str, fold_at: int | None) -> str:
     if len(text) > _MOST_SHOWN:
-        rest += f"… and {len(text) - _MOST_SHOWN:,} more characters, which an export has."
+        more = len(text) - _MOST_SHOWN
+        text = f"{text[:_MOST_SHOWN]}… and {more:,} more characters, which an export has."
+    if fold_at is None:
+        return in_html(text)
+    start = "\n".join(text[:fold_at].split("\n")[: fold_at // _CHARACTERS_A_LINE]).rstrip()
+    rest = text[len(start) :]
+    if len(rest) < _CHARACTERS_A_LINE:
+        return in_html(text)
     return f"<details><summary>{in_html(start)}</summary>{in_html(rest)}</details>"

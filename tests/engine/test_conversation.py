@@ -95,6 +95,7 @@ def nested(depth):
         (user(name=5), "as its name"),
         (user(tool_calls=call("c")["tool_calls"]), "only an assistant"),
         (assistant(tool_calls=[{"id": "c"}]), "without a function name"),
+        (assistant(tool_calls=[{"function": {"name": ""}}]), "without a function name"),
         (user(extra={1: 2}), "keys must be text"),
         (user(extra=float("nan")), "nan"),
         (user(extra=b"bytes"), "bytes"),

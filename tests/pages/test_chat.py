@@ -1,9 +1,11 @@
 import pytest
 
+from memory_core.engine.conversation import snapshot
 from memory_core.scenarios.examples import examples
+from memory_core.ui.chat.spark import spark_figure
 from tests.mock_openai import KEY, MODEL
 from tests.pages.conftest import labelled, markup, press, visit, words
-from tests.talk import assistant, turns, user
+from tests.talk import assistant, chat_under, turns, user
 
 
 def say(app, *texts):
@@ -125,3 +127,10 @@ def test_message_text_is_never_markup_and_a_long_conversation_is_paged(memory):
     assert '<img src="x" onerror="y"> ␀ \ufffd' in words(app)
     assert "Show earlier (962)" in words(app)
     assert markup(app).count('class="ml-bubble') == 40
+
+
+def test_a_lanes_chart_marks_evictions_of_messages_older_than_the_page():
+    chat = chat_under("window:max_messages=100", turns(200))
+    bars, marks = spark_figure(snapshot(chat, last=40), None).data
+    assert bars.x == marks.x == tuple(range(181, 201))
+    assert set(bars.y) == {99}

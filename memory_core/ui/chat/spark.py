@@ -1,7 +1,5 @@
 """A lane's small chart: the size of each recent prompt, and where messages left."""
 
-from collections import Counter
-
 import plotly.graph_objects as go
 
 from memory_core.engine.snapshot import Snapshot
@@ -21,7 +19,7 @@ def spark_figure(past: Snapshot, max_tokens: int | None) -> go.Figure:
     for step in past.steps:
         if step.turn >= first:
             tokens[step.turn] = max(tokens.get(step.turn, 0), step.prompt.tokens)
-    left = Counter(eviction.turn for eviction in past.evictions if eviction.turn >= first)
+    left = {turn: count for turn, count in past.evictions_per_turn.items() if turn >= first}
     said = {m.turn: in_hover(readable(m), 40) for m in past.messages if m.kind == "user"}
     top = max([*tokens.values(), max_tokens or 0, 1])
 

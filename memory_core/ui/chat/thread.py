@@ -6,7 +6,7 @@ from itertools import pairwise
 from memory_core.analysis.checker import Problem
 from memory_core.engine.snapshot import Snapshot
 from memory_core.messages import Message
-from memory_core.ui.bubbles import bubble, message_bubble, problem_box, rule
+from memory_core.ui.bubbles import FOLD_AT, bubble, message_bubble, problem_box, rule
 from memory_core.ui.chat.clicks import Click, button
 from memory_core.ui.replies import Job
 
@@ -36,11 +36,15 @@ def stored_html(
             verb = "Unpin" if is_pinned else "Pin"
             hint = "Let this turn go again" if is_pinned else "Keep this turn, or bring it back"
             action = button(verb, hint, Click(lane, verb.lower(), message.seq))
+        # The newest reply is there to be read.
+        is_reply = message.kind == "assistant" and message.seq == past.state.size - 1
+        fold_at = None if is_reply else FOLD_AT
         if message.seq in held:
-            return message_bubble(held[message.seq], tags=["pinned"] * is_pinned, action=action)
+            tags = ["pinned"] * is_pinned
+            return message_bubble(held[message.seq], tags=tags, action=action, fold_at=fold_at)
         why = "" if message.damaged else reasons[message.seq]
         classes = "" if message.damaged else "ml-out"
-        return message_bubble(message, why=why, classes=classes, action=action)
+        return message_bubble(message, why=why, classes=classes, action=action, fold_at=fold_at)
 
     older = [m for m in held.values() if m.seq < start and (m.kind == "system" or m.turn in pinned)]
     parts = [html_of(message) for message in older[:PAGE]]
@@ -66,7 +70,7 @@ def thread_html(stored: str, job: Job | None) -> str:
         question = job.questions[0] if job.questions else ""
         waited = f"{time.monotonic() - job.started:.0f} s"
         live = bubble("user", question, "sending")
-        live += bubble("assistant", job.text + "▍", waited, folds=False)
+        live += bubble("assistant", job.text + "▍", waited, fold_at=None)
         if not job.is_script:
             live += "".join(bubble("user", text, "waiting") for text in job.questions[1:])
     inside = f'<div class="ml-list">{stored}{live}</div>' if stored or live else _FIRST_WORDS

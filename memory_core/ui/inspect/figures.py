@@ -73,6 +73,9 @@ def with_selection(figure: dict[str, Any], index: int, found: Sequence[int] = ()
     band |= {"fillcolor": "rgba(125,135,150,0.28)", "line_width": 0, "layer": "below"}
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
     line |= {"line": {"color": INK, "width": 1, "dash": "dot"}}
+    # Among thousands of steps the band is thinner than a pixel.
+    if figure["layout"]["xaxis"]["range"][1] > MOST_COLUMNS:
+        band |= {"line_width": 2, "line_color": INK, "layer": "above"}
     shapes = [band, *({**line, "y0": seq, "y1": seq} for seq in found[:20])]
     return go.Figure({"data": figure["data"], "layout": {**figure["layout"], "shapes": shapes}})
 

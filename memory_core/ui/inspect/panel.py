@@ -7,7 +7,7 @@ from memory_core.engine.snapshot import step_in_words
 from memory_core.messages import Message
 from memory_core.policies.spec import in_words
 from memory_core.spans import covers
-from memory_core.ui.bubbles import bubble, message_bubble, meter, note, problem_box, rule
+from memory_core.ui.bubbles import FOLD_AT, bubble, message_bubble, meter, note, problem_box, rule
 from memory_core.ui.literal import counted, in_html
 
 PAGE = 60
@@ -48,7 +48,12 @@ def prompt_html(
         seq, classes = message.seq, "ml-found" * (message.seq in found)
         if seq in reasons:
             return message_bubble(
-                message, tags=["− left"], why=reasons[seq], classes=f"ml-out {classes}", seq=True
+                message,
+                tags=["− left"],
+                why=reasons[seq],
+                classes=f"ml-out {classes}",
+                seq=True,
+                fold_at=FOLD_AT if seq in found else FOLD_AT // 3,
             )
         tags = ["⚠ problem"] * (seq in faulty)
         if before and not covers(before.spans, seq):
