@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from memory_core.json_data import Json
 from memory_core.messages import Message, data_of
 
-MASK = "[Tool result removed to save space.]"
+MASK = "[Tool result removed]"
 
 EditKind = Literal["mask", "first_lines", "last_lines", "first_parts", "last_parts"]
 

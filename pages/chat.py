@@ -2,13 +2,11 @@
 
 import streamlit as st
 
-from memory_core.scenarios.examples import examples
-from memory_core.ui.bubbles import note
 from memory_core.ui.chat.clicks import listen
-from memory_core.ui.chat.lane import INPUT, act_on, draw_body, draw_header, follow
+from memory_core.ui.chat.lane import INPUT, TARGET, act_on, draw_body, draw_header, follow
 from memory_core.ui.chat.lane_dialog import lane_dialog
 from memory_core.ui.chat.lanes import LETTERS, current_lanes
-from memory_core.ui.chat.toolbar import toolbar
+from memory_core.ui.chat.toolbar import example_note, toolbar
 from memory_core.ui.frame import plain_errors
 from memory_core.ui.workspace import workspace
 
@@ -17,24 +15,28 @@ screen = st.container(key="screen", height=560, border=False, gap="xsmall")
 with screen:
     lanes = current_lanes()
     toolbar(lanes, space)
-    if example := examples().get(st.query_params.get("example", "")):
-        st.html(note(example.watch))
+    example_note(lanes)
 chats = [lane.chat(space.memory) for lane in lanes]
 
+
+def send() -> None:
+    """A callback runs before the page, so a quick next click cannot cut it off."""
+    text, target = st.session_state[INPUT], st.session_state[TARGET]
+    for letter, chat in zip(LETTERS, chats, strict=False):
+        if text and target in ("All", letter):
+            st.session_state.pop(f"page:{chat.id}", None)
+            space.replies.send(chat, [text], space.settings.model)
+
+
+targets = ["All", *LETTERS[: len(lanes)]]
+if st.session_state.get(TARGET) not in targets:
+    st.session_state[TARGET] = "All"
 with st.bottom, st.container(horizontal=True, wrap=False, vertical_alignment="center"):
     st.markdown("Send to", width="content")
-    target = st.segmented_control(
-        "Send to",
-        ["All", *LETTERS[: len(lanes)]],
-        default="All",
-        required=True,
-        label_visibility="collapsed",
+    st.segmented_control(
+        "Send to", targets, key=TARGET, required=True, label_visibility="collapsed"
     )
-    text = st.chat_input("Type a message…", key=INPUT)
-for letter, chat in zip(LETTERS, chats, strict=False):
-    if text and target in ("All", letter):
-        st.session_state.pop(f"page:{chat.id}", None)
-        space.replies.send(chat, [text], space.settings.model)
+    st.chat_input("Type a message…", key=INPUT, on_submit=send)
 
 click = listen()
 running = []

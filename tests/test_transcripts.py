@@ -122,3 +122,19 @@ def test_a_store_that_fails_midway_keeps_none_of_the_import():
     with pytest.raises(StoreError):
         import_all(memory, read([[user(str(number))] for number in range(5)]))
     assert [chat.id for chat in memory.conversations()] == ["mine"]
+
+
+def test_two_imports_at_once_store_once():
+    class Raced(InMemoryStore):
+        rival = True
+
+        def commit(self, head, entries, expected):
+            if self.rival:
+                self.rival = False
+                import_all(Memory(self), read(CHAT))
+            return super().commit(head, entries, expected)
+
+    memory = Memory(Raced())
+    [imported] = import_all(memory, read(CHAT))
+    assert not imported.is_new
+    assert len(memory.conversation(imported.id).history()) == len(CHAT)

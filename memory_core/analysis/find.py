@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from memory_core.analysis.remedy import remedy
 from memory_core.analysis.timeline import Moment, Timeline
+from memory_core.edits import MASK
 from memory_core.engine.snapshot import Eviction, step_in_words
 from memory_core.messages import Message, readable
 from memory_core.spans import each_seq
@@ -39,29 +40,41 @@ def find(timeline: Timeline, query: str) -> Finding:
         for m in timeline.past.state.window.held
     )
     if lost is None and held_now:
-        ending = "It has been in every prompt since, and" if later else "It"
         last = later[-1].index if later else None
-        return Finding(f"{said} {ending} is still in the window.", seqs, last)
+        return Finding(f"{said} {_never_lost(timeline, first, bool(later))}", seqs, last)
 
     before = max((index for index in seen if not lost or index < lost.index), default=None)
+    back = min((index for index in seen if lost and index > lost.index), default=None)
+    seen_until = "Last seen at" if back is None else "Seen until"
     sentences = [said]
     sentences.append(
-        "No prompt held it then." if before is None else f"Last seen at {_when(moments[before])}."
+        "No prompt held it then." if before is None else f"{seen_until} {_when(moments[before])}."
     )
     eviction = _cause(timeline, seqs, lost)
-    sentences.append(eviction.explanation if eviction else _edit_sentence(lost))
-    back = min((index for index in seen if lost and index > lost.index), default=None)
+    edited = _edited_copy(timeline, seqs, lost)
+    sentences.append(eviction.explanation if eviction else _edit_sentence(lost, edited))
+    # A reply can push a message out, and the next prompt is then in a later turn.
+    if lost and eviction and before is not None and eviction.turn != lost.step.turn:
+        sentences.append(f"The first prompt without it is at {_when(lost)}.")
     if back is not None:
-        sentences.append(f"It was in the prompt again from {_when(moments[back])}")
-        sentences[-1] += ", and is in the window now." if held_now else "."
-        if not held_now:
-            sentences.append(f"It was seen for the last time at {_when(moments[max(seen)])}.")
+        ending = "is in the window now" if held_now else f"last at {_when(moments[max(seen)])}"
+        sentences.append(f"It was in the prompt again from {_when(moments[back])}, and {ending}.")
     elif held_now:
         sentences.append("It is back in the window now.")
-    elif eviction:
-        sentences.append(remedy(timeline, eviction))
+    elif lost_copy := eviction or edited:
+        sentences.append(remedy(timeline, lost_copy.seq))
     shown = lost.index if lost else before
     return Finding(" ".join(filter(None, sentences)), seqs, shown, forgotten=not held_now)
+
+
+def _never_lost(timeline: Timeline, first: Message, was_sent: bool) -> str:
+    if not was_sent:
+        return "It is still in the window."
+    sentence = "It has been in every prompt since, and is still in the window"
+    left = [e for e in timeline.past.evictions if e.seq == first.seq and e.returned_at is None]
+    if left:
+        return f"{sentence} as a later copy; the first message left at turn {left[-1].turn}."
+    return f"{sentence}."
 
 
 def _steps_that_show(timeline: Timeline, hits: list[Message], needle: str) -> set[int]:
@@ -91,11 +104,20 @@ def _cause(timeline: Timeline, seqs: list[int], lost: Moment | None) -> Eviction
     return max(gone, key=lambda eviction: (eviction.after_seq, -eviction.seq), default=None)
 
 
-def _edit_sentence(lost: Moment | None) -> str:
+def _edited_copy(timeline: Timeline, seqs: list[int], lost: Moment | None) -> Message | None:
+    held, wanted = timeline.sent(lost) if lost else timeline.past.state.window.held, set(seqs)
+    return next((m for m in reversed(held) if m.whole and m.seq in wanted), None)
+
+
+def _edit_sentence(lost: Moment | None, edited: Message | None) -> str:
+    when = f"from {_when(lost)} on" if lost else "since then"
+    if edited and edited.text == MASK:
+        return f"Masked {when}: the tool result was older than mask_tools_after allows."
+    if edited:
+        return f"Cut {when}: only a part of its message fitted."
     if lost and lost.step.damaged:
         return f"The record of {_when(lost)} is damaged."
-    when = f"From {_when(lost)}" if lost else "Since then"
-    return f"{when} the prompt lacks it: its message was masked, cut or not sent."
+    return f"It was held, but not sent {when}."
 
 
 def _when(moment: Moment) -> str:

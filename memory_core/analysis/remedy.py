@@ -1,4 +1,4 @@
-"""What would have kept an evicted message. Nothing is advised that a replay has not confirmed."""
+"""What would have kept a lost message. Nothing is advised that a replay has not confirmed."""
 
 import dataclasses
 import math
@@ -7,7 +7,7 @@ from typing import Any
 from memory_core.analysis.replay import simulate
 from memory_core.analysis.timeline import Timeline
 from memory_core.counting import FUNCTION
-from memory_core.engine.snapshot import Eviction, Snapshot
+from memory_core.engine.snapshot import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.messages import Message
 from memory_core.policies.base import Policy, limits_of
@@ -16,7 +16,7 @@ from memory_core.policies.spec import parse_spec, spec_of
 _NEVER_COUNTED = ("repeated_system", "stray_result", "no_user_message")
 
 
-def remedy(timeline: Timeline, eviction: Eviction) -> str:
+def remedy(timeline: Timeline, seq: int) -> str:
     """A sentence such as "A limit of 5,900 tokens, or a pin, keeps it to the end.", or ""."""
     past = timeline.past
     if past.state.counter == FUNCTION or any(message.damaged for message in past.messages):
@@ -25,12 +25,15 @@ def remedy(timeline: Timeline, eviction: Eviction) -> str:
         policy = parse_spec(past.state.spec)
     except InvalidInput:
         return ""
-    message, ways = past.messages[eviction.seq], []
-    if limits := _limits_to_hold(timeline, policy, message):
-        raised = spec_of(dataclasses.replace(policy, **limits))
-        if _keeps(simulate(past, raised), message.seq):
-            sizes = [f"{size:,} {name.removeprefix('max_')}" for name, size in limits.items()]
-            ways.append(f"a limit of {' and '.join(sizes)}")
+    message, ways = past.messages[seq], []
+    changes = _limits_to_hold(timeline, policy, message)
+    sizes = [f"{size:,} {name.removeprefix('max_')}" for name, size in changes.items()]
+    words = [f"a limit of {' and '.join(sizes)}"] if sizes else []
+    if message.kind == "tool" and getattr(policy, "mask_tools_after", None):
+        changes["mask_tools_after"] = None
+        words.append("no masking" if words else "turning masking off")
+    if changes and _keeps(simulate(past, spec_of(dataclasses.replace(policy, **changes))), seq):
+        ways.append(" with ".join(words))
     if policy.honours_pins:
         pinned = simulate(past, past.state.spec, [message.seq])
         if _keeps(pinned, message.seq) and _too_large(pinned) <= _too_large(past):

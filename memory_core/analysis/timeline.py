@@ -110,7 +110,6 @@ class Timeline:
     def _checks(self) -> Iterator[list[Problem]]:
         messages, clears = self.past.messages, set(self.past.clears)
         numbered = [(message.seq, data_of(message)) for message in messages]
-        damaged = [message.seq for message in messages if message.damaged]
         system: Numbered | None = None
         newest_user: int | None = None
         checker, seen = Checker(), 0
@@ -132,7 +131,7 @@ class Timeline:
             read = record.spans
             if step.too_large:
                 yield [Problem("too_large", str(step.too_large))]
-            elif step.damaged or any(covers(read, seq) for seq in damaged):
+            elif step.damaged:
                 yield []  # What cannot be read cannot be judged.
             else:
                 carries_own = any(a.kind == "message" for a in record.attachments)

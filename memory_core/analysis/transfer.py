@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from memory_core.engine.conversation import Conversation, snapshot, version_of
-from memory_core.engine.memory import Memory
-from memory_core.errors import InvalidInput, MemoryCoreError
+from memory_core.engine.conversation import Conversation, create, snapshot, version_of
+from memory_core.engine.memory import Memory, starting_with
+from memory_core.errors import InvalidInput, MemoryCoreError, NewerDataError
 from memory_core.messages import data_of
 from memory_core.transcripts import Transcript, to_line
 
@@ -31,12 +31,13 @@ def import_all(
     done: list[Imported] = []
     try:
         for id, transcript in zip(_ids(transcripts), transcripts, strict=True):
-            is_new = version_of(memory.conversation(id)) is None
-            done.append(Imported(id, transcript, is_new))
-            if is_new:
-                chat = memory.conversation(id, policy)
-                chat.add(transcript.messages, tools=transcript.tools)
-                chat.rename(transcript.title)
+            chat = starting_with(memory, id, policy) if policy else memory.conversation(id)
+            # Listed first, so that an interruption during the commit takes this one back too.
+            done.append(Imported(id, transcript, is_new=version_of(chat) is None))
+            if done[-1].is_new and not create(
+                chat, transcript.messages, transcript.tools, transcript.title
+            ):
+                done[-1] = Imported(id, transcript, is_new=False)
             progress(len(done) / len(transcripts))
     except BaseException:
         for imported in done:
@@ -47,20 +48,30 @@ def import_all(
     return done
 
 
-def export(chat: Conversation) -> Transcript:
+def export(chat: Conversation, warn: Callable[[str], object] = lambda _: None) -> Transcript:
     """The whole history, evicted messages included, with the latest tool definitions."""
     if version_of(chat) is None:
         raise InvalidInput(f"The store has no conversation with the id {chat.id!r}.")
     past = snapshot(chat)
+    if damaged := sum(message.damaged for message in past.messages):
+        warn(f"In {chat.id!r}, placeholders stand for damaged messages ({damaged:,}).")
+    if past.state.tools and past.tools is None:
+        warn(f"In {chat.id!r}, the tool definitions are damaged, and are left out.")
     return Transcript(chat.title or chat.id, [data_of(m) for m in past.messages], past.tools)
 
 
-def export_lines(memory: Memory) -> Iterator[str]:
-    """A line for each conversation that has messages, the least recently written first."""
+def export_lines(memory: Memory, warn: Callable[[str], object] = lambda _: None) -> Iterator[str]:
+    """A line for each conversation that can be read, the least recently written first."""
     for chat in reversed(memory.conversations()):
-        with suppress(InvalidInput):  # Deleted since it was listed.
-            if (transcript := export(chat)).messages:
-                yield to_line(transcript)
+        try:
+            transcript = export(chat, warn)
+        except InvalidInput:
+            continue  # Deleted since it was listed.
+        except NewerDataError as error:
+            warn(str(error))
+            continue
+        if transcript.messages:
+            yield to_line(transcript)
 
 
 def _ids(transcripts: Sequence[Transcript]) -> Iterator[str]:

@@ -17,8 +17,12 @@ def export(
     """Print stored conversations as OpenAI JSON Lines."""
     with Memory(store_url(context, store)) as memory:
         if id is not None:
-            print_json_lines([to_line(transfer.export(memory.conversation(id)))])
+            print_json_lines([to_line(transfer.export(memory.conversation(id), _warn))])
         elif memory.conversations(limit=1):
-            print_json_lines(transfer.export_lines(memory))
+            print_json_lines(transfer.export_lines(memory, _warn))
         else:
-            print("The store holds no conversations.", file=sys.stderr)
+            _warn("The store holds no conversations.")
+
+
+def _warn(sentence: str) -> None:
+    print(sentence, file=sys.stderr)

@@ -1,3 +1,5 @@
+import signal
+
 import typer
 
 from memory_core.analysis.transfer import import_all
@@ -12,6 +14,8 @@ def import_(
 ) -> None:
     """Store a file's conversations, and print their ids."""
     transcripts = read_file(file)
+    # Being told to stop then takes the import back, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Memory(store_url(context, store), policy) as memory:
         imported = import_all(memory, transcripts)
     for id, transcript, is_new in imported:

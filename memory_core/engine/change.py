@@ -179,8 +179,9 @@ class Change:
                 )
         self.records += reversed(departures)
         # What the policy was never shown is either damaged, or was pinned from before a clear.
+        damaged = {message.seq for message in history if message.damaged}
         for seq in sorted(gone):
-            reason = "damaged" if history[seq].damaged else "cleared"
+            reason = "damaged" if seq in damaged else "cleared"
             self.records.append(Left(((seq, seq + 1),), state.turn, reason, (), occasion))
         if after - before:
             self.records.append(Returned(to_spans(sorted(after - before)), state.turn))

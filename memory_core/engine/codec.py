@@ -5,10 +5,11 @@ and the fields, in UTF-8 with surrogates passed through. Every format keeps that
 release can tell a newer record from a damaged one, and damage to a line costs only that line.
 """
 
+import base64
 import json
+import zlib
 from collections.abc import Sequence
 from typing import Any, SupportsBytes
-from zlib import crc32
 
 from memory_core import records
 from memory_core.edits import Edit
@@ -19,6 +20,8 @@ from memory_core.records import Attachment, Left, Record, Returned, StepTaken
 from memory_core.spans import Spans
 
 FORMAT = 1
+
+_MOST_UNPACKED = 8
 
 _MESSAGE = "m"
 _EVENTS: dict[str, Any] = {
@@ -46,13 +49,13 @@ class Records(tuple[Record, ...]):
 
 def frame(tag: str, fields: Sequence[Any]) -> bytes:
     payload = to_bytes(to_json([FORMAT, tag, *fields]))
-    return b"%08x%b" % (crc32(payload), payload)
+    return b"%08x%b" % (zlib.crc32(payload), payload)
 
 
 def unframe(line: bytes) -> tuple[str, list[Any]] | None:
     """The tag and the fields, or None if the line is damaged."""
     payload = line[8:]
-    if not payload or line[:8] != b"%08x" % crc32(payload):
+    if not payload or line[:8] != b"%08x" % zlib.crc32(payload):
         return None
     try:
         version, tag, *fields = json.loads(from_bytes(payload))
@@ -61,8 +64,8 @@ def unframe(line: bytes) -> tuple[str, list[Any]] | None:
         return None
     if newer:
         raise NewerDataError(
-            f"The conversation is stored in format {version}, from a newer release of Memory Lab, "
-            f"and this release reads up to {FORMAT}; it was left untouched, so upgrade to open it."
+            f"a record is in format {version}, from a newer release of Memory Lab, and this "
+            f"release reads up to {FORMAT}; it was left untouched, so upgrade to open it."
         )
     return tag, fields
 
@@ -76,7 +79,7 @@ def decode(body: SupportsBytes) -> Sequence[Record]:
         if framed := unframe(line):
             try:
                 found.append(_decode(*framed))
-            except (LookupError, TypeError, ValueError):
+            except (LookupError, TypeError, ValueError, zlib.error):
                 continue
     return found
 
@@ -90,7 +93,10 @@ def _encode(record: Record) -> bytes:
         numbers = (record.seq, record.turn, record.step, record.micros, record.tokens)
         metadata = record.metadata
         return frame(_MESSAGE, (*numbers, data_of(record), *([metadata] if metadata else ())))
-    fields = list(record)
+    fields: list[Any] = list(record)
+    if isinstance(record, StepTaken):
+        fields[1] = _packed([(start, stop - start) for start, stop in record.spans])
+        fields[3] = _packed(record.edits) or ()
     for default in reversed(record._field_defaults.values()):
         if fields[-1] != default:
             break
@@ -108,10 +114,32 @@ def _decode(tag: str, fields: list[Any]) -> Record:
         event = event._replace(spans=read_spans(event.spans))
     elif tag == "step":
         event = event._replace(
-            spans=read_spans(event.spans),
-            edits=tuple(Edit(*edit) for edit in event.edits),
+            spans=tuple((start, start + length) for start, length in _unpacked(event.spans)),
+            edits=tuple(Edit(*edit) for edit in _unpacked(event.edits)),
             attachments=tuple(Attachment(*attachment) for attachment in event.attachments),
             overflow=event.overflow and tuple(event.overflow),
         )
     record: Record = event
     return record
+
+
+def _packed(rows: Sequence[Sequence[Any]]) -> Sequence[Sequence[Any]] | str:
+    """Rows that start with a seq; if there are many, as deflated differences in Base85.
+
+    Masks and repeated system messages give a step a row for each turn in its window, and every
+    step has its own, so that damage to one never reaches another.
+    """
+    if len(rows) <= _MOST_UNPACKED:
+        return rows
+    starts = [0, *(row[0] for row in rows)]
+    moved = [[row[0] - before, *row[1:]] for before, row in zip(starts, rows, strict=False)]
+    return base64.b85encode(zlib.compress(to_json(moved).encode())).decode()
+
+
+def _unpacked(stored: Any) -> Any:
+    if not isinstance(stored, str):
+        return stored
+    rows, seq = json.loads(zlib.decompress(base64.b85decode(stored))), 0
+    for row in rows:
+        seq = row[0] = seq + row[0]
+    return rows

@@ -291,6 +291,19 @@ def _counted(messages: list[Json], counter: Counter, basis: Basis | None) -> lis
     return counted
 
 
+def create(chat: Conversation, messages: list[Json], tools: Tools | None, title: str) -> bool:
+    """Store checked messages as a new conversation, in one commit. False if the id is taken."""
+
+    def build(change: Change, opened: Opened | None) -> bool:
+        if opened is None:
+            counted = _counted(messages, change.counter, None)
+            change.add(counted, (change.now, change.now), None, tools_text(tools), None)
+            change.rename(checked_name(title, "A title"))
+        return opened is None
+
+    return chat._journal.write(chat._key, chat._first_spec, build) is not None
+
+
 def snapshot(chat: Conversation, last: int | None = None) -> Snapshot:
     """The conversation's whole past, or only the part around its `last` messages."""
     journal = chat._journal

@@ -4,7 +4,8 @@ import os
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from memory_core.counting import FUNCTION, Counter, make_counter
@@ -13,7 +14,7 @@ from memory_core.engine.change import Change
 from memory_core.engine.codec import decode
 from memory_core.engine.repair import messages_in, repaired, state_from_log
 from memory_core.engine.state import State, decode_state
-from memory_core.errors import InvalidInput, StoreError
+from memory_core.errors import InvalidInput, NewerDataError, StoreError
 from memory_core.json_data import Json
 from memory_core.messages import Message
 from memory_core.records import Record
@@ -61,7 +62,7 @@ class Journal:
             if known and known.head.version == head.version:
                 return known
             try:
-                return self._remember(Opened(head, self._load(head)))
+                return self._remember(self._load(head))
             except Deleted:
                 continue
         self._open.pop(key, None)
@@ -74,7 +75,8 @@ class Journal:
             latest = self.store.head(head.key)
             if latest is None or latest.origin != head.origin:
                 raise Deleted
-        return [record for entry in entries for record in decode(entry.body)]
+        with _naming(head):
+            return [record for entry in entries for record in decode(entry.body)]
 
     def messages(self, head: Head, start: int, stop: int) -> list[Message]:
         return messages_in(self.records(head, start, stop), start, stop) if start < stop else []
@@ -131,12 +133,12 @@ class Journal:
         entries = change.entries(old.length)
         state = change.state
         state.window.records = []  # They belong to the entries now.
-        length = old.length + len(entries)
+        state.entries = old.length + len(entries)
         head = Head(
             key,
             old.origin,
             version,
-            length,
+            state.entries,
             change.now,
             state,
             change.title,
@@ -148,16 +150,20 @@ class Journal:
         self._remember(Opened(head, state))
         return True
 
-    def _load(self, head: Head) -> State:
-        state = decode_state(head.body)
+    def _load(self, head: Head) -> Opened:
+        with _naming(head):
+            state = decode_state(head.body)
         if state is head.body and state is not None:
-            return state
+            return Opened(head, state)
         if state is None:
             last = self.store.read(head, 2**61)
             state = state_from_log(self.records(head), last[-1].seq if last else 0)
-        elif self._load_window(head, state):
-            return state
-        return repaired(state, self.messages(head, 0, state.size), self._counter_of(state))
+        else:
+            head = head._replace(length=state.entries)  # Of the two, this one has a checksum.
+            if self._load_window(head, state):
+                return Opened(head, state)
+        history = self.messages(head, 0, state.size)
+        return Opened(head, repaired(state, history, self._counter_of(state)))
 
     def _load_window(self, head: Head, state: State) -> bool:
         """Fill the window with its messages. False if any of them is damaged."""
@@ -194,6 +200,14 @@ class Journal:
             for oldest in list(self._open)[:-_OPEN_CONVERSATIONS]:
                 self._open.pop(oldest, None)
         return opened
+
+
+@contextmanager
+def _naming(head: Head) -> Iterator[None]:
+    try:
+        yield
+    except NewerDataError as error:
+        raise NewerDataError(f"In the conversation {head.key.id!r}, {error}") from None
 
 
 def _missing_function(_: Json) -> int:

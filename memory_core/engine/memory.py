@@ -80,7 +80,7 @@ def starting_with(memory: Memory, id: str, policy: str) -> Conversation:
 
 def heads_of(memory: Memory, limit: int | None = None, offset: int = 0) -> list[Head]:
     for name, value in (("limit", 0 if limit is None else limit), ("offset", offset)):
-        if type(value) is not int or value < 0:
+        if type(value) is not int or not 0 <= value < 2**62:
             raise InvalidInput(f"{name} takes a whole number from 0 up, not {value!r}.")
     return memory._journal.store.heads(_TENANT, _KIND, limit, offset)
 

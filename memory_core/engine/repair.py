@@ -31,9 +31,10 @@ def messages_in(records: Iterable[Record], start: int, stop: int) -> list[Messag
 
 
 def repaired(state: State, history: Sequence[Message], counter: Counter) -> State:
-    """The state with a window worked out from the messages that can still be read."""
+    """The state with a window made of what it held that can still be read. Nothing returns."""
+    held = {*each_seq(state.window.spans), *state.aside}
     change = Change(state, counter, now=0, origin=0, title=None)
-    change.rework(history, "damage")
+    change.rework([message for message in history if message.seq in held], "damage")
     change.state.unsaved = tuple(change.records)
     return change.state
 

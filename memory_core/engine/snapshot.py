@@ -17,7 +17,7 @@ from memory_core.json_data import Json
 from memory_core.messages import Message
 from memory_core.policies.reasons import explain
 from memory_core.records import Cleared, Left, PolicySet, Record, Returned, StepTaken, Text
-from memory_core.spans import each_seq
+from memory_core.spans import covers, each_seq
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,12 @@ class Step:
     observed: bool
     """True if the prompt was really sent; False if it was worked out under the policy."""
     too_large: PromptTooLarge | None = field(compare=False)
-    """Set if the prompt could not fit. `prompt` is then the least that it needed."""
+    """Set if the prompt could not fit. `prompt` is then the window as it stood."""
     report: Json
     """What the call told: any of model, input_tokens, output_tokens, cached_tokens,
     first_token_seconds and finish_reason."""
     damaged: bool
-    """True if its record could not be read. `prompt` is then empty."""
+    """True if its record or any part of its prompt could not be read."""
     _record: StepTaken = field(repr=False)
     _limits: PolicySet = field(repr=False)
 
@@ -156,7 +156,7 @@ class Snapshot:
                     observed=record.report is not None,
                     too_large=PromptTooLarge(*record.overflow) if record.overflow else None,
                     report=dict(record.report or {}),
-                    damaged=reply.seq not in taken,
+                    damaged=reply.seq not in taken or self._has_lost_part(record),
                     _record=record,
                     _limits=policy,
                 )
@@ -168,6 +168,16 @@ class Snapshot:
         sent = [message for start, stop in step.spans for message in self.messages[start:stop]]
         edits = {edit.seq: edit for edit in step.edits}
         return [edited(m, edits[m.seq]) if m.seq in edits else m for m in sent] if edits else sent
+
+    @cached_property
+    def _damaged_seqs(self) -> list[int]:
+        return [message.seq for message in self.messages if message.damaged]
+
+    def _has_lost_part(self, step: StepTaken) -> bool:
+        lost_text = any(attachment.ref not in self.texts for attachment in step.attachments)
+        return (lost_text and self.start == 0) or any(
+            covers(step.spans, seq) for seq in self._damaged_seqs
+        )
 
     def _eviction(self, left: Left, seq: int, newest: int) -> Eviction:
         sentence = explain(left, seq, self.messages[seq - self.start].kind)

@@ -26,6 +26,8 @@ class State:
     """The sum over the history."""
     cleared_at: int = 0
     """The first seq since the last clear."""
+    entries: int = 0
+    """The length of the log, set at each commit."""
     pins: tuple[tuple[int, int], ...] = ()
     """The seq and the turn of each pin. A pinned system message has turn 0, and keeps no turn."""
     texts: tuple[str, ...] = ()
@@ -55,6 +57,7 @@ class State:
             self.steps,
             self.tokens,
             self.cleared_at,
+            self.entries,
             self.pins,
             self.texts,
             self.tools,
@@ -63,7 +66,7 @@ class State:
 
     def __bytes__(self) -> bytes:
         window = self.window
-        totals = (self.size, self.users, self.steps, self.tokens, self.cleared_at)
+        totals = (self.size, self.users, self.steps, self.tokens, self.cleared_at, self.entries)
         aside = to_spans(message.seq for message in window.aside)
         held = (window.spans, window.edits, aside, window.notes, window.first_turn)
         return frame(

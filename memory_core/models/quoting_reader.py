@@ -14,11 +14,17 @@ _WH = "what|which|who|whom|whose|when|where|why|how"
 _AUXILIARY = "is|are|was|were|am|do|does|did|can|could|should|will|would|have|has"
 _QUESTION = re.compile(
     r"[?？؟][\s\"'”’)）!！]*$"
-    rf"|^(?:please |and |so )?(?:(?:tell|remind) me\b|(?:do|did|can|could) (?:you|i)\b.*[^.!]$"
-    rf"|(?:{_WH})(?:['’]?s\b|(?: \w+)? (?:{_AUXILIARY})\b(?!.*\b(?:is|was)\b)))"
+    r"|^(?:please |and |so )?(?:(?:tell|remind) me\b"
+    # Without a question mark, a question must open like one and not close like a statement.
+    rf"|(?:(?:do|did|can|could) (?:you|i)|(?:{_WH})(?:['’]?s|(?: (?!i |we )\w+)? (?:{_AUXILIARY})))"
+    r"\b(?!.*\b(?:is|was)\b).*[^.!]$)"
     r"|[吗嗎][。！]?$|(?:什么|多少|哪里|哪儿|是谁)\w{0,4}$",
     re.IGNORECASE,
 )
+# "My name is Klaus, what is yours?" and "Can you remember that it is 8812?" also tell something.
+_TOLD_IN_QUESTION = re.compile(r"\b(?:remember|note|know) that (.+)[?？]|^(.+)[,，]", re.IGNORECASE)
+_STATES = re.compile(r"\b(?:i|we|is|are|was)\b|[我是]", re.IGNORECASE)
+_MARKER = re.compile(r"\[[A-Za-z ]+\]")
 # In "what city" and "什么名字" the noun names the kind of answer, so the answer may well lack it.
 _KIND_OF_ANSWER = re.compile(r"\b(?:what|which|how)\s+(\w+)|(?:什么|哪.|几)(\w+)", re.IGNORECASE)
 _POSSESSION = re.compile(r"(\w{1,30}?)(?:['’]s\s+|的)(\w+)")
@@ -50,7 +56,7 @@ def quoting_reader(messages: list[Any]) -> str:
     newest = next((m for m in reversed(messages) if m.get("role") == "user"), None)
     text = text_of(newest) if newest else ""
     say = _CHINESE if is_chinese(text) else _ENGLISH
-    questions = [sentence for sentence in sentences(text) if _QUESTION.search(sentence)]
+    questions = [asked for _, asked in map(_told_and_asked, sentences(text)) if asked]
     if newest is None:
         return say["nothing"]
     if not questions:
@@ -70,9 +76,23 @@ def _statements(messages: list[Any]) -> Iterator[tuple[str, str]]:
     for message in messages:
         if message.get("role") != "assistant":
             for sentence in sentences(text_of(message)):
-                if not _QUESTION.search(sentence):
+                told = _told_and_asked(sentence)[0]
+                if told and not _MARKER.fullmatch(told):
                     speaker = _SPEAKERS.get(message.get("role"), "tool")
-                    yield from ((speaker, piece) for piece in _short_pieces(sentence))
+                    yield from ((speaker, piece) for piece in _short_pieces(told))
+
+
+def _told_and_asked(sentence: str) -> tuple[str, str]:
+    """What a sentence states and what it asks. Either may be empty."""
+    if not _QUESTION.search(sentence):
+        return sentence, ""
+    found = _TOLD_IN_QUESTION.search(sentence)
+    if found and found[1]:
+        return found[1], ""
+    opens_by_asking = found and _QUESTION_WORDS.search(found[2])
+    if found and not opens_by_asking and _STATES.search(found[2]):
+        return found[2], sentence[found.end() :]
+    return "", sentence
 
 
 def _short_pieces(sentence: str) -> Iterator[str]:

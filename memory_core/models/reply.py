@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from memory_core.errors import InvalidInput, ModelError
 from memory_core.json_data import Json, from_sdk
-from memory_core.messages import calls_of, checked_message, text_of
+from memory_core.messages import calls_of, checked_message, excerpt, text_of
 from memory_core.models.openai_model import OpenAIModel
 
 Model = Callable[[list[Any]], Any]
@@ -29,6 +29,8 @@ def ask(model: Model, messages: list[Any], tools: list[Any] | None) -> Generator
     if inspect.iscoroutine(answer):
         answer.close()
         raise ModelError("The model is an async function; pass one that returns its reply.")
+    if isinstance(answer, Mapping) and "choices" not in answer:
+        answer = {"choices": [{"message": answer}]}
     chunks = [answer] if isinstance(answer, str | Mapping) else answer
     if not isinstance(chunks, Iterable):
         raise ModelError(f"The model returned {answer!r}, not text, a message or chunks.")
@@ -49,22 +51,26 @@ def ask(model: Model, messages: list[Any], tools: list[Any] | None) -> Generator
 
 def _take(chunk: Any, message: Json, report: Json) -> str:
     """Fold one chunk into the message and the report; returns the text that it adds."""
-    if isinstance(chunk, str):
-        _merge(message, {"content": chunk})
-        return chunk
-    if not isinstance(chunk, Mapping):
-        raise ModelError(f"The model returned a chunk of type {type(chunk).__name__}.")
-    whole: Any = chunk
-    if "choices" in chunk or ("usage" in chunk and "role" not in chunk):
-        choice = (chunk.get("choices") or [{}])[0]
-        _note(report, chunk, choice)
-        whole = choice.get("message")
-        if whole is None:
-            delta = dict(choice.get("delta") or {})
-            for call in delta.pop("tool_calls", None) or ():
-                _merge_call(message.setdefault("tool_calls", []), call)
-            _merge(message, delta)
-            return str(delta.get("content") or "")
+    try:
+        delta: Json = {"content": chunk} if isinstance(chunk, str) else {**chunk}
+        if "choices" in delta or set(delta) == {"usage"}:
+            choice = (delta.get("choices") or [{}])[0]
+            _note(report, delta, choice)
+            if choice.get("message"):
+                return _take_whole(choice["message"], message)
+            delta = {**(choice.get("delta") or {})}
+        if delta.get("role") not in (None, "assistant"):
+            message["role"] = delta["role"]
+        for call in delta.pop("tool_calls", None) or ():
+            _merge_call(message.setdefault("tool_calls", []), call)
+        _merge(message, delta)
+        return text_of(delta)
+    except (AttributeError, LookupError, TypeError):
+        found = excerpt(repr(chunk), 60)
+        raise ModelError(f"The model returned {found}, which is no part of a reply.") from None
+
+
+def _take_whole(whole: Mapping[str, Any], message: Json) -> str:
     message.update(_checked({"role": "assistant", **whole}))
     return text_of(message)
 
@@ -88,8 +94,10 @@ def _merge(into: Json, delta: Mapping[str, Any]) -> None:
             continue
         if isinstance(value, Mapping):
             _merge(into.setdefault(key, {}), value)
+        elif key == "content" and old and type(old) is not type(value):
+            raise TypeError("Text and parts cannot be joined.")
         elif isinstance(value, str | list) and type(old) is type(value):
-            into[key] += value
+            into[key] = into[key] + value
         else:
             into[key] = value
 
@@ -118,6 +126,8 @@ def _finished(message: Json, report: Json) -> Json:
     message = _checked(message)
     if message["role"] != "assistant":
         raise ModelError(f"The model returned a {message['role']} message, not an assistant's.")
+    if report.get("finish_reason") == "error":
+        raise ModelError("The model ended its reply with an error; try again.")
     if not (message["content"] or calls_of(message) or message.get("refusal")):
         reason = report.get("finish_reason")
         detail = f" (it stopped for the reason {reason})" if reason not in (None, "stop") else ""

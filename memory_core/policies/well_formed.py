@@ -14,9 +14,15 @@ def admit(window: Window, message: Message) -> None:
         else:
             window.refuse(message, "stray_result")
         return
+    has_system = bool(held) and held[0].kind == "system"
+    if kind == "system" and has_system and _same_content(held[0], message):
+        window.refuse(message, "repeated_system")
+        return
     drop_unanswered_round(window)
     if kind == "system":
-        _admit_system(window, message)
+        if has_system:
+            window.evict(0, 1, "replaced_system")
+        window.prepend(message)
     elif kind == "user" or (held and held[-1].turn == message.turn and held[-1].kind != "system"):
         window.append(message)
     else:
@@ -31,13 +37,8 @@ def drop_unanswered_round(window: Window) -> None:
         window.evict(_last_round_start(held), len(held), "unanswered_call")
 
 
-def _admit_system(window: Window, message: Message) -> None:
-    if window.held and window.held[0].kind == "system":
-        if data_of(window.held[0]).get("content") == data_of(message).get("content"):
-            window.refuse(message, "repeated_system")
-            return
-        window.evict(0, 1, "replaced_system")
-    window.prepend(message)
+def _same_content(one: Message, other: Message) -> bool:
+    return data_of(one).get("content") == data_of(other).get("content")
 
 
 def _last_round_start(held: list[Message]) -> int:

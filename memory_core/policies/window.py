@@ -19,6 +19,9 @@ from memory_core.policies.well_formed import admit, drop_unanswered_round
 
 _REPLY_LOST = "reply_lost"
 
+_Excess = tuple[str, int, int]
+"""A limit that is exceeded, as an eviction's code, the size and the limit."""
+
 
 @dataclass(frozen=True)
 class SlidingWindow(Policy):
@@ -39,7 +42,7 @@ class SlidingWindow(Policy):
     )
     evict_to: float = parameter(
         Share(),
-        "Evict down to",
+        "Evict down to (a share)",
         "Once over a limit, evict down to this share of it. Evicting in batches keeps the start "
         "of the prompt the same for longer, and so keeps prompt caches warm.",
         default=1.0,
@@ -75,30 +78,30 @@ class SlidingWindow(Policy):
         reason, needed, limit = excess
         return PromptTooLarge(needed, limit, reason.removeprefix("max_"))
 
-    def _excess(self, window: Window) -> tuple[str, int, int] | None:
-        """The limit that the window is over, as an eviction's code and numbers."""
-        tokens = window.tokens + window.reserved
+    def _excess(self, tokens: int, messages: int) -> _Excess | None:
         if self.max_tokens and tokens > self.max_tokens:
             return "max_tokens", tokens, self.max_tokens
-        if self.max_messages and len(window.held) > self.max_messages:
-            return "max_messages", len(window.held), self.max_messages
+        if self.max_messages and messages > self.max_messages:
+            return "max_messages", messages, self.max_messages
         return None
 
-    def _trim(self, window: Window) -> tuple[str, int, int] | None:
-        """Evict until the window fits. Returns the excess that is left, if it cannot."""
+    def _trim(self, window: Window) -> _Excess | None:
+        """Evict until the window fits. If it cannot, returns the excess of its essentials."""
         if self.max_age:
             self._drop_expired(window, self.max_age)
-        first_excess = excess = self._excess(window)
-        if first_excess is None:
+        tokens, messages = window.tokens + window.reserved, len(window.held)
+        excess = self._excess(tokens, messages)
+        if excess is None:
             return None
         while excess:
             part = self._oldest_turn(window) or self._last_resort(window)
             if part is None:
-                return excess
+                return self._excess_without(window, list(_earlier_turns(window)))
             window.evict(part[0], part[1], *excess)
-            excess = self._excess(window)
+            excess = self._excess(window.tokens + window.reserved, len(window.held))
         if self.evict_to < 1:
-            self._finish_batch(window, *first_excess)
+            for over in filter(None, (self._excess(tokens, 0), self._excess(0, messages))):
+                self._finish_batch(window, *over)
         return None
 
     def _drop_expired(self, window: Window, max_age: int) -> None:
@@ -137,22 +140,32 @@ class SlidingWindow(Policy):
 
     def _last_resort(self, window: Window) -> tuple[int, int] | None:
         """The kept first turns, latest first; then the current turn's rounds; then its reply."""
-        if kept_first := list(_earlier_turns(window)):
+        kept_first = list(_earlier_turns(window))
+        # They are not given up for a turn that would not fit even then.
+        if kept_first and not self._excess_without(window, kept_first):
             return kept_first[-1]
-        held = window.held
-        if not held or held[-1].turn in window.pinned_turns:
-            return None
-        rounds = [
-            index
-            for index, message in enumerate(held)
-            if message.turn == held[-1].turn and message.kind == "assistant"
-        ]
+        held, rounds = window.held, _current_rounds(window)
         if len(rounds) > 1:
             return rounds[0], rounds[1]
         if rounds and not makes_calls(held[rounds[0]]):
             window.notes[_REPLY_LOST] = held[-1].turn
             return rounds[0], len(held)
         return None
+
+    def _excess_without(self, window: Window, parts: list[tuple[int, int]]) -> _Excess | None:
+        spare = [message for start, stop in parts for message in window.held[start:stop]]
+        tokens = window.tokens + window.reserved - sum(message.tokens for message in spare)
+        return self._excess(tokens, len(window.held) - len(spare))
+
+
+def _current_rounds(window: Window) -> list[int]:
+    """Where each assistant message of the current turn stands in `held`, unless it is pinned."""
+    turn = window.held[-1].turn if window.held else None
+    return [
+        index
+        for index, message in enumerate(window.held)
+        if message.kind == "assistant" and message.turn == turn and turn not in window.pinned_turns
+    ]
 
 
 def _earlier_turns(window: Window) -> Iterator[tuple[int, int]]:

@@ -130,8 +130,8 @@ def _head(key: Key, row: Row[Any]) -> Head:
         key,
         row.origin,
         row.version,
-        row.length,
-        row.updated_at,
+        _number(row.length),
+        _number(row.updated_at),
         _bytes(row.body),
         _text(row.title),
         _text(row.owner),
@@ -142,6 +142,10 @@ def _head(key: Key, row: Row[Any]) -> Head:
 def _bytes(cell: object) -> bytes:
     """SQLite lets a damaged cell hold any type. What is not bytes fails its checksum later."""
     return cell if isinstance(cell, bytes) else to_bytes(str(cell))
+
+
+def _number(cell: object) -> int:
+    return cell if isinstance(cell, int) else 0
 
 
 def _text(cell: object) -> str | None:

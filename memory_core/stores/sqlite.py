@@ -18,9 +18,14 @@ _WAIT_SECONDS = 30
 class _SqliteStore(SqlStore):
     def delete(self, key: Key) -> None:
         super().delete(key)
-        # Until it is emptied, the write-ahead log still holds the deleted text.
+        # Until it is emptied, the write-ahead log still holds the deleted text. Emptying it blocks
+        # writers while it waits for readers, so it gives way to a reader that takes long.
         with plain_errors(self._where), self._engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            connection.exec_driver_sql("PRAGMA busy_timeout=1000")
+            try:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={_WAIT_SECONDS * 1000}")
 
 
 def open_sqlite(path: Path) -> SqlStore:

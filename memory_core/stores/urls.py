@@ -13,6 +13,8 @@ def open_store(url: str) -> Store:
     if url in _IN_MEMORY:
         return InMemoryStore()
     path = url.removeprefix("sqlite:///")
+    if path != url and "?" in path:
+        raise InvalidInput("A SQLite store's URL takes a path alone, with no options after a ?.")
     if path and path != url and "\0" not in path:
         from memory_core.stores.sqlite import open_sqlite
 

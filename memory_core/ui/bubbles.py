@@ -81,14 +81,18 @@ def meter(
     tokens: int,
     max_tokens: int | None,
     max_messages: int | None,
+    extras: Sequence[tuple[str, int]] = (),
 ) -> str:
-    """`parts` is the kind and tokens of each message. The bar is that of the nearer limit."""
+    """The bar of the nearer limit. `parts` is each message's kind and tokens."""
     size = len(parts)
     token_share = tokens / max_tokens if max_tokens else 0
     by_messages = max_messages is not None and size / max_messages >= token_share
     weights = [(kind, 1 if by_messages else cost) for kind, cost in parts]
     if size > _MOST_SEGMENTS:
         weights = [(kind, sum(w for k, w in weights if k == kind)) for kind in LOOKS]
+    if not by_messages:
+        weights += extras
+        weights.append(("framing", max(0, tokens - sum(weight for _, weight in weights))))
     full = max(size, max_messages or 1) if by_messages else max(tokens, max_tokens or 1)
     unit = "message" if by_messages else "token"
     segments = "".join(

@@ -1,5 +1,6 @@
 """The parts of the Conversations page."""
 
+import re
 from pathlib import Path
 
 import streamlit as st
@@ -13,6 +14,7 @@ from memory_core.ui import links
 from memory_core.ui.bubbles import note
 from memory_core.ui.frame import plain_errors
 from memory_core.ui.literal import counted, in_html, plain
+from memory_core.ui.policy_form import policy_form
 from memory_core.ui.workspace import Workspace
 
 
@@ -52,7 +54,7 @@ def draw_row(stored: Listed, space: Workspace) -> None:
         st.download_button(
             "Export",
             lambda: f"{to_line(export(chat))}\n",
-            "conversation.jsonl",
+            re.sub(r"\W+", "-", plain(stored.name)).strip("-")[:60] + "-chat.jsonl",
             key=f"export:{key}",
             on_click="ignore",
         )
@@ -75,12 +77,11 @@ def _stop_importing() -> None:
     st.session_state.pop("importing", None)
 
 
-@st.dialog("Import conversations", on_dismiss=_stop_importing)
+@st.dialog("Import conversations", width="medium", on_dismiss=_stop_importing)
 def import_dialog(space: Workspace) -> None:
     with plain_errors():
         file = st.file_uploader("OpenAI chat JSON or JSON Lines")
-        spec = st.text_input("Policy", DEFAULT_POLICY, help="Its steps are simulated under this.")
-        if st.button("Import the file", type="primary"):
+        if spec := policy_form("import", DEFAULT_POLICY, "Import the file"):
             if file is None:
                 raise InvalidInput("Choose a file first.")
             transcripts = read_bytes(file.getvalue(), file.name)

@@ -24,6 +24,6 @@ LOOKS = {
     "assistant": Look("Assistant", "#12a37f", "|"),
     "tool": Look("Tool result", "#e69f00", "."),
     "context": Look("Context", "#56b4e9", "x"),
-    "framing": Look("Framing", "#5d6675"),
+    "framing": Look("Reply priming", "#5d6675"),
     "damaged": Look("Damaged record", FAULT, "+"),
 }

@@ -1,5 +1,6 @@
 """A form for any policy, made from its declared parameters."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -88,4 +89,6 @@ def _widget(key: str, described: Parameter, value: Any) -> str:
     common["help"] += f" It takes {kind.takes}."
     is_off = value is None or (isinstance(kind, Count) and value == 0)
     typed = st.text_input(value="" if is_off else kind.write(value), placeholder="Off", **common)
-    return str(typed or "").strip()
+    text = str(typed or "").strip()
+    is_grouped = isinstance(kind, Count) and re.fullmatch(r"\d{1,3}(,\d{3})+", text)
+    return text.replace(",", "") if is_grouped else text  # The pages write limits as 2,000.

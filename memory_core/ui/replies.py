@@ -26,6 +26,7 @@ _log = logging.getLogger("memory_core")
 
 class Failure(NamedTuple):
     reason: str
+    """Empty once it may no longer be true."""
     unsent: tuple[str, ...]
     """The typed messages that were not stored, to be offered again."""
 
@@ -69,6 +70,12 @@ class Replies:
     def dismiss(self, id: str) -> None:
         self._failures.pop(id, None)
 
+    def outdate(self, id: str) -> None:
+        """Drop a failure's reason, and keep its text on offer."""
+        with self._lock:
+            if id in self._failures:
+                self._failures[id] = self._failures[id]._replace(reason="")
+
     def send(
         self,
         chat: Conversation,
@@ -78,6 +85,7 @@ class Replies:
         title: str = "",
     ) -> None:
         """Queue the moves behind any in progress. With a `title` they are a script, and paced."""
+        self.outdate(chat.id)
         with self._lock:
             job = self._jobs.get(chat.id)
             is_new = job is None

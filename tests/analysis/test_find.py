@@ -18,7 +18,8 @@ def test_it_says_when_and_why_and_what_would_have_helped():
     found = answer("window:max_tokens=50", *turns(2), *ORDER, *turns(6))
     assert found.answer == (
         "Said at turn 3. Last seen at turn 6. Left at turn 6: the prompt would have been 52 "
-        "tokens, over 50. A limit of 90 tokens, or a pin, keeps it to the end."
+        "tokens, over 50. The first prompt without it is at turn 7. "
+        "A limit of 90 tokens, or a pin, keeps it to the end."
     )
     assert (found.seqs, found.step, found.forgotten) == ([4], 6, True)
     assert not answer("window:max_tokens=90", *turns(2), *ORDER, *turns(6)).forgotten
@@ -41,15 +42,21 @@ def test_text_still_held_or_never_said():
 
 def test_text_said_again_after_it_was_lost():
     found = answer("window:max_messages=4", *ORDER, *turns(3), *ORDER)
-    assert "Last seen at turn 2. Left at turn 3" in found.answer
+    assert "Seen until turn 2. Left at turn 3" in found.answer
     assert found.answer.endswith("again from turn 5, and is in the window now.")
+
+
+def test_text_that_outlives_its_first_message_says_so():
+    found = answer("window:max_messages=4", *ORDER, *ORDER, *turns(1))
+    assert found.answer.endswith("as a later copy; the first message left at turn 3.")
 
 
 def test_a_masked_result_is_lost_though_its_message_stays():
     found = answer(
         "window:mask_tools_after=1", user(), call("c"), result("c", "48213"), assistant(), *turns(1)
     )
-    assert "Last seen at step 1.2. From turn 2 the prompt lacks it" in found.answer
+    assert "Last seen at step 1.2. Masked from turn 2 on: the tool result" in found.answer
+    assert found.answer.endswith("Turning masking off, or a pin, keeps it to the end.")
     assert found.forgotten
 
 

@@ -47,6 +47,8 @@ def test_an_example_plays_in_the_dark_and_outlives_a_restart(tab, chromium, tmp_
         expect(lane(page, 1).get_by_text("你说过：“我对花生过敏。”")).to_be_visible()
         expect(lane(page, 0).get_by_text("我的提示里没有")).to_be_visible()
         link = page.url.removeprefix(address)
+        page.get_by_role("link", name="Why did A forget?").click()
+        expect(page.locator(".ml-answer")).to_contain_text(WHY)
     with serving(COMMAND, tmp_path) as address:
         expect(lane(tab(address + link), 0).get_by_text(WHY)).to_be_visible()
 
@@ -95,6 +97,8 @@ def test_an_agents_transcript_is_uploaded_stepped_through_and_downloaded(tab, da
 
     page.get_by_role("button", name="Copy JSON").click()
     expect(page.get_by_test_id("stCode")).to_contain_text("QX7K2P")
+    page.get_by_test_id("stCode").hover()
+    expect(page.get_by_role("button", name="Copy to clipboard")).to_be_visible()
     page.keyboard.press("Escape")
     with page.expect_download() as download:
         page.get_by_role("button", name="HTML").click()
@@ -126,6 +130,8 @@ def test_replies_stream_together_survive_a_closed_tab_and_can_be_stopped(
         lane(page, 1).get_by_role("button", name="Stop").click()
         lane(page, 1).get_by_role("button", name="Edit").click()
         expect(page.get_by_placeholder("Type a message")).to_have_value("Good morning")
+        expect(page.get_by_role("radio", name="B")).to_be_checked()
+        expect(page.get_by_role("button", name="Stop")).to_have_count(1)
         expect(lane(page, 0).get_by_text("Hello▍")).to_be_visible()
         page.close()
 

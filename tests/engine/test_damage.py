@@ -7,6 +7,7 @@ import pytest
 
 from memory_core import Memory, NewerDataError, StoreError
 from memory_core.analysis.find import find
+from memory_core.analysis.transfer import export_lines
 from memory_core.engine import codec
 from memory_core.engine.listing import listing
 from tests.mock_openai import rejection
@@ -76,8 +77,34 @@ def test_a_missing_row_is_damage_too(url, sql):
     assert_goes_on(url)
 
 
-def test_damaged_steps_evictions_and_texts_are_marked(url, sql):
-    for text in (b'"step",2,', b'"left"', b'"text"'):
+def test_damaged_tool_definitions_mark_their_steps_and_the_export(url, sql):
+    spoil(sql, b'"text"')
+    warnings = []
+    with Memory(url) as memory:
+        assert all(step.damaged for step in memory.conversation("c").steps())
+        assert len(list(export_lines(memory, warnings.append))) == 1
+    assert warnings == ["In 'c', the tool definitions are damaged, and are left out."]
+
+
+def test_a_damaged_system_message_does_not_bring_back_the_one_that_it_replaced(url, sql):
+    with Memory(url) as memory:
+        memory.conversation("c").add(system("the new one"))
+    spoil(sql, b"the new one")
+    with Memory(url) as memory:
+        assert memory.conversation("c").prompt().messages[0]["role"] == "user"
+
+
+@pytest.mark.parametrize("change", ["length = 'x'", "length = 1", "updated_at = 'x'", "title = 5"])
+def test_junk_in_a_heads_column_costs_nothing(url, sql, change):
+    sql(f"UPDATE memory_heads SET {change}")
+    with Memory(url) as memory:
+        assert listing(memory)[0].messages == 13
+        assert not any(message.damaged for message in memory.conversation("c").history())
+    assert_goes_on(url)
+
+
+def test_damaged_steps_and_evictions_are_marked(url, sql):
+    for text in (b'"step",2,', b'"left"'):
         spoil(sql, text)
     with Memory(url) as memory:
         chat = memory.conversation("c")
@@ -108,9 +135,11 @@ def test_a_conversation_in_a_newer_format_is_refused_untouched(url, sql, monkeyp
         before = sql("SELECT * FROM memory_heads"), sql("SELECT * FROM memory_entries")
         chat = stale.conversation("c")
         for action in (lambda: chat.add(user()), chat.history, chat.prompt, chat.clear):
-            with pytest.raises(NewerDataError, match="format 2, from a newer release"):
+            with pytest.raises(NewerDataError, match=r"'c'.*format 2, from a newer release"):
                 action()
         assert listing(stale)[0].trouble == "Written by a newer release"
+        assert list(export_lines(stale, (warnings := []).append)) == []
+        assert "newer release" in warnings[0]
     assert (sql("SELECT * FROM memory_heads"), sql("SELECT * FROM memory_entries")) == before
 
 

@@ -2,6 +2,7 @@ import threading
 
 import pytest
 from openai.types.chat import ChatCompletion
+from openai.types.chat.chat_completion_chunk import ChoiceDelta
 
 from memory_core import InvalidInput, ModelError, PromptTooLarge
 from tests.talk import assistant, call, chat_under, result, user
@@ -26,6 +27,8 @@ COMPLETION["choices"] = [{"index": 0, "finish_reason": "stop", "message": assist
         ["Hello", "", " you"],
         assistant("Hello you"),
         [chunk(role="assistant"), chunk(content="Hello"), chunk(content=" you")],
+        [assistant("Hello"), {"content": " you"}],
+        [ChoiceDelta(content="Hello"), ChoiceDelta(content=" you")],
         ChatCompletion(**COMPLETION),
         ChatCompletion(**COMPLETION).choices[0].message,
     ],
@@ -59,13 +62,15 @@ def test_a_failed_reply_stores_nothing_and_a_retry_stores_once(memory):
     assert contents(chat) == [user("Hi"), assistant()]
 
 
+NO_REPLIES = [None, "", [], 5, [5], user(), [user()], {"choices": ["x"]}, {"content": 5}]
+NO_REPLIES.append(["half", {"choices": [{"finish_reason": "error"}]}])
+
+
 async def later(_):
     return "a"
 
 
-@pytest.mark.parametrize(
-    "model", [later, *(lambda _, bad=bad: bad for bad in (None, "", [], 5, [5], user()))]
-)
+@pytest.mark.parametrize("model", [later, *(lambda _, bad=bad: bad for bad in NO_REPLIES)])
 def test_what_is_no_reply_is_refused(model):
     chat = chat_under("window")
     with pytest.raises(ModelError):

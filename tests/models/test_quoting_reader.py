@@ -20,6 +20,12 @@ CHATTER = [user("The weather is nice today."), assistant("Noted."), user("今天
         ("My dog's name is Rex.", "What is my dog called?"),
         ("I am Klaus.", "Who am I?"),
         ("The zorblat weighs 3.5 quints.", "How much does the zorblat weigh?"),
+        ("When I was young I lived in Rome.", "Where did I live?"),
+        ("The password is:\nswordfish", "What is the password?"),
+        ("I live at 12 St. James St. in Leeds.", "Sorry, where do I live?"),
+        ("제 이름은 민수입니다.", "제 이름이 뭐예요?"),
+        ("اسمي أحمد.", "ما اسمي؟"),
+        ("我几乎每天都跑步。", "我每天做什么？"),
         ("Mein Name ist Klaus.", "Wie ist mein Name?"),
         ("Мой город — Казань.", "Какой мой город?"),
         ("我叫小明。", "我叫什么名字？"),
@@ -44,11 +50,20 @@ def test_it_answers_exactly_while_the_fact_is_in_the_prompt(fact, question):
         ("What is my name?", "What is my name?"),
         ("我的手机号是555。", "我的订单号是多少？"),
         ("我最喜欢的食物是饺子。", "我最喜欢的颜色是什么？"),
+        ("Mein Hund ist braun.", "Was ist mein Name?"),
+        ("[Context for this turn]\nabc\n[End of context]", "What is the context?"),
         ("Anything.", "?"),
     ],
 )
 def test_a_near_miss_is_no_answer(other, question):
     assert quoting_reader([user(other), user(question)]) in NOTHING
+
+
+@pytest.mark.parametrize("said", ["Can you remember that {}?", "So {}, what is yours?"])
+def test_a_fact_inside_a_question_counts(said):
+    prompt = [user(said.format("my code is 8812")), user("What is my code?")]
+    assert "my code is 8812" in quoting_reader(prompt)
+    assert "8812" not in quoting_reader(prompt[:1])
 
 
 def test_the_best_match_wins_and_then_the_newest():

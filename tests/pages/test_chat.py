@@ -118,6 +118,13 @@ def test_a_message_too_large_is_refused_and_offered_again(memory):
     assert "Not sent: word word" in words(app)
     assert memory.conversations() == []
 
+    press(app, "Lane A settings")
+    labelled(app.text_input, "Token limit").set_value("2,000").run()
+    press(app, "Use this policy")
+    assert "raise max_tokens" not in words(app)
+    press(app, "Send again")
+    assert memory.conversation("c").policy == "window:max_tokens=2000"
+
 
 def test_message_text_is_never_markup_and_a_long_conversation_is_paged(memory):
     hostile = '<img src="x" onerror="y"> \0 \ud800'

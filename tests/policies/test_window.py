@@ -167,6 +167,28 @@ def test_keep_first_holds_the_opening_turns_until_the_current_one_needs_the_room
     assert held(chat) == [0, 1, 18]
 
 
+@pytest.mark.parametrize(
+    "oversize",
+    [[user("u" * 50)], [user(), assistant("a" * 50)], [user(), call("c"), result("c", "t" * 50)]],
+)
+def test_the_first_turn_is_not_given_up_for_what_can_never_fit(oversize):
+    chat = chat_under("window:max_tokens=10,keep_first=1", *turns(1), *oversize, assistant())
+    assert all(step.too_large.needed in (50, 52) for step in chat.steps() if step.too_large)
+    chat.add(user())
+    assert held(chat)[:2] == [0, 1]
+    assert chat.prompt().tokens <= 10
+
+
+def test_a_batch_goes_down_on_each_limit_that_was_exceeded():
+    policy = "window:max_messages=8,max_tokens=100,evict_to=0.5"
+    assert held(chat_under(policy, *turns(1, size=47), *turns(3), user())) == [6, 7, 8]
+
+
+def test_a_repeated_system_message_does_not_part_a_call_from_its_result():
+    chat = chat_under("window", system(), user(), call("c"), system(), result("c"))
+    assert held(chat) == [0, 1, 2, 4]
+
+
 def test_keep_first_counts_from_the_last_clear():
     chat = chat_under("window:max_messages=4,keep_first=1", turns(2))
     chat.clear()

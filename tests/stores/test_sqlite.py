@@ -12,7 +12,18 @@ from sqlmodel import SQLModel
 from memory_core import InvalidInput, Memory, StoreError
 from memory_core.stores import migrations, open_store
 from memory_core.stores.tables import METADATA
-from tests.talk import TOOLS, assistant, held, turns, user
+from tests.talk import (
+    TOOLS,
+    assistant,
+    by_length,
+    call,
+    chat_under,
+    held,
+    result,
+    system,
+    turns,
+    user,
+)
 
 
 def test_the_migrations_make_the_declared_tables(url):
@@ -82,5 +93,17 @@ def test_a_bad_url_is_refused_without_its_password(tmp_path):
     assert "hunter2" not in str(raised.value)
     with pytest.raises(InvalidInput, match="sqlite:///"):
         Memory("chat.db")
+    with pytest.raises(InvalidInput, match="no options"):
+        Memory(f"sqlite:///{tmp_path}/chat.db?timeout=3")
     with pytest.raises(StoreError, match="folder does not exist"):
         Memory(f"sqlite:///{tmp_path}/missing/chat.db")
+
+
+def test_steps_with_many_masks_and_gaps_stay_small_and_exact(url, tmp_path):
+    turn = [system(), user(), call("c"), result("c", "t" * 50), assistant()]
+    reference = chat_under("window:mask_tools_after=1", turn * 200)
+    with Memory(url, policy=reference.policy, counter=by_length) as memory:
+        memory.conversation("c").add(turn * 200)
+    with Memory(url) as memory:
+        assert memory.conversation("c").steps() == reference.steps()
+    assert (tmp_path / "chat.db").stat().st_size < 400 * 1000

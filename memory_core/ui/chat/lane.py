@@ -22,6 +22,7 @@ from memory_core.ui.replies import Job
 from memory_core.ui.workspace import Workspace
 
 INPUT = "message"
+TARGET = "target"
 
 _REPAINT_SECONDS = 0.1
 
@@ -88,7 +89,8 @@ def draw_body(number: int, chat: Conversation, space: Workspace) -> Live | None:
             st.rerun()
     elif failure := space.replies.failure(chat.id):
         _offer_again(number, chat, space, failure.reason, failure.unsent)
-        return None
+        if failure.reason:
+            return None  # The error takes the chart's room.
     if past.steps:
         config = {"displayModeBar": False}
         st.plotly_chart(spark_figure(past, max_tokens), height=92, config=config, key=f"s{number}")
@@ -111,9 +113,11 @@ def _offer_again(
 ) -> None:
     def edit() -> None:
         st.session_state[INPUT] = plain("\n".join(unsent))
+        st.session_state[TARGET] = LETTERS[number]
         space.replies.dismiss(chat.id)
 
-    show_error(f"{reason} Nothing was stored.")
+    if reason:
+        show_error(f"{reason} Nothing was stored.")
     st.html(f'<div class="ml-title">Not sent: {in_html(" · ".join(unsent)[:300])}</div>')
     with st.container(horizontal=True, gap="xsmall"):
         if st.button("Send again", type="primary", key=f"again:{number}"):

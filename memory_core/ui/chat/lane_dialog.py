@@ -25,6 +25,7 @@ def lane_dialog(number: int, lanes: list[Lane], space: Workspace) -> None:
         with policy, plain_errors():
             if spec := policy_form(f"lane:{chat.id}", chat.policy, "Use this policy"):
                 chat.set_policy(spec)
+                space.replies.outdate(chat.id)
                 _put(Lane(chat.id, spec), number, lanes)
             st.caption("The window is worked out anew. Earlier steps stay as they were.")
         with system, plain_errors():
@@ -65,9 +66,12 @@ def _conversation(chat: Conversation, number: int, lanes: list[Lane], space: Wor
     with st.container(horizontal=True):
         if st.button("New conversation", help="This one stays stored.", disabled=is_new):
             _put(Lane(new_id(), _usable(chat.policy)), number, lanes)
-        if st.button("Clear memory", help="The model forgets all. History stays.", disabled=is_new):
-            chat.clear()
-            show_lanes(lanes)
+        with st.popover("Clear", disabled=is_new):
+            st.write("The model forgets everything, system prompt and pins too. History stays.")
+            if st.button("Clear memory", type="primary"):
+                space.replies.stop(chat.id)
+                chat.clear()
+                show_lanes(lanes)
         if st.button("Close lane", help="The conversation stays stored.", disabled=not lanes[1:]):
             show_lanes([*lanes[:number], *lanes[number + 1 :]])
         with st.popover("Delete", disabled=is_new):

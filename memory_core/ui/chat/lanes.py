@@ -15,12 +15,8 @@ from memory_core.ui.frame import show_error
 
 LETTERS = "ABCD"
 
-STARTING_POLICIES = (
-    "window:max_messages=6",
-    "window:max_tokens=500",
-    "langchain4j-messages:max_messages=6",
-    "keep-all",
-)
+FIRST_POLICIES = ("window:max_messages=6", "window:max_tokens=500")
+FURTHER_POLICIES = ("langchain4j-messages:max_messages=6", "keep-all", *FIRST_POLICIES)
 
 
 class Lane(NamedTuple):
@@ -38,7 +34,7 @@ def new_lanes(policies: Iterable[str]) -> list[Lane]:
 
 def current_lanes() -> list[Lane]:
     """From the URL; else as this browser last had them; else two new ones."""
-    lanes = _from_url() or st.session_state.get("lanes") or new_lanes(STARTING_POLICIES[:2])
+    lanes = _from_url() or st.session_state.get("lanes") or new_lanes(FIRST_POLICIES)
     keep_lanes(lanes)
     return lanes
 

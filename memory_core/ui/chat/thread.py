@@ -54,7 +54,7 @@ def stored_html(
     for message in shown:
         if message.seq == boundary:
             above = any(seq < boundary for seq in held)
-            parts.append(rule("the model sees from here" + ", and what is not grey above" * above))
+            parts.append(rule(f"the model {'also ' * above}sees from here"))
         parts.append(html_of(message))
     if stop < past.state.size:
         later = past.state.size - stop

@@ -7,7 +7,7 @@ import streamlit as st
 from memory_core.scenarios.examples import examples
 from memory_core.ui import links
 from memory_core.ui.bubbles import note
-from memory_core.ui.chat.lanes import LETTERS, STARTING_POLICIES, Lane, new_lanes, show_lanes
+from memory_core.ui.chat.lanes import FURTHER_POLICIES, LETTERS, Lane, new_lanes, show_lanes
 from memory_core.ui.literal import plain
 from memory_core.ui.settings import QUOTING_READER
 from memory_core.ui.workspace import Workspace
@@ -33,11 +33,21 @@ def toolbar(lanes: list[Lane], space: Workspace) -> None:
             show_lanes(fresh, example=name)
         if st.button("Add lane", icon=":material/add:", disabled=len(lanes) == len(LETTERS)):
             in_use = {lane.policy for lane in lanes}
-            unused = next(policy for policy in STARTING_POLICIES if policy not in in_use)
+            unused = next(policy for policy in FURTHER_POLICIES if policy not in in_use)
             show_lanes(lanes + new_lanes([unused]))
         if st.button("Start over", icon=":material/refresh:", help="These stay stored."):
             show_lanes(new_lanes(lane.policy for lane in lanes))
         _model_choice(space)
+
+
+def example_note(lanes: list[Lane]) -> None:
+    """What to watch for in the example that the lanes are playing, if any."""
+    if example := examples().get(st.query_params.get("example", "")):
+        with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
+            st.html(note(example.watch))
+            question = {"conversation": plain(lanes[0].id), "find": example.fact}
+            label, icon = "Why did A forget?", ":material/search:"
+            st.page_link(links.INSPECT, label=label, icon=icon, query_params=question)
 
 
 def _model_choice(space: Workspace) -> None:

@@ -43,8 +43,8 @@ def timeline_figure(timeline: Timeline) -> dict[str, Any]:
     size = len(timeline.past.messages)
     charts = {
         "": _Chart(
-            "Lifetime of each message in the prompt, until ✕"
-            + (f" ({per_row} messages a bar)" if per_row > 1 else ""),
+            f"Lifetime of each {'message' if per_row == 1 else f'{per_row} messages'} in the prompt"
+            " (click a bar to see it leave ✕)",
             "message #",
             {"range": [size - 0.3, -0.7], "showgrid": False} | ({"dtick": 1} if size < 6 else {}),
         ),
@@ -126,7 +126,7 @@ def _layout(moments: list[Moment], charts: dict[str, _Chart]) -> dict[str, Any]:
             "tickvals": list(ticks.values()),
             "ticktext": [str(turn) for turn in ticks],
             "title": {
-                "text": "turn (click to choose a step)",
+                "text": "turn (click a column to choose its step)",
                 "font": {"size": 12},
                 "standoff": 10,
             },

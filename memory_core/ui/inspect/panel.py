@@ -20,11 +20,12 @@ def heading_html(timeline: Timeline, moment: Moment) -> str:
     if step.observed:
         badge, meaning = "Observed", "This prompt was really sent."
     parts = [(message.kind, message.tokens) for message in timeline.sent(moment)]
+    extras = [(kind, moment.tokens_by_kind.get(kind, 0)) for kind in ("tools", "context")]
     return (
         f'<div class="ml-title">The prompt at {where} '
         f'<span class="ml-badge" title="{meaning}">{badge}</span></div>'
         + note(f"{in_words(step.policy)}{_usage(moment)}")
-        + meter(parts, step.prompt.tokens, moment.max_tokens, moment.max_messages)
+        + meter(parts, step.prompt.tokens, moment.max_tokens, moment.max_messages, extras)
     )
 
 
@@ -62,7 +63,7 @@ def prompt_html(
 
     parts = [problem_box(problem) for problem in moment.problems]
     if step.damaged:
-        parts.append(bubble("damaged", "This step's record could not be read from the store."))
+        parts.append(bubble("damaged", "Part of this step could not be read from the store."))
     parts += map(html_of, rows if page is None else rows[(page - 1) * PAGE :][:PAGE])
     if page in (None, page_count(moment)):
         for kind, text, tokens in timeline.attached(moment):

@@ -7,14 +7,12 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.messages import excerpt, readable
 from memory_core.ui.bubbles import message_bubble
 from memory_core.ui.inspect.controls import show_step
 from memory_core.ui.inspect.figures import latency_figure, with_selection
 from memory_core.ui.inspect.panel import PAGE, heading_html, page_count, prompt_html
 from memory_core.ui.inspect.sources import Shown
-from memory_core.ui.literal import counted, plain
-from memory_core.ui.palette import LOOKS
+from memory_core.ui.literal import counted
 
 _NO_TOOLBAR = {"displayModeBar": False}
 _MOST_JSON = 200_000
@@ -95,17 +93,20 @@ def draw_details(timeline: Timeline) -> None:
     evictions, messages = timeline.past.evictions, timeline.past.messages
     table = st.expander(f"All evictions ({len(evictions):,})", key="evictions", on_change="rerun")
     if table.open and evictions:
-        rows = [
-            {
-                "Seq": eviction.seq,
-                "Kind": LOOKS[messages[eviction.seq].kind].label,
-                "Message": plain(excerpt(readable(messages[eviction.seq]), 80)),
-                "Why": plain(eviction.explanation),
-                "Back at turn": str(eviction.returned_at or ""),
-            }
-            for eviction in evictions
-        ]
-        table.dataframe(rows, hide_index=True)
+        pages = -(-len(evictions) // PAGE)
+        page = table.pagination(pages, key=f"eviction_page:{pages}") if pages > 1 else 1
+        # Not a dataframe, whose CSV download would hand message text to a spreadsheet as formulas.
+        bubbles = (
+            message_bubble(
+                messages[eviction.seq],
+                tags=[f"↩ back at turn {eviction.returned_at}"] * bool(eviction.returned_at),
+                why=eviction.explanation,
+                classes="ml-out",
+                seq=True,
+            )
+            for eviction in evictions[(page - 1) * PAGE :][:PAGE]
+        )
+        table.html(f'<div class="ml-list">{"".join(bubbles)}</div>')
     timed = [m for m in timeline.moments if {"model", "first_token_seconds"} <= set(m.step.report)]
     if timed:
         st.plotly_chart(latency_figure(timed), height=300, config=_NO_TOOLBAR)
