@@ -103,3 +103,9 @@ def test_a_long_conversations_charts_are_binned():
     assert max(len(t["x"]) for t in traces if t["type"] == "bar") <= max(MOST_COLUMNS, MOST_ROWS)
     [evictions] = [trace for trace in traces if trace.get("name") == "Message limit"]
     assert sum(evictions["y"]) == sum(len(moment.evicted) for moment in steps.moments) == 5990
+
+
+def test_a_distant_limit_is_named_and_does_not_flatten_the_bars():
+    layout = timeline_figure(timeline(chat_under("window:max_tokens=4000", turns(3))))["layout"]
+    assert layout["yaxis2"]["range"] == [0, 6]
+    assert "the limit, 4,000, is far above" in str(layout["annotations"])

@@ -6,6 +6,7 @@ from memory_core.engine.snapshot import Snapshot
 from memory_core.messages import readable
 from memory_core.ui.literal import counted, in_hover
 from memory_core.ui.palette import GREY, INK, WHOLE_PROMPT
+from memory_core.ui.scale import token_scale
 
 _TURNS = 20
 _LEAST_WIDTH = 8
@@ -21,7 +22,9 @@ def spark_figure(past: Snapshot, max_tokens: int | None) -> go.Figure:
             tokens[step.turn] = max(tokens.get(step.turn, 0), step.prompt.tokens)
     left = {turn: count for turn, count in past.evictions_per_turn.items() if turn >= first}
     said = {m.turn: in_hover(readable(m), 40) for m in past.messages if m.kind == "user"}
-    top = max([*tokens.values(), max_tokens or 0, 1])
+    top, remark = token_scale(max(tokens.values(), default=0), max_tokens)
+    if remark:  # There is no room for it here, and the meter above gives the limit.
+        max_tokens = None
 
     figure = go.Figure(layout={"template": "none"})
     figure.add_bar(

@@ -10,6 +10,7 @@ from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.ui.inspect import traces
 from memory_core.ui.literal import in_hover
 from memory_core.ui.palette import INK
+from memory_core.ui.scale import token_scale
 
 MOST_COLUMNS = 120
 MOST_ROWS = 120
@@ -31,7 +32,8 @@ def timeline_figure(timeline: Timeline) -> dict[str, Any]:
     per_column = math.ceil(len(moments) / MOST_COLUMNS)
     columns = [moments[i : i + per_column] for i in range(0, len(moments), per_column)]
     peaks = [max(column, key=lambda moment: moment.step.prompt.tokens) for column in columns]
-    top = max(max(m.step.prompt.tokens, m.max_tokens or 0, 1) for m in peaks)
+    largest = max(peak.step.prompt.tokens for peak in peaks)
+    top, remark = token_scale(largest, max(peak.max_tokens or 0 for peak in peaks))
     most_left = max(max(sum(len(m.evicted) for m in column) for column in columns), 1)
     per_row = math.ceil(len(timeline.past.messages) / MOST_ROWS)
     data = [
@@ -49,7 +51,9 @@ def timeline_figure(timeline: Timeline) -> dict[str, Any]:
             {"range": [size - 0.3, -0.7], "showgrid": False} | ({"dtick": 1} if size < 6 else {}),
         ),
         "2": _Chart(
-            "Prompt tokens by kind" + (f" (largest of each {each})" if per_column > 1 else ""),
+            "Prompt tokens by kind"
+            + (f" (largest of each {each})" if per_column > 1 else "")
+            + remark,
             "tokens",
             {"range": [0, top * 1.2], "nticks": 4},
         ),
