@@ -14,6 +14,8 @@ export default function ({ setTriggerValue }) {
     if (button) setTriggerValue("click", button.dataset.mlClick)
   }
   document.addEventListener("click", window.memoryLabListener)
+  document.documentElement.dataset.mlListening = ""
+  return () => delete document.documentElement.dataset.mlListening
 }
 """
 
