@@ -207,6 +207,10 @@ def readable(message: Message) -> str:
     return "\n".join(filter(None, lines))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def excerpt(text: str, length: int) -> str:
     """The start of `text` on one line."""
     line = " ".join(text[: length * 4].split())

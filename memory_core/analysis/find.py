@@ -7,7 +7,7 @@ from memory_core.analysis.remedy import remedy
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.edits import MASK
 from memory_core.engine.snapshot import Eviction, step_in_words
-from memory_core.messages import Message, readable
+from memory_core.messages import Message, counted, readable
 from memory_core.spans import each_seq
 
 
@@ -30,15 +30,13 @@ def find(timeline: Timeline, query: str) -> Finding:
     first, moments = hits[0], timeline.moments
     seqs = [message.seq for message in hits]
     said = f"Said at turn {first.turn}"
-    said += f", and in {_count(len(hits) - 1, 'later message')}." if hits[1:] else "."
+    said += f", and in {counted(len(hits) - 1, 'later message')}." if hits[1:] else "."
 
     seen = _steps_that_show(timeline, hits, needle)
     later = [moment for moment in moments if moment.step.seq > first.seq]
     lost = next((moment for moment in later if moment.index not in seen), None)
-    held_now = any(
-        m.seq in set(seqs) and needle in _folded(readable(m))
-        for m in timeline.past.state.window.held
-    )
+    wanted, held = set(seqs), timeline.past.state.window.held
+    held_now = any(m.seq in wanted and needle in _folded(readable(m)) for m in held)
     if lost is None and held_now:
         last = later[-1].index if later else None
         return Finding(f"{said} {_never_lost(timeline, first, bool(later))}", seqs, last)
@@ -122,10 +120,6 @@ def _edit_sentence(lost: Moment | None, edited: Message | None) -> str:
 
 def _when(moment: Moment) -> str:
     return step_in_words(moment.step)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _folded(text: str) -> str:

@@ -63,8 +63,6 @@ class Timeline:
                     step._limits.max_messages,
                 )
             )
-        self.evicted_since = list(waiting)
-        """The evictions after the last step."""
 
     @cached_property
     def lifetimes(self) -> dict[int, list[tuple[int, int]]]:

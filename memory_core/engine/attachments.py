@@ -53,5 +53,6 @@ def context_attachment(context: Text, user: Message, counter: Counter) -> Attach
 
 
 def _listed(value: object) -> list[Any] | None:
-    is_list = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
-    return list(value) if is_list and isinstance(value, Iterable) else None
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        return None
+    return list(value)

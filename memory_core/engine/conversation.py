@@ -77,9 +77,7 @@ class Conversation:
         checked = checked_messages(messages)
         observed = None if sent is None else self._checked_sent(sent, checked)
         micros = None if created_at is None else checked_time(created_at)
-        own_metadata = None if metadata is None else checked_metadata(metadata)
-        definitions = None if tools is None else tools_text(tools)
-        return self._add(checked, micros, own_metadata, definitions, observed)
+        return self._add(checked, micros, checked_metadata(metadata), tools_text(tools), observed)
 
     def prompt(
         self, message: Any = None, *, tools: Tools | None = None, context: Context | None = None

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from memory_core.errors import InvalidInput
+from memory_core.messages import counted
 from memory_core.policies.registry import policy_class, policy_names
 from memory_core.records import Left
 
@@ -96,5 +97,5 @@ def _duration(seconds: int) -> str:
     for unit, size in (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1)):
         amount, seconds = divmod(seconds, size)
         if amount:
-            parts.append(f"{amount:,} {unit}{'s' * (amount != 1)}")
+            parts.append(counted(amount, unit))
     return " ".join(parts[:2])

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from memory_core.analysis.checker import PROBLEMS, Problem
 from memory_core.counting import is_estimate
-from memory_core.messages import Message, data_of, readable
-from memory_core.ui.literal import counted, in_html
+from memory_core.messages import Message, counted, data_of, readable
+from memory_core.ui.literal import in_html
 from memory_core.ui.palette import LOOKS
 
 FOLD_AT = 260

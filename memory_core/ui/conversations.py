@@ -8,12 +8,13 @@ import streamlit as st
 from memory_core.analysis.transfer import export, import_all
 from memory_core.engine.listing import Listed
 from memory_core.errors import InvalidInput
+from memory_core.messages import counted
 from memory_core.policies.spec import DEFAULT_POLICY, in_words
 from memory_core.transcripts import read_bytes, to_line
 from memory_core.ui import links
 from memory_core.ui.bubbles import note
 from memory_core.ui.frame import plain_errors
-from memory_core.ui.literal import counted, in_html, plain
+from memory_core.ui.literal import in_html, plain
 from memory_core.ui.policy_form import policy_form
 from memory_core.ui.workspace import Workspace
 

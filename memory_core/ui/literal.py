@@ -24,10 +24,6 @@ def in_hover(text: str, length: int = 70) -> str:
     return html.escape(plain(excerpt(text, length)), quote=False)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def distinct(labels: list[str]) -> list[str]:
     """Streamlit tells a list's options apart by their labels, so twins get a number."""
     seen: dict[str, None] = {}

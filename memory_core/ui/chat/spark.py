@@ -3,8 +3,8 @@
 import plotly.graph_objects as go
 
 from memory_core.engine.snapshot import Snapshot
-from memory_core.messages import readable
-from memory_core.ui.literal import counted, in_hover
+from memory_core.messages import counted, readable
+from memory_core.ui.literal import in_hover
 from memory_core.ui.palette import GREY, INK, WHOLE_PROMPT
 from memory_core.ui.scale import token_scale
 

@@ -7,11 +7,12 @@ from memory_core.engine.listing import listing
 from memory_core.engine.memory import Memory
 from memory_core.engine.snapshot import Step, step_in_words
 from memory_core.errors import InvalidInput
+from memory_core.messages import counted
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.scenarios.examples import examples
 from memory_core.ui.frame import plain_errors, show_error
 from memory_core.ui.inspect.sources import KINDS, Source, keep_upload, stored_label, uploaded
-from memory_core.ui.literal import counted, distinct, in_markdown, plain
+from memory_core.ui.literal import distinct, in_markdown, plain
 from memory_core.ui.policy_form import policy_form
 
 _MOST_LISTED = 200

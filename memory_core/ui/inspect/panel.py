@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.engine.snapshot import step_in_words
-from memory_core.messages import Message
+from memory_core.messages import Message, counted
 from memory_core.policies.spec import in_words
 from memory_core.spans import covers
 from memory_core.ui.bubbles import FOLD_AT, bubble, message_bubble, meter, note, problem_box, rule
-from memory_core.ui.literal import counted, in_html
+from memory_core.ui.literal import in_html
 
 PAGE = 60
 

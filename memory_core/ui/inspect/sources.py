@@ -14,11 +14,11 @@ from memory_core.engine.conversation import snapshot, version_of
 from memory_core.engine.listing import Listed
 from memory_core.engine.memory import Memory
 from memory_core.errors import InvalidInput
+from memory_core.messages import counted
 from memory_core.policies.spec import DEFAULT_POLICY, in_words
 from memory_core.scenarios.examples import examples, played
 from memory_core.transcripts import Transcript, read_bytes
 from memory_core.ui.inspect.figures import timeline_figure
-from memory_core.ui.literal import counted
 
 KINDS = ("conversation", "upload", "sample")
 

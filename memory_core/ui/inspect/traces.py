@@ -5,9 +5,9 @@ from typing import Any
 
 from memory_core.analysis.checker import PROBLEMS
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.messages import Message, readable
+from memory_core.messages import Message, counted, readable
 from memory_core.policies.reasons import label_of
-from memory_core.ui.literal import counted, in_hover
+from memory_core.ui.literal import in_hover
 from memory_core.ui.palette import FAULT, GREY, INK, LOOKS, WHOLE_PROMPT
 
 Trace = dict[str, Any]

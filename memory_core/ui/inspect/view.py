@@ -7,12 +7,12 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from memory_core.analysis.timeline import Moment, Timeline
+from memory_core.messages import counted
 from memory_core.ui.bubbles import message_bubble
 from memory_core.ui.inspect.controls import show_step
 from memory_core.ui.inspect.figures import latency_figure, with_selection
 from memory_core.ui.inspect.panel import PAGE, heading_html, page_count, prompt_html
 from memory_core.ui.inspect.sources import Shown
-from memory_core.ui.literal import counted
 
 _NO_TOOLBAR = {"displayModeBar": False}
 _MOST_JSON = 200_000
