@@ -3,9 +3,11 @@ import os
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
+from memory_core import Memory
 from tests.talk import TOOLS, assistant, call, result, system, user
 
 CHAT = [system(), user("你好 é"), call("c"), result("c"), assistant(), user("\ud800"), assistant()]
@@ -107,3 +109,16 @@ def test_a_port_in_use_is_named():
         done = run("--port", port)
     assert done.returncode == 2
     assert f"Cannot listen on port {port}" in done.stderr.decode()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without a signal.")
+def test_an_import_that_is_told_to_stop_stores_nothing(file, url):
+    records = ({"messages": [user(str(number))]} for number in range(50_000))
+    file.write_text("\n".join(map(json.dumps, records)), encoding="utf-8")
+    command = [sys.executable, "-m", "memory_core.cli", "import", file, "--store", url]
+    with Memory(url) as memory, subprocess.Popen(command, stdout=subprocess.DEVNULL) as importing:
+        while importing.poll() is None and not memory.conversations(limit=1):
+            time.sleep(0.02)
+        importing.terminate()
+        assert importing.wait() == 130
+        assert memory.conversations() == []

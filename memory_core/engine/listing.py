@@ -21,6 +21,7 @@ class Listed:
     tokens: int = 0
     trouble: str = ""
     """Why the figures are missing, if they are."""
+    is_newer: bool = False
 
     @property
     def name(self) -> str:
@@ -37,7 +38,7 @@ def _listed(head: Head) -> Listed:
     try:
         state = decode_state(head.body)
     except NewerDataError:
-        return Listed(*known, trouble="Written by a newer release")
+        return Listed(*known, trouble="Written by a newer release", is_newer=True)
     if state is None:
         return Listed(*known, trouble="Damaged; it is rebuilt from its log when opened")
     return Listed(*known, state.spec, state.size, state.users, state.tokens)

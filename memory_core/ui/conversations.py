@@ -29,7 +29,11 @@ def store_summary(url: str, stored: list[Listed]) -> str:
     troubled = sum(bool(each.trouble) for each in stored)
     messages = sum(each.messages for each in stored)
     words = f"{counted(len(stored), 'conversation')} and {counted(messages, 'message')}, {where}."
-    return note(f"{words} {troubled:,} of them cannot be read in full." if troubled else words)
+    if troubled:
+        words += f" {troubled:,} of them cannot be read in full."
+    if newer := sum(each.is_newer for each in stored):
+        words += f" Export all leaves out the {newer:,} from a newer release."
+    return note(words)
 
 
 def draw_row(stored: Listed, space: Workspace) -> None:
@@ -57,6 +61,7 @@ def draw_row(stored: Listed, space: Workspace) -> None:
             lambda: f"{to_line(export(chat))}\n",
             re.sub(r"\W+", "-", plain(stored.name)).strip("-")[:60] + "-chat.jsonl",
             key=f"export:{key}",
+            disabled=stored.is_newer,
             on_click="ignore",
         )
         # The key holds the title, so the popover closes once that has changed.

@@ -1,5 +1,6 @@
 import json
 
+from memory_core.engine import codec
 from tests.pages.conftest import labelled, press, visit, words
 from tests.talk import turns
 
@@ -45,3 +46,13 @@ def test_import_is_whole_or_nothing(memory):
 def test_a_store_that_cannot_open_is_a_sentence(monkeypatch, tmp_path):
     monkeypatch.setenv("MEMORY_LAB_STORE", f"sqlite:///{tmp_path}/missing/chat.db")
     assert "its folder does not exist" in words(visit("conversations"))
+
+
+def test_the_page_says_what_an_export_leaves_out(memory, monkeypatch):
+    memory.conversation("ours").add(turns(1))
+    with monkeypatch.context() as patch:
+        patch.setattr(codec, "FORMAT", 2)
+        memory.conversation("theirs").add(turns(1))
+    app = visit("conversations")
+    assert "Export all leaves out the 1 from a newer release." in words(app)
+    assert [button.proto.disabled for button in app.get("download_button")] == [False, True, False]

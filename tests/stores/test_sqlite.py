@@ -107,3 +107,13 @@ def test_steps_with_many_masks_and_gaps_stay_small_and_exact(url, tmp_path):
     with Memory(url) as memory:
         assert memory.conversation("c").steps() == reference.steps()
     assert (tmp_path / "chat.db").stat().st_size < 400 * 1000
+
+
+def test_a_delete_beside_a_long_reader_lands_and_its_text_goes_on_closing(url, tmp_path):
+    with Memory(url) as memory, closing(sqlite3.connect(tmp_path / "chat.db")) as reader:
+        memory.conversation("c").add(user("secret-48213"))
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM memory_heads").fetchall()
+        memory.conversation("c").delete()
+        assert memory.conversations() == []
+    assert b"secret-48213" not in b"".join(p.read_bytes() for p in tmp_path.glob("chat.db*"))
