@@ -53,7 +53,7 @@ def stored_html(
     boundary = _boundary(shown, set(held))
     for message in shown:
         if message.seq == boundary:
-            above = any(seq < boundary for seq in held)
+            above = any(m.seq < boundary and m.kind != "system" for m in held.values())
             parts.append(rule(f"the model {'also ' * above}sees from here"))
         parts.append(html_of(message))
     if stop < past.state.size:
