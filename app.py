@@ -1,7 +1,9 @@
-"""The dashboard's navigation. Start it with `memory-lab` or `streamlit run app.py`."""
+"""The dashboard's navigation and routes. Start it with `memory-lab` or `streamlit run app.py`."""
 
 import streamlit as st
+from starlette.middleware import Middleware
 
+from memory_core.server import Gate, lifespan
 from memory_core.ui import links
 from memory_core.ui.frame import page_frame, stay_local
 
@@ -27,4 +29,5 @@ def main() -> None:
 
 stay_local()
 # A function, not a plain script: beside a `pages` folder, a script is skipped for a deep link.
-app = st.App(main)
+# The gate hands /api and /watch to FastAPI, clear of what Streamlit would add to an answer.
+app = st.App(main, middleware=[Middleware(Gate)], lifespan=lifespan)

@@ -14,8 +14,10 @@ from memory_core.cli.copy import copy
 from memory_core.cli.dashboard import dashboard
 from memory_core.cli.export import export
 from memory_core.cli.import_ import import_
+from memory_core.cli.keys import keys
 from memory_core.cli.replay import replay
 from memory_core.cli.schema import schema
+from memory_core.cli.serve import serve
 from memory_core.cli.stress import stress
 from memory_core.errors import MemoryCoreError
 
@@ -23,6 +25,7 @@ _BAD_INPUT = 2
 
 _app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 _app.callback(invoke_without_command=True)(dashboard)
+_app.command()(serve)
 _app.command()(replay)
 _app.command()(compare)
 _app.command()(check)
@@ -33,6 +36,7 @@ _app.command()(copy)
 _app.command()(stress)
 _app.command()(schema)
 _app.command()(contract)
+_app.add_typer(keys, name="keys")
 
 
 def main() -> None:

@@ -17,10 +17,11 @@ def add_logged(
     counted: Sequence[tuple[Json, int]],
     times: Sequence[int],
     calls: Sequence[LoggedCall],
+    earlier: Sequence[Message] = (),
 ) -> None:
-    """`change` is of a new conversation. A reply from before the log began has a simulated step."""
+    """`earlier` is the history so far. A reply from before the log began has a simulated step."""
     window, by_reply = change.state.window, {call.seq: call for call in calls}
-    history: list[Message] = []
+    history = list(earlier)
     costs: dict[str, int] = {}
     for (data, tokens), micros in zip(counted, times, strict=True):
         change.cut_entry_if_large()

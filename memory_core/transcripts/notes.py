@@ -16,6 +16,10 @@ class Notes:
     def warn(self, sentence: str) -> None:
         self._warnings[sentence] = None
 
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._warnings)
+
     def sentences(self) -> list[str]:
         counts = [f"{what} ({count:,})" for what, count in self._left_out.items()]
-        return [f"Left out: {'; '.join(counts)}."] * bool(counts) + list(self._warnings)
+        return [f"Left out: {'; '.join(counts)}."] * bool(counts) + self.warnings

@@ -6,10 +6,10 @@ import streamlit as st
 
 from memory_core.engine.memory import Memory
 from memory_core.errors import InvalidInput
+from memory_core.hosting.settings import PRESETS, Settings
 from memory_core.messages import counted, excerpt
 from memory_core.ui.frame import plain_errors
 from memory_core.ui.literal import in_markdown, plain
-from memory_core.ui.settings import PRESETS, Settings
 from memory_core.ui.workspace import Workspace
 
 _OTHER = "Other"

@@ -5,13 +5,13 @@ from pathlib import Path
 import streamlit as st
 
 from memory_core.engine.memory import Memory
+from memory_core.hosting.settings import Settings, load_settings, save_settings
 from memory_core.locations import data_folder, default_store_url
 from memory_core.stores import open_store
 from memory_core.ui.checks.board import forget_recordings
 from memory_core.ui.compare.sources import forget_studies
 from memory_core.ui.inspect.sources import forget_timelines
 from memory_core.ui.replies import Replies
-from memory_core.ui.settings import Settings, load_settings, save_settings
 
 
 class Workspace:

@@ -2,9 +2,12 @@
 
 from collections import deque
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from memory_core.json_data import Json
 from memory_core.transcripts.call_logs.alignment import last_replies
 from memory_core.transcripts.call_logs.call import Call, Said, leading_systems
+from memory_core.transcripts.call_logs.history import Step
 from memory_core.transcripts.call_logs.side_calls import conversations_in, summariser_usage
 from memory_core.transcripts.call_logs.telling import told
 from memory_core.transcripts.call_logs.thread import Thread
@@ -25,6 +28,17 @@ _Ending = tuple[int | None, int | None]
 """A call's last message and its reply."""
 
 
+class Sorted(NamedTuple):
+    """The calls of one session."""
+
+    conversations: list[Thread]
+    side_calls: int
+    summarisers: int
+    """How many of the side calls wrote a summary."""
+    usage: dict[Step, Json]
+    """What those used, by the step that came next."""
+
+
 class Recording:
     """Takes calls in the order in which they were made, all from one `Pool`.
 
@@ -39,13 +53,14 @@ class Recording:
         self._begun_elsewhere = 0
         self._size = 0
 
-    def add(self, call: Call) -> None:
+    def add(self, call: Call, thread: Thread | None = None) -> None:
+        """`thread` is where it belongs, if that is known. It may be a new one."""
         self._size += 1
         call = self._completed(call._replace(number=self._size))
         threads = self._sessions.setdefault(call.session, [])
-        thread = self._continued(call, threads)
-        if thread is None:
-            threads.append(thread := Thread())
+        thread = thread or self._continued(call, threads) or Thread()
+        if not thread.calls:
+            threads.append(thread)
         thread.add(call)
         if call.session is None and call.prompt:
             asked, reply = _words(call.prompt[-1]), call.reply.key if call.reply else None
@@ -54,21 +69,30 @@ class Recording:
 
     def transcripts(self, notes: Notes) -> Iterator[Transcript]:
         """Sessions come in the order of their first calls."""
-        if self._begun_elsewhere:
-            notes.warn(
-                "Some calls go on from a previous_response_id that is not in the log, so their "
-                "prompts lack the earlier messages that the provider added."
-            )
-        for session, threads in self._sessions.items():
-            conversations, side_calls = conversations_in(threads, session is not None)
-            usage, summarisers = summariser_usage(conversations, side_calls)
+        for session in self._sessions:
+            conversations, side_calls, summarisers, usage = self.sorted(session, notes)
             notes.left_out("summariser calls, whose tokens count in the next step", summarisers)
-            notes.left_out("side calls, such as for a title", len(side_calls) - summarisers)
+            notes.left_out("side calls, such as for a title", side_calls - summarisers)
             if session is None and len(conversations) > 1:
                 notes.warn("Calls without a session id were grouped by the messages they share.")
             for number, thread in enumerate(conversations, 1):
                 title = f"{session} ({number})" if session and number > 1 else session or ""
                 yield told(thread, title, usage, notes)
+
+    def sorted(self, session: str | None, notes: Notes) -> Sorted:
+        if self._begun_elsewhere:
+            notes.warn(
+                "Some calls go on from a previous_response_id that is not in the log, so their "
+                "prompts lack the earlier messages that the provider added."
+            )
+        conversations, side_calls = conversations_in(self._sessions[session], session is not None)
+        usage, summarisers = summariser_usage(conversations, side_calls)
+        return Sorted(conversations, len(side_calls), summarisers, usage)
+
+    def session_of(self, call: Call) -> str | None:
+        """Its own, or that of the call which it follows."""
+        before = self._kept_by_provider.get(call.follows) if call.follows else None
+        return call.session or (before.session if before else None)
 
     def _completed(self, call: Call) -> Call:
         """The call with the messages that the provider put before those of the request."""
@@ -77,7 +101,7 @@ class Recording:
             lead = leading_systems(call.prompt)
             past = (*before.prompt[leading_systems(before.prompt) :], before.reply)
             prompt = (*call.prompt[:lead], *filter(None, past), *call.prompt[lead:])
-            call = call._replace(prompt=prompt, session=call.session or before.session)
+            call = call._replace(prompt=prompt, session=self.session_of(call))
         elif call.follows and call.follows != call.id:
             self._begun_elsewhere += 1
         if call.id:

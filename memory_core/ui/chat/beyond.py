@@ -6,6 +6,7 @@ from memory_core.blocks import unmarked
 from memory_core.engine.beside import beside
 from memory_core.engine.conversation import Conversation
 from memory_core.engine.snapshot import Snapshot
+from memory_core.hosting.settings import Settings
 from memory_core.messages import counted, excerpt, readable
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.extended import ExtendedWindow
@@ -16,7 +17,6 @@ from memory_core.records import StepTaken
 from memory_core.spans import covers
 from memory_core.ui.bubbles import html_bubble, meter, note, warning_box
 from memory_core.ui.literal import in_html
-from memory_core.ui.settings import Settings
 
 _MOST_RECALLED = 2
 _MOST_LINES = 3

@@ -5,6 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from memory_core.engine.arguments import new_id
+from memory_core.hosting.settings import QUOTING_READER
 from memory_core.scenarios.examples import examples
 from memory_core.ui import links
 from memory_core.ui.bubbles import note
@@ -12,7 +13,6 @@ from memory_core.ui.chat.lanes import FURTHER_POLICIES, LETTERS, Lane, new_lanes
 from memory_core.ui.chat.playing import play
 from memory_core.ui.checks.form import open_form
 from memory_core.ui.literal import plain
-from memory_core.ui.settings import QUOTING_READER
 from memory_core.ui.workspace import Workspace
 
 _CONNECT = "Connect a real model…"

@@ -1,0 +1,82 @@
+"""Keeping a stored call log in step with one that is still being rebuilt.
+
+A later call usually adds to the history. Sometimes it corrects it, and then the log is replaced.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memory_core.calls import LoggedCall
+from memory_core.engine.arguments import all_times
+from memory_core.engine.change import Change
+from memory_core.engine.conversation import Conversation
+from memory_core.engine.journal import Opened
+from memory_core.engine.logged import add_logged
+from memory_core.json_data import Json
+from memory_core.messages import Message
+from memory_core.policies.as_observed import AsObserved
+from memory_core.stores import Store
+
+# No store can swap one log for another at once, so the new one first lands under this kind.
+_SPARE = "spare"
+
+
+class Log(NamedTuple):
+    messages: Sequence[Json]
+    times: Sequence[int | None] | None
+    calls: Sequence[LoggedCall]
+
+    def goes_on_from(self, old: "Log") -> bool:
+        size, steps = len(old.messages), len(old.calls)
+        is_prefix = self.messages[:size] == old.messages and self.calls[:steps] == old.calls
+        return is_prefix and all(call.seq >= size for call in self.calls[steps:])
+
+
+def extend(chat: Conversation, version: int | None, log: Log, title: str) -> int | None:
+    """Store the part of `log` that is missing. The new version; None if it was not at `version`."""
+    journal = chat._journal
+
+    def build(change: Change, opened: Opened | None) -> bool:
+        if (opened.head.version if opened else None) != version:
+            return False
+        _add(change, log, journal.messages(opened.head, 0, opened.state.size) if opened else [])
+        if opened is None:
+            change.rename(title)
+        return True
+
+    written = journal.write(chat._key, AsObserved.name, build)
+    return written.head.version if written else None
+
+
+def replace(chat: Conversation, version: int, log: Log, title: str) -> int | None:
+    """Like `extend`, for a log that differs from the stored one. See `recover`."""
+    journal, spare = chat._journal, chat._key._replace(kind=_SPARE)
+
+    def build(change: Change, _: Opened | None) -> bool:
+        _add(change, log, [])
+        change.rename(title)
+        return True
+
+    journal.delete(spare)
+    written = journal.write(spare, AsObserved.name, build)
+    assert written is not None
+    entries, head = journal.store.read(written.head), written.head._replace(key=chat._key)
+    journal.store.delete(chat._key, version)
+    landed = journal.store.commit(head, entries, None)
+    journal.delete(spare)
+    return head.version if landed else None
+
+
+def recover(store: Store) -> None:
+    """Finish each `replace` that was cut short, so that it loses nothing."""
+    for head in store.heads("", _SPARE):
+        if entries := store.read(head):
+            store.commit(head._replace(key=head.key._replace(kind="conversation")), entries, None)
+        store.delete(head.key, head.version)
+
+
+def _add(change: Change, log: Log, earlier: Sequence[Message]) -> None:
+    size = len(earlier)
+    counted = [(data, change.counter.message(data)) for data in log.messages[size:]]
+    times = all_times(log.times or [None] * len(log.messages), change.now)
+    add_logged(change, counted, times[size:], log.calls, earlier)

@@ -1,0 +1,104 @@
+"""Who may enter, and as which tenant."""
+
+import hashlib
+import hmac
+import re
+import secrets
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from memory_core.errors import MemoryCoreError, StoreError
+from memory_core.hosting.keys import DEFAULT_TENANT, AccessKey, keys_in, matching
+from memory_core.hosting.options import Options, is_loopback
+from memory_core.stores import Store
+from memory_core.stores.scoped import SCRATCH
+
+VISITORS = f"{SCRATCH}demo "
+"""Begins the tenant of each visitor to a demo."""
+
+OUR_SECRETS = re.compile(r"mlk_[0-9a-f]{12}_|mlv_[0-9a-f]{16}")
+"""Finds an access key or a visitor's token, even a revoked or a cut one."""
+
+_VISITOR_TOKEN = re.compile(r"mlv_[0-9a-f]{48}")
+_PAUSE_SECONDS = 5
+
+
+class NotAdmitted(MemoryCoreError):
+    """There is no valid access key."""
+
+
+class Guest(NamedTuple):
+    tenant: str
+    is_operator: bool = False
+    """True only on loopback, with neither keys nor a demo."""
+    token: str = ""
+    """A visitor's, which is both the cookie and the bearer token."""
+
+
+class Door:
+    def __init__(self, store: Store, options: Options) -> None:
+        self._store, self._options = store, options
+        self._secret = secrets.token_bytes(32)
+        self._keys = keys_in(store)
+        self._failed_at = -float(_PAUSE_SECONDS)
+        self.cookie = f"memory_lab_{secrets.token_hex(4)}"
+        """Its name. Browsers share cookies between ports, so each process has its own."""
+        if options.demo:
+            self.cookie = "memory_lab_visitor"
+        self.is_exposed = not is_loopback(options.address)
+        """Once true, no revocation opens the door."""
+
+    def refresh(self) -> None:
+        """Read the keys again. While the store is down, those last seen hold."""
+        if time.monotonic() >= self._failed_at + _PAUSE_SECONDS:
+            try:
+                self._keys = keys_in(self._store)
+            except StoreError:
+                self._failed_at = time.monotonic()
+
+    def by_token(self, token: str | None, cookies: Mapping[str, str]) -> Guest:
+        """For a route. Without keys, a token that is not ours is the application's own."""
+        if self._options.demo:
+            if token and token.startswith("mlk_"):
+                raise NotAdmitted("This server runs a demo, in which access keys open nothing.")
+            return _visitor(token, cookies.get(self.cookie))
+        if token and (key := matching(self._keys, token)):
+            return Guest(key.tenant)
+        if token and (self._is_locked or OUR_SECRETS.match(token)):
+            raise NotAdmitted("That access key is unknown or revoked.")
+        if self._is_locked:
+            raise NotAdmitted("This server needs an access key: send Authorization: Bearer KEY.")
+        return Guest(DEFAULT_TENANT, is_operator=True)
+
+    def by_cookie(self, cookies: Mapping[str, str]) -> Guest:
+        """For a page. A visitor without a cookie is a new one."""
+        cookie = cookies.get(self.cookie, "")
+        if self._options.demo:
+            return _visitor(cookie)
+        if not self._is_locked:
+            return Guest(DEFAULT_TENANT, is_operator=True)
+        key = self._keys.get(cookie.partition(".")[0])
+        if key and cookie.isascii() and hmac.compare_digest(cookie, self._signed(key)):
+            return Guest(key.tenant)
+        raise NotAdmitted("This dashboard needs an access key.")
+
+    def sign_in(self, token: str) -> str:
+        """The cookie for this key. It holds until the key is revoked or the process ends."""
+        if key := matching(self._keys, token.strip()):
+            return self._signed(key)
+        raise NotAdmitted("That access key is unknown or revoked.")
+
+    @property
+    def _is_locked(self) -> bool:
+        return self.is_exposed or bool(self._keys)
+
+    def _signed(self, key: AccessKey) -> str:
+        signature = hmac.new(self._secret, f"{key.id} {key.digest}".encode(), "sha256")
+        return f"{key.id}.{signature.hexdigest()}"
+
+
+def _visitor(*tokens: str | None) -> Guest:
+    known = (token for token in tokens if token and _VISITOR_TOKEN.fullmatch(token))
+    token = next(known, None) or f"mlv_{secrets.token_hex(24)}"
+    return Guest(VISITORS + hashlib.sha256(token.encode()).hexdigest()[:32], token=token)

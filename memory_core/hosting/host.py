@@ -1,0 +1,108 @@
+"""The process as a whole: its store, its settings, its door and its tenants' spaces."""
+
+import logging
+import threading
+import time
+import weakref
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from memory_core.errors import MemoryCoreError
+from memory_core.hosting.door import VISITORS, Door
+from memory_core.hosting.options import Options
+from memory_core.hosting.settings import Settings, load_settings, save_settings
+from memory_core.hosting.space import Space
+from memory_core.hosting.visits import Visits
+from memory_core.locations import data_folder, default_store_url
+from memory_core.stores import open_store
+
+_MOST_VISITORS_IN_MEMORY = 500
+_SWEEP_SECONDS = 60
+
+_log = logging.getLogger("memory_core")
+
+
+class Host:
+    def __init__(self, store_url: str, folder: Path, options: Options) -> None:
+        self.store_url = store_url
+        self.options = options
+        self.store = open_store(store_url)
+        self.door = Door(self.store, options)
+        self.settings = load_settings(folder / "settings.json")
+        if options.demo:
+            self.settings = Settings(counter=self.settings.counter, tariffs=self.settings.tariffs)
+        self._folder = folder
+        self._visits = Visits(self.store, folder)
+        self._spaces: dict[str, Space] = {}
+        self._lock = threading.Lock()
+        threading.Thread(target=_sweep_forever, args=(weakref.ref(self),), daemon=True).start()
+
+    def space(self, tenant: str) -> Space:
+        """For a tenant that the door has admitted. Only a visitor's asks anything of the store."""
+        with self._lock:
+            space = self._spaces.pop(tenant, None)
+            try:
+                if tenant.startswith(VISITORS) and self._visits.renew(tenant):
+                    space = None
+                space = space or Space(tenant, self.store, self._folder, self.settings)
+            finally:
+                if space:
+                    self._spaces[tenant] = space
+            if self.options.demo and len(self._spaces) > _MOST_VISITORS_IN_MEMORY:
+                del self._spaces[next(iter(self._spaces))]
+            return space
+
+    def change_settings(self, settings: Settings) -> None:
+        """Only the operator may."""
+        with self._lock:
+            old, self.settings = self.settings, replace(settings)
+            if settings.counter != old.counter or settings.embedding_model or old.embedding_model:
+                for space in self._spaces.values():
+                    space.use(self.settings)
+        save_settings(settings, self._folder / "settings.json")
+
+    def sweep(self) -> None:
+        """Erase the visitors' spaces that have run out, an earlier demo's too."""
+        while True:
+            with self._lock:
+                over = self._visits.sweep()
+                for tenant in over:
+                    self._spaces.pop(tenant, None)
+            if not over:
+                return
+
+    def finish(self) -> None:
+        """Store what is still on its way, before the process ends."""
+        for space in list(self._spaces.values()):
+            space.watches.flush()
+
+
+def _sweep_forever(reference: "weakref.ref[Host]") -> None:
+    while host := reference():
+        try:
+            host.sweep()
+        except MemoryCoreError as error:
+            _log.warning("Expired spaces wait to be erased. %s", error)
+        del host
+        time.sleep(_SWEEP_SECONDS)
+
+
+_options = Options()
+_opening = threading.Lock()
+
+
+def start_with(options: Options) -> None:
+    """How the command reaches `app.py`, which Streamlit then imports in the same process."""
+    global _options
+    _options = options
+
+
+def current_host() -> Host:
+    with _opening:
+        return _host(default_store_url(), data_folder(), _options)
+
+
+@lru_cache(maxsize=1)
+def _host(store_url: str, folder: Path, options: Options) -> Host:
+    return Host(store_url, folder, options)

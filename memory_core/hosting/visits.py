@@ -1,0 +1,45 @@
+"""A visitor's space in a demo lasts for some hours after its last use, and is then erased."""
+
+import shutil
+from pathlib import Path
+
+from memory_core.hosting.cards import Card, Cards, now
+from memory_core.hosting.door import VISITORS
+from memory_core.hosting.space import folder_of
+from memory_core.stores import Store
+from memory_core.stores.scoped import Scoped
+
+HOURS = 4
+
+_RENEWED_AFTER = 60 * 1_000_000
+
+
+class Visits:
+    """The caller keeps two threads from working on one visitor."""
+
+    def __init__(self, store: Store, home: Path) -> None:
+        self._store, self._home = store, home
+        self._cards = Cards(store, "visit", VISITORS)
+
+    def renew(self, tenant: str) -> bool:
+        """True if the space had run out, and now begins empty."""
+        card = self._cards.get(tenant)
+        is_over = card is not None and (card.head.expires_at or 0) <= now()
+        if card and is_over:
+            self._erase(card)
+            card = None
+        if card is None or now() - card.head.updated_at >= _RENEWED_AFTER:
+            self._cards.put(tenant, {}, card, HOURS * 3600)
+        return is_over
+
+    def sweep(self) -> list[str]:
+        """Erase some spaces that have run out, and give their tenants."""
+        over = self._cards.expired()
+        for card in over:
+            self._erase(card)
+        return [card.id for card in over]
+
+    def _erase(self, card: Card) -> None:
+        Scoped(self._store, card.id).erase_all()
+        shutil.rmtree(folder_of(card.id, self._home), ignore_errors=True)
+        self._cards.delete(card)

@@ -1,0 +1,102 @@
+"""A request and its answer as they passed through the proxy, read as a model call."""
+
+import json
+import re
+import zlib
+from typing import Any, NamedTuple
+
+from memory_core.errors import InvalidInput
+from memory_core.transcripts.call_logs import Pool, read_call
+from memory_core.transcripts.call_logs.call import Call
+from memory_core.transcripts.notes import Notes
+
+MOST_BYTES = 32 * 1024 * 1024
+"""Of an answer that is recorded."""
+
+FAILED = "calls that failed"
+BROKE_OFF = "replies that broke off"
+TOO_LARGE = "calls that are too large to record"
+UNREADABLE = "calls that could not be read"
+
+_ENDINGS = ("response.completed", "response.incomplete")
+
+
+class Unrecorded(Exception):
+    """Its argument is the reason, as a plural."""
+
+
+class Exchange(NamedTuple):
+    session: str | None
+    request: bytes
+    answer: bytes
+    encodings: tuple[str, str]
+    """The `Content-Encoding` of each."""
+    is_stream: bool
+    began: int
+    """In microseconds since 1970, like `ended`."""
+    ended: int
+    first_byte_seconds: float
+
+    @property
+    def size(self) -> int:
+        return len(self.request) + len(self.answer)
+
+
+def call_in(exchange: Exchange, pool: Pool, notes: Notes) -> Call:
+    """Raises `Unrecorded`."""
+    try:
+        request = json.loads(_unpacked(exchange.request, exchange.encodings[0]))
+        text = _unpacked(exchange.answer, exchange.encodings[1]).decode("utf-8-sig")
+        answer = _streamed(text) if exchange.is_stream else json.loads(text)
+        if not isinstance(request, dict) or not isinstance(answer, dict | list):
+            raise Unrecorded(UNREADABLE)
+        call = read_call(request, answer, "A watched call", pool, notes)
+    except InvalidInput as error:
+        notes.warn(str(error))
+        raise Unrecorded(UNREADABLE) from None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error):
+        raise Unrecorded(UNREADABLE) from None
+    if call is None:
+        raise Unrecorded(FAILED)
+    report = dict(call.report)
+    if exchange.is_stream:
+        report["first_token_seconds"] = round(exchange.first_byte_seconds, 4)
+    if call.id and "input" in request:
+        report["response_id"] = call.id  # A later call may name it, even after a restart.
+    session = exchange.session or call.session
+    return call._replace(session=session, began=exchange.began, ended=exchange.ended, report=report)
+
+
+def _unpacked(body: bytes, encoding: str) -> bytes:
+    if encoding.lower() in ("", "identity"):
+        return body
+    unpacked = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MOST_BYTES + 1)
+    if len(unpacked) > MOST_BYTES:
+        raise Unrecorded(TOO_LARGE)
+    return unpacked
+
+
+def _streamed(text: str) -> Any:
+    """The chunks of a chat completion, or the response that the last event carries."""
+    events = []
+    # What follows the last blank line is no whole event.
+    *blocks, _ = re.split(r"\n\n+", text.replace("\r\n", "\n").replace("\r", "\n"))
+    for block in blocks:
+        data = "\n".join(line[5:] for line in block.split("\n") if line.startswith("data:"))
+        if data.strip() not in ("", "[DONE]"):
+            events.append(json.loads(data))
+    if any(e.get("error") or e.get("type") in ("error", "response.failed") for e in events):
+        raise Unrecorded(FAILED)
+    for event in reversed(events):
+        if event.get("type") in _ENDINGS:
+            return event["response"]
+    # Servers differ in which chunk has the usage, and in whether it has choices.
+    chunks = [
+        {**e, "object": "chat.completion.chunk", "choices": e.get("choices") or []} for e in events
+    ]
+    if not any(choice.get("finish_reason") for chunk in chunks for choice in chunk["choices"]) and (
+        not chunks or "[DONE]" not in text[-20:]
+    ):
+        raise Unrecorded(BROKE_OFF)
+    known = {k: chunk[k] for chunk in chunks for k in ("model", "usage") if chunk.get(k)}
+    return [*chunks[:-1], chunks[-1] | known]

@@ -1,0 +1,228 @@
+"""A tenant's watches: the queue of calls to record, and the counts of what became of them."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from memory_core.engine.journal import tries
+from memory_core.engine.listing import Listed, listing
+from memory_core.engine.memory import Memory
+from memory_core.engine.relogging import recover
+from memory_core.errors import StoreError
+from memory_core.hosting.cards import Card, Cards, now
+from memory_core.hosting.watching.exchange import Exchange
+from memory_core.hosting.watching.names import checked_watch, watch_of
+from memory_core.hosting.watching.tape import Outdated, Tape
+from memory_core.json_data import Json
+from memory_core.messages import EPOCH
+from memory_core.stores import Store
+from memory_core.transcripts.notes import Notes
+
+BEHIND = "calls that came while the recording was too far behind"
+NOT_REBUILT = "calls that could not be rebuilt"
+
+_MOST_WAITING_BYTES = 128 * 1024 * 1024
+_MOST_TAPES = 16
+_MOST_WARNINGS = 8
+_RETRY_SECONDS = 2
+_FLUSH_SECONDS = 10
+
+_log = logging.getLogger("memory_core")
+
+
+class Watch(NamedTuple):
+    """The counts are those of the current recording."""
+
+    name: str
+    recording: int
+    """From 1."""
+    started_at: datetime
+    calls: int
+    unrecorded: dict[str, int]
+    """How many of the calls are no step of a conversation, by a reason that is a plural."""
+    warnings: list[str]
+    conversations: dict[int, list[Listed]]
+    """By recording, earlier ones too; the most recently written first."""
+
+    @property
+    def recorded(self) -> int:
+        return self.calls - sum(self.unrecorded.values())
+
+
+class _Waiting:
+    def __init__(self) -> None:
+        self.exchanges: list[Exchange] = []
+        self.calls = 0
+        self.unrecorded = Counter[str]()
+        self.notes = Notes()
+
+
+class Watches:
+    def __init__(self, store: Store, memory: Callable[[], Memory]) -> None:
+        self._store, self._memory = store, memory
+        self._cards = Cards(store, "watch")
+        self._tapes: dict[str, Tape] = {}
+        self._writing = threading.RLock()
+        self._queue = threading.Condition()
+        self._waiting: dict[str, _Waiting] = {}
+        self._waiting_bytes = 0
+        self._given = self._done = self._hurried = 0
+        self._is_working = False
+        self.trouble = ""
+        """Why calls are waiting to be stored, if they are."""
+
+    def take(self, name: str, passed: Exchange | str) -> None:
+        """Queue a call, or the reason why it is not recorded. It neither waits nor fails."""
+        with self._queue:
+            waiting = self._waiting.setdefault(name, _Waiting())
+            waiting.calls += 1
+            if isinstance(passed, str):
+                waiting.unrecorded[passed] += 1
+            elif self._waiting_bytes + passed.size > _MOST_WAITING_BYTES:
+                waiting.unrecorded[BEHIND] += 1
+            else:
+                waiting.exchanges.append(passed)
+                self._waiting_bytes += passed.size
+            self._given += 1
+            if not self._is_working:
+                self._is_working = True
+                threading.Thread(target=self._work, daemon=True).start()
+
+    def flush(self) -> bool:
+        """Wait for the calls so far to be stored. False if that takes too long, or fails."""
+        with self._queue:
+            given = self._hurried = self._given
+            self._queue.notify_all()
+            self._queue.wait_for(lambda: self._done >= given or self.trouble, _FLUSH_SECONDS)
+            return self._done >= given
+
+    def all(self) -> list[Watch]:
+        """The most recently used first."""
+        self.flush()
+        with self._writing:
+            recover(self._store)
+            cards, stored = self._cards.all(), listing(self._memory())
+        found: dict[str, dict[int, list[Listed]]] = {}
+        for each in stored:
+            if place := watch_of(each.id):
+                found.setdefault(place.name, {}).setdefault(place.recording, []).append(each)
+        return [_watch(card, found.get(card.id, {})) for card in cards]
+
+    def stamp(self) -> object:
+        """Changes with any watch, and costs little."""
+        return [card.head.version for card in self._cards.all()], self.trouble
+
+    def start_recording(self, name: str) -> int:
+        """Later calls go on from no earlier one. Gives the new recording's number."""
+        checked_watch(name)
+        self.flush()
+        with self._writing:
+            for _ in tries("the watch"):
+                card = self._cards.get(name)
+                value = _value(card)
+                number: int = value["recording"] + bool(value["calls"])
+                if self._cards.put(name, _value(None) | {"recording": number}, card):
+                    break
+        return number
+
+    @contextmanager
+    def forgetting(self, id: str) -> Iterator[None]:
+        """Around a conversation's deletion, so that no tape holds it or writes it back."""
+        if (place := watch_of(id)) is None:
+            yield
+            return
+        self.flush()
+        with self._writing:
+            recover(self._store)
+            self._tapes.pop(place.name, None)
+            yield
+
+    def _work(self) -> None:
+        while True:
+            with self._queue:
+                batch, given, self._waiting = self._waiting, self._given, {}
+                if not batch:
+                    self._is_working = False
+                    return
+            started = time.monotonic()
+            for name, waiting in batch.items():
+                size = sum(exchange.size for exchange in waiting.exchanges)
+                self._record_in_the_end(name, waiting)
+                with self._queue:
+                    self._waiting_bytes -= size
+            # Rebuilding competes with the calls for the processor, so it takes a fifth at most.
+            with self._queue:
+                self._done = given
+                self._queue.notify_all()
+                pause = min(4 * (time.monotonic() - started), 2)
+                self._queue.wait_for(lambda: self._hurried > self._done, pause)
+
+    def _record_in_the_end(self, name: str, waiting: _Waiting) -> None:
+        while True:
+            try:
+                with self._writing:
+                    self._record(name, waiting)
+            except Outdated:
+                continue
+            except StoreError as error:
+                if not self.trouble:
+                    _log.warning("Watched calls wait to be stored. %s", error)
+                with self._queue:
+                    self.trouble = str(error)
+                    self._queue.notify_all()
+                time.sleep(_RETRY_SECONDS)
+                continue
+            except Exception:
+                _log.exception("Watched calls could not be rebuilt")
+                if waiting.exchanges:
+                    waiting.unrecorded[NOT_REBUILT] += len(waiting.exchanges)
+                    waiting.exchanges = []
+                    continue
+            self.trouble = ""
+            return
+
+    def _record(self, name: str, waiting: _Waiting) -> None:
+        number = _value(self._cards.get(name))["recording"]
+        if waiting.exchanges:
+            # It is put back only if all goes well.
+            tape, memory = self._tapes.pop(name, None), self._memory()
+            if not tape or tape.is_full or (tape.number, tape.memory) != (number, memory):
+                recover(self._store)
+                tape = Tape(memory, name, number)
+            waiting.unrecorded.update(tape.record(waiting.exchanges, waiting.notes))
+            waiting.exchanges, self._tapes[name] = [], tape
+            for oldest in list(self._tapes)[:-_MOST_TAPES]:
+                del self._tapes[oldest]
+        for _ in tries("the watch"):
+            card = self._cards.get(name)
+            value = _value(card)
+            if value["recording"] != number or self._cards.put(name, _with(value, waiting), card):
+                return
+
+
+def _value(card: Card | None) -> Json:
+    fresh = {"recording": 1, "started_at": now(), "calls": 0, "unrecorded": {}, "warnings": []}
+    return fresh | (card.value if card else {})
+
+
+def _with(value: Json, waiting: _Waiting) -> Json:
+    unrecorded = Counter[str](value["unrecorded"])
+    unrecorded.update(waiting.unrecorded)
+    warnings: Sequence[str] = list(dict.fromkeys([*value["warnings"], *waiting.notes.warnings]))
+    return value | {
+        "calls": value["calls"] + waiting.calls,
+        "unrecorded": dict(+unrecorded),
+        "warnings": warnings[-_MOST_WARNINGS:],
+    }
+
+
+def _watch(card: Card, conversations: dict[int, list[Listed]]) -> Watch:
+    value = _value(card)
+    started_at = EPOCH + timedelta(microseconds=value["started_at"])
+    counts = value["calls"], value["unrecorded"], value["warnings"]
+    return Watch(card.id, value["recording"], started_at, *counts, conversations)

@@ -1,0 +1,128 @@
+"""What every request passes, be it for a route, a page, an upload or a websocket."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from memory_core.errors import MemoryCoreError
+from memory_core.hosting.door import Door, Guest, NotAdmitted
+from memory_core.hosting.host import Host, current_host
+from memory_core.hosting.options import is_loopback
+from memory_core.server import sign_in
+from memory_core.server.api import make_api
+from memory_core.server.origins import foreign
+from memory_core.server.refusals import refusal, refusal_for
+
+MOST_BYTES = 32 * 1024 * 1024
+"""Of a request's body, on any route."""
+
+# Streamlit's page /watch looks for its files below that address.
+_ROUTES = re.compile(r"/api(/|$)|/watch/(?!(_stcore|static|media)/(?!v1(/|$)))[^/]+/")
+_DOCUMENTATION = re.compile(r"/api/(docs(/.*)?|openapi\.json)$")
+_HEALTH = "/_stcore/health"
+_KEYS_SECONDS = 1
+
+
+class Gate:
+    """`app` has the pages. Without it, the routes are served alone."""
+
+    def __init__(self, app: ASGIApp | None = None) -> None:
+        self._api = make_api()
+        self._pages = app or self._api
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._pages(scope, receive, send)
+            return
+        path = scope["path"]
+        is_route = bool(_ROUTES.match(path))
+        is_page = not is_route or bool(_DOCUMENTATION.match(path))
+        if scope["type"] == "http" and (is_route or path == sign_in.PATH):
+            receive = _limited(receive)
+        try:
+            outcome = await self._admit(scope, receive, is_route, is_page)
+        except (MemoryCoreError, HTTPException) as error:
+            outcome = refusal_for(path, error)
+        if isinstance(outcome, Response):
+            if scope["type"] == "websocket":
+                await send({"type": "websocket.close", "code": 1008})
+            else:
+                await outcome(scope, receive, send)
+            return
+        host, guest = scope["memory_lab"] = outcome
+        if guest.token and guest.token != HTTPConnection(scope).cookies.get(host.door.cookie):
+            send = _with_cookie(send, sign_in.cookie(scope, host.door, guest.token))
+        await (self._api if is_route else self._pages)(scope, receive, send)
+
+    async def _admit(
+        self, scope: Scope, receive: Receive, is_route: bool, is_page: bool
+    ) -> Response | tuple[Host, Guest]:
+        request, path, host = HTTPConnection(scope), scope["path"], current_host()
+        door = host.door
+        # `streamlit run` and other ASGI servers listen where they are told, without asking us.
+        if not is_loopback((scope.get("server") or ("",))[0]):
+            door.is_exposed = True
+        if why := foreign(request.headers, host.options, door.is_exposed, is_page):
+            return refusal(path, 403, why)
+        if path == _HEALTH:
+            return host, Guest("")
+        with suppress(TimeoutError):  # A silent store must not hold up a watched call.
+            await asyncio.wait_for(asyncio.to_thread(door.refresh), _KEYS_SECONDS)
+        if scope["type"] == "http" and (
+            answer := await sign_in.answer(Request(scope, receive), door)
+        ):
+            return answer
+        guest = _guest(request, door, is_route, is_page)
+        if guest is None:
+            return sign_in.form(request)
+        length = request.headers.get("content-length", "")
+        if is_route and length.isdecimal() and int(length[:20]) > MOST_BYTES:
+            raise _too_large()
+        return host, guest
+
+
+def _guest(request: HTTPConnection, door: Door, is_route: bool, is_page: bool) -> Guest | None:
+    """None if a person should be asked for a key."""
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    token = token.strip() * (scheme.lower() == "bearer")
+    if not is_page or (is_route and token):
+        return door.by_token(token, request.cookies)
+    try:
+        return door.by_cookie(request.cookies)
+    except NotAdmitted:
+        return None
+
+
+def _too_large() -> HTTPException:
+    sentence = f"The body is over the limit of {MOST_BYTES >> 20} MB; send less at a time."
+    return HTTPException(413, sentence, {"Connection": "close"})
+
+
+def _limited(receive: Receive) -> Receive:
+    """For a body that does not say how long it is."""
+    size = 0
+
+    async def limited() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > MOST_BYTES:
+            raise _too_large()
+        return message
+
+    return limited
+
+
+def _with_cookie(send: Send, cookie: str) -> Send:
+    async def with_cookie(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            MutableHeaders(scope=message).append("Set-Cookie", cookie)
+        await send(message)
+
+    return with_cookie
