@@ -1,0 +1,127 @@
+"""Passing a request to the operator's endpoint. Of all that it holds, only keys are changed."""
+
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+import httpx2
+from fastapi import HTTPException, Request
+
+from memory_core.errors import InvalidInput, ModelError
+from memory_core.hosting.door import OUR_SECRETS
+from memory_core.hosting.watching import CONVERSATION_HEADER
+from memory_core.models.endpoint import host_of
+from memory_core.server.caller import Admitted
+
+Headers = list[tuple[bytes, bytes]]
+
+# These describe one connection, not the call.
+_PER_HOP = {
+    *("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect"),
+    *("proxy-authorization", "proxy-authenticate", "proxy-connection"),
+}
+_NOT_SENT = {*_PER_HOP, "host", "content-length", CONVERSATION_HEADER.lower()}
+_NOT_RETURNED = {*_PER_HOP, "date", "server"}  # The server adds its own.
+_KEY_HEADERS = ("authorization", "api-key", "x-api-key")
+_READABLE = ("gzip", "deflate", "identity")
+# The others list or change what the provider keeps for the operator's key, and so for all tenants.
+_FOR_TENANTS = re.compile(
+    r"POST (chat/completions|responses|completions|embeddings|moderations)/?|GET models(/.*)?"
+)
+# A local server's key, such as "ollama", is no secret and may well stand in a reply.
+_SHORTEST_SECRET = 12
+_TIMEOUT = httpx2.Timeout(600, connect=10, pool=None)
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: Headers
+    chunks: AsyncIterator[bytes]
+    close: Callable[[], Awaitable[None]]
+
+
+async def forward(caller: Admitted, request: Request, route: str, body: bytes) -> Answer:
+    settings = caller.host.settings
+    if not (caller.guest.is_operator or _FOR_TENANTS.fullmatch(f"{request.method} {route}")):
+        raise HTTPException(
+            403,
+            "An access key reaches only chat/completions, responses, completions, embeddings, "
+            "moderations and models.",
+        )
+    key, place = settings.api_key or settings.environment_key, host_of(settings.base_url)
+    outgoing = httpx2.Request(
+        request.method,
+        _address(settings.base_url, route, request.scope["query_string"]),
+        headers=_sent(request.headers.items(), key),
+        content=body or None,
+        extensions={"timeout": _TIMEOUT.as_dict()},
+    )
+    try:
+        response = await _client(request).send(outgoing, stream=True)
+        return await _answer(response, key.encode() * (len(key) >= _SHORTEST_SECRET))
+    except httpx2.ReadTimeout:
+        raise HTTPException(504, f"{place} was silent for ten minutes.") from None
+    except httpx2.HTTPError:
+        raise ModelError(f"{place} could not be reached, or gave no answer.") from None
+
+
+def _client(request: Request) -> httpx2.AsyncClient:
+    """It follows no redirect, and adds no header or cookie to a request that is built outside."""
+    state = request.app.state
+    if not hasattr(state, "upstream"):
+        state.upstream = httpx2.AsyncClient(limits=httpx2.Limits(max_connections=None))
+    client: httpx2.AsyncClient = state.upstream
+    return client
+
+
+def _address(base_url: str, route: str, query: bytes) -> httpx2.URL:
+    parts = re.split(r"[/\\]", unquote(route).rstrip("/"))
+    if not route.isprintable() or any(part.partition(";")[0] in ("", ".", "..") for part in parts):
+        raise InvalidInput("A route below /v1 cannot have an empty part, a dot or two dots.")
+    base = httpx2.URL(base_url)
+    asked = [pair for pair in query.split(b"&") if not OUR_SECRETS.search(unquote(pair))]
+    query = b"&".join(filter(None, [base.query, *asked]))
+    path = f"{base.raw_path.partition(b'?')[0].decode().rstrip('/')}/{quote(route, '/:@')}"
+    return base.copy_with(raw_path=path.encode() + b"?" * bool(query) + query)
+
+
+def _sent(given: Iterable[tuple[str, str]], operators_key: str) -> Headers:
+    """An application's own key passes. Ours, or none at all, becomes the operator's."""
+    headers: dict[str, str] = {}
+    has_ours = False
+    for name, value in given:
+        if name == "cookie":
+            value = ";".join(c for c in value.split(";") if not c.strip().startswith("memory_lab"))
+        elif name == "accept-encoding":
+            known = (e for e in value.split(",") if e.partition(";")[0].strip() in _READABLE)
+            value = ",".join(known).strip()
+        if OUR_SECRETS.search(value):
+            has_ours = True
+        elif name not in _NOT_SENT and (value or name not in ("cookie", "accept-encoding")):
+            headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    if operators_key and (has_ours or not any(name in headers for name in _KEY_HEADERS)):
+        headers["authorization"] = f"Bearer {operators_key}"
+    return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
+
+
+async def _answer(response: httpx2.Response, secret: bytes) -> Answer:
+    """An endpoint may repeat the operator's key, above all when it refuses it."""
+
+    def masked(data: bytes) -> bytes:
+        return data.replace(secret, b"*" * len(secret)) if secret else data
+
+    async def chunks() -> AsyncIterator[bytes]:
+        if response.is_error:
+            yield masked(response.content)
+            return
+        async for chunk in response.aiter_raw():
+            yield masked(chunk)
+
+    dropped = _NOT_RETURNED
+    if response.is_error:  # Whole and unpacked, so that the key cannot slip through.
+        await response.aread()
+        dropped = {*dropped, "content-encoding", "content-length"}
+    named = ((name.lower(), value) for name, value in response.headers.raw)
+    headers = [(name, masked(value)) for name, value in named if name.decode() not in dropped]
+    return Answer(response.status_code, headers, chunks(), response.aclose)
