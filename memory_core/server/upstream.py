@@ -92,7 +92,8 @@ def _sent(given: Iterable[tuple[str, str]], operators_key: str) -> Headers:
     has_ours = False
     for name, value in given:
         if name == "cookie":
-            value = ";".join(c for c in value.split(";") if not c.strip().startswith("memory_lab"))
+            cookies = map(str.strip, value.split(";"))
+            value = "; ".join(each for each in cookies if not each.startswith("memory_lab"))
         elif name == "accept-encoding":
             known = (e for e in value.split(",") if e.partition(";")[0].strip() in _READABLE)
             value = ",".join(known).strip()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from memory_core.engine.journal import tries
+from memory_core.engine.journal import new_version, tries
 from memory_core.engine.listing import Listed, listing
 from memory_core.engine.memory import Memory
 from memory_core.engine.relogging import recover
@@ -56,6 +56,8 @@ class Watch(NamedTuple):
 
 class _Waiting:
     def __init__(self) -> None:
+        self.id = new_version()
+        """Goes on the card, so that a write in doubt does not count these calls twice."""
         self.exchanges: list[Exchange] = []
         self.calls = 0
         self.unrecorded = Counter[str]()
@@ -201,7 +203,8 @@ class Watches:
         for _ in tries("the watch"):
             card = self._cards.get(name)
             value = _value(card)
-            if value["recording"] != number or self._cards.put(name, _with(value, waiting), card):
+            is_moot = value["recording"] != number or value.get("batch") == waiting.id
+            if is_moot or self._cards.put(name, _with(value, waiting), card):
                 return
 
 
@@ -215,6 +218,7 @@ def _with(value: Json, waiting: _Waiting) -> Json:
     unrecorded.update(waiting.unrecorded)
     warnings: Sequence[str] = list(dict.fromkeys([*value["warnings"], *waiting.notes.warnings]))
     return value | {
+        "batch": waiting.id,
         "calls": value["calls"] + waiting.calls,
         "unrecorded": dict(+unrecorded),
         "warnings": warnings[-_MOST_WARNINGS:],

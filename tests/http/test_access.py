@@ -1,0 +1,171 @@
+"""Who gets past the gate."""
+
+import http.client
+import socket
+
+import pytest
+
+from memory_core.hosting import cards, visits
+from memory_core.hosting.host import Host, current_host, start_with
+from memory_core.hosting.keys import revoke_key
+from memory_core.hosting.options import Options
+from memory_core.server.gate import MOST_BYTES
+from tests.http.conftest import bearer, key_for, memory_of
+from tests.talk import user
+from tests.test_cli import lines, run
+
+ROUTE = "/api/v1/watches"
+CHAT = "/watch/shop/v1/chat/completions"
+HELLO = {"messages": [user("Hi")]}
+# Only the options say so: the server itself listens on loopback.
+EXPOSED = Options("0.0.0.0")
+
+
+@pytest.mark.parametrize("path", [CHAT, "/api/v1/watches/shop/recordings", "/", "/sign-in"])
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "shop.test"},
+        {"Host": "localhost.shop.test"},
+        {"Host": "shop.test@localhost"},
+        {"Host": "10.0.0.7"},
+        {"Origin": "https://shop.test"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"},
+    ],
+)
+def test_another_sites_page_cannot_reach_it(client, path, headers):
+    assert client.post(path, json=HELLO, headers=headers).status_code == 403
+    assert client.get(ROUTE).json() == {"watches": []}
+
+
+def test_its_own_names_and_pages_can(client, address):
+    start_with(Options(names=("lab.test",)))
+    for host in ("localhost:1", "[::1]:80", "LAB.test"):
+        assert client.get(ROUTE, headers={"Host": host}).status_code == 200
+    assert client.get(ROUTE, headers={"Origin": address}).status_code == 200
+
+
+def test_a_key_counts_at_once_and_so_does_its_revocation(client):
+    ann, bob = key_for("ann"), key_for("bob")
+    for headers in ({}, bearer("sk-other"), bearer(ann[:-1] + "x"), bearer(ann[:17] + bob[17:])):
+        answer = client.post(CHAT, json=HELLO, headers=headers)
+        assert (answer.status_code, answer.headers["WWW-Authenticate"]) == (401, "Bearer")
+    assert client.get(ROUTE, headers=bearer(ann)).status_code == 200
+    revoke_key(current_host().store, "ann")
+    assert client.get(ROUTE, headers=bearer(ann)).status_code == 401
+    revoke_key(current_host().store, bob)
+    assert [client.get(ROUTE, headers=h).status_code for h in (bearer(bob), {})] == [401, 200]
+
+
+def test_beyond_loopback_revoking_the_last_key_admits_nobody(client):
+    start_with(EXPOSED)
+    key = key_for("ann")
+    for host, status in [("10.0.0.7:8501", 200), (socket.gethostname(), 200), ("shop.test", 403)]:
+        assert client.get(ROUTE, headers={**bearer(key), "Host": host}).status_code == status
+    revoke_key(current_host().store, key)
+    assert [client.get(path).status_code for path in (ROUTE, "/")] == [401, 401]
+
+
+def test_the_tenant_default_has_what_was_stored_without_a_key(client):
+    client.post(CHAT, json=HELLO)
+    before = client.get(ROUTE).json()
+    assert client.get(ROUTE, headers=bearer(key_for("default"))).json() == before != {"watches": []}
+
+
+def test_signing_in_opens_the_pages_but_no_route(client):
+    key, page = key_for("ann"), "/api/openapi.json?a=1"
+    assert f'name="next" type="hidden" value="{page}"' in client.get(page).text
+    assert "unknown or revoked" in client.post("/sign-in", data={"key": key[:-1]}).text
+    answer = client.post("/sign-in", data={"key": f" {key}\n", "next": page})
+    assert answer.headers["Location"] == page
+    assert "HttpOnly" in answer.headers["Set-Cookie"]
+    assert key[17:] not in answer.headers["Set-Cookie"]
+    assert [client.get(path).status_code for path in (page, ROUTE)] == [200, 401]
+    client.get("/sign-out")
+    assert client.get(page).status_code == 401
+
+
+@pytest.mark.parametrize("next", ["//shop.test", "https://shop.test", "/\\shop.test", "/\r\nX: y"])
+def test_signing_in_leads_to_no_other_site(client, next):
+    answer = client.post("/sign-in", data={"key": key_for("ann"), "next": next})
+    assert answer.headers["Location"] == "/"
+
+
+@pytest.mark.parametrize("path", [CHAT, "/api/v1/conversations", "/api/chat-memory/chat"])
+def test_a_body_over_the_limit_is_refused_before_it_is_sent(address, path):
+    connection = http.client.HTTPConnection(address.removeprefix("http://"), timeout=20)
+    connection.request("POST", path, headers={"Content-Length": MOST_BYTES + 1})
+    answer = connection.getresponse()
+    assert (answer.status, b"limit of 32 MB" in answer.read()) == (413, True)
+    connection.close()
+
+
+def test_a_body_of_unstated_length_is_refused_at_the_limit(address):
+    connection = http.client.HTTPConnection(address.removeprefix("http://"), timeout=20)
+    connection.request("POST", CHAT, headers={"Transfer-Encoding": "chunked"})
+    connection.send(b"%x\r\n%b" % (2 * MOST_BYTES, bytes(MOST_BYTES + 1)))
+    assert connection.getresponse().status == 413
+    connection.close()
+
+
+def test_each_visitor_to_a_demo_has_a_space_by_cookie_or_by_token(client):
+    start_with(Options(demo=True))
+    memory_of().conversation("the teacher's").add(user())
+    client.post(CHAT, json=HELLO)
+    (token,) = client.cookies.values()
+    assert len(client.get(ROUTE).json()["watches"]) == 1
+    client.cookies.clear()
+    assert client.get(ROUTE).json() == {"watches": []}
+    assert client.get("/api/v1/conversations").text.count("teacher") == 0
+    assert len(client.get(ROUTE, headers=bearer(token)).json()["watches"]) == 1
+    assert client.get(ROUTE, headers=bearer(key_for("default"))).status_code == 401
+
+
+def test_a_visitors_space_is_erased_some_hours_after_its_last_use(client, monkeypatch, home):
+    def after(hours):
+        micros = start + round(hours * 3600e6)
+        for module in (cards, visits):
+            monkeypatch.setattr(module, "now", lambda: micros)
+
+    start_with(Options(demo=True))
+    start, host = cards.now(), current_host()
+    client.post(CHAT, json=HELLO)
+    folder = host.space(host.door.by_cookie(client.cookies).tenant).folder
+    folder.mkdir(parents=True)
+    for hours in (3, 6):
+        after(hours)
+        host.sweep()
+        assert len(client.get(ROUTE).json()["watches"]) == 1
+    after(10.1)
+    Host(host.store_url, home, Options()).sweep()
+    assert (host.store.scopes(), folder.exists()) == ([], False)
+    assert client.get(ROUTE).json() == {"watches": []}
+
+
+def test_the_command_adds_lists_and_revokes_keys_that_are_stored_hashed(client, home):
+    key = run("keys", "add", "ann").stdout.decode().strip()
+    (listed,) = lines(run("keys", "list", "--json"))
+    assert (listed["tenant"], key.startswith(f"mlk_{listed['id']}_")) == ("ann", True)
+    assert not any(key[17:].encode() in file.read_bytes() for file in home.iterdir())
+    assert [client.get(ROUTE, headers=h).status_code for h in ({}, bearer(key))] == [401, 200]
+    assert b"No key is left" in run("keys", "revoke", listed["id"]).stderr
+    assert client.get(ROUTE, headers=bearer(key)).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["keys", "add", "~ demo"], "A tenant's name has"),
+        (["keys", "revoke", "nobody"], "No key matches the id or tenant 'nobody'"),
+        (["serve", "--host", "0.0.0.0"], "memory-lab keys add TENANT, or pass --demo"),
+        (["--host", "0.0.0.0"], "memory-lab keys add TENANT, or pass --demo"),
+        (["serve", "--policy", "windw"], "windw"),
+        (["--demo", "--folder", "missing"], "--folder takes a folder"),
+    ],
+)
+def test_the_command_refuses_in_one_sentence(arguments, cause):
+    done = run(*arguments)
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
+    assert cause in done.stderr.decode()
