@@ -5,7 +5,7 @@ from starlette.middleware import Middleware
 
 from memory_core.server import Gate, lifespan
 from memory_core.ui import links
-from memory_core.ui.frame import page_frame, stay_local
+from memory_core.ui.frame import run_framed, stay_local
 
 
 def main() -> None:
@@ -16,6 +16,7 @@ def main() -> None:
             st.Page(links.INSPECT, title="Inspect", icon=":material/search:"),
             st.Page(links.COMPARE, title="Compare", icon=":material/balance:"),
             st.Page(links.CHECKS, title="Checks", icon=":material/checklist:"),
+            st.Page(links.WATCH, title="Watch", icon=":material/visibility:"),
             st.Page(links.LEARN, title="Learn", icon=":material/school:"),
             st.Page(links.CONVERSATIONS, title="Conversations", icon=":material/list:"),
             st.Page(links.PROFILES, title="Profiles", icon=":material/person:"),
@@ -23,8 +24,7 @@ def main() -> None:
         ],
         position="top",
     )
-    with page_frame():
-        page.run()
+    run_framed(page.run)
 
 
 stay_local()

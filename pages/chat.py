@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from memory_core.ui.admission import is_admitted
 from memory_core.ui.chat.lane import INPUT, TARGET, act_on, draw_body, draw_header, follow
 from memory_core.ui.chat.lane_dialog import lane_dialog
 from memory_core.ui.chat.lanes import LETTERS, current_lanes
@@ -10,6 +11,7 @@ from memory_core.ui.chat.toolbar import example_note, toolbar
 from memory_core.ui.checks.form import form_if_open
 from memory_core.ui.clicks import listen
 from memory_core.ui.frame import plain_errors
+from memory_core.ui.live import conversation_stamp, keep_up
 from memory_core.ui.workspace import workspace
 
 space = workspace()
@@ -19,15 +21,18 @@ with screen:
     toolbar(lanes, space)
     example_note(lanes)
 chats = [lane.chat(space.memory) for lane in lanes]
+has_changed = keep_up(lambda: [conversation_stamp(space, chat.id) for chat in chats])
 
 
 def send() -> None:
     """A callback runs before the page, so a quick next click cannot cut it off."""
+    if not is_admitted():
+        return
     text, target = st.session_state[INPUT], st.session_state[TARGET]
     for letter, chat in zip(LETTERS, chats, strict=False):
         if text and target in ("All", letter):
             st.session_state.pop(f"page:{chat.id}", None)
-            space.replies.send(chat, [text], space.settings.model)
+            space.send(chat, [text])
 
 
 targets = ["All", *LETTERS[: len(lanes)]]
@@ -57,4 +62,4 @@ for number, chat in enumerate(chats):
 if st.session_state.get("open_lane", len(lanes)) < len(lanes):
     lane_dialog(st.session_state["open_lane"], lanes, space)
 elif not form_if_open("chat", lambda: drafts_of(chats)):
-    follow(running, space)
+    follow(running, space, has_changed)

@@ -38,7 +38,7 @@ with screen.container(horizontal=True, wrap=False, vertical_alignment="center", 
     controls.upload_button()
     st.download_button(
         "Download all",
-        lambda: shelf.zipped(suite),
+        space.ticket.carried(lambda: shelf.zipped(suite)),
         "memory-lab-checks.zip",
         icon=":material/download:",
         help="For memory-lab check, or for pytest",

@@ -15,12 +15,16 @@ from memory_core.ui.conversations.importing import (
 from memory_core.ui.conversations.rows import draw_row, store_summary
 from memory_core.ui.conversations.searching import draw_search
 from memory_core.ui.conversations.stressing import draw_load_test
+from memory_core.ui.live import keep_up, list_stamp
 from memory_core.ui.workspace import Workspace, workspace
 
 PAGE = 10
 
 
 def draw_store(space: Workspace) -> None:
+    # A search or a load test would be done again, or cut short, for nothing.
+    is_list = st.session_state.get("view", st.query_params.get("view", "List")) == "List"
+    keep_up(lambda: is_list and list_stamp(space))
     stored = listing(space.memory)
     with st.container(horizontal=True, vertical_alignment="center"):
         view = st.segmented_control(
@@ -80,7 +84,8 @@ def draw_list(space: Workspace, stored: list[Listed], query: str) -> None:
             draw_row(each, space)
 
 
-draw_outcome()
+with st.container(key="outcome"):  # Always there, so that what follows keeps its place.
+    draw_outcome()
 # Not `st.stop()`, after which Streamlit keeps the values of vanished widgets, such as an upload.
 if is_importing():
     draw_import(workspace().memory)

@@ -16,6 +16,7 @@ from memory_core.ui.inspect import controls, forking, view
 from memory_core.ui.inspect.panel import answer_html, heading_html
 from memory_core.ui.inspect.report import report_html
 from memory_core.ui.inspect.sources import Source, load
+from memory_core.ui.live import conversation_stamp, keep_up
 from memory_core.ui.offline import document
 from memory_core.ui.workspace import workspace
 
@@ -29,6 +30,8 @@ with screen.container(horizontal=True, wrap=False, vertical_alignment="center", 
     uploads.upload_button()
     policy_place = st.container(width="content")
     query = controls.find_box()
+if source.kind == "conversation":
+    keep_up(lambda: conversation_stamp(space, source.name))
 
 shown = policy = other = fork = None
 with screen, plain_errors():
@@ -100,7 +103,7 @@ def report() -> str:
 
 bar.download_button(
     "HTML",
-    report,
+    space.ticket.carried(report),
     "memory-lab-inspect.html",
     "text/html",
     icon=":material/download:",

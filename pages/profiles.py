@@ -7,6 +7,7 @@ from memory_core.ui.bubbles import note
 from memory_core.ui.chat.playing import play
 from memory_core.ui.frame import plain_errors
 from memory_core.ui.literal import distinct, plain
+from memory_core.ui.live import keep_up, profiles_stamp
 from memory_core.ui.profiles import draw_adding, draw_line
 from memory_core.ui.workspace import workspace
 
@@ -18,6 +19,7 @@ ABOUT = (
 )
 
 space = workspace()
+keep_up(lambda: profiles_stamp(space))
 profiles = space.memory.profiles()
 if not profiles:
     st.info(f"There is no profile yet. {ABOUT} To name an owner, open a lane's settings in Chat.")

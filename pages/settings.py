@@ -5,6 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from memory_core.counting import ENCODINGS
+from memory_core.ui.discretion import why_read_only
 from memory_core.ui.embedding import embedder_form
 from memory_core.ui.endpoint_form import endpoint_form
 from memory_core.ui.frame import plain_errors
@@ -15,6 +16,9 @@ from memory_core.ui.workspace import workspace
 COUNTED_FOR = {"o200k_base": "GPT-4o and later", "cl100k_base": "GPT-4 and GPT-3.5"}
 
 space = workspace()
+is_fixed = not space.guest.is_operator
+if is_fixed:
+    st.info(in_markdown(why_read_only(space.is_demo)), icon=":material/lock:")
 model, counter = st.columns([3, 2], gap="medium")
 
 with model, st.container(border=True), plain_errors():
@@ -24,16 +28,19 @@ with model, st.container(border=True), plain_errors():
         with st.container(horizontal=True, vertical_alignment="center"):
             now = f"Replies come from {settings.model_name} at {settings.endpoint.host}."
             st.markdown(in_markdown(now), width="stretch")
-            if st.button("Use the quoting reader"):
+            if st.button("Use the quoting reader", disabled=is_fixed):
                 space.change_settings(replace(settings, use_endpoint=False))
                 st.rerun()
     else:
         st.markdown(
             "Replies come from the **quoting reader**, which is not a language model: it answers "
-            "by quoting its prompt, and nothing leaves this machine. To use a real model, connect "
-            "any OpenAI-compatible endpoint."
+            "by quoting its prompt, and nothing leaves this machine."
+            + " To use a real model, connect any OpenAI-compatible endpoint."
+            * (not is_fixed)
         )
-    endpoint_form(space)
+    # Not even disabled: a base URL may hold a password.
+    if not is_fixed:
+        endpoint_form(space)
 
 with model, st.container(border=True), plain_errors():
     st.subheader("Prices", anchor=False)
@@ -47,6 +54,7 @@ with counter, st.container(border=True), plain_errors():
         names,
         names.index(space.settings.counter),
         captions=[COUNTED_FOR[name] for name in names],
+        disabled=is_fixed,
     )
     if chosen != space.settings.counter:
         space.change_settings(replace(space.settings, counter=chosen))

@@ -6,6 +6,7 @@ import streamlit as st
 
 from memory_core.errors import InvalidInput
 from memory_core.models.embedders import LocalEmbedder, encode
+from memory_core.ui.discretion import told
 from memory_core.ui.frame import plain_errors
 from memory_core.ui.literal import in_markdown, plain
 from memory_core.ui.workspace import Workspace
@@ -19,10 +20,13 @@ def offer_download(space: Workspace, key: str) -> bool:
     try:
         embedder.check()
     except InvalidInput as error:
-        st.warning(in_markdown(str(error)))
+        st.warning(in_markdown(told(error, space.guest)))
         return False
     if embedder.is_ready:
         return True
+    if not space.guest.is_operator:
+        st.caption("Semantic recall needs a model, which only the operator can download.")
+        return False
     st.caption("Semantic recall needs a model: 90 MB from Hugging Face, downloaded once.")
     place = st.empty()
     if place.button(
@@ -31,6 +35,7 @@ def offer_download(space: Workspace, key: str) -> bool:
         key=f"download:{key}",
     ):
         with plain_errors():
+            space.require_operator()
             place.progress(0, "Starting the download…")
             embedder.fetch(
                 lambda done, total: place.progress(
@@ -67,6 +72,8 @@ def embedder_form(space: Workspace) -> None:
         st.markdown(
             in_markdown(f"Semantic recall uses {embedder.name} at {settings.endpoint.host}.")
         )
+    if not space.guest.is_operator:
+        return
     with (
         st.form("embedder", border=False),
         st.container(horizontal=True, vertical_alignment="bottom"),

@@ -16,6 +16,7 @@ _OTHER = "Other"
 
 
 def endpoint_form(space: Workspace) -> None:
+    space.require_operator()
     saved = space.settings
     saved_preset = next((name for name, url in PRESETS.items() if url == saved.base_url), _OTHER)
     preset = st.segmented_control(

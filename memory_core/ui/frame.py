@@ -1,7 +1,7 @@
 """What surrounds every page: the styles, and plain words in place of tracebacks."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
@@ -9,9 +9,20 @@ from importlib.resources import files
 import streamlit as st
 from streamlit import net_util
 
-from memory_core.errors import MemoryCoreError
+from memory_core.engine.arguments import new_id
+from memory_core.errors import MemoryCoreError, StoreError
+from memory_core.hosting.door import Guest, NotAdmitted
+from memory_core.ui.admission import admit, is_admitted, ticket
+from memory_core.ui.badge import badge_html
+from memory_core.ui.discretion import told
 from memory_core.ui.literal import in_markdown
 from memory_core.ui.palette import FAULT, GREY, LOOKS
+from memory_core.ui.workspace import Workspace
+
+_SIGN_IN = (
+    '<div class="ml-empty ml-shut"><h2>Please sign in</h2><p>Access to this dashboard has changed '
+    'since you opened this tab.</p><a href="">Reload and sign in</a></div>'
+)
 
 _log = logging.getLogger("memory_core")
 
@@ -29,12 +40,20 @@ def stylesheet() -> str:
     return f"<style>:root{{--ml-grey:{GREY};--ml-fault:{FAULT}}}{colours}{rules}</style>"
 
 
-@contextmanager
-def page_frame() -> Iterator[None]:
+def run_framed(page: Callable[[], object]) -> None:
+    """For an admitted guest. Anybody else sees only a request to sign in."""
     st.html(stylesheet())
     st.logo((files(__package__) / "logo.svg").read_text(encoding="utf-8"))
     with plain_errors():
-        yield
+        if badge := badge_html(Workspace(admit()).guest):
+            st.html(badge)
+        page()
+
+
+def stay_admitted() -> None:
+    """Begins a dialog, which Streamlit runs again without the page around it."""
+    if not is_admitted():
+        st.rerun()
 
 
 @contextmanager
@@ -42,8 +61,13 @@ def plain_errors() -> Iterator[None]:
     """Ends the block at an error, and says what happened."""
     try:
         yield
+    except NotAdmitted:
+        st.html(_SIGN_IN)
     except MemoryCoreError as error:
-        show_error(str(error))
+        show_error(told(error, _guest()))
+        if isinstance(error, StoreError):
+            # Any click runs the page again, and several parts of it may each offer one.
+            st.button("Try again", icon=":material/refresh:", key=f"retry:{new_id()}")
     except Exception as error:
         _log.exception("A page failed")
         show_error(
@@ -54,3 +78,11 @@ def plain_errors() -> Iterator[None]:
 
 def show_error(sentence: str) -> None:
     st.error(in_markdown(sentence), icon=":material/error:")
+
+
+def _guest() -> Guest | None:
+    """None if the error is that nobody can be admitted."""
+    try:
+        return ticket().guest
+    except MemoryCoreError:
+        return None

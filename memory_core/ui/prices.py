@@ -10,9 +10,11 @@ from memory_core.ui.workspace import Workspace
 
 def prices_form(space: Workspace) -> None:
     tariffs, typed = space.settings.tariffs, list[dict[str, float]]()
+    is_fixed = not space.guest.is_operator
+    whose = "They start as examples, so enter your model's."
     st.caption(
-        "Compare uses these. They start as examples, so enter your model's. OpenAI caches any "
-        "repeated prefix, and Anthropic only up to a breakpoint."
+        f"Compare uses these. {'Only the operator can change them.' if is_fixed else whose} "
+        "OpenAI caches any repeated prefix, and Anthropic only up to a breakpoint."
     )
     with st.form(f"prices:{hash(tariffs)}", border=False):
         for tab, tariff in zip(
@@ -28,10 +30,11 @@ def prices_form(space: Workspace) -> None:
                     format="%g",
                     step=0.05 if key.endswith("price") else 1.0,
                     key=f"price:{hash(tariffs)}:{tariff.name}:{key}",
+                    disabled=is_fixed,
                 )
         with st.container(horizontal=True):
-            saves = st.form_submit_button("Save prices", type="primary")
-            resets = st.form_submit_button("Back to the examples")
+            saves = st.form_submit_button("Save prices", type="primary", disabled=is_fixed)
+            resets = st.form_submit_button("Back to the examples", disabled=is_fixed)
     if saves or resets:
         edited = (
             TARIFFS if resets else tuple(t.edited(v) for t, v in zip(tariffs, typed, strict=True))

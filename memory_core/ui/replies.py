@@ -18,6 +18,8 @@ from memory_core.errors import MemoryCoreError
 from memory_core.messages import excerpt
 from memory_core.models.reply import Model
 from memory_core.scenarios.examples import Move
+from memory_core.ui.admission import Ticket
+from memory_core.ui.discretion import told
 
 SCRIPT_PAUSE = 0.9
 
@@ -35,7 +37,7 @@ class Failure(NamedTuple):
 class Job:
     """The messages on their way to one conversation, in order."""
 
-    waiting: deque[tuple[Move, Model]] = field(default_factory=deque)
+    waiting: deque[tuple[Move, Model, Ticket]] = field(default_factory=deque)
     """The first is the one in progress."""
     stream: ReplyStream | None = None
     text: str = ""
@@ -49,13 +51,15 @@ class Job:
 
     @property
     def questions(self) -> list[str]:
-        moves = [move for move, _ in self.waiting.copy()]
+        moves = [move for move, *_ in self.waiting.copy()]
         if self.stream and self.stream.reply:
             moves = moves[1:]
         return [move for move in moves if isinstance(move, str)]
 
 
 class Replies:
+    """One tenant's, by the conversation's id."""
+
     def __init__(self) -> None:
         self._jobs: dict[str, Job] = {}
         self._failures: dict[str, Failure] = {}
@@ -81,16 +85,20 @@ class Replies:
         chat: Conversation,
         moves: Iterable[Move],
         model: Model,
+        ticket: Ticket,
         *,
         title: str = "",
     ) -> None:
-        """Queue the moves behind any in progress. With a `title` they are a script, and paced."""
+        """Queue the moves behind any in progress. With a `title` they are a script, and paced.
+
+        They go on only as long as the `ticket` holds.
+        """
         self.outdate(chat.id)
         with self._lock:
             job = self._jobs.get(chat.id)
             is_new = job is None
             job = self._jobs[chat.id] = job or Job(is_script=bool(title))
-            job.waiting.extend((move, model) for move in moves)
+            job.waiting.extend((move, model, ticket) for move in moves)
         if is_new:
             threading.Thread(target=self._work, args=(chat, job, title), daemon=True).start()
 
@@ -115,22 +123,26 @@ class Replies:
                         return
                 job.stopped.wait(SCRIPT_PAUSE if job.is_script else 0)
         except MemoryCoreError as error:
-            self._end(chat.id, job, str(error))
+            if job.stream:
+                job.stream.close()
+            self._end(chat.id, job, told(error, job.waiting[0][2].guest))
         except Exception as error:
             _log.exception("A reply failed")
             self._end(chat.id, job, f"The reply failed ({type(error).__name__}).")
 
     def _play_next(self, chat: Conversation, job: Job, title: str) -> bool:
+        move, model, ticket = job.waiting[0]
+        ticket.check()
         with job.gate:
             if job.stopped.is_set():
                 return False
-            move, model = job.waiting[0]
             if isinstance(move, str):
                 job.stream, job.started = chat.stream(move, model), time.monotonic()
             else:
                 chat.add(move)
         for piece in job.stream or ():
             job.text += piece
+            ticket.check_now_and_then()
         with job.gate, suppress(MemoryCoreError):  # The turn is stored; a title is a nicety.
             name = title or (excerpt(move, 60) if isinstance(move, str) else "")
             if name and not job.stopped.is_set() and chat.title is None:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Callable
+from pathlib import Path
 from typing import IO, NamedTuple
 
 import streamlit as st
@@ -16,13 +17,15 @@ from memory_core.json_data import Json
 from memory_core.messages import counted
 from memory_core.scenarios.transcripts import TITLES, sample_bytes
 from memory_core.transcripts import Transcript, open_stream
+from memory_core.ui import teacher
 from memory_core.ui.frame import show_error
 from memory_core.ui.kept import Kept
+from memory_core.ui.literal import plain
 from memory_core.ui.progress import Progress, stoppable
 
 _MOST_BYTES = 256 * 1024 * 1024
 # So that many small files are bounded too.
-_LEAST_WEIGHT = _MOST_BYTES // 32
+_LEAST_WEIGHT = _MOST_BYTES // 256
 
 
 class File(NamedTuple):
@@ -31,15 +34,22 @@ class File(NamedTuple):
     notes: list[str]
     transcripts: list[Transcript]
     size: int
+    stamp: object = None
+    """Tells the versions of a file that can change."""
 
     @property
     def about(self) -> str:
         return f"{self.format}, {counted(len(self.transcripts), 'conversation')}"
 
 
-_uploads = Kept[File]("uploads", _MOST_BYTES, lambda file: max(file.size, _LEAST_WEIGHT))
+def _weight(file: File | str) -> int:
+    return max(file.size if isinstance(file, File) else 0, _LEAST_WEIGHT)
+
+
+_uploads = Kept[File]("uploads", _MOST_BYTES, _weight)
 _samples = Kept[File]("samples", len(TITLES))
-_definitions = Kept[list[Json]]("definitions", 32)
+_definitions = Kept[list[Json]]("definitions", 64)
+_of_class = Kept[File | str]("class", _MOST_BYTES, _weight)
 
 
 def keep_upload(file: io.BytesIO, name: str, progress: Progress | None = None) -> str:
@@ -50,20 +60,31 @@ def keep_upload(file: io.BytesIO, name: str, progress: Progress | None = None) -
     return digest
 
 
+def sample_labels() -> dict[str, str]:
+    """By name. The teacher's transcripts come first, and are samples in all else."""
+    labels = {key: f"Class: {plain(path.name)}" for key, path in teacher.transcripts().items()}
+    return labels | {name: f"Sample: {title}" for name, title in TITLES.items()}
+
+
 def held_file(kind: str, key: str) -> File | None:
-    """An upload by its digest, or a sample by its name."""
-    if kind == "upload":
-        return _uploads.get(key)
-    if key not in TITLES:
+    try:
+        return file_of(kind, key)
+    except InvalidInput:
         return None
-    return _samples.made(key, lambda: _read(io.BytesIO(sample_bytes(key)), TITLES[key], None))
 
 
 def file_of(kind: str, key: str) -> File:
-    if file := held_file(kind, key):
-        return file
+    """An upload by its digest, or a sample by its name."""
     if kind == "upload":
+        if file := _uploads.get(key):
+            return file
         raise InvalidInput("Uploads are not stored, and this one is gone; upload it again.")
+    if key in TITLES:
+        return _samples.made(
+            key, lambda: _read(io.BytesIO(sample_bytes(key)), TITLES[key], None), is_public=True
+        )
+    if path := teacher.transcripts().get(key):
+        return _class_file(path)
     raise InvalidInput(f"There is no sample named {key!r}; choose one from the list.")
 
 
@@ -131,6 +152,27 @@ def address_definitions() -> tuple[str | None, list[Json] | None]:
     del st.query_params["tools"]
     show_error("Tool definitions are not stored, and those of this link are gone; add them again.")
     return None, None
+
+
+def _class_file(path: Path) -> File:
+    name = plain(path.name)
+
+    def read() -> File | str:
+        """A refusal is kept too, or a large bad file would be read again at every click."""
+        try:
+            with path.open("rb") as file:
+                return _read(file, name, None)._replace(stamp=stamp)
+        except InvalidInput as error:
+            return str(error) if name in str(error) else f"{name}: {error}"
+
+    try:
+        stamp = path.stat().st_mtime_ns, path.stat().st_size
+        found = _of_class.made((path, stamp), read, is_public=True)
+    except OSError as error:
+        raise InvalidInput(f"{name} cannot be read: {error.strerror}.") from None
+    if isinstance(found, str):
+        raise InvalidInput(found)
+    return found
 
 
 def _read(file: IO[bytes], name: str, progress: Progress | None) -> File:

@@ -1,52 +1,92 @@
-"""What all the browser sessions of one dashboard share."""
+"""The host as one browser session sees it: its tenant's space, and what its guest may do."""
 
-from pathlib import Path
+import threading
+from collections.abc import Iterable
+from weakref import WeakKeyDictionary
 
-import streamlit as st
-
+from memory_core.engine.conversation import Conversation
 from memory_core.engine.memory import Memory
-from memory_core.hosting.settings import Settings, load_settings, save_settings
-from memory_core.locations import data_folder, default_store_url
-from memory_core.stores import open_store
-from memory_core.ui.checks.board import forget_recordings
-from memory_core.ui.compare.sources import forget_studies
-from memory_core.ui.inspect.sources import forget_timelines
+from memory_core.errors import InvalidInput
+from memory_core.hosting.host import current_host
+from memory_core.hosting.settings import Settings
+from memory_core.hosting.space import Space
+from memory_core.scenarios.examples import Move
+from memory_core.ui.admission import Ticket, ticket
+from memory_core.ui.kept import forget_conversations
 from memory_core.ui.replies import Replies
 
 
-class Workspace:
-    def __init__(self, store_url: str, folder: Path) -> None:
-        self.store_url = store_url
-        self.store = open_store(store_url)
-        self._settings_path = folder / "settings.json"
-        self.settings = load_settings(self._settings_path)
-        self.memory = self._open(self.settings)
+class _Desk:
+    """What the pages add to a space. All the sessions of its tenant share it."""
+
+    def __init__(self, tenant: str) -> None:
+        self._tenant = tenant
         self.replies = Replies()
+        self.deletions = 0
 
-    def change_settings(self, settings: Settings) -> None:
-        embeds_remotely = settings.embedding_model or self.settings.embedding_model
-        if settings.counter != self.settings.counter or embeds_remotely:
-            self.memory = self._open(settings)
-        self.settings = settings
-        save_settings(settings, self._settings_path)
-
-    def delete(self, id: str) -> None:
-        """Erase a conversation, and whatever the dashboard still holds of it."""
+    def forget(self, id: str) -> None:
         self.replies.stop(id)
         self.replies.dismiss(id)
-        self.memory.conversation(id).delete()
-        forget_timelines()
-        forget_studies()
-        forget_recordings()
+        forget_conversations(self._tenant)
+        self.deletions += 1
 
-    def _open(self, settings: Settings) -> Memory:
-        return Memory(self.store, counter=settings.counter, embedder=settings.embedder)
+
+_desks = WeakKeyDictionary[Space, _Desk]()
+_lock = threading.Lock()
+
+
+class Workspace:
+    """Making one counts as a use of a visitor's space. Keeping one does not."""
+
+    def __init__(self, ticket: Ticket) -> None:
+        self.ticket, self.guest = ticket, ticket.guest
+        self._host = current_host()
+        self._space = space = self._host.space(self.guest.tenant)
+        with _lock:
+            if space not in _desks:
+                _desks[space] = _Desk(space.tenant)
+                space.after_delete["pages"] = _desks[space].forget
+            self._desk = _desks[space]
+        self.store, self.watches, self.replies = space.store, space.watches, self._desk.replies
+        self.is_demo = self._host.options.demo
+
+    @property
+    def memory(self) -> Memory:
+        return self._space.memory
+
+    @property
+    def settings(self) -> Settings:
+        return self._host.settings
+
+    @property
+    def store_url(self) -> str | None:
+        """None for anybody but the operator."""
+        return self._host.store_url if self.guest.is_operator else None
+
+    @property
+    def deletions(self) -> int:
+        """Rises with each one, which no head that is left would show."""
+        return self._desk.deletions
+
+    def require_operator(self) -> None:
+        """A disabled widget is only a request to the browser."""
+        self.ticket.check()
+        if not self.guest.is_operator:
+            raise InvalidInput("Only the operator, who started this server, can do that.")
+
+    def change_settings(self, settings: Settings) -> None:
+        self.require_operator()
+        self._host.change_settings(settings)
+
+    def send(self, chat: Conversation, moves: Iterable[Move], title: str = "") -> None:
+        """See `Replies.send`."""
+        self.replies.send(chat, moves, self.settings.model, self.ticket, title=title)
+
+    def delete(self, id: str) -> None:
+        """Erase a conversation, and whatever the process still holds of it."""
+        self.replies.stop(id)  # First, or its reply could land just after the erasing.
+        self._space.delete(id)
 
 
 def workspace() -> Workspace:
-    return _workspace(default_store_url(), data_folder())
-
-
-@st.cache_resource(show_spinner=False)
-def _workspace(store_url: str, folder: Path) -> Workspace:
-    return Workspace(store_url, folder)
+    return Workspace(ticket())

@@ -6,6 +6,7 @@ import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
+from memory_core.hosting import host
 from memory_core.ui import replies
 from memory_core.ui.workspace import workspace
 
@@ -16,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 def fresh_dashboard(monkeypatch, caplog):
     monkeypatch.setattr(replies, "SCRIPT_PAUSE", 0)
     st.cache_resource.clear()
+    host._host.cache_clear()
     yield
     # Pages turn a crash into a sentence, so the log is where one shows.
     logged = [record for record in caplog.get_records("call") if record.name == "memory_core"]

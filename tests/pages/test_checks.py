@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from memory_core import quoting_reader
+from memory_core.hosting import host
 from memory_core.scenarios.reading import read_path
 from memory_core.ui import kept
 from memory_core.ui.checks import shelf
@@ -141,6 +142,7 @@ def test_deleting_a_conversation_leaves_no_copy_behind_the_grid(saved, memory):
 def test_only_its_button_calls_a_real_model(saved, endpoint, monkeypatch):
     for name, value in {"BASE_URL": endpoint.url, "API_KEY": KEY, "MODEL": MODEL}.items():
         monkeypatch.setenv(f"OPENAI_{name}", value)
+    host._host.cache_clear()
     app = visit("checks", suite="mine")
     assert endpoint.requests == []
     app.number_input[0].set_value(2).run()

@@ -1,6 +1,8 @@
 """Draws one lane, and keeps the lanes moving while replies come in."""
 
 import time
+from collections.abc import Callable
+from itertools import count
 from typing import NamedTuple
 
 import streamlit as st
@@ -13,6 +15,7 @@ from memory_core.policies.base import limits_of
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import in_words, parse_spec
 from memory_core.ui import links
+from memory_core.ui.admission import is_admitted
 from memory_core.ui.chat.beyond import beyond
 from memory_core.ui.chat.lanes import LETTERS
 from memory_core.ui.chat.spark import spark_figure
@@ -28,6 +31,7 @@ INPUT = "message"
 TARGET = "target"
 
 _REPAINT_SECONDS = 0.1
+_REPAINTS_A_LOOK = 10
 
 
 class Live(NamedTuple):
@@ -104,10 +108,12 @@ def draw_body(number: int, chat: Conversation, space: Workspace) -> Live | None:
     return Live(chat, job, commits, slot, stored, summarising) if job or summarising else None
 
 
-def follow(running: list[Live], space: Workspace) -> None:
+def follow(running: list[Live], space: Workspace, has_changed: Callable[[], bool]) -> None:
     """Repaint the replies until any lane has something new stored, and then run the page again."""
-    while running:
+    for repaint in count(1) if running else ():
         time.sleep(_REPAINT_SECONDS)
+        if repaint % _REPAINTS_A_LOOK == 0 and has_changed():
+            st.rerun()
         for chat, job, commits, slot, stored, summarising in running:
             has_moved = space.replies.job(chat.id) is not job or (job and job.commits != commits)
             if has_moved or (summarising and not is_summarising(chat)):
@@ -119,10 +125,14 @@ def follow(running: list[Live], space: Workspace) -> None:
 def _offer_again(
     number: int, chat: Conversation, space: Workspace, reason: str, unsent: tuple[str, ...]
 ) -> None:
+    def discard() -> None:
+        if is_admitted():
+            space.replies.dismiss(chat.id)
+
     def edit() -> None:
         st.session_state[INPUT] = plain("\n".join(unsent))
         st.session_state[TARGET] = LETTERS[number]
-        space.replies.dismiss(chat.id)
+        discard()
 
     if reason:
         show_error(f"{reason.removesuffix('.')}. Nothing was stored.")
@@ -130,7 +140,7 @@ def _offer_again(
     with st.container(horizontal=True, gap="xsmall"):
         if st.button("Send again", type="primary", key=f"again:{number}"):
             space.replies.dismiss(chat.id)
-            space.replies.send(chat, unsent, space.settings.model)
+            space.send(chat, unsent)
             st.rerun()
         st.button("Edit", key=f"edit:{number}", on_click=edit)
-        st.button("Discard", key=f"drop:{number}", on_click=space.replies.dismiss, args=(chat.id,))
+        st.button("Discard", key=f"drop:{number}", on_click=discard)

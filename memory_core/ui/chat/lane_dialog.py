@@ -9,7 +9,7 @@ from memory_core.errors import InvalidInput
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.ui import links
 from memory_core.ui.chat.lanes import LETTERS, Lane, show_lanes
-from memory_core.ui.frame import plain_errors
+from memory_core.ui.frame import plain_errors, stay_admitted
 from memory_core.ui.inspect.sources import stored_label
 from memory_core.ui.literal import distinct, plain
 from memory_core.ui.policy_form import policy_form
@@ -21,6 +21,7 @@ _MOST_LISTED = 200
 def lane_dialog(number: int, lanes: list[Lane], space: Workspace) -> None:
     @st.dialog(f"Lane {LETTERS[number]}", width="medium", on_dismiss=_close)
     def dialog() -> None:
+        stay_admitted()
         chat = lanes[number].chat(space.memory)
         tabs = st.tabs(["Policy", "System prompt", "Owner", "Conversation"])
         policy, system, owner, conversation = tabs

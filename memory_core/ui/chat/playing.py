@@ -12,5 +12,5 @@ def play(name: str, space: Workspace) -> list[Lane]:
     lanes = [Lane(new_id(), policy, example.owner) for policy in example.policies]
     for lane in lanes:
         chat = lane.chat(space.memory)
-        space.replies.send(chat, example.moves, space.settings.model, title=example.title)
+        space.send(chat, example.moves, example.title)
     return lanes

@@ -12,6 +12,7 @@ from memory_core.ui.bubbles import note
 from memory_core.ui.chat.lanes import FURTHER_POLICIES, LETTERS, Lane, new_lanes, show_lanes
 from memory_core.ui.chat.playing import play
 from memory_core.ui.checks.form import open_form
+from memory_core.ui.discretion import why_read_only
 from memory_core.ui.literal import plain
 from memory_core.ui.workspace import Workspace
 
@@ -69,17 +70,27 @@ def _model_choice(space: Workspace) -> None:
     if settings.use_endpoint:
         about = f"Messages are sent to {settings.endpoint.host}."
     st.html(f'<div style="text-align:right">{note(about)}</div>')
+    if not space.guest.is_operator:
+        name = plain(settings.model_name) if settings.use_endpoint else QUOTING_READER
+        _model_box([name], 0, is_fixed=True)
+        st.markdown("", width="content", help=why_read_only(space.is_demo))
+        return
     options = [QUOTING_READER, plain(settings.model_name) or _CONNECT]
-    chosen = st.selectbox(
-        "Model",
-        options,
-        int(settings.use_endpoint),
-        label_visibility="collapsed",
-        icon=":material/smart_toy:",
-        width=230,
-    )
+    chosen = _model_box(options, int(settings.use_endpoint), is_fixed=False)
     if chosen == _CONNECT:
         st.switch_page(links.SETTINGS)
     if (chosen != QUOTING_READER) != settings.use_endpoint:
         space.change_settings(replace(settings, use_endpoint=not settings.use_endpoint))
         st.rerun()
+
+
+def _model_box(options: list[str], index: int, is_fixed: bool) -> str:
+    return st.selectbox(
+        "Model",
+        options,
+        index,
+        label_visibility="collapsed",
+        icon=":material/smart_toy:",
+        width=230,
+        disabled=is_fixed,
+    )

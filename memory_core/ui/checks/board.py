@@ -7,6 +7,7 @@ from typing import NamedTuple
 from memory_core.analysis.recorded import recorded
 from memory_core.engine.conversation import snapshot, version_of
 from memory_core.engine.memory import Memory
+from memory_core.engine.snapshot import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.policies.spec import parse_spec, spec_of
 from memory_core.scenarios.checking import NEEDS_RECORDING, Result, check_observed
@@ -17,6 +18,7 @@ from memory_core.ui.checks.shelf import Sheet
 from memory_core.ui.kept import Kept
 from memory_core.ui.progress import Progress
 from memory_core.ui.uploads import file_of
+from memory_core.ui.watch.recordings import RECORDING, heads_in
 
 OBSERVED = "observed"
 
@@ -64,7 +66,7 @@ class _Recording(NamedTuple):
     addresses: dict[str, Address]
 
 
-_recordings = Kept[_Recording]("recordings", 3)
+_recordings = Kept[_Recording]("recordings", 3, of_conversations=True)
 
 
 def rows_of(sheets: Sequence[Sheet]) -> list[Row]:
@@ -100,8 +102,17 @@ def simulated(
 def observed(
     rows: list[Row], kind: str, name: str, memory: Memory, counter: str, progress: Progress
 ) -> Board:
-    """`kind` and `name` are a stored conversation, an upload or a sample, as in Inspect."""
-    version = version_of(memory.conversation(name)) if kind == "conversation" else None
+    """`kind` and `name` are a stored conversation, an upload or a sample, as in Inspect.
+
+    Or they are one recording of a watch, with all its conversations.
+    """
+    version: object
+    if kind == RECORDING:
+        version = tuple(head.version for head in heads_in(memory, name))
+    elif kind == "conversation":
+        version = version_of(memory.conversation(name))
+    else:
+        version = file_of(kind, name).stamp if kind == "sample" else None
     key = kind, name, version, counter
     recording = _recordings.made(key, lambda: _recording(kind, name, memory, counter, progress))
     cells = {}
@@ -113,10 +124,6 @@ def observed(
     return Board(rows, [OBSERVED], cells)
 
 
-def forget_recordings() -> None:
-    _recordings.clear()
-
-
 def _in_inspect(run: Run, result: Result | None, conversation: str) -> Address:
     assert result is not None
     return {"scenario": str(Spot(run, list(result.timelines).index(conversation) + 1))}
@@ -125,7 +132,15 @@ def _in_inspect(run: Run, result: Result | None, conversation: str) -> Address:
 def _recording(
     kind: str, name: str, memory: Memory, counter: str, progress: Progress
 ) -> _Recording:
-    if kind == "conversation":
+    pasts: list[tuple[str, Snapshot]]
+    if kind == RECORDING:
+        if not (heads := heads_in(memory, name)):
+            raise InvalidInput("That recording has no conversation; see Watch.")
+        kind, title, names, pasts = "conversation", name, [head.key.id for head in heads], []
+        for head in heads:
+            progress(len(pasts) / len(heads), "Reading the recording")
+            pasts.append((head.title or head.key.id, snapshot(memory.conversation(head.key.id))))
+    elif kind == "conversation":
         chat = memory.conversation(name)
         if version_of(chat) is None:
             raise InvalidInput(f"The store has no conversation with the id {name!r}.")

@@ -6,21 +6,25 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from memory_core.engine.arguments import new_id
 from memory_core.engine.listing import listing
 from memory_core.errors import InvalidInput, MemoryCoreError
+from memory_core.hosting.watching import watch_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.scenarios.checking import needs_recording
 from memory_core.scenarios.document import decoded
 from memory_core.scenarios.reading import runnable
 from memory_core.ui import uploads
+from memory_core.ui.admission import is_admitted, ticket
 from memory_core.ui.checks import shelf
 from memory_core.ui.checks.board import Batch
 from memory_core.ui.checks.shelf import CLASSIC, MINE
+from memory_core.ui.discretion import told
 from memory_core.ui.frame import plain_errors, show_error
 from memory_core.ui.literal import distinct, in_markdown, plain
 from memory_core.ui.policy_form import policy_form
+from memory_core.ui.watch.recordings import RECORDING, recording_key, recording_title
 from memory_core.ui.workspace import Workspace
 
 _SUITES = {CLASSIC: "Classic suite", MINE: "My checks"}
-_RECORDINGS = ("conversation", "upload", "sample")
+_RECORDINGS = ("conversation", "upload", "sample", RECORDING)
 _MOST_LISTED = 200
 _STARTER = """\
 name: Keeps the order number
@@ -77,13 +81,14 @@ def recording_choice(space: Workspace) -> tuple[str, str] | None:
     """The kind and name of what to hold the checks against; None to simulate."""
     params = st.query_params
     current = next(((kind, params[kind]) for kind in _RECORDINGS if kind in params), None)
-    if current and current[0] != "conversation":
+    if current and current[0] in ("upload", "sample"):
         current = current[0], current[1].partition(".")[0]
     held = uploads.session_uploads(current[1] if current and current[0] == "upload" else None)
     names = {("upload", digest): file.title for digest, file in held.items()}
-    names |= {
-        ("conversation", x.id): x.name for x in listing(space.memory, _MOST_LISTED) if x.turns
-    }
+    stored = [each for each in listing(space.memory, _MOST_LISTED) if each.turns]
+    places = filter(None, (watch_of(each.id) for each in stored))
+    names |= {(RECORDING, recording_key(*x[:2])): recording_title(*x[:2]) for x in places}
+    names |= {("conversation", each.id): each.name for each in stored}
     names |= {current: current[1]} if current and current not in names else {}
     labels = distinct(["Simulate policies", *(f"Observed: {name}" for name in names.values())])
     options = dict(zip(labels, [None, *names], strict=True))
@@ -94,7 +99,7 @@ def recording_choice(space: Workspace) -> tuple[str, str] | None:
         key="recording",
         on_change=lambda: _observe(options.get(st.session_state["recording"])),
         label_visibility="collapsed",
-        width=230,
+        width=260,
     )
     return current
 
@@ -158,6 +163,8 @@ def upload_button() -> None:
     key = f"checks_upload:{st.session_state.get('upload_count', 0)}"
 
     def receive() -> None:
+        if not is_admitted():
+            return
         st.session_state["upload_count"] = st.session_state.get("upload_count", 0) + 1
         # Scenarios last, since they may need a transcript.
         files = sorted(filter(uploads.arrived, st.session_state[key] or ()), key=_is_yaml)
@@ -199,7 +206,7 @@ def _taken(file: UploadedFile) -> tuple[bool, str]:
         name = shelf.add(file.name, file.getvalue())
         return False, f'Saved. A step "transcript: {name}" starts from it.'
     except MemoryCoreError as error:
-        return True, str(error)
+        return True, told(error, ticket().guest)
 
 
 def _observe(recording: tuple[str, str] | None) -> None:

@@ -14,8 +14,8 @@ from memory_core.ui.literal import in_html, plain
 
 _MOST_SHOWN = 30
 _CHOOSE = (
-    "It tests an application. Upload a call log, or choose a stored conversation in the list "
-    "above; or simulate it under Policies."
+    "It tests an application. Upload a call log, or choose a recording or a stored conversation in "
+    "the list above; or simulate it under Policies."
 )
 _REALLY_SENT = "Observed: held against the prompts that were really sent, found by the user's text."
 

@@ -25,7 +25,7 @@ from memory_core.ui.bubbles import note
 from memory_core.ui.checks import shelf
 from memory_core.ui.checks.verdicts import verdict_html
 from memory_core.ui.clicks import Click, button
-from memory_core.ui.frame import plain_errors
+from memory_core.ui.frame import plain_errors, stay_admitted
 from memory_core.ui.literal import distinct, plain
 
 REMEMBER = "remember"
@@ -72,6 +72,7 @@ def form_if_open(page: str, drafts: Callable[[], list[Draft]]) -> bool:
 
     @st.dialog(title, width="medium", on_dismiss=close)
     def dialog() -> None:
+        stay_admitted()
         with plain_errors():
             if address := _form(drafts(), seq):
                 close()
@@ -101,7 +102,7 @@ def _form(drafts: list[Draft], seq: int | None) -> dict[str, str] | None:
     if lacking := left_out(past):
         st.html(note(f"A scenario leaves out {', '.join(lacking)}, so its prompts may differ."))
     if past.state.spec == AsObserved.name:
-        st.html(note("It tests your application: run it against each new call log."))
+        st.html(note("It tests your application: run it against each new recording or call log."))
     if not st.button("Save and open in Checks", type="primary"):
         return None
     name = shelf.add(sheet.name, shelf.encoded(text))

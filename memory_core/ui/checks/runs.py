@@ -1,6 +1,7 @@
 """The page's simulated runs, in a bounded cache that Inspect shares. None is ever stored."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from memory_core.analysis.timeline import Timeline
@@ -35,13 +36,16 @@ class Run(NamedTuple):
         return self.sheet.name, self.sheet.text, self.sheet.beside, *self[1:]
 
     def known(self, means: Means) -> Result | None:
-        return _results.get(self._key(means))
+        return _results.get(self._key(means), is_public=self._is_public)
 
     def result(self, means: Means, repeat: int, tick: Callable[[], object]) -> Result:
         scenario = self.sheet.scenarios[self.number - 1]
-        return _results.made(
-            self._key(means), lambda: check(scenario, self.policy, means, repeat, tick)
-        )
+        run = partial(check, scenario, self.policy, means, repeat, tick)
+        return _results.made(self._key(means), run, is_public=self._is_public)
+
+    @property
+    def _is_public(self) -> bool:
+        return self.sheet.suite == shelf.CLASSIC and self.batch == READER
 
     def _key(self, means: Means) -> tuple[object, ...]:
         return *self.stamp(), means.counter, means.embedder and means.embedder.name

@@ -1,6 +1,7 @@
-"""The scenario files that the page offers: the classic suite, and the user's own folder."""
+"""The scenario files that the page offers: the classic suite, and the tenant's own folder."""
 
 import io
+import os
 import re
 import zipfile
 from collections.abc import Iterator
@@ -11,10 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memory_core.errors import InvalidInput, StoreError
+from memory_core.hosting.space import folder_of
 from memory_core.locations import data_folder
 from memory_core.scenarios.reading import SUFFIX, classic_files, read_scenarios, text_of_file
 from memory_core.scenarios.scenario import Scenario
 from memory_core.transcripts import Transcript, read_file
+from memory_core.ui.admission import ticket
 from memory_core.ui.kept import Kept
 
 CLASSIC, MINE = "classic", "mine"
@@ -37,7 +40,7 @@ _sheets = Kept[Sheet]("sheets", 32_000_000, lambda sheet: max(len(sheet.text), 2
 
 
 def folder() -> Path:
-    return data_folder() / "checks"
+    return folder_of(ticket().guest.tenant, data_folder()) / "checks"
 
 
 def sheets(suite: str) -> list[Sheet]:
@@ -48,7 +51,7 @@ def sheets(suite: str) -> list[Sheet]:
         try:
             found.append(sheet_of(path.name, text_of_file(path)))
         except InvalidInput as error:
-            found.append(Sheet(MINE, path.name, "", [], str(error)))
+            found.append(Sheet(MINE, path.name, "", [], _without_folder(error)))
     return found
 
 
@@ -59,9 +62,13 @@ def sheet_of(name: str, text: str) -> Sheet:
         try:
             return Sheet(MINE, name, text, read_scenarios(text, name, _transcripts), beside=beside)
         except InvalidInput as error:
-            return Sheet(MINE, name, text, [], str(error))
+            return Sheet(MINE, name, text, [], _without_folder(error))
 
     return _sheets.made((name, text, beside), read)
+
+
+def _without_folder(error: InvalidInput) -> str:
+    return str(error).replace(f"{folder()}{os.sep}", "")
 
 
 def _transcripts_stamp() -> tuple[object, ...]:

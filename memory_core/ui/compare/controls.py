@@ -20,7 +20,7 @@ from memory_core.ui.frame import plain_errors
 from memory_core.ui.literal import distinct, in_markdown, plain
 from memory_core.ui.policy_form import policy_form
 from memory_core.ui.prices import prices_form
-from memory_core.ui.uploads import held_file, keep_definitions, session_uploads
+from memory_core.ui.uploads import held_file, keep_definitions, sample_labels, session_uploads
 from memory_core.ui.workspace import Workspace
 
 _MOST_LISTED = 200
@@ -40,7 +40,7 @@ def source_choice(memory: Memory) -> tuple[Source, str]:
     key, _, only = source.name.partition(".")
     uploads = session_uploads(key if source.kind == "upload" else None)
     labels = {Source("upload", d): f"{file.title} · {file.about}" for d, file in uploads.items()}
-    labels |= {Source("sample", name): f"Sample: {title}" for name, title in TITLES.items()}
+    labels |= {Source("sample", name): label for name, label in sample_labels().items()}
     if stored := listing(memory, _MOST_LISTED):
         labels[Source("stored", "all")] = "All stored conversations"
     for each in stored:

@@ -1,6 +1,7 @@
 """What Compare can run on, and the bounded caches that its runs live in."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from memory_core.analysis.compare.own_facts import OwnFact
@@ -38,11 +39,19 @@ class Loaded(NamedTuple):
     subjects: list[Subject]
     available: int
     notes: list[str]
+    is_public: bool
 
 
 _MOST_MESSAGES = 50_000
-_loaded = Kept[Loaded]("subjects", _MOST_MESSAGES, lambda each: sum(map(len, each.subjects)) + 2000)
-_studies = Kept[Study]("studies", _MOST_MESSAGES, lambda study: study.size + 2000)
+_loaded = Kept[Loaded](
+    "subjects",
+    _MOST_MESSAGES,
+    lambda each: sum(map(len, each.subjects)) + 2000,
+    of_conversations=True,
+)
+_studies = Kept[Study](
+    "studies", _MOST_MESSAGES, lambda study: study.size + 2000, of_conversations=True
+)
 
 
 def load(
@@ -55,6 +64,7 @@ def load(
 ) -> Loaded:
     """A sample of about `most` messages. `tools` is a digest and its definitions."""
     notes: list[str] = []
+    stamp, is_public = None, source.kind == "sample" and not tools[1]
     found: list[tuple[str, str, int, Transcript | None]]
     if source.kind in ("conversation", "stored"):
         listed = [x for x in listing(memory) if source.kind == "stored" or x.id == source.name]
@@ -67,7 +77,7 @@ def load(
     else:
         key, _, only = source.name.partition(".")
         file = file_of(source.kind, key)
-        notes, numbered = file.notes, enumerate(file.transcripts, 1)
+        notes, stamp, numbered = file.notes, file.stamp, enumerate(file.transcripts, 1)
         found = [
             (f"{key}.{number}", each.title, len(each.messages), each)
             for number, each in numbered
@@ -85,19 +95,15 @@ def load(
             progress(len(subjects) / len(chosen), "Counting tokens and finding the needed facts")
             held: Transcript | Snapshot = transcript or snapshot(memory.conversation(name))
             subjects.append(subject_of(name, title, held, counter, tools[1]))
-        return Loaded(key_of_all, subjects, available, notes)
+        return Loaded(key_of_all, subjects, available, notes, is_public)
 
-    key_of_all = (source, versions, available, tools[0], counter)
-    return _loaded.made(key_of_all, make)
+    key_of_all = (source, stamp, versions, available, tools[0], counter)
+    return _loaded.made(key_of_all, make, is_public=is_public)
 
 
 def study_of(
     loaded: Loaded, rules: Sequence[CacheRules], own: Sequence[OwnFact], embedder: Embedder
 ) -> Study:
     key = (loaded.key, frozenset(rules), tuple(own), embedder.name)
-    return _studies.made(key, lambda: Study(loaded.subjects, rules, own, embedder))
-
-
-def forget_studies() -> None:
-    _loaded.clear()
-    _studies.clear()
+    make = partial(Study, loaded.subjects, rules, own, embedder)
+    return _studies.made(key, make, is_public=loaded.is_public and not own)

@@ -10,7 +10,7 @@ from memory_core.engine.listing import Listed
 from memory_core.engine.memory import Memory
 from memory_core.messages import counted
 from memory_core.ui.bubbles import note
-from memory_core.ui.frame import plain_errors
+from memory_core.ui.frame import plain_errors, stay_admitted
 from memory_core.ui.literal import in_html, in_markdown, plain
 
 _KEY = "exporting"
@@ -34,8 +34,9 @@ def _close() -> None:
 
 @st.dialog("Export", on_dismiss=_close)
 def _dialog(memory: Memory, one: Listed | None, stored: list[Listed]) -> None:
+    stay_admitted()
     messages = one.messages if one else sum(each.messages for each in stored)
-    subject = one.name if one else f"The whole store: {counted(len(stored), 'conversation')}"
+    subject = one.name if one else f"Everything: {counted(len(stored), 'conversation')}"
     st.html(f'<div class="ml-title">{in_html(subject)}</div>')
     format = st.radio(
         "Format",

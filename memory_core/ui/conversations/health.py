@@ -12,8 +12,10 @@ from memory_core.ui.workspace import Workspace
 _PINGS = 5
 
 
-def whereabouts(url: str) -> str:
-    """Never with a password."""
+def whereabouts(url: str | None) -> str:
+    """Never with a password. None is for a guest who may not know the store."""
+    if url is None:
+        return "in your own space"
     if (found := locate(url)) is None:
         return "in memory, so lost when the dashboard stops"
     backend, address = found
@@ -31,8 +33,12 @@ def draw_health(space: Workspace) -> None:
         started = time.perf_counter()
         space.store.head(Key("", "health", "ping"))
         times.append(time.perf_counter() - started)
-    median, found = sorted(times)[_PINGS // 2] * 1000, locate(space.store_url)
+    median = sorted(times)[_PINGS // 2] * 1000
     st.html(f'<div><b class="ml-pass">✓ It answers</b> a read in {median:,.2f} ms.</div>')
+    if space.store_url is None:
+        st.html(note("Which store this is, and how large, is shown only to the operator."))
+        return
+    found = locate(space.store_url)
     if found and found[0].is_experimental:
         st.html(
             warning_box(f"{found[0].title} is {EXPERIMENTAL}.", "Run memory-lab contract on it.")

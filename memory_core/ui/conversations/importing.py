@@ -14,10 +14,12 @@ from memory_core.errors import MemoryCoreError
 from memory_core.messages import counted
 from memory_core.policies.spec import DEFAULT_POLICY, in_words
 from memory_core.transcripts import Reading
+from memory_core.ui.admission import ticket
 from memory_core.ui.bubbles import note
 from memory_core.ui.conversations.choosing import choose
 from memory_core.ui.conversations.job import Job, Stopped, Tick
 from memory_core.ui.conversations.picking import draw_table, matching
+from memory_core.ui.discretion import told
 from memory_core.ui.frame import show_error
 from memory_core.ui.literal import in_html, in_markdown
 from memory_core.ui.policy_form import policy_form
@@ -186,7 +188,7 @@ def _store(
     except Stopped:
         st.session_state[_OUTCOME] = ["The import was stopped, and nothing was stored."]
     except MemoryCoreError as error:
-        state.failure = f"{error} Nothing was imported."
+        state.failure = f"{told(error, ticket().guest)} Nothing was imported."
     else:
         new = sum(each.is_new for each in imported)
         known = f" The store already had {len(imported) - new:,}." * (new < len(imported))

@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from memory_core.ui.admission import ticket
+
 T = TypeVar("T")
 
 Tick = Callable[[int], None]
@@ -15,8 +17,12 @@ class Stopped(Exception):
 
 class Job(Generic[T]):
     def __init__(self, work: Callable[[Tick], T]) -> None:
-        """`work` tells its tick how far it is, and is stopped by the tick's raising `Stopped`."""
+        """`work` tells its tick how far it is, and is stopped by the tick's raising `Stopped`.
+
+        The tick raises `NotAdmitted` once the key of the session that began it is revoked.
+        """
         self.count = 0
+        self._ticket = ticket()
         self.is_stopping = False
         self._outcome: tuple[T] | Exception = Stopped()
         self._thread = threading.Thread(target=self._run, args=(work,), daemon=False)
@@ -44,6 +50,7 @@ class Job(Generic[T]):
 
     def _tick(self, count: int) -> None:
         self.count = count
+        self._ticket.check_now_and_then()
         # A dashboard that is closing waits for this thread, so an import can still be taken back.
         if self.is_stopping or not threading.main_thread().is_alive():
             raise Stopped

@@ -14,7 +14,7 @@ from memory_core.ui.literal import in_html, plain
 from memory_core.ui.workspace import Workspace
 
 
-def store_summary(url: str, stored: list[Listed]) -> str:
+def store_summary(url: str | None, stored: list[Listed]) -> str:
     where = whereabouts(url)
     troubled = sum(bool(each.trouble) for each in stored)
     messages = sum(each.messages for each in stored)

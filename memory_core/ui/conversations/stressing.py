@@ -1,5 +1,7 @@
 """The load test's form and results."""
 
+from functools import partial
+
 import streamlit as st
 
 from memory_core.analysis.stress import CLOCKS, Load, Stressed, stress
@@ -22,13 +24,23 @@ def draw_load_test(space: Workspace) -> None:
             f"erases them. It stops after {Load.seconds:g} seconds at most."
         )
     )
+    is_fixed = not space.guest.is_operator
+    if is_fixed:
+        st.html(
+            note(
+                "It would slow the store for everybody here, so only the operator can run it, "
+                "with memory-lab stress."
+            )
+        )
     form = st.form("load", border=False)
     with form.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-        conversations = st.number_input("Conversations", 1, 10_000, Load.conversations, width=150)
-        turns = st.number_input("Turns in each", 1, 10_000, Load.turns, width=150)
-        threads = st.number_input("Threads", 1, 200, Load.threads, width=150)
-        is_asked = st.form_submit_button("Run the load test", type="primary")
+        number = partial(st.number_input, width=150, disabled=is_fixed)
+        conversations = number("Conversations", 1, 10_000, Load.conversations)
+        turns = number("Turns in each", 1, 10_000, Load.turns)
+        threads = number("Threads", 1, 200, Load.threads)
+        is_asked = st.form_submit_button("Run the load test", type="primary", disabled=is_fixed)
     if is_asked:
+        space.require_operator()
         st.session_state.pop(_KEY, None)
         with stoppable(new_id()) as progress:
             load = Load(conversations, turns, threads)

@@ -17,7 +17,7 @@ from memory_core.ui.frame import plain_errors, show_error
 from memory_core.ui.inspect.sources import KINDS, Source, stored_label, transcript_of
 from memory_core.ui.literal import distinct, in_markdown, plain
 from memory_core.ui.policy_form import policy_form
-from memory_core.ui.uploads import File, file_of, session_uploads
+from memory_core.ui.uploads import File, held_file, sample_labels, session_uploads
 
 _MOST_LISTED = 200
 _MOST_OF_A_FILE = 2000
@@ -42,11 +42,12 @@ def source_choice(memory: Memory) -> tuple[Source, str]:
         labels |= _file_labels("upload", digest, file, source)
     labels |= {Source("conversation", each.id): stored_label(each) for each in stored}
     labels |= {Source("sample", name): f"Sample: {x.title}" for name, x in examples().items()}
-    for name in TITLES:
-        if (source.kind, source.file_key) == ("sample", name):
-            labels |= _file_labels("sample", name, file_of("sample", name), source)
+    for name, label in sample_labels().items():
+        is_open = (source.kind, source.file_key) == ("sample", name)
+        if is_open and (file_held := held_file("sample", name)):
+            labels |= _file_labels("sample", name, file_held, source)
         else:
-            labels[Source("sample", f"{name}.1")] = f"Sample: {TITLES[name]}"
+            labels[Source("sample", f"{name}.1")] = label
     if source not in labels:
         title = memory.conversation(source.name).title if source.kind == "conversation" else None
         if source.kind == "scenario":
@@ -165,7 +166,7 @@ def _file_labels(kind: str, key: str, file: File, current: Source) -> dict[Sourc
     """Of a large file, the conversations around the current one."""
     at = current.name.removeprefix(f"{key}.")
     start = max(int(at) - _MOST_OF_A_FILE // 2, 0) if at.isdecimal() and len(at) < 10 else 0
-    what = "Upload" if kind == "upload" else "Sample"
+    what = "Upload" if kind == "upload" else "Sample" if key in TITLES else "Class"
     return {
         Source(kind, f"{key}.{number}"): (
             f"{what}: {each.title} · {counted(len(each.messages), 'message')}"

@@ -21,6 +21,7 @@ from memory_core.transcripts import Transcript
 from memory_core.ui.checks.runs import Spot
 from memory_core.ui.inspect.figures import timeline_figure
 from memory_core.ui.kept import Kept
+from memory_core.ui.live import patiently
 from memory_core.ui.progress import stoppable
 from memory_core.ui.uploads import address_definitions, file_of
 
@@ -59,7 +60,7 @@ class Shown:
         return timeline_figure(self.timeline)
 
 
-_shown = Kept[Shown]("timelines", 12)
+_shown = Kept[Shown]("timelines", 12, of_conversations=True)
 
 
 def stored_label(stored: Listed) -> str:
@@ -90,15 +91,14 @@ def load(
     digest, tools = address_definitions()
     if source.kind == "conversation":
         chat = memory.conversation(source.name)
-        version = version_of(chat), profile_version(memory, chat.owner)
+        version = patiently(chat.id, lambda: version_of(chat)), profile_version(memory, chat.owner)
+    elif source.kind == "sample" and source.file_key is not None:
+        version = file_of(source.kind, source.file_key).stamp
     elif source.kind == "scenario":
         version = Spot.read(source.name).run.stamp()
     key = (source, policy, digest, counter, version, embedder.name)
-    return _shown.made(key, partial(_replayed, source, policy, tools, memory, counter, embedder))
-
-
-def forget_timelines() -> None:
-    _shown.clear()
+    make = partial(_replayed, source, policy, tools, memory, counter, embedder)
+    return _shown.made(key, make, is_public=source.kind == "sample" and not tools)
 
 
 def _replayed(
@@ -122,7 +122,8 @@ def _replayed(
             past = replay(with_tools(transcript, tools), policy, counter, embedder, ticking)
             return Shown(Timeline(past))
         if source.kind == "conversation":
-            past = snapshot(memory.conversation(source.name))
+            chat = memory.conversation(source.name)
+            past = patiently(chat.id, lambda: snapshot(chat), lambda found: found.messages)
         elif source.kind == "scenario":
             means = Means(counter=counter, embedder=embedder)
             past = Spot.read(source.name).timeline(means, partial(tick, 1, 0)).past

@@ -5,6 +5,7 @@ import streamlit as st
 from memory_core.errors import InvalidInput
 from memory_core.scenarios.lessons.reading import MOST_BYTES
 from memory_core.scenarios.lessons.running import Run
+from memory_core.ui.admission import ticket
 from memory_core.ui.frame import show_error
 from memory_core.ui.learn import shelf
 from memory_core.ui.learn.address import go, predictions
@@ -48,11 +49,9 @@ def take_upload() -> None:
     if (file := st.session_state.pop("lesson_file", None)) is not None:
         release(file.file_id)
         go(shelf.keep(file.read(MOST_BYTES + 1), file.name))
-        st.toast(
-            "To share this lesson, copy this page's address.",
-            icon=":material/link:",
-            duration="long",
-        )
+        if ticket().guest.is_operator:
+            hint = "To share this lesson, copy this page's address."
+            st.toast(hint, icon=":material/link:", duration="long")
 
 
 def _card(id: str, run: Run, number: str) -> str:
@@ -84,10 +83,13 @@ def _draw_files(runs: list[Run]) -> None:
         st.session_state["lesson_file"] = st.session_state[key]
 
     st.file_uploader("Upload a lesson", key=key, on_change=receive, max_upload_size=1)
-    folder = in_markdown(str(shelf.folder()))
-    st.markdown(
-        "An upload opens at once, and its address is the link for your class, until an hour after "
-        f"its last use. To keep a lesson for good, put its file in {folder}. Make that "
-        "folder if it is missing."
-    )
+    if ticket().guest.is_operator:
+        st.markdown(
+            "An upload opens at once, and its address works until an hour after its last use. To "
+            f"keep a lesson for good, put its file in {in_markdown(str(shelf.folder()))}. Make "
+            "that folder if it is missing."
+        )
+    else:
+        st.markdown("An upload opens at once, for you alone, until an hour after its last use.")
+    st.markdown("To give a class your lessons, start with `memory-lab --demo --folder DIR`.")
     st.markdown("A clicker, or the arrow keys, go back and on. The digits choose.")

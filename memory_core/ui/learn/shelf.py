@@ -1,4 +1,4 @@
-"""Where lessons come from: those that ship, the data folder's, and uploads."""
+"""Where lessons come from: those that ship, the teacher's, the data folder's, and uploads."""
 
 import hashlib
 from functools import cache
@@ -11,12 +11,12 @@ from memory_core.locations import data_folder
 from memory_core.messages import excerpt
 from memory_core.scenarios.lessons.reading import MOST_BYTES, read_lesson, shipped_files
 from memory_core.scenarios.lessons.running import Run, run
+from memory_core.ui import teacher
 from memory_core.ui.kept import Kept
-from memory_core.ui.literal import plain
+from memory_core.ui.literal import distinct, plain
 
-_FOLDER, _UPLOAD = "folder:", "upload:"
+_CLASS, _FOLDER, _UPLOAD = "class:", "folder:", "upload:"
 _MOST_LESSONS = 100
-_ENDINGS = (".yaml", ".yml")
 
 _uploads: Kept[tuple[bytes, str]] = Kept("lessons", _MOST_LESSONS)
 
@@ -32,17 +32,22 @@ def folder() -> Path:
 
 
 def in_folder() -> dict[str, Path]:
-    found = [path for path in _listed() if path.suffix.lower() in _ENDINGS]
-    return {_FOLDER + plain(path.name): path for path in found[:_MOST_LESSONS] if path.is_file()}
+    """The teacher's, and then the data folder's."""
+    lessons: dict[str, Path] = {}
+    for prefix, paths in ((_CLASS, teacher.files()), (_FOLDER, _listed())):
+        found = [x for x in paths if x.suffix.lower() in teacher.LESSON_ENDINGS and x.is_file()]
+        ids = distinct([prefix + path.name for path in found[:_MOST_LESSONS]])
+        lessons |= dict(zip(ids, found, strict=False))
+    return lessons
 
 
 def misnamed() -> list[str]:
     """A sentence for each x.yaml.txt, which Notepad and TextEdit make without saying so."""
-    texts = (path for path in _listed() if path.suffix.lower() == ".txt")
+    texts = (path for path in (*teacher.files(), *_listed()) if path.suffix.lower() == ".txt")
     return [
         f"{plain(path.name)} is not read as a lesson; rename it to {plain(path.stem)}."
         for path in texts
-        if path.stem.lower().endswith(_ENDINGS)
+        if path.stem.lower().endswith(teacher.LESSON_ENDINGS)
     ][:_MOST_LESSONS]
 
 
@@ -69,7 +74,7 @@ def opened(id: str) -> Run:
 
 
 def keep(data: bytes, name: str) -> str:
-    """The id under which anyone can now open it. A file that cannot be read is not kept."""
+    """The id under which this tenant can now open it. A file that cannot be read is not kept."""
     file = data, excerpt(plain(name), 80)
     _run(*file)
     id = _UPLOAD + hashlib.sha256(data).hexdigest()[:20]
@@ -78,7 +83,7 @@ def keep(data: bytes, name: str) -> str:
 
 
 def after(id: str) -> str | None:
-    ids = list(in_folder() if id.startswith(_FOLDER) else shipped())
+    ids = list(in_folder() if id.startswith((_CLASS, _FOLDER)) else shipped())
     return ids[ids.index(id) + 1] if id in ids[:-1] else None
 
 

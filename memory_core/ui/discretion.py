@@ -1,0 +1,33 @@
+"""What a guest other than the operator is told of the server."""
+
+import os
+from pathlib import Path
+
+from memory_core.errors import MemoryCoreError, StoreError
+from memory_core.hosting.door import Guest
+from memory_core.hosting.host import current_host
+from memory_core.locations import data_folder
+
+STORE_IS_DOWN = "The store does not answer just now. If that lasts, tell whoever runs this server."
+
+
+def told(error: MemoryCoreError, guest: Guest | None) -> str:
+    """A store's errors name its address or its file, and others may name a folder."""
+    if guest and guest.is_operator:
+        return str(error)
+    if isinstance(error, StoreError):
+        return STORE_IS_DOWN
+    sentence = str(error)
+    for folder in (current_host().options.folder, data_folder(), Path.home()):
+        if folder and folder.name:
+            sentence = sentence.replace(f"{folder}{os.sep}", "")
+    return sentence
+
+
+def why_read_only(is_demo: bool) -> str:
+    if is_demo:
+        return "This is a demo: the quoting reader answers, and the settings are read-only."
+    return (
+        "This server is shared, so its settings are read-only. The operator sets the model by "
+        "starting it with OPENAI_BASE_URL, OPENAI_API_KEY and OPENAI_MODEL."
+    )

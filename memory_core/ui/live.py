@@ -1,0 +1,88 @@
+"""Runs a page again when what it shows has changed elsewhere, such as over HTTP.
+
+The browser asks once a second, rather than Streamlit's own timer, since only it knows that the
+tab is hidden, that the page is still working, or that somebody is in a dialog or a menu.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import streamlit as st
+
+from memory_core.engine.conversation import version_of
+from memory_core.engine.memory import heads_of
+from memory_core.errors import StoreError
+from memory_core.hosting.watching import watch_of
+from memory_core.ui.admission import is_admitted
+from memory_core.ui.workspace import Workspace
+
+_T = TypeVar("_T")
+
+_NEWEST = 50
+_TRIES, _PAUSE_SECONDS = 4, 0.05
+_TIMER = """
+const BUSY = `[role="dialog"], [role="listbox"], [role="menu"], [data-testid="stPopoverBody"]`
+export default function ({ setTriggerValue }) {
+  clearInterval(window.memoryLabTimer)
+  const timer = (window.memoryLabTimer = setInterval(() => {
+    const isBusy = [...document.querySelectorAll(BUSY)].some((each) => each.offsetHeight)
+    const isIdle = document.querySelector('[data-test-script-state="notRunning"]')
+    if (isIdle && !isBusy && !document.hidden && !document.querySelector(":active")) {
+      setTriggerValue("tick", Date.now())
+    }
+  }, 1000))
+  return () => clearInterval(timer)
+}
+"""
+
+
+def keep_up(stamp: Callable[[], object]) -> Callable[[], bool]:
+    """Call it before reading what `stamp` stands for. Gives the test of whether that has changed.
+
+    `stamp` must be cheap, and must not call `workspace`, which would keep a visitor's space alive.
+    """
+    drawn, is_first = stamp(), True
+
+    def has_changed() -> bool:
+        if not is_admitted():
+            return True
+        with suppress(StoreError):  # What is on the screen is of more use than an error.
+            return stamp() != drawn
+        return False
+
+    @st.fragment
+    def ask() -> None:
+        nonlocal is_first
+        timer = st.components.v2.component("memory_lab_timer", js=_TIMER)
+        timer(key="timer", on_tick_change=lambda: None)
+        if not is_first and has_changed():
+            st.rerun()
+        is_first = False
+
+    with st.container(key="live"):
+        ask()
+    return has_changed
+
+
+def conversation_stamp(space: Workspace, id: str) -> int | None:
+    return patiently(id, lambda: version_of(space.memory.conversation(id)))
+
+
+def list_stamp(space: Workspace) -> object:
+    """Any write puts its conversation among the newest."""
+    return [head.version for head in heads_of(space.memory, _NEWEST)], space.deletions
+
+
+def profiles_stamp(space: Workspace) -> object:
+    return [head.version for head in space.store.heads("", "profile", _NEWEST)], space.deletions
+
+
+def patiently(id: str, read: Callable[[], _T], is_there: Callable[[_T], object] = bool) -> _T:
+    """A watched conversation is missing for an instant while a corrected one takes its place."""
+    for _ in range(_TRIES if watch_of(id) else 0):
+        if is_there(found := read()):
+            return found
+        time.sleep(_PAUSE_SECONDS)
+    return read()

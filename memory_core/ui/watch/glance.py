@@ -1,0 +1,34 @@
+"""What a tester wants to know of a watched conversation before opening it."""
+
+from typing import NamedTuple
+
+from memory_core.analysis.timeline import Timeline
+from memory_core.engine.conversation import Conversation, snapshot, version_of
+from memory_core.ui.kept import Kept
+from memory_core.ui.live import patiently
+
+
+class Glance(NamedTuple):
+    dropped: int
+    """The messages that the application has stopped sending, but for replaced system prompts."""
+    first_turn: int | None
+    """At which the first of them left."""
+    invalid: int
+    """Prompts."""
+
+
+_glances = Kept[Glance]("glances", 2000, of_conversations=True)
+
+
+def glance_at(chat: Conversation) -> Glance:
+    return _glances.made((chat.id, version_of(chat)), lambda: _glance(chat))
+
+
+def _glance(chat: Conversation) -> Glance:
+    past = patiently(chat.id, lambda: snapshot(chat), lambda found: found.messages)
+    gone = [each for each in past.evictions if each.reason != "replaced_system"]
+    return Glance(
+        len({each.seq for each in gone}),
+        min((each.turn for each in gone), default=None),
+        sum(bool(moment.problems) for moment in Timeline(past).moments),
+    )

@@ -1,0 +1,22 @@
+"""One recording of a watch, as an address names it."""
+
+from memory_core.engine.memory import Memory, heads_of
+from memory_core.hosting.watching import watch_of
+from memory_core.stores import Head
+
+RECORDING = "watch"
+"""Its parameter in the URL."""
+
+
+def recording_key(name: str, number: int) -> str:
+    return f"{name}.{number}"
+
+
+def recording_title(name: str, number: int) -> str:
+    return f"{name}, recording {number}"
+
+
+def heads_in(memory: Memory, key: str) -> list[Head]:
+    """Those of its conversations, the most recently written first."""
+    places = ((head, watch_of(head.key.id)) for head in heads_of(memory))
+    return [head for head, x in places if x and recording_key(x.name, x.recording) == key]
