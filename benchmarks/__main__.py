@@ -13,6 +13,7 @@ from benchmarks.evidence import evidence_recall
 from benchmarks.facts import facts_kept
 from benchmarks.large_import import large_import
 from benchmarks.measures import file_size, replay_speed, turn_at_length
+from benchmarks.proxy import proxy_delay
 from benchmarks.recall_cost import index_memory, prompt_speed
 from benchmarks.results import Result, Score, judged
 from benchmarks.stores import every_store
@@ -35,6 +36,7 @@ def main() -> bool:
         "import": large_import,
         "classroom": classroom,
         "stores": every_store,
+        "proxy": proxy_delay,
         "evidence": lambda: evidence_recall(given.locomo),
     }
     if unknown := set(given.names) - measures.keys():

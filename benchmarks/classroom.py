@@ -6,13 +6,10 @@ would measure this machine's drawing, which in a class is done by thirty other m
 
 import asyncio
 import os
-import socket
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,8 +17,8 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import ClientConnection, connect
 
+from benchmarks.processes import memory_lab
 from benchmarks.results import Result, Score
-from memory_core import Memory
 
 _CLASS = 30
 _LESSON = "9-cost"
@@ -68,9 +65,9 @@ class _Person:
 
 
 def classroom() -> Iterator[Result | Score]:
-    with TemporaryDirectory() as home, _dashboard(Path(home)) as (port, pid):
+    with TemporaryDirectory() as home, memory_lab(Path(home)) as (port, pid):
         cold, _ = asyncio.run(_lesson(port, pid, _CLASS, 0, presses=()))
-    with TemporaryDirectory() as home, _dashboard(Path(home)) as (port, pid):
+    with TemporaryDirectory() as home, memory_lab(Path(home)) as (port, pid):
         stored = _stored(Path(home))
         asyncio.run(_lesson(port, pid, 1, 0, _PRESSES))  # Loads the modules and plays the lesson.
         # With a pause before each press, as the class has: presses back to back are slower.
@@ -105,33 +102,6 @@ async def _lesson(
                 *(each.press(name, seconds * n / size) for n, each in enumerate(people, 1))
             )
         return times or opening, _megabytes(pid)
-
-
-@contextmanager
-def _dashboard(home: Path) -> Iterator[tuple[int, int]]:
-    """Its port and its process id."""
-    url = f"sqlite:///{home / 'conversations.db'}"
-    Memory(url).close()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    server = subprocess.Popen(
-        [sys.executable, "-m", "memory_core.cli", "--port", str(port), "--store", url],
-        env={**os.environ, "MEMORY_LAB_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true"},
-        stdout=subprocess.DEVNULL,
-    )
-    try:
-        while not _is_listening(port):
-            assert server.poll() is None, "The dashboard did not start."
-            time.sleep(0.1)
-        yield port, server.pid
-    finally:
-        server.kill()
-        server.wait()
-
-
-def _is_listening(port: int) -> bool:
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _stored(home: Path) -> int:

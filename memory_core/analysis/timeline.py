@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 
+from memory_core.analysis.cache_misses import CacheMiss, cache_misses
 from memory_core.analysis.checker import Problem
 from memory_core.analysis.problems import problems_by_step
 from memory_core.engine.snapshot import Eviction, Snapshot, Step
@@ -80,6 +81,10 @@ class Timeline:
                 runs.setdefault(seq, []).append((entered.pop(seq), index))
             entered.update(dict.fromkeys(each_seq(tuple(difference(now, before))), index))
         return runs
+
+    @cached_property
+    def cache_misses(self) -> dict[int, CacheMiss]:
+        return cache_misses(self.past)
 
     @cached_property
     def recalls(self) -> dict[int, list[int]]:

@@ -39,7 +39,7 @@ def shared_text(
     """
     if size < one.has_tools or one.has_tools != other.has_tools:
         return 0
-    a, b = _part_at(shapes, one, size), _part_at(shapes, other, size)
+    a, b = part_at(shapes, one, size), part_at(shapes, other, size)
     if a is None or b is None or min(a.tokens, b.tokens) < least:
         return 0
     ours, theirs = _data(shapes, one, a, size), _data(shapes, other, b, size)
@@ -51,7 +51,7 @@ def shared_text(
     return text_tokens(counter, text[:length]) if length else 0
 
 
-def _part_at(shapes: Shapes, shape: Shape, position: int) -> Part | None:
+def part_at(shapes: Shapes, shape: Shape, position: int) -> Part | None:
     for part in shape.parts:
         if position < part.stop - part.start:
             seq = part.start + position
