@@ -8,14 +8,18 @@ from fastapi import FastAPI
 
 from memory_core.errors import MemoryCoreError
 from memory_core.hosting.host import current_host
-from memory_core.server import proxy, watches
+from memory_core.server import openapi, proxy, reads, tutorial, watches, writes
+from memory_core.server.paths import EncodedPaths
 from memory_core.server.refusals import answer_errors
 
 
 def make_api() -> FastAPI:
     api = FastAPI(
         title="Memory Lab",
-        openapi_url="/api/openapi.json",
+        version="1",
+        description=openapi.DESCRIPTION,
+        openapi_url=openapi.SPEC,
+        generate_unique_id_function=lambda route: route.name,
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
@@ -23,8 +27,10 @@ def make_api() -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     answer_errors(api)
-    api.include_router(watches.router)
-    api.include_router(proxy.router)
+    api.add_middleware(EncodedPaths)
+    for routes in (writes, reads, tutorial, watches, proxy, openapi):
+        api.include_router(routes.router)
+    openapi.describe(api)
     return api
 
 

@@ -1,0 +1,124 @@
+"""The routes under /api/v1/conversations that store nothing."""
+
+from collections.abc import Sequence
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, Body, Query
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from memory_core.engine.conversation import Conversation, snapshot
+from memory_core.engine.listing import _listed
+from memory_core.engine.memory import heads_of
+from memory_core.hosting.space import Space
+from memory_core.server import shown
+from memory_core.server.asked import Draft, Paging, Search
+from memory_core.server.bodies import JsonAnswer, JsonRoute
+from memory_core.server.caller import Caller
+from memory_core.server.guarded import head_of, unknown
+from memory_core.server.paths import CONVERSATIONS, Id, Seq
+from memory_core.server.writer import apart
+
+router = APIRouter(prefix=CONVERSATIONS, tags=["Conversations"], route_class=JsonRoute)
+
+Paged = Annotated[Paging, Query()]
+
+_T = TypeVar("_T")
+
+
+@router.get("", response_model=shown.Page[shown.Conversation])
+def list_conversations(paging: Paged, caller: Caller) -> Response:
+    """The most recently written first."""
+    heads = heads_of(caller.space.memory, paging.limit + 1, paging.offset)
+    return JsonAnswer(shown.page([shown.conversation(_listed(head)) for head in heads], paging))
+
+
+@router.get("/{id}", response_model=shown.Conversation)
+def get_conversation(id: Id, caller: Caller) -> Response:
+    if (head := head_of(caller.space, id)) is None:
+        raise unknown()
+    return JsonAnswer(shown.conversation(_listed(head)))
+
+
+@router.post("/{id}/prompt", response_model=shown.Prompt)
+async def get_prompt(
+    id: Id, caller: Caller, asked: Annotated[Draft, Body(default_factory=Draft)]
+) -> Response:
+    """What a model would be sent now. It stores nothing, and calls no chat model."""
+
+    def answer() -> Response:
+        chat = _stored(caller.space, id)
+        prompt = chat.prompt(asked.message, tools=asked.tools, context=asked.context)
+        return JsonAnswer(shown.whole_prompt(prompt))
+
+    return await apart(answer)
+
+
+@router.get("/{id}/history", response_model=shown.Page[shown.Message])
+def get_history(id: Id, paging: Paged, caller: Caller) -> Response:
+    """Every message ever added, in order. The offset is the first `seq`."""
+    found = _stored(caller.space, id).history(paging.offset, paging.offset + paging.limit + 1)
+    return JsonAnswer(shown.page([shown.message(each) for each in found], paging))
+
+
+@router.get("/{id}/window", response_model=shown.Window)
+def get_window(id: Id, caller: Caller) -> Response:
+    """The messages held now, in the policy's order, masked or cut as they would be sent."""
+    return JsonAnswer(shown.window(snapshot(_stored(caller.space, id), last=0)))
+
+
+@router.get("/{id}/evictions", response_model=shown.Page[shown.Eviction])
+def list_evictions(id: Id, paging: Paged, caller: Caller) -> Response:
+    """Which message left the window, when and why; the oldest first."""
+    found = _part(_stored(caller.space, id).evictions(), paging)
+    return JsonAnswer(shown.page([shown.eviction(each) for each in found], paging))
+
+
+@router.get("/{id}/steps", response_model=shown.Page[shown.Step])
+def list_steps(id: Id, paging: Paged, caller: Caller) -> Response:
+    """Every model call, the oldest first, without its prompt."""
+    found = _part(_stored(caller.space, id).steps(), paging)
+    return JsonAnswer(shown.page([shown.step(each) for each in found], paging))
+
+
+@router.get("/{id}/steps/{seq}", response_model=shown.StepWithPrompt)
+def get_step(id: Id, seq: Seq, caller: Caller) -> Response:
+    """The step that gave the assistant message `seq`, with its prompt as it was then."""
+    for step in _stored(caller.space, id).steps():
+        if step.seq == seq:
+            return JsonAnswer({**shown.step(step), "prompt": shown.whole_prompt(step.prompt)})
+    raise HTTPException(404, "No step gave a message with this seq.")
+
+
+@router.post("/search", response_model=shown.Page[shown.Hit])
+def search_conversations(asked: Search, caller: Caller) -> Response:
+    """The messages that meet all that is given, evicted ones too.
+
+    They come by conversation, the most recently written first, and then by `seq`.
+    """
+    return _hits(caller.space, asked, None)
+
+
+@router.post("/{id}/search", response_model=shown.Page[shown.Hit])
+def search_conversation(id: Id, asked: Search, caller: Caller) -> Response:
+    """The messages of this conversation that meet all that is given, evicted ones too."""
+    return _hits(caller.space, asked, _stored(caller.space, id).id)
+
+
+def _stored(space: Space, id: str) -> Conversation:
+    if head_of(space, id) is None:
+        raise unknown()
+    return space.memory.conversation(id)
+
+
+def _part(items: Sequence[_T], paging: Paging) -> Sequence[_T]:
+    return items[paging.offset : paging.offset + paging.limit + 1]
+
+
+def _hits(space: Space, asked: Search, id: str | None) -> Response:
+    found = space.memory.search(**{**vars(asked), "limit": asked.limit + 1}, conversation=id)
+    hits = [
+        shown.Hit(conversation=hit.conversation, message=shown.message(hit.message))
+        for hit in found
+    ]
+    return JsonAnswer(shown.page(hits, asked))
