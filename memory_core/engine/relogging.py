@@ -10,12 +10,12 @@ from memory_core.calls import LoggedCall
 from memory_core.engine.arguments import all_times
 from memory_core.engine.change import Change
 from memory_core.engine.conversation import Conversation
-from memory_core.engine.journal import Opened
+from memory_core.engine.journal import Opened, new_version
 from memory_core.engine.logged import add_logged
 from memory_core.json_data import Json
 from memory_core.messages import Message
 from memory_core.policies.as_observed import AsObserved
-from memory_core.stores import Store
+from memory_core.stores import Head, Store
 
 # No store can swap one log for another at once, so the new one first lands under this kind.
 _SPARE = "spare"
@@ -60,7 +60,7 @@ def replace(chat: Conversation, version: int, log: Log, title: str) -> int | Non
     journal.delete(spare)
     written = journal.write(spare, AsObserved.name, build)
     assert written is not None
-    entries, head = journal.store.read(written.head), written.head._replace(key=chat._key)
+    entries, head = journal.store.read(written.head), _as_conversation(written.head)
     journal.store.delete(chat._key, version)
     landed = journal.store.commit(head, entries, None)
     journal.delete(spare)
@@ -71,8 +71,14 @@ def recover(store: Store) -> None:
     """Finish each `replace` that was cut short, so that it loses nothing."""
     for head in store.heads("", _SPARE):
         if entries := store.read(head):
-            store.commit(head._replace(key=head.key._replace(kind="conversation")), entries, None)
+            store.commit(_as_conversation(head), entries, None)
         store.delete(head.key, head.version)
+
+
+def _as_conversation(spare: Head) -> Head:
+    """No two commits may share an id."""
+    id = new_version()
+    return spare._replace(key=spare.key._replace(kind="conversation"), origin=id, version=id)
 
 
 def _add(change: Change, log: Log, earlier: Sequence[Message]) -> None:

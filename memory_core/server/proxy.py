@@ -28,6 +28,7 @@ _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"]
 _RECORDED = ("chat/completions", "responses")
 _LAST_EVENT = re.compile(rb'(\[DONE\]|"response\.(?:completed|incomplete)".*)\r?\n\r?\n\Z')
 _TAIL = 256 * 1024
+_DRAIN_SECONDS = 1
 
 
 @router.api_route("/watch/{name}/v1/{route:path}", methods=_METHODS)
@@ -57,7 +58,7 @@ class _Copy:
         self._first_byte = 0.0
         self._headers = httpx2.Headers()
         self._answer = bytearray()
-        self._is_handed_over = False
+        self.is_handed_over = False
         self.reason = ""
         """Why it is not recorded."""
 
@@ -77,8 +78,8 @@ class _Copy:
             self.hand_over()
 
     def hand_over(self, otherwise: str = "") -> None:
-        if not self._is_handed_over:
-            self._is_handed_over = True
+        if not self.is_handed_over:
+            self.is_handed_over = True
             self._take(self.reason or otherwise or self._exchange())
 
     def give_up(self) -> None:
@@ -120,6 +121,8 @@ class _Relay(Response):
         async def until_hung_up() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
+            # Clients hang up at the last event. Reading to the end keeps the endpoint's connection.
+            await anyio.sleep(_DRAIN_SECONDS * self._copy.is_handed_over)
             tasks.cancel_scope.cancel()
 
         try:

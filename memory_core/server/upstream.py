@@ -10,6 +10,7 @@ from fastapi import HTTPException, Request
 
 from memory_core.errors import InvalidInput, ModelError
 from memory_core.hosting.door import OUR_SECRETS
+from memory_core.hosting.options import is_loopback
 from memory_core.hosting.watching import CONVERSATION_HEADER
 from memory_core.models.endpoint import host_of
 from memory_core.server.caller import Admitted
@@ -57,6 +58,11 @@ async def forward(caller: Admitted, request: Request, route: str, body: bytes) -
         content=body or None,
         extensions={"timeout": _TIMEOUT.as_dict()},
     )
+    if _is_this_proxy(outgoing.url, request):
+        raise ModelError(
+            "Memory Lab's own endpoint is its watch proxy, so the call would go round for ever; "
+            "start it with OPENAI_BASE_URL set to the real endpoint."
+        )
     try:
         response = await _client(request).send(outgoing, stream=True)
         return await _answer(response, key.encode() * (len(key) >= _SHORTEST_SECRET))
@@ -64,6 +70,13 @@ async def forward(caller: Admitted, request: Request, route: str, body: bytes) -
         raise HTTPException(504, f"{place} was silent for ten minutes.") from None
     except httpx2.HTTPError:
         raise ModelError(f"{place} could not be reached, or gave no answer.") from None
+
+
+def _is_this_proxy(url: httpx2.URL, request: Request) -> bool:
+    """As when one shell's OPENAI_BASE_URL has reached both the application and us."""
+    address, port = request.scope["server"]
+    is_here = url.host in (address, request.url.hostname) or is_loopback(url.host)
+    return is_here and url.port == port and url.path.startswith("/watch/")
 
 
 def _client(request: Request) -> httpx2.AsyncClient:

@@ -209,6 +209,12 @@ def test_a_redirect_is_handed_back_and_not_followed(witness, client):
     assert len(witness.seen) == 1
 
 
+def test_a_proxy_that_is_its_own_endpoint_says_so(address, client, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{address}/watch/shop/v1")
+    assert "go round for ever" in client.post(CHAT, json=ASKED).text
+    assert counts(client) == (0, {"calls that failed": 1})
+
+
 def test_a_demo_does_not_offer_the_endpoint(witness, client):
     start_with(Options(demo=True))
     assert client.post(CHAT, json={"messages": [user("Hi")]}).json()["model"] == "quoting-reader"

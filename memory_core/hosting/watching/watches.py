@@ -29,6 +29,8 @@ NOT_REBUILT = "calls that could not be rebuilt"
 _MOST_WAITING_BYTES = 128 * 1024 * 1024
 _MOST_TAPES = 16
 _MOST_WARNINGS = 8
+# An agent's next call often follows at once. By then it is waiting for the endpoint.
+_FIRST_PAUSE_SECONDS = 0.05
 _RETRY_SECONDS = 2
 _FLUSH_SECONDS = 10
 
@@ -145,8 +147,10 @@ class Watches:
             yield
 
     def _work(self) -> None:
+        pause = _FIRST_PAUSE_SECONDS
         while True:
             with self._queue:
+                self._queue.wait_for(lambda: self._hurried > self._done, pause)
                 batch, given, self._waiting = self._waiting, self._given, {}
                 if not batch:
                     self._is_working = False
@@ -157,12 +161,11 @@ class Watches:
                 self._record_in_the_end(name, waiting)
                 with self._queue:
                     self._waiting_bytes -= size
-            # Rebuilding competes with the calls for the processor, so it takes a fifth at most.
             with self._queue:
                 self._done = given
                 self._queue.notify_all()
-                pause = min(4 * (time.monotonic() - started), 2)
-                self._queue.wait_for(lambda: self._hurried > self._done, pause)
+            # Rebuilding competes with the calls for the processor, so it rests in between.
+            pause = min(4 * (time.monotonic() - started), 2)
 
     def _record_in_the_end(self, name: str, waiting: _Waiting) -> None:
         while True:
