@@ -33,16 +33,15 @@ async def parameters(request: Request, *names: str) -> list[str]:
     return [_value(name, pairs, is_unread) for name in names]
 
 
-def documented(**fields: dict[str, Any]) -> dict[str, Any]:
-    """For a route's `openapi_extra`, from each parameter's schema."""
-    form = {"schema": {"type": "object", "properties": fields}}
-    return {
-        "parameters": [
-            {"name": name, "in": "query", "description": "Here or in the form.", "schema": schema}
-            for name, schema in fields.items()
-        ],
-        "requestBody": {"content": {_URLENCODED: form, _MULTIPART: form}},
+def documented(**examples: str) -> dict[str, Any]:
+    """For a route's `openapi_extra`. A documented form is one that the page would also send."""
+    common = {
+        "in": "query",
+        "required": True,
+        "description": "Or in a form, urlencoded or multipart.",
+        "schema": {"type": "string", "minLength": 1},
     }
+    return {"parameters": [{"name": k, "example": v, **common} for k, v in examples.items()]}
 
 
 def _pairs(encoded: bytes) -> list[tuple[str, str]]:

@@ -127,7 +127,7 @@ def _add_answers(path: str, method: str, operation: dict[str, Any]) -> None:
     answers, statuses = operation["responses"], {401, 403, 422, 503}
     if "{" in path:
         statuses |= {404}
-    if "requestBody" in operation:
+    if "requestBody" in operation or (path.startswith(TUTORIAL) and "{" not in path):
         statuses |= {400, 413, 415}
     if method != "get" and path.startswith((TUTORIAL, CONVERSATIONS)) and "search" not in path:
         statuses |= {502}

@@ -130,6 +130,8 @@ def _fault(error: Mapping[str, Any]) -> str:
         return f"{what} is missing."
     if error["type"] == "extra_forbidden":
         return f"There is no {noun} {name!r}."
+    if error["type"] == "string_unicode":
+        return f"{what} has an unknown field, with a lone surrogate in its name."
     if error["type"] in ("model_attributes_type", "model_type"):
         return f"{what} must be a JSON object."
     said = error["msg"].removeprefix("Value error, ").rstrip(".")

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request
 from starlette.responses import PlainTextResponse, Response
 
-from memory_core.engine.arguments import MAX_NAME, checked_name
+from memory_core.engine.arguments import checked_name
 from memory_core.json_data import encodable
 from memory_core.server.asked import Sending
 from memory_core.server.caller import Caller
@@ -22,11 +22,8 @@ router = APIRouter(
 
 MemoryId = Annotated[Id, Path(alias="memoryId", description="The conversation's id.")]
 
-_TEXT = {"type": "string", "minLength": 1}
-_ID = {**_TEXT, "maxLength": MAX_NAME}
 
-
-@router.post("/chat", openapi_extra=documented(memoryId=_ID, message=_TEXT))
+@router.post("/chat", openapi_extra=documented(memoryId="1", message="Hello, my name is Klaus"))
 async def chat(request: Request, writer: Writing) -> Response:
     """The model's reply to `message`. A new `memoryId` starts a conversation."""
     id, message = await parameters(request, "memoryId", "message")
@@ -34,7 +31,7 @@ async def chat(request: Request, writer: Writing) -> Response:
     return Replying(writer, _target(writer, id), asked, lambda turn: _text(turn[-1].text, writer))
 
 
-@router.post("/system-prompt", openapi_extra=documented(memoryId=_ID, systemPrompt=_TEXT))
+@router.post("/system-prompt", openapi_extra=documented(memoryId="1", systemPrompt="Be brief."))
 async def set_system_prompt(request: Request, writer: Writing) -> Response:
     """Sets or replaces the system message, and answers `系统提示词已设置`."""
     id, text = await parameters(request, "memoryId", "systemPrompt")

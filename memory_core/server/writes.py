@@ -20,7 +20,12 @@ from memory_core.server.writer import Target, Writer, Writing, apart
 router = APIRouter(prefix=CONVERSATIONS, tags=["Conversations"], route_class=JsonRoute)
 
 _STREAM = {
-    "schema": {"type": "string"},
+    "schema": {
+        "description": "Each event. Its data is JSON: a piece of text, a Sent, or an Error.",
+        "type": "object",
+        "required": ["event", "data"],
+        "properties": {"event": {"enum": ["delta", "done", "error"]}, "data": {"type": "string"}},
+    },
     "example": 'event: delta\ndata: {"text": "Klaus."}\n\n'
     'event: done\ndata: {"message": {"seq": 3, …}, "reply": {"seq": 4, …}}\n\n',
 }
