@@ -22,8 +22,8 @@ WAITING = """**Waiting for the first call.** It shows here as it happens.
 
 space = workspace()
 keep_up(lambda: (space.watches.stamp(), list_stamp(space)))
-setup, recordings = st.columns([2, 3], gap="medium")
-with setup, st.container(border=True, gap="xsmall"), plain_errors():
+setup, recordings = st.columns([6, 7], gap="medium")
+with setup, st.container(key="pointing", border=True, gap="xsmall"), plain_errors():
     draw_setup(space)
 
 with recordings, plain_errors():

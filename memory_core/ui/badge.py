@@ -12,5 +12,5 @@ def badge_html(guest: Guest) -> str:
         lines = f"<b>Your private space</b><span>Erased {HOURS} hours after its last use</span>"
     else:
         name = in_html(guest.tenant)
-        lines = f'<b title="Signed in as {name}">{name}</b><a href="/sign-out">Sign out</a>'
+        lines = f'<b title="{name}">Signed in as {name}</b><a href="/sign-out">Sign out</a>'
     return f'<div class="ml-guest">{lines}</div>'

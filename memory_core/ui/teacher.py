@@ -9,7 +9,7 @@ from memory_core.ui.literal import distinct, plain
 
 LESSON_ENDINGS = (".yaml", ".yml")
 
-_TRANSCRIPT_ENDINGS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".md", ".zip", ".gz")
+_TRANSCRIPT_ENDINGS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".md", ".zip")
 _PLACES = ("", "lessons", "transcripts")
 _MOST_TRANSCRIPTS = 100
 

@@ -7,6 +7,7 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 from memory_core.hosting import host
+from memory_core.hosting.keys import add_key
 from memory_core.ui import replies
 from memory_core.ui.workspace import workspace
 
@@ -27,6 +28,28 @@ def fresh_dashboard(monkeypatch, caplog):
 @pytest.fixture
 def memory():
     return workspace().memory
+
+
+@pytest.fixture
+def browser(monkeypatch):
+    """The cookies that every session comes with from now on."""
+    cookies = {}
+    monkeypatch.setattr(type(st.context), "cookies", property(lambda _: dict(cookies)))
+    return cookies
+
+
+@pytest.fixture
+def sign_in(browser):
+    """Makes a key, and puts its cookie in the browser. Gives the tenant's space."""
+
+    def as_tenant(tenant):
+        served = host.current_host()
+        key = add_key(served.store, tenant)
+        served.door.refresh()
+        browser[served.door.cookie] = served.door.sign_in(key)
+        return served.space(tenant)
+
+    return as_tenant
 
 
 def visit(page, **params):

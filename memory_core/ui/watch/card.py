@@ -18,9 +18,9 @@ _PAGE = 8
 
 def draw_watch(watch: Watch, space: Workspace) -> None:
     current = watch.conversations.get(watch.recording, [])
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
         title = f"{watch.name} · recording {watch.recording}"
-        st.html(f'<div class="ml-title">{in_html(title)}</div>{note(_counts(watch))}')
+        st.html(f'<div class="ml-title">{in_html(title)}</div>')
         if current:
             _checks_link(watch.name, watch.recording)
         if st.button(
@@ -33,8 +33,8 @@ def draw_watch(watch: Watch, space: Workspace) -> None:
             space.watches.start_recording(watch.name)
             st.rerun()
     reasons = (note(f"Unrecorded: {why} ({count:,}).") for why, count in watch.unrecorded.items())
-    if remarks := "".join([*reasons, *(warning_box("", each) for each in watch.warnings)]):
-        st.html(f'<div class="ml-list">{remarks}</div>')
+    warnings = (warning_box("", each) for each in watch.warnings)
+    st.html(f'<div class="ml-list">{"".join([note(_counts(watch)), *reasons, *warnings])}</div>')
     if not watch.calls:
         st.html(note("Waiting for the first call of this recording."))
     _draw_conversations(current, f"{watch.name}:current", space)

@@ -22,7 +22,7 @@ def draw_setup(space: Workspace) -> None:
     key, about_key = _key(space)
     st.code(url, language=None, wrap_lines=True)
     python, shell = st.tabs(["Python", "Environment"])
-    arguments = f'base_url="{url}"' + f', api_key="{key}"' * bool(key)
+    arguments = f'base_url="{url}"' + f',\n    api_key="{key}"' * bool(key)
     python.code(f"from openai import OpenAI\nclient = OpenAI({arguments})", wrap_lines=True)
     exports = f"export OPENAI_BASE_URL={url}" + f"\nexport OPENAI_API_KEY={key}" * bool(key)
     shell.code(exports, language="bash", wrap_lines=True)
