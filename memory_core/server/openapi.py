@@ -81,7 +81,11 @@ async def page() -> Response:
         swagger_js_url=f"{PAGE}/swagger-ui-bundle.js",
         swagger_css_url=f"{PAGE}/swagger-ui.css",
         swagger_favicon_url=f"{PAGE}/favicon.png",
-        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        swagger_ui_parameters={
+            "validatorUrl": None,
+            "tryItOutEnabled": True,
+            "defaultModelsExpandDepth": -1,
+        },
     )
     answer.headers["Content-Security-Policy"] = _ONLY_OURS
     return answer

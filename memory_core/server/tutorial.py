@@ -40,20 +40,20 @@ async def set_system_prompt(request: Request, writer: Writing) -> Response:
     return _text("系统提示词已设置", writer)
 
 
-@router.get("/count/{memoryId:path}")
+@router.get("/count/{memoryId}")
 def count_messages(id: MemoryId, caller: Caller) -> str:
     """The number of messages in the window; 0 for an unknown id."""
     return str(len(caller.space.memory.conversation(id).window()))
 
 
-@router.post("/clear/{memoryId:path}")
+@router.post("/clear/{memoryId}")
 async def clear_memory(id: MemoryId, writer: Writing) -> Response:
     """Makes the model forget, and answers `会话历史已清空`. The history stays."""
     await writer.write(_target(writer, id), None, lambda chat: chat.clear())
     return _text("会话历史已清空", writer)
 
 
-@router.delete("/{memoryId:path}")
+@router.delete("/{memoryId}")
 async def delete_memory(id: MemoryId, writer: Writing) -> Response:
     """Erases the conversation, and answers `会话已删除`."""
     await writer.delete(id, must_exist=False)

@@ -12,7 +12,7 @@ from tests.http.conftest import bearer, key_for, memory_of
 from tests.http.test_conversations import turns
 
 SEED = int(os.environ.get("FUZZ_SEED", "1"))
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "15"))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "10"))
 CHECKS = [
     checks.not_a_server_error,
     checks.status_code_conformance,

@@ -79,7 +79,6 @@ def test_any_id_works_in_a_path(client):
     for id in ids:
         say(client, id, "Hello")
     assert sorted(chat.id for chat in memory_of().conversations()) == sorted(ids)
-    assert client.get(f"{AT}/count/a/b").text == "2"
     for id in ids:
         assert count(client, id) == "2"
         client.post(f"{AT}/clear/{in_path(id)}")
