@@ -19,6 +19,7 @@ from tests.mock_openai import KEY, MODEL
 def address():
     """One server for all tests: it finds each test's store and options at every request."""
     listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = uvicorn.Server(uvicorn.Config(Gate(), log_config=None, lifespan="off"))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
