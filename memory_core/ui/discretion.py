@@ -1,21 +1,27 @@
 """What a guest other than the operator is told of the server."""
 
+import logging
 import os
 from pathlib import Path
 
-from memory_core.errors import MemoryCoreError, StoreError
+from memory_core.errors import MemoryCoreError, NewerDataError, StoreError
 from memory_core.hosting.door import Guest
 from memory_core.hosting.host import current_host
 from memory_core.locations import data_folder
 
 STORE_IS_DOWN = "The store does not answer just now. If that lasts, tell whoever runs this server."
 
+_log = logging.getLogger("memory_core")
 
-def told(error: MemoryCoreError, guest: Guest | None) -> str:
+
+def told(error: MemoryCoreError, guest: Guest) -> str:
     """A store's errors name its address or its file, and others may name a folder."""
-    if guest and guest.is_operator:
+    if guest.is_operator:
         return str(error)
+    if isinstance(error, NewerDataError):
+        return "That was written by a newer release of Memory Lab than this server's."
     if isinstance(error, StoreError):
+        _log.warning("A page failed. %s", error)
         return STORE_IS_DOWN
     sentence = str(error)
     for folder in (current_host().options.folder, data_folder(), Path.home()):

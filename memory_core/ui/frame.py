@@ -11,7 +11,7 @@ from streamlit import net_util
 
 from memory_core.engine.arguments import new_id
 from memory_core.errors import MemoryCoreError, StoreError
-from memory_core.hosting.door import Guest, NotAdmitted
+from memory_core.hosting.door import NotAdmitted
 from memory_core.ui.admission import admit, is_admitted, ticket
 from memory_core.ui.badge import badge_html
 from memory_core.ui.discretion import told
@@ -64,7 +64,7 @@ def plain_errors() -> Iterator[None]:
     except NotAdmitted:
         st.html(_SIGN_IN)
     except MemoryCoreError as error:
-        show_error(told(error, _guest()))
+        show_error(_sentence(error))
         if isinstance(error, StoreError):
             # Any click runs the page again, and several parts of it may each offer one.
             st.button("Try again", icon=":material/refresh:", key=f"retry:{new_id()}")
@@ -80,9 +80,8 @@ def show_error(sentence: str) -> None:
     st.error(in_markdown(sentence), icon=":material/error:")
 
 
-def _guest() -> Guest | None:
-    """None if the error is that nobody can be admitted."""
+def _sentence(error: MemoryCoreError) -> str:
     try:
-        return ticket().guest
-    except MemoryCoreError:
-        return None
+        return told(error, ticket().guest)
+    except StoreError:  # The store never opened, so the gate has let nobody in.
+        return str(error)

@@ -1,7 +1,9 @@
 """Runs a page again when what it shows has changed elsewhere, such as over HTTP.
 
 The browser asks once a second, rather than Streamlit's own timer, since only it knows that the
-tab is hidden, that the page is still working, or that somebody is in a dialog or a menu.
+tab is hidden, that the page is still working, or that somebody is in a dialog or a menu. It
+also keeps quiet just after a click or a key: a question carries every widget's value, and one that
+crossed the click's answer would put the old values back.
 """
 
 import time
@@ -24,14 +26,19 @@ _NEWEST = 50
 _TRIES, _PAUSE_SECONDS = 4, 0.05
 _TIMER = """
 const BUSY = `[role="dialog"], [role="listbox"], [role="menu"], [data-testid="stPopoverBody"]`
+if (window.memoryLabTouched === undefined) {
+  window.memoryLabTouched = 0
+  for (const kind of ["pointerdown", "pointerup", "keydown", "input", "focusout", "drop"]) {
+    document.addEventListener(kind, () => (window.memoryLabTouched = Date.now()), true)
+  }
+}
 export default function ({ setTriggerValue }) {
   clearInterval(window.memoryLabTimer)
   const timer = (window.memoryLabTimer = setInterval(() => {
     const isBusy = [...document.querySelectorAll(BUSY)].some((each) => each.offsetHeight)
     const isIdle = document.querySelector('[data-test-script-state="notRunning"]')
-    if (isIdle && !isBusy && !document.hidden && !document.querySelector(":active")) {
-      setTriggerValue("tick", Date.now())
-    }
+    const isInUse = Date.now() - window.memoryLabTouched < 1500 || document.querySelector(":active")
+    if (isIdle && !isBusy && !isInUse && !document.hidden) setTriggerValue("tick", Date.now())
   }, 1000))
   return () => clearInterval(timer)
 }

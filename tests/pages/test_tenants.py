@@ -68,9 +68,10 @@ def test_two_tenants_with_the_same_ids_each_see_their_own(sign_in, page, address
     fill(sign_in("default"), "apricot")
     assert "apricot" in everything(visit(page, **address))
     space = sign_in("bob")
-    assert "apricot" not in everything(visit(page, **address))
+    app = visit(page, **address)
+    assert "apricot" not in everything(app)
     fill(space, "banana")
-    shown = everything(visit(page, **address))
+    shown = everything(app.run())
     assert ("banana" in shown, "apricot" in shown) == (True, False)
 
 

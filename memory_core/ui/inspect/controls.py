@@ -108,7 +108,10 @@ def find_box() -> str:
         st.query_params["find"] = st.session_state["find"]
         st.query_params.pop("step", None)
 
-    st.session_state["find"] = query = st.query_params.get("find", "")
+    query = st.query_params.get("find", "")
+    # The page may run again unasked, and setting the value anew could wipe what is being typed.
+    if st.session_state.get("find") != query:
+        st.session_state["find"] = query
     st.text_input(
         "Find",
         key="find",
