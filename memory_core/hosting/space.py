@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from memory_core.engine.memory import Memory
@@ -22,8 +23,8 @@ class Space:
         """For its files, such as checks. It may not exist yet."""
         self.use(settings)
         self.watches = Watches(self.store, lambda: self.memory)
-        self.after_delete: dict[str, Callable[[str], object]] = {}
-        """What else holds something of a conversation adds itself here, under any name."""
+        self.on_delete: Callable[[str], AbstractContextManager[object]] = nullcontext
+        """Surrounds each deletion, for whatever else writes or holds the conversation."""
 
     def use(self, settings: Settings) -> None:
         self.memory = Memory(self.store, counter=settings.counter, embedder=settings.embedder)
@@ -31,10 +32,8 @@ class Space:
     def delete(self, id: str) -> None:
         """Erase a conversation, and whatever the process still holds of it."""
         chat = self.memory.conversation(id)
-        with self.watches.forgetting(id):
+        with self.on_delete(id), self.watches.forgetting(id):
             chat.delete()
-        for forget in list(self.after_delete.values()):
-            forget(id)
 
 
 def folder_of(tenant: str, home: Path) -> Path:

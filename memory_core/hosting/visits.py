@@ -20,16 +20,19 @@ class Visits:
     def __init__(self, store: Store, home: Path) -> None:
         self._store, self._home = store, home
         self._cards = Cards(store, "visit", VISITORS)
+        self._renewed: dict[str, int] = {}
 
     def renew(self, tenant: str) -> bool:
         """True if the space had run out, and now begins empty."""
+        if now() - self._renewed.get(tenant, 0) < _RENEWED_AFTER:
+            return False
         card = self._cards.get(tenant)
         is_over = card is not None and (card.head.expires_at or 0) <= now()
         if card and is_over:
             self._erase(card)
             card = None
-        if card is None or now() - card.head.updated_at >= _RENEWED_AFTER:
-            self._cards.put(tenant, {}, card, HOURS * 3600)
+        self._cards.put(tenant, {}, card, HOURS * 3600)
+        self._renewed[tenant] = now()
         return is_over
 
     def sweep(self) -> list[str]:
@@ -43,3 +46,4 @@ class Visits:
         Scoped(self._store, card.id).erase_all()
         shutil.rmtree(folder_of(card.id, self._home), ignore_errors=True)
         self._cards.delete(card)
+        self._renewed.pop(card.id, None)

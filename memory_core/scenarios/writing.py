@@ -63,7 +63,7 @@ def scenario_text(past: Snapshot, wish: Wish) -> str:
     said = [m for m in past.messages if not m.damaged and m.turn <= (wish.turn or m.turn)]
     document: Json = {"name": wish.name}
     if past.state.spec == AsObserved.name:
-        document["about"] = "It tests an application. Run it with --observed and a call log."
+        document["about"] = "It tests an application. Run it on a recording or a call log."
     document["policy"] = past.state.spec
     if said and said[0].kind == "system" and said[0].text.strip():
         document["system"] = said.pop(0).text

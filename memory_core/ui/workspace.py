@@ -1,7 +1,8 @@
 """The host as one browser session sees it: its tenant's space, and what its guest may do."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
 from memory_core.engine.conversation import Conversation
@@ -24,8 +25,10 @@ class _Desk:
         self.replies = Replies()
         self.deletions = 0
 
-    def forget(self, id: str) -> None:
-        self.replies.stop(id)
+    @contextmanager
+    def forgetting(self, id: str) -> Iterator[None]:
+        self.replies.stop(id)  # First, or its reply could land just after the erasing.
+        yield
         self.replies.dismiss(id)
         forget_conversations(self._tenant)
         self.deletions += 1
@@ -45,7 +48,7 @@ class Workspace:
         with _lock:
             if space not in _desks:
                 _desks[space] = _Desk(space.tenant)
-                space.after_delete["pages"] = _desks[space].forget
+                space.on_delete = _desks[space].forgetting
             self._desk = _desks[space]
         self.store, self.watches, self.replies = space.store, space.watches, self._desk.replies
         self.is_demo = self._host.options.demo
@@ -84,7 +87,6 @@ class Workspace:
 
     def delete(self, id: str) -> None:
         """Erase a conversation, and whatever the process still holds of it."""
-        self.replies.stop(id)  # First, or its reply could land just after the erasing.
         self._space.delete(id)
 
 

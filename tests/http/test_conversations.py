@@ -1,5 +1,6 @@
 import json
 import re
+from contextlib import nullcontext
 
 import pytest
 
@@ -162,7 +163,7 @@ def test_search_finds_evicted_messages_in_all_conversations_or_in_one(client):
 def test_delete_also_erases_what_the_process_holds(client):
     create(client, owner="k", messages=[user("My name is Klaus.")])
     forgotten = []
-    current_host().space("default").after_delete["test"] = forgotten.append
+    current_host().space("default").on_delete = lambda id: nullcontext(forgotten.append(id))
     assert memory_of().profile("k").lines()
     client.delete(f"{AT}/c")
     assert (forgotten, memory_of().profile("k").lines()) == (["c"], [])

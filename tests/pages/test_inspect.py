@@ -3,11 +3,13 @@ import json
 import pytest
 
 from memory_core import OpenAIModel
+from memory_core.analysis.transfer import import_all
 from memory_core.policies.registry import BUILT_IN
 from memory_core.ui.inspect.figures import MOST_COLUMNS, MOST_ROWS, timeline_figure
 from tests.mock_openai import KEY, MODEL
 from tests.pages.conftest import labelled, markup, press, visit, words
-from tests.talk import TOOLS, assistant, call, chat_under, result, timeline, turns, user
+from tests.talk import TOOLS, assistant, call, chat_under, result, system, timeline, turns, user
+from tests.transcripts.call_logs.logs import only, row
 
 
 def upload(app, name, content):
@@ -116,3 +118,12 @@ def test_a_replys_reasoning_is_shown_folded(memory):
     memory.conversation("c").add(user(), assistant("Trams.", reasoning_details=thought))
     app = visit("inspect", conversation="c")
     assert "<summary>Reasoning</summary>: They want &lt;b&gt;trams" in markup(app)
+
+
+def test_a_logged_applications_cache_miss_is_marked_and_explained(memory):
+    first, second = [system(), user("One")], [system(), assistant("Noted."), user("Two")]
+    (imported,) = import_all(memory, [only(row(first, "Noted."), row(second, "Fine."))])
+    app = visit("inspect", conversation=imported.id)
+    assert "1 cache miss" in words(app)
+    assert "message #1 is no longer sent, so a provider can reuse only the first 7" in words(app)
+    assert '"name":"Cache miss"' in app.get("plotly_chart")[0].proto.spec

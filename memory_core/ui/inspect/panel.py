@@ -34,11 +34,13 @@ def heading_html(timeline: Timeline, moment: Moment) -> str:
         for m in timeline.sent(moment)
     ]
     parts += [("context", 0)] * (moment.size - len(parts))
+    miss = timeline.cache_misses.get(step.seq)
     extras = [(kind, moment.tokens_by_kind.get(kind, 0)) for kind in _ATTACHED]
     return (
         f'<div class="ml-title">The prompt at {where} '
         f'<span class="ml-badge" title="{meaning}">{badge}</span></div>'
         + note(f"{in_words(step.policy)}{_stand_in(timeline, moment)}{_usage(moment)}")
+        + (note(f"▽ {miss.explanation}.") if miss else "")
         + meter(parts, step.prompt.tokens, moment.max_tokens, moment.max_messages, extras)
     )
 

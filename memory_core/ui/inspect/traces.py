@@ -146,9 +146,22 @@ def tokens(
         warnings = {"name": "Problem", "showlegend": True, "hoverinfo": "skip"}
         warnings |= {"x": [x for x, _ in marked], "y": [y + top * 0.1 for _, y in marked]}
         traces.append(_markers("y2", "triangle-up", FAULT, 8) | warnings)
+    traces += _cache_misses(timeline, columns)
     shown = [fault or peak for fault, peak in zip(faulty, peaks, strict=True)]
     hovers = [_step_hover(timeline, moment) for moment in shown]
     return [*traces, _catcher("y2", columns, top * 1.2, hovers, shown)]
+
+
+def _cache_misses(timeline: Timeline, columns: list[list[Moment]]) -> list[Trace]:
+    """A column's first, at the height up to which a cache can still serve the prompt."""
+    misses = timeline.cache_misses
+    firsts = (next((m for m in column if m.step.seq in misses), None) for column in columns)
+    missed = list(filter(None, firsts)) if misses else []
+    marks = _markers("y2", "triangle-down", "white", 9 if len(columns) < 40 else 5)
+    marks["marker"]["line"]["color"] = "#1d2430"
+    marks |= {"name": "Cache miss", "showlegend": True, "hoverinfo": "skip", "cliponaxis": False}
+    marks |= {"x": [m.index for m in missed], "y": [misses[m.step.seq].reusable for m in missed]}
+    return [marks] * bool(missed)
 
 
 def sizes(
@@ -202,6 +215,8 @@ def _step_hover(timeline: Timeline, moment: Moment) -> str:
     lines = [f"<b>Step {step.label}</b>: {step.prompt.tokens:,} tokens, {moment.size:,} messages"]
     lines += [f"{LOOKS[kind].label}: {n:,}" for kind, n in moment.tokens_by_kind.items() if n]
     lines += [f"⚠ {PROBLEMS[problem.code]}" for problem in moment.problems]
+    if miss := timeline.cache_misses.get(step.seq):
+        lines.append(f"▽ Cache miss: {miss.cause}")
     if step.seq:
         lines.append(f"After: {in_hover(readable(timeline.past.messages[step.seq - 1]), 50)}")
     return "<br>".join(lines)

@@ -31,11 +31,13 @@ def summary(timeline: Timeline) -> str:
     kind = "all observed" if observed == len(moments) else "all simulated"
     if 0 < observed < len(moments):
         kind = f"{observed:,} observed"
+    missed = len(timeline.cache_misses)
     faulty = sum(bool(moment.problems) for moment in moments)
     return (
         f"{counted(past.state.turn, 'turn')}, {counted(len(moments), 'step')} ({kind}), "
         f"{counted(len(past.evictions), 'eviction')}, "
         + (f"{counted(faulty, 'step')} with a problem" if faulty else "no problems")
+        + (f", {missed:,} cache miss{'es' * (missed > 1)}" if missed else "")
     )
 
 
