@@ -52,7 +52,9 @@ timeline = shown.timeline
 with policy_place:
     controls.policy_choice(timeline.past.state.spec, controls.has_record(source))
 if not timeline.past.messages:
-    screen.info("This conversation has no messages. Choose another, or say something in Chat.")
+    is_unknown = source.kind == "conversation" and not timeline.past.state.entries
+    fact = "No such conversation is stored" if is_unknown else "This conversation has no messages"
+    screen.info(f"{fact}. Choose another, or say something in Chat.")
     screen.page_link(links.CHAT, label="Go to Chat", icon=":material/forum:")
     st.stop()
 

@@ -31,10 +31,10 @@ class Listed:
 
 def listing(memory: Memory, limit: int | None = None) -> list[Listed]:
     """The most recently written first."""
-    return [_listed(head) for head in heads_of(memory, limit)]
+    return [listed(head) for head in heads_of(memory, limit)]
 
 
-def _listed(head: Head) -> Listed:
+def listed(head: Head) -> Listed:
     known = (head.key.id, head.title, EPOCH + timedelta(microseconds=head.updated_at), head.owner)
     try:
         state = decode_state(head.body)

@@ -62,7 +62,13 @@ class Door:
         if self._options.demo:
             if token and token.startswith("mlk_"):
                 raise NotAdmitted("This server runs a demo, in which access keys open nothing.")
-            return _visitor(token, cookies.get(self.cookie))
+            given = (token or "", cookies.get(self.cookie, ""))
+            if known := next(filter(_VISITOR_TOKEN.fullmatch, given), None):
+                return _visitor(known)
+            raise NotAdmitted(
+                "In this demo each visitor has a private space. Send the token from your Watch "
+                f"page, or for a new space: Authorization: Bearer {_visitor('').token}"
+            )
         if token and (key := matching(self._keys, token)):
             return Guest(key.tenant)
         if token and (self._is_locked or OUR_SECRETS.match(token)):
@@ -98,7 +104,7 @@ class Door:
         return f"{key.id}.{signature.hexdigest()}"
 
 
-def _visitor(*tokens: str | None) -> Guest:
-    known = (token for token in tokens if token and _VISITOR_TOKEN.fullmatch(token))
-    token = next(known, None) or f"mlv_{secrets.token_hex(24)}"
+def _visitor(token: str) -> Guest:
+    if not _VISITOR_TOKEN.fullmatch(token):
+        token = f"mlv_{secrets.token_hex(24)}"
     return Guest(VISITORS + hashlib.sha256(token.encode()).hexdigest()[:32], token=token)

@@ -96,7 +96,8 @@ def _guest(request: HTTPConnection, door: Door, is_route: bool, is_page: bool) -
     try:
         return door.by_cookie(request.cookies)
     except NotAdmitted:
-        return None
+        is_program = is_route and "text/html" not in request.headers.get("accept", "")
+        return door.by_token(token, request.cookies) if is_program else None
 
 
 def _too_large() -> HTTPException:

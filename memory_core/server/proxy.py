@@ -44,7 +44,7 @@ async def watch(name: str, route: str, request: Request, caller: Caller) -> Resp
 
 @router.api_route("/watch/{name}/{route:path}", methods=_METHODS)
 async def elsewhere(name: str) -> None:
-    base = f"/watch/{checked_watch(name)}/v1"
+    base = f"/watch/{'NAME' if name == 'v1' else checked_watch(name)}/v1"
     raise HTTPException(404, f"The base URL is {base}, and a call goes to {base}/chat/completions.")
 
 

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Body, Query
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.engine.conversation import Conversation, snapshot
-from memory_core.engine.listing import _listed
+from memory_core.engine.listing import listed
 from memory_core.engine.memory import heads_of
 from memory_core.hosting.space import Space
 from memory_core.server import shown
@@ -30,14 +31,14 @@ _T = TypeVar("_T")
 def list_conversations(paging: Paged, caller: Caller) -> Response:
     """The most recently written first."""
     heads = heads_of(caller.space.memory, paging.limit + 1, paging.offset)
-    return JsonAnswer(shown.page([shown.conversation(_listed(head)) for head in heads], paging))
+    return JsonAnswer(shown.page([shown.conversation(listed(head)) for head in heads], paging))
 
 
 @router.get("/{id}", response_model=shown.Conversation)
 def get_conversation(id: Id, caller: Caller) -> Response:
     if (head := head_of(caller.space, id)) is None:
-        raise unknown()
-    return JsonAnswer(shown.conversation(_listed(head)))
+        raise HTTPException(404, "To search, use POST.") if id == "search" else unknown()
+    return JsonAnswer(shown.conversation(listed(head)))
 
 
 @router.post("/{id}/prompt", response_model=shown.Prompt)
@@ -77,16 +78,17 @@ def list_evictions(id: Id, paging: Paged, caller: Caller) -> Response:
 @router.get("/{id}/steps", response_model=shown.Page[shown.Step])
 def list_steps(id: Id, paging: Paged, caller: Caller) -> Response:
     """Every model call, the oldest first, without its prompt."""
-    found = _part(_stored(caller.space, id).steps(), paging)
+    found = _part(_moments(caller.space, id), paging)
     return JsonAnswer(shown.page([shown.step(each) for each in found], paging))
 
 
 @router.get("/{id}/steps/{seq}", response_model=shown.StepWithPrompt)
 def get_step(id: Id, seq: Seq, caller: Caller) -> Response:
     """The step that gave the assistant message `seq`, with its prompt as it was then."""
-    for step in _stored(caller.space, id).steps():
-        if step.seq == seq:
-            return JsonAnswer({**shown.step(step), "prompt": shown.whole_prompt(step.prompt)})
+    for moment in _moments(caller.space, id):
+        if moment.step.seq == seq:
+            prompt = shown.whole_prompt(moment.step.prompt)
+            return JsonAnswer({**shown.step(moment), "prompt": prompt})
     raise HTTPException(404, "No step gave a message with this seq.")
 
 
@@ -109,6 +111,10 @@ def _stored(space: Space, id: str) -> Conversation:
     if head_of(space, id) is None:
         raise unknown()
     return space.memory.conversation(id)
+
+
+def _moments(space: Space, id: str) -> list[Moment]:
+    return Timeline(snapshot(_stored(space, id))).moments
 
 
 def _part(items: Sequence[_T], paging: Paging) -> Sequence[_T]:

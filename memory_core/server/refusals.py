@@ -129,7 +129,7 @@ def _fault(error: Mapping[str, Any]) -> str:
     if error["type"] == "missing":
         return f"{what} is missing."
     if error["type"] == "extra_forbidden":
-        return f"There is no {noun} {name!r}."
+        return f"There is no {noun} {name!r}; /api/docs lists those of each route."
     if error["type"] == "string_unicode":
         return f"{what} has an unknown field, with a lone surrogate in its name."
     if error["type"] in ("model_attributes_type", "model_type"):

@@ -7,6 +7,7 @@ from pydantic import Field
 from typing_extensions import TypedDict  # pydantic reads typing's only from Python 3.12 on.
 
 from memory_core import messages
+from memory_core.analysis.timeline import Moment
 from memory_core.engine import prompt, snapshot
 from memory_core.engine.listing import Listed
 from memory_core.server.asked import OpenAIMessage, Paging
@@ -84,6 +85,7 @@ class Step(TypedDict):
     tokens: Annotated[int, Field(description="Of its prompt.")]
     too_large: Annotated[bool, Field(description="True if the prompt could not fit.")]
     damaged: bool
+    problems: Annotated[list[str], Field(description="The prompt checker's codes.")]
     report: Annotated[dict[str, Any], Field(description="What the model call told of itself.")]
 
 
@@ -156,7 +158,8 @@ def eviction(left: snapshot.Eviction) -> Eviction:
     }
 
 
-def step(taken: snapshot.Step) -> Step:
+def step(moment: Moment) -> Step:
+    taken = moment.step
     return {
         "seq": taken.seq,
         "turn": taken.turn,
@@ -166,5 +169,6 @@ def step(taken: snapshot.Step) -> Step:
         "tokens": taken.prompt.tokens,
         "too_large": taken.too_large is not None,
         "damaged": taken.damaged,
+        "problems": [problem.code for problem in moment.problems],
         "report": taken.report,
     }

@@ -76,7 +76,9 @@ def test_the_tenant_default_has_what_was_stored_without_a_key(client):
 
 def test_signing_in_opens_the_pages_but_no_route(client):
     key, page = key_for("ann"), "/api/openapi.json?a=1"
-    assert f'name="next" type="hidden" value="{page}"' in client.get(page).text
+    assert "send Authorization" in client.get(page).text
+    asked = client.get(page, headers={"Accept": "text/html"})
+    assert f'name="next" type="hidden" value="{page}"' in asked.text
     assert "unknown or revoked" in client.post("/sign-in", data={"key": key[:-1]}).text
     answer = client.post("/sign-in", data={"key": f" {key}\n", "next": page})
     assert answer.headers["Location"] == page
@@ -113,10 +115,17 @@ def test_a_body_of_unstated_length_is_refused_at_the_limit(address):
 def test_each_visitor_to_a_demo_has_a_space_by_cookie_or_by_token(client):
     start_with(Options(demo=True))
     memory_of().conversation("the teacher's").add(user())
+    refused = client.post(CHAT, json=HELLO, headers=bearer("any"))
+    offered = refused.json()["error"]["message"].rpartition(" ")[2]
+    assert (refused.status_code, client.cookies) == (401, {})
+    assert client.post(CHAT, json=HELLO, headers=bearer(offered)).status_code == 200
+    client.cookies.clear()
+    client.get("/")
     client.post(CHAT, json=HELLO)
     (token,) = client.cookies.values()
     assert len(client.get(ROUTE).json()["watches"]) == 1
     client.cookies.clear()
+    client.get("/")
     assert client.get(ROUTE).json() == {"watches": []}
     assert client.get("/api/v1/conversations").text.count("teacher") == 0
     assert len(client.get(ROUTE, headers=bearer(token)).json()["watches"]) == 1
@@ -131,6 +140,7 @@ def test_a_visitors_space_is_erased_some_hours_after_its_last_use(client, monkey
 
     start_with(Options(demo=True))
     start, host = cards.now(), current_host()
+    client.get("/")
     client.post(CHAT, json=HELLO)
     folder = host.space(host.door.by_cookie(client.cookies).tenant).folder
     folder.mkdir(parents=True)

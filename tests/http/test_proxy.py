@@ -217,6 +217,7 @@ def test_a_proxy_that_is_its_own_endpoint_says_so(address, client, monkeypatch):
 
 def test_a_demo_does_not_offer_the_endpoint(witness, client):
     start_with(Options(demo=True))
+    client.get("/")
     assert client.post(CHAT, json={"messages": [user("Hi")]}).json()["model"] == "quoting-reader"
     assert witness.seen == []
     assert counts(client) == (1, {})
@@ -231,6 +232,7 @@ def test_a_demo_does_not_offer_the_endpoint(witness, client):
         ("/watch/shop/v1/responses", b'{"input": 3}', 422, "not a list"),
         ("/watch/shop/v1/embeddings", b"{}", 404, "No endpoint is configured"),
         ("/watch/shop/chat/completions", b"{}", 404, "The base URL is /watch/shop/v1"),
+        ("/watch/v1/chat/completions", b"{}", 404, "The base URL is /watch/NAME/v1"),
         ("/watch/my shop/v1/chat/completions", b"{}", 422, "A watch's name"),
     ],
 )

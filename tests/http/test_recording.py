@@ -9,7 +9,7 @@ import pytest
 from memory_core import Memory, StoreError
 from memory_core.hosting.watching import Exchange, Watches, watches
 from memory_core.stores import InMemoryStore, open_store
-from tests.talk import assistant, user
+from tests.talk import assistant, system, user
 from tests.transcripts.call_logs.logs import past, read, row, timed
 from tests.transcripts.call_logs.test_generated import SPECS, conversation, rows_of, run_by_engine
 
@@ -135,6 +135,25 @@ def test_a_new_recording_begun_by_another_process_goes_on_from_nothing():
         1,
         {1: 1, 2: 1},
     )
+
+
+def test_a_title_call_is_known_beside_context_and_our_own_title_follows_the_correction():
+    recorder, asked = Recorder(), "I am Cy, and my order is 31555."
+    recorder.take(
+        row([user(f"Context:\nReturns take ten days.\n\nQuestion: {asked}")], "Hi.", None)
+    )
+    recorder.take(row([system("Write a short title for this chat."), user(asked)], "Order", None))
+    (chat,) = recorder.memory.conversations()
+    recorder.take(row([user(asked), assistant("Hi."), user("Thanks")], "Welcome.", None))
+    assert chat.title == f"shop 1: {asked}"
+
+
+def test_an_application_that_sends_no_history_is_pointed_out():
+    recorder = Recorder()
+    recorder.take(*(row([user(text)], "Noted.", None) for text in ("One", "Two", "Three")))
+    assert "sends no history" in recorder.watches.all()[0].warnings[0]
+    recorder.take(row([user("Three"), assistant("Noted."), user("Four")], "Fine.", None))
+    assert recorder.watches.all()[0].warnings == []
 
 
 def test_a_retried_call_is_one_step_and_is_counted():

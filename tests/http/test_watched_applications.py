@@ -75,8 +75,9 @@ def test_a_chain_that_cuts_a_tool_call_from_its_result_is_shown_at_fault(address
     chain = chain_keeping(3, address)
     history += [AIMessage(chain.invoke(history)), HumanMessage("Thanks")]
     chain.invoke(history)
-    problems = timeline(*recorded(client)).moments[-1].problems
-    assert "orphan_tool_result" in [problem.code for problem in problems]
+    (chat,) = recorded(client)
+    steps = client.get(f"/api/v1/conversations/{chat.id}/steps").json()["items"]
+    assert "orphan_tool_result" in steps[-1]["problems"]
 
 
 def test_a_check_fails_on_one_recording_and_passes_on_the_next(address, client, tmp_path):
@@ -134,7 +135,7 @@ def test_the_header_tells_apart_chats_that_say_the_same(app, client):
         for label in ("a", "b"):
             ask(app, [user(text)], extra_headers={"X-Memory-Lab-Conversation": label})
     assert [(chat.title, texts(chat)) for chat in recorded(client)] == [
-        (f"shop 1: {label}", ["Hi", "Noted.", "Bye", "Noted."]) for label in "ab"
+        (f"shop 1: Hi ({label})", ["Hi", "Noted.", "Bye", "Noted."]) for label in "ab"
     ]
 
 

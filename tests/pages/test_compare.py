@@ -145,3 +145,11 @@ def test_a_fork_opens_where_the_prompts_first_differ():
     assert words(app).count("The prompt at turn 5") == 1
     same = visit("inspect", **params, fork="window:max_messages=5,max_tokens=9000")
     assert "the same prompt at every step" in words(same)
+
+
+def test_a_whole_recording_can_be_compared(memory):
+    for id in ("watch.shop.1." + "a" * 16, "watch.shop.1." + "b" * 16, "watch.shop.2." + "a" * 16):
+        memory.conversation(id).add({"role": "user", "content": id}, {"role": "assistant"})
+    app = visit("compare", watch="shop.1")
+    assert app.selectbox(key="compared").value == "shop, recording 1"
+    assert "2 conversations" in words(app)

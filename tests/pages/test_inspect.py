@@ -74,7 +74,7 @@ def test_reported_usage_stands_beside_our_count(memory, endpoint):
 @pytest.mark.parametrize(
     ("params", "sentence"),
     [
-        ({"conversation": "unknown"}, "has no messages"),
+        ({"conversation": "unknown"}, "No such conversation is stored"),
         ({"conversation": "waiting"}, "No model call has been made"),
         ({"conversation": "x" * 300}, "1 to 256 characters"),
         ({"upload": "abc.1"}, "upload it again"),

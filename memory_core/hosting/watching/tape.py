@@ -98,7 +98,9 @@ class Tape:
             if old is None:
                 version = extend(chat, None, log, self._title(label, log))
             elif not log.goes_on_from(old.log):
-                version = replace(chat, old.version, log, chat.title or self._title(label, log))
+                is_renamed = chat.title not in (None, self._title(label, old.log))
+                title = (is_renamed and chat.title) or self._title(label, log)
+                version = replace(chat, old.version, log, title)
             elif len(log.messages) > len(old.log.messages):
                 version = extend(chat, old.version, log, "")
             else:
@@ -114,7 +116,8 @@ class Tape:
 
     def _title(self, label: str | None, log: Log) -> str:
         opening = next((text_of(data) for data in log.messages if data["role"] == "user"), "")
-        return f"{self.name} {self.number}: {excerpt(label or opening, 60)}".strip()
+        named = f" ({excerpt(label, 24)})" if label else ""
+        return f"{self.name} {self.number}: {excerpt(opening, 40)}{named}".strip()
 
     def _resume(self) -> None:
         places = ((head, watch_of(head.key.id)) for head in heads_of(self.memory))

@@ -16,7 +16,7 @@ from memory_core.engine.relogging import recover
 from memory_core.errors import StoreError
 from memory_core.hosting.cards import Card, Cards, now
 from memory_core.hosting.watching.exchange import Exchange
-from memory_core.hosting.watching.names import checked_watch, watch_of
+from memory_core.hosting.watching.names import CONVERSATION_HEADER, checked_watch, watch_of
 from memory_core.hosting.watching.tape import Outdated, Tape
 from memory_core.json_data import Json
 from memory_core.messages import EPOCH
@@ -26,6 +26,11 @@ from memory_core.transcripts.notes import Notes
 BEHIND = "calls that came while the recording was too far behind"
 NOT_REBUILT = "calls that could not be rebuilt"
 
+_NO_PAST = (
+    "No call has carried an earlier reply, so each is a conversation of its own. If these were one "
+    f"chat, the application sends no history; send the header {CONVERSATION_HEADER} to see that."
+)
+_SUSPICIOUS = 3
 _MOST_WAITING_BYTES = 128 * 1024 * 1024
 _MOST_TAPES = 16
 _MOST_WARNINGS = 8
@@ -231,5 +236,7 @@ def _with(value: Json, waiting: _Waiting) -> Json:
 def _watch(card: Card, conversations: dict[int, list[Listed]]) -> Watch:
     value = _value(card)
     started_at = EPOCH + timedelta(microseconds=value["started_at"])
-    counts = value["calls"], value["unrecorded"], value["warnings"]
+    current = conversations.get(value["recording"], [])
+    is_forgetful = len(current) >= _SUSPICIOUS and all(each.turns == 1 for each in current)
+    counts = value["calls"], value["unrecorded"], value["warnings"] + [_NO_PAST] * is_forgetful
     return Watch(card.id, value["recording"], started_at, *counts, conversations)

@@ -43,7 +43,9 @@ def _is_about(call: Call, thread: Thread) -> bool:
     text = "\n".join(said.text for said in call.prompt)
     earlier = [s for s in thread.steps if s.call.number < call.number][-_NEARBY:]
     told = [entry for step in (thread.steps[0], *earlier) for entry in (*step.added, step.reply)]
-    return any(quotes(text, entry.said) for entry in told)
+    # Until the next turn, a message may still have its context around it.
+    asked = call.prompt[-1] if is_chore(call) else None
+    return any(quotes(text, entry.said) or quotes(entry.said.text, asked) for entry in told)
 
 
 def _is_about_a_neighbour(threads: list[Thread], at: int) -> bool:

@@ -11,6 +11,7 @@ from memory_core.analysis.compare.tariffs import TARIFFS
 from memory_core.engine.listing import listing
 from memory_core.engine.memory import Memory
 from memory_core.errors import InvalidInput
+from memory_core.hosting.watching import watch_of
 from memory_core.messages import counted, excerpt
 from memory_core.policies.spec import in_words
 from memory_core.scenarios.transcripts import TITLES
@@ -21,6 +22,7 @@ from memory_core.ui.literal import distinct, in_markdown, plain
 from memory_core.ui.policy_form import policy_form
 from memory_core.ui.prices import prices_form
 from memory_core.ui.uploads import held_file, keep_definitions, sample_labels, session_uploads
+from memory_core.ui.watch.recordings import RECORDING, recording_key, recording_title
 from memory_core.ui.workspace import Workspace
 
 _MOST_LISTED = 200
@@ -43,6 +45,9 @@ def source_choice(memory: Memory) -> tuple[Source, str]:
     labels |= {Source("sample", name): label for name, label in sample_labels().items()}
     if stored := listing(memory, _MOST_LISTED):
         labels[Source("stored", "all")] = "All stored conversations"
+    for place in filter(None, (watch_of(each.id) for each in stored)):
+        recording = place.name, place.recording
+        labels[Source(RECORDING, recording_key(*recording))] = recording_title(*recording)
     for each in stored:
         labels[Source("conversation", each.id)] = f"{each.name} · {counted(each.turns, 'turn')}"
     if source not in labels:

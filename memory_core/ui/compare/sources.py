@@ -19,19 +19,25 @@ from memory_core.transcripts import Transcript
 from memory_core.ui.kept import Kept
 from memory_core.ui.progress import Progress
 from memory_core.ui.uploads import file_of
+from memory_core.ui.watch.recordings import RECORDING, recording_of
 
-KINDS = ("conversation", "stored", "upload", "sample")
+KINDS = ("conversation", "stored", RECORDING, "upload", "sample")
 
 
 class Source(NamedTuple):
     kind: str
     """One of `KINDS`, and its parameter in the URL."""
     name: str
-    """An id; "all"; a digest or a sample's name, with ".3" for its third conversation alone."""
+    """An id; "all"; a recording; a digest or a sample's name, with ".3" for its third alone."""
 
     def address_of(self, subject: Subject) -> dict[str, str]:
         """Where Inspect finds one of its conversations."""
-        return {"conversation" if self.kind == "stored" else self.kind: subject.name}
+        return {self.kind if self.kind in ("upload", "sample") else "conversation": subject.name}
+
+    def has(self, id: str) -> bool:
+        if self.kind == RECORDING:
+            return recording_of(id) == self.name
+        return self.kind == "stored" or id == self.name
 
 
 class Loaded(NamedTuple):
@@ -66,8 +72,8 @@ def load(
     notes: list[str] = []
     stamp, is_public = None, source.kind == "sample" and not tools[1]
     found: list[tuple[str, str, int, Transcript | None]]
-    if source.kind in ("conversation", "stored"):
-        listed = [x for x in listing(memory) if source.kind == "stored" or x.id == source.name]
+    if source.kind not in ("upload", "sample"):
+        listed = [each for each in listing(memory) if source.has(each.id)]
         if not listed:
             raise InvalidInput("No such conversation is stored; choose another from the list.")
         if source.kind == "stored" and (newer := sum(each.is_newer for each in listed)):

@@ -41,8 +41,9 @@ def source_choice(memory: Memory) -> tuple[Source, str]:
     for digest, file in uploads.items():
         labels |= _file_labels("upload", digest, file, source)
     labels |= {Source("conversation", each.id): stored_label(each) for each in stored}
-    labels |= {Source("sample", name): f"Sample: {x.title}" for name, x in examples().items()}
+    played = {Source("sample", name): f"Sample: {x.title}" for name, x in examples().items()}
     for name, label in sample_labels().items():
+        labels |= played if name in TITLES else {}  # After the teacher's files.
         is_open = (source.kind, source.file_key) == ("sample", name)
         if is_open and (file_held := held_file("sample", name)):
             labels |= _file_labels("sample", name, file_held, source)

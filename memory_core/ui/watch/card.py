@@ -21,6 +21,9 @@ def draw_watch(watch: Watch, space: Workspace) -> None:
     with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
         title = f"{watch.name} · recording {watch.recording}"
         st.html(f'<div class="ml-title">{in_html(title)}</div>')
+        if len(current) > 1:
+            address = {RECORDING: recording_key(watch.name, watch.recording)}
+            st.page_link(links.COMPARE, label="Compare all", query_params=address)
         if current:
             _checks_link(watch.name, watch.recording)
         if st.button(

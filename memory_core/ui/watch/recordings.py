@@ -16,7 +16,12 @@ def recording_title(name: str, number: int) -> str:
     return f"{name}, recording {number}"
 
 
+def recording_of(id: str) -> str | None:
+    """The key of the recording that has this conversation."""
+    place = watch_of(id)
+    return place and recording_key(place.name, place.recording)
+
+
 def heads_in(memory: Memory, key: str) -> list[Head]:
     """Those of its conversations, the most recently written first."""
-    places = ((head, watch_of(head.key.id)) for head in heads_of(memory))
-    return [head for head, x in places if x and recording_key(x.name, x.recording) == key]
+    return [head for head in heads_of(memory) if recording_of(head.key.id) == key]
