@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: run test test-stores servers lint bench docs weights
+.PHONY: run test test-stores servers lint bench fuzz docs weights
 
 run: .venv/run.ready
 	$(BIN)/memory-lab $(ARGS)
@@ -24,8 +24,12 @@ lint: .venv/dev.ready
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-bench: .venv/dev.ready
+bench: .venv/bench.ready
 	$(BIN)/python -m benchmarks $(ARGS)
+
+fuzz: .venv/dev.ready
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 docs: .venv/run.ready
 	$(BIN)/python docs/policy_reference.py
@@ -46,3 +50,7 @@ weights: .venv/run.ready
 	@echo "Installing into .venv, which takes a minute or two the first time."
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[dev]"
 	@touch $@ .venv/run.ready
+
+.venv/bench.ready: .venv/dev.ready
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[bench]"
+	@touch $@
