@@ -24,6 +24,7 @@ def dashboard(
 
     \b
     memory-lab
+    memory-lab compare chat.json
     memory-lab replay chat.json --policy window:max_tokens=2000
     """
     if context.invoked_subcommand:

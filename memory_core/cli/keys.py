@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
+from memory_core.cli.commands import new_app
 from memory_core.cli.shared import AsJson, StoreUrl, print_json_lines, print_table, store_url
 from memory_core.hosting.keys import add_key, keys_in, revoke_key
 from memory_core.messages import counted
 from memory_core.stores import Store, open_store
 
-keys = typer.Typer(rich_markup_mode=None)
+keys = new_app(name="keys")
 
 
 @keys.callback()
