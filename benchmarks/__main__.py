@@ -12,10 +12,13 @@ from benchmarks.comparing import compare_speed
 from benchmarks.evidence import evidence_recall
 from benchmarks.facts import facts_kept
 from benchmarks.large_import import large_import
-from benchmarks.measures import file_size, replay_speed, turn_at_length
+from benchmarks.length import at_length
+from benchmarks.measures import file_size, replay_speed
+from benchmarks.peers import in_memory, on_sqlite
 from benchmarks.proxy import proxy_delay
 from benchmarks.recall_cost import index_memory, prompt_speed
 from benchmarks.results import Result, Score, judged
+from benchmarks.starting import starting
 from benchmarks.stores import every_store
 
 
@@ -26,7 +29,10 @@ def main() -> bool:
     parser.add_argument("--locomo", type=Path, help="A JSON file of LoCoMo's conversations.")
     given = parser.parse_args()
     measures: dict[str, Callable[[], Iterable[Result | Score]]] = {
-        "turn": turn_at_length,
+        "turn": in_memory,
+        "sqlite": on_sqlite,
+        "length": at_length,
+        "start": starting,
         "replay": replay_speed,
         "file": file_size,
         "prompt": prompt_speed,

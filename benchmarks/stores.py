@@ -8,9 +8,9 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from benchmarks.measures import POLICY, _turn
 from benchmarks.results import Result, Score
 from benchmarks.texts import messages
+from benchmarks.turns import POLICY, our_turn
 from memory_core import Memory
 from memory_core.analysis.stress import PARTS, Load, stress
 from memory_core.stores import open_store
@@ -47,21 +47,21 @@ def _turn_at_length(name: str, url: str) -> Iterator[Result]:
     with Memory(url, POLICY) as memory:
         for id in ("long", *shorts):
             for turn in turns if id == "long" else turns[:48]:
-                _turn(memory, id, *turn)
+                our_turn(memory.conversation(id), *turn)
     for ttl in (None, "30d"):
         # So that what is timed renews an expiry, and does not set the first one.
         with Memory(url, POLICY, ttl=ttl) as memory:
             for id in ("long", *shorts):
-                _turn(memory, id, *turns[0])
+                our_turn(memory.conversation(id), *turns[0])
         times: dict[tuple[str, bool], list[float]] = {}
         for number, short in enumerate(shorts):
             for id in ("long", short) if number % 2 else (short, "long"):
                 with Memory(url, POLICY, ttl=ttl) as memory:
                     memory.conversation("warm-up").delete()
-                    _turn(memory, "warm-up", *turns[0])
+                    our_turn(memory.conversation("warm-up"), *turns[0])
                     for state in _STATES:
                         start = time.perf_counter()
-                        _turn(memory, id, *turns[number])
+                        our_turn(memory.conversation(id), *turns[number])
                         taken = time.perf_counter() - start
                         times.setdefault((state, id == "long"), []).append(taken * 1000)
         for state in reversed(_STATES):

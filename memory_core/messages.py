@@ -2,6 +2,7 @@
 
 import unicodedata
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from typing import Any
 
 from memory_core.errors import InvalidInput
@@ -22,11 +23,16 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # JSON writes a character in at most 6 bytes, so text this short needs no measuring.
 _SURELY_SMALL = MAX_BYTES // 8
 
+_FIELDS = attrgetter("seq", "turn", "step", "micros", "tokens", "whole", "_data", "_metadata")
+
 
 class Message:
     """One message of a history. Treat it as read-only: conversations share these objects."""
 
-    __slots__ = ("_data", "_metadata", "kind", "micros", "seq", "step", "tokens", "turn", "whole")
+    __slots__ = (
+        *("seq", "turn", "step", "micros", "tokens", "kind", "whole"),
+        *("_data", "_metadata", "_is_plain"),
+    )
 
     damaged = False
     """True for the placeholder of a stored record that could not be read."""
@@ -58,6 +64,8 @@ class Message:
         """The message as it was added, if a policy masked or cut this copy."""
         self._data = data
         self._metadata = metadata
+        self._is_plain = False
+        """True once a shallow copy of its dict has been found fit to send."""
 
     @property
     def role(self) -> str:
@@ -82,9 +90,7 @@ class Message:
         return copied
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Message) and all(
-            getattr(self, name) == getattr(other, name) for name in Message.__slots__
-        )
+        return isinstance(other, Message) and _FIELDS(self) == _FIELDS(other)
 
     def __hash__(self) -> int:
         return hash((self.seq, self.micros))
@@ -226,6 +232,21 @@ def excerpt(text: str, length: int) -> str:
     """The start of `text` on one line."""
     line = " ".join(text[: length * 4].split())
     return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1] + "…"
+
+
+def sendables(messages: list[Message]) -> list[Json]:
+    """Each one's `sendable`. A window is sent again at every turn, so each is examined once."""
+    return [each._data.copy() if each._is_plain else _examined(each) for each in messages]
+
+
+def _examined(message: Message) -> Json:
+    data = message._data
+    if len(data) == 2 and type(text := data.get("content")) is str and text.isascii():
+        message._is_plain = True
+        return data.copy()
+    sent = sendable(data)
+    message._is_plain = sent == data and all(type(value) is str for value in data.values())
+    return sent
 
 
 def sendable(data: Json) -> Json:

@@ -30,7 +30,10 @@ def checked_messages(values: tuple[Any, ...]) -> list[Json]:
         if not isinstance(values[0], (list, tuple)):
             return [checked_message(values[0])]
         values = tuple(values[0])
-    return [checked_message(value, f"Message {n}") for n, value in enumerate(values, 1)]
+    try:
+        return list(map(checked_message, values))
+    except InvalidInput:  # Again, to say which it is.
+        return [checked_message(value, f"Message {n}") for n, value in enumerate(values, 1)]
 
 
 def checked_question(value: Any) -> Json | None:

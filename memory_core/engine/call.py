@@ -82,7 +82,10 @@ class Call:
                 change.records += self._recaller.backlog(opened)
             return build(change, opened)
 
-        trust_cache = observed is None and self._owner is None
+        # The commit finds a stale head out, unless `build` has by then refused on its word.
+        basis = observed.prompt._basis if observed else None
+        is_successor = basis is not None and basis.origin != (known.head.origin if known else None)
+        trust_cache = self._owner is None and not is_successor
         written = core.journal.write(self._key, first_spec, equipped, trust_cache=trust_cache)
         if written and _is_extended(written.state.spec):
             self._recaller.landed(written)

@@ -38,6 +38,9 @@ class Sources(NamedTuple):
         return self.profile(text) if attachment.kind == "profile" else text
 
 
+NO_SOURCES = Sources({}, lambda _: "", str)
+
+
 def recalled_text(message: Message) -> str:
     name = data_of(message).get("name")
     return f"({name}) {readable(message)}" if name else readable(message)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from memory_core.counting import Counter
 from memory_core.engine.attachments import Cue, context_attachment, tools_attachment
-from memory_core.engine.carrier import Sources
+from memory_core.engine.carrier import NO_SOURCES, Sources
 from memory_core.engine.codec import Records
 from memory_core.engine.extras import NO_EXTRAS, Extras, Filler, Outside
 from memory_core.engine.observed import Observed, as_sent
@@ -112,9 +112,9 @@ class Change:
         added: list[Message] = []
         context = None
         window.now = times[0]
-        if observed:
+        if observed and observed.prompt._plan.attachments:
             self._reserve(a for a in observed.prompt._plan.attachments if a.kind in _RESERVED)
-        elif attachments:
+        elif attachments and not observed:
             self._reserve(attachments)
         for data, tokens in counted:
             self.cut_entry_if_large()
@@ -159,10 +159,14 @@ class Change:
         self._reserve(attachments)
         if message:
             policy.add(window, message)
-            self.summarise(window.departed)
+            if window.departed:
+                self.summarise(window.departed)
         if overflow := self._prepare(policy):
             raise overflow
-        step, new = self._step(self._still_carried(attachments), None), [message] if message else []
+        step = self._step(self._still_carried(attachments) if attachments else (), None)
+        if not (attachments or self.outside):
+            return step, NO_SOURCES, message
+        new = [message] if message else []
         step, extras = self._extended(step, policy, new, context.text if context else "")
         texts = {**extras.texts, **dict(filter(None, (tools, context)))}
         return step, Sources(texts, lambda _: extras.block, lambda _: extras.profile), message
@@ -364,7 +368,8 @@ class Change:
 
     def _observed_step(self, observed: Observed) -> StepTaken:
         step, texts = as_sent(observed, self.state.size, [*self.state.window.held, *self.records])
-        self._keep_all(step.attachments, texts)
+        if step.attachments:
+            self._keep_all(step.attachments, texts)
         return step
 
     def _keep_all(self, attachments: Iterable[Attachment], texts: Mapping[str, str]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 from memory_core.calls import LoggedCall
@@ -35,6 +36,8 @@ from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.spec import parse_spec, spec_of
 from memory_core.records import Text
 from memory_core.stores import Head, Key
+
+_ROLE = itemgetter("role")
 
 
 class Conversation:
@@ -308,7 +311,7 @@ class Conversation:
     def _checked_sent(self, sent: Prompt, messages: list[Json]) -> Observed:
         if not isinstance(sent, Prompt) or sent._basis is None or sent._basis.key != self._key:
             raise InvalidInput("sent= takes a prompt that this conversation's prompt() returned.")
-        if not any(message["role"] == "assistant" for message in messages):
+        if "assistant" not in map(_ROLE, messages):
             raise InvalidInput("sent= records the prompt of a reply, but no reply is being added.")
         return Observed(sent, {})
 

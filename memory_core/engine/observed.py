@@ -1,6 +1,6 @@
 """Recording a prompt that was really sent, whatever was written since it was made."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from memory_core.engine.attachments import as_text
@@ -19,19 +19,23 @@ class Observed(NamedTuple):
 
 def as_sent(
     observed: Observed, seq: int, recent: Sequence[Record]
-) -> tuple[StepTaken, dict[str, str]]:
+) -> tuple[StepTaken, Mapping[str, str]]:
     """The step for the reply `seq`, and the texts that it refers to.
 
     The prompt's new user message had no place in the history yet. It is looked for in `recent`.
     """
     prompt = observed.prompt
-    step, texts = prompt._plan._replace(seq=seq, report=observed.report), {**prompt._sources.texts}
+    step, texts = prompt._plan._replace(seq=seq, report=observed.report), prompt._sources.texts
     draft = prompt._basis.draft if prompt._basis else None
     if draft is None or not step.spans or step.spans[-1][1] <= draft.seq:
         return step, texts
-    for message in (record for record in reversed(recent) if isinstance(record, Message)):
-        if message.seq >= draft.seq and data_of(message.whole or message) == data_of(draft):
-            return _with_draft_at(step, draft.seq, message.seq), texts
+    for each in reversed(recent):
+        if (
+            isinstance(each, Message)
+            and each.seq >= draft.seq
+            and data_of(each.whole or each) == data_of(draft)
+        ):
+            return _with_draft_at(step, draft.seq, each.seq), texts
     unsaved = as_text(to_json(data_of(prompt._held()[-1])))
     return _with_draft_inline(step, draft, unsaved.ref), {**texts, unsaved.ref: unsaved.text}
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from memory_core.engine.carrier import (
@@ -13,7 +12,7 @@ from memory_core.engine.carrier import (
     with_blocks,
 )
 from memory_core.json_data import Json, encodable
-from memory_core.messages import Message, data_of, sendable
+from memory_core.messages import Message, data_of, sendable, sendables
 from memory_core.records import UNSAVED, Recalled, StepTaken
 from memory_core.stores import Key
 
@@ -42,11 +41,19 @@ class Prompt:
         self._held = held
         self._sources = sources
         self._basis = basis
+        self._messages: list[Any] | None = None
 
-    @cached_property
+    @property
     def messages(self) -> list[Any]:
         """Dicts ready for the openai client. Changing them changes nothing stored."""
-        return [sendable(data) for data in self._contents()]
+        if self._messages is None:
+            plan = self._plan
+            adds_text = plan.attachments and any(each.kind != "tools" for each in plan.attachments)
+            if plan.altered or adds_text:
+                self._messages = [sendable(data) for data in self._contents()]
+            else:
+                self._messages = sendables(self._held())
+        return self._messages
 
     @property
     def tools(self) -> list[Any] | None:

@@ -3,6 +3,7 @@
 A server's backend is a module with three functions: `connect(address)` gives the store, setting up
 its schema if it may; `diagnose(error)` is for `Guarded`; and `schema(address)` gives the set-up as
 text for an administrator. Only `connect` and `diagnose` may need the driver.
+SQLite has no `diagnose`.
 """
 
 import re

@@ -154,6 +154,6 @@ def test_a_newer_schema_is_refused_untouched(url, sql, tmp_path):
 
 def test_a_file_that_is_no_database_is_named_and_untouched(url, tmp_path):
     (tmp_path / "chat.db").write_bytes(b"my notes " * 100)
-    with pytest.raises(StoreError, match=r"chat\.db cannot be used: file is not a database"):
+    with pytest.raises(StoreError, match=r"chat\.db cannot be used: the file is not a database"):
         Memory(url)
     assert (tmp_path / "chat.db").read_bytes() == b"my notes " * 100

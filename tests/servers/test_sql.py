@@ -19,7 +19,7 @@ from memory_core.engine.journal import new_version
 from memory_core.errors import NewerDataError
 from memory_core.stores import Entry, Head, Key, open_store
 from memory_core.stores.sql.pool import POOL_SIZE
-from memory_core.stores.sql.store import PART_BYTES
+from memory_core.stores.sql.rows import PART_BYTES
 from memory_core.stores.urls import locate, schema_of
 from tests.talk import turns, user
 

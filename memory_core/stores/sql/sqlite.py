@@ -1,75 +1,31 @@
 """Opens a SQLite file as a store."""
 
-import os
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from weakref import WeakSet
 
-from sqlalchemy import URL, Connection, MetaData, create_engine, event, inspect
+from sqlalchemy import Connection, MetaData, inspect
 from sqlalchemy.dialects import sqlite
-from sqlalchemy.exc import OperationalError, SQLAlchemyError
+from sqlalchemy.exc import OperationalError
 
 from memory_core.errors import StoreError
 from memory_core.stores.address import DEFAULT_PREFIX, Address
-from memory_core.stores.base import Key
 from memory_core.stores.guarded import Trouble
 from memory_core.stores.sql import migrations
 from memory_core.stores.sql.ddl import script
-from memory_core.stores.sql.faults import Fault, Sorted, diagnosis
+from memory_core.stores.sql.faults import Fault, Sorted
 from memory_core.stores.sql.setting_up import make_schema, not_set_up, revision_in
+from memory_core.stores.sql.sqlite_file import WAIT_SECONDS, File
+from memory_core.stores.sql.sqlite_store import SqliteStore
 from memory_core.stores.sql.store import SqlStore
 from memory_core.stores.sql.tables import tables_under
 from memory_core.stores.urls import sqlite_path
 
-_WAIT_SECONDS = 30
 _FIRST_VERSION_TABLE = "alembic_version"
-
-
-class _File:
-    """Its connections. No `Guarded` is around this store, so errors are made plain here."""
-
-    def __init__(self, path: Path) -> None:
-        self.where = f"The store {path}"
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": _WAIT_SECONDS},
-            max_overflow=-1,
-            hide_parameters=True,
-        )
-        event.listen(self._engine, "connect", _configure)
-        _files.add(self)
-
-    @contextmanager
-    def lend(self) -> Iterator[Connection]:
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except SQLAlchemyError as error:
-            raise StoreError(f"{self.where} cannot be used: {diagnose(error)[1]}.") from error
-
-    def close(self) -> None:
-        self._engine.dispose()
-
-
-class _SqliteStore(SqlStore):
-    def delete(self, key: Key, expected: int | None = None) -> None:
-        super().delete(key, expected)
-        # Until it is emptied, the write-ahead log still holds the deleted text. Emptying it blocks
-        # writers while it waits for readers, so it gives way to a reader that takes long.
-        with self._writers.lend() as connection:
-            connection.exec_driver_sql("PRAGMA busy_timeout=1000")
-            try:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-            finally:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout={_WAIT_SECONDS * 1000}")
 
 
 def connect(address: Address) -> SqlStore:
     path = sqlite_path(address)
-    file = _File(path)
+    file = File(path)
     if not path.parent.is_dir():
         raise StoreError(f"{file.where} cannot be opened: its folder does not exist.")
     if not address.creates and not path.exists():
@@ -80,11 +36,7 @@ def connect(address: Address) -> SqlStore:
     except BaseException:
         file.close()
         raise
-    return _SqliteStore(file, file, address.prefix, _sort)
-
-
-def diagnose(error: Exception) -> tuple[Trouble, str]:
-    return diagnosis(error, _sort)
+    return SqliteStore(file, address.prefix, _sort)
 
 
 def schema(address: Address) -> str:
@@ -145,15 +97,9 @@ def _is_from_first_release(connection: Connection, prefix: str) -> bool:
     )
 
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    connection.text_factory = lambda cell: cell.decode(errors="replace")
-    connection.execute("PRAGMA synchronous=FULL")
-    connection.execute("PRAGMA secure_delete=ON")
-
-
 def _use_write_ahead_log(connection: Connection) -> None:
     """SQLite does not wait for the lock that this needs, so the waiting is done here."""
-    deadline = time.monotonic() + _WAIT_SECONDS
+    deadline = time.monotonic() + WAIT_SECONDS
     while True:
         try:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
@@ -162,16 +108,3 @@ def _use_write_ahead_log(connection: Connection) -> None:
             if "locked" not in str(error.orig) or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
-
-
-_files: WeakSet[_File] = WeakSet()
-
-
-def _before_fork() -> None:
-    """A child that inherits an open file believes that it holds its parent's locks on it."""
-    for file in list(_files):
-        file.close()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork)

@@ -11,14 +11,19 @@ from typing import Any
 from sqlalchemy import Connection, Executable, Row
 from sqlalchemy.exc import DBAPIError
 
-from memory_core.json_data import from_bytes, to_bytes
+from memory_core.json_data import to_bytes
 from memory_core.stores.base import Entry, Head, Key
 from memory_core.stores.sql.faults import Fault, Sort, is_fault
 from memory_core.stores.sql.pool import Connections
+from memory_core.stores.sql.rows import (
+    bytes_in,
+    entry_rows,
+    head_columns,
+    head_of,
+    key_columns,
+    text_in,
+)
 from memory_core.stores.sql.statements import statements_under
-
-# Some drivers send bytes as hex, and a server's packet may be as small as 4 MB.
-PART_BYTES = 2**20
 
 _NO_STOP = 2**62
 # HSQLDB counts rows in 32 bits, and adds the offset to the limit.
@@ -32,11 +37,11 @@ class SqlStore:
         self._sql = statements_under(prefix)
 
     def head(self, key: Key) -> Head | None:
-        rows = self._rows(self._sql.head, _key_columns(key))
-        return _head(key, rows[0]) if rows else None
+        rows = self._rows(self._sql.head, key_columns(key))
+        return head_of(key, rows[0]) if rows else None
 
     def commit(self, head: Head, entries: Sequence[Entry], expected: int | None) -> bool:
-        columns, rows = _head_columns(head), _entry_rows(head, entries)
+        columns, rows = head_columns(head), entry_rows(head, entries)
         with self._writers.lend() as connection:
             if self._move_head(connection, head, columns, expected):
                 connection.execute(self._sql.append, rows)
@@ -52,7 +57,7 @@ class SqlStore:
             bounds = {"low": low or 0, "high": _NO_STOP if stop is None else stop}
             rows = connection.execute(self._sql.read, {**reach, **bounds}).all()
         return [
-            Entry(position, seq, b"".join([_bytes(row.body) for row in parts]))
+            Entry(position, seq, b"".join([bytes_in(row.body) for row in parts]))
             for (position, seq), parts in groupby(rows, lambda row: (row.position, row.seq))
         ]
 
@@ -66,10 +71,10 @@ class SqlStore:
 
     def scopes(self) -> list[tuple[str, str]]:
         rows = self._rows(self._sql.scopes, {})
-        return [(_text(row.tenant) or "", _text(row.kind) or "") for row in rows]
+        return [(text_in(row.tenant) or "", text_in(row.kind) or "") for row in rows]
 
     def delete(self, key: Key, expected: int | None = None) -> None:
-        if not (found := self._rows(self._sql.origin, _key_columns(key))):
+        if not (found := self._rows(self._sql.origin, key_columns(key))):
             return
         log = {"log": found[0].origin}
         with self._writers.lend() as connection:
@@ -98,7 +103,7 @@ class SqlStore:
         scope = {"tenant": to_bytes(tenant), "kind": to_bytes(kind)}
         most = min(limit or _ALL_ROWS, _ALL_ROWS)
         rows = self._rows(statement, {**scope, **values, "most": most})
-        return [_head(Key(tenant, kind, _text(row.id) or ""), row) for row in rows]
+        return [head_of(Key(tenant, kind, text_in(row.id) or ""), row) for row in rows]
 
     def _move_head(
         self, connection: Connection, head: Head, columns: dict[str, Any], expected: int | None
@@ -106,7 +111,7 @@ class SqlStore:
         if expected is not None:
             chosen = {"log": head.origin, "expected": expected}
             return connection.execute(self._sql.replace_head, {**chosen, **columns}).rowcount == 1
-        names = {"origin": head.origin, **_key_columns(head.key)}
+        names = {"origin": head.origin, **key_columns(head.key)}
         try:
             connection.execute(self._sql.new_head, {**names, **columns})
         except DBAPIError as error:
@@ -114,65 +119,3 @@ class SqlStore:
                 return False
             raise
         return True
-
-
-def _head_columns(head: Head) -> dict[str, Any]:
-    return {
-        "version": head.version,
-        "length": head.length,
-        "updated_at": head.updated_at,
-        "expires_at": head.expires_at,
-        "title": None if head.title is None else to_bytes(head.title),
-        "owner": None if head.owner is None else to_bytes(head.owner),
-        "body": bytes(head.body),
-    }
-
-
-def _entry_rows(head: Head, entries: Sequence[Entry]) -> list[dict[str, Any]]:
-    return [
-        {
-            "origin": head.origin,
-            "seq": entry.seq,
-            "position": entry.position,
-            "part": part,
-            "version": head.version,
-            "body": body[at : at + PART_BYTES],
-        }
-        for entry in entries
-        for body in [bytes(entry.body)]
-        for part, at in enumerate(range(0, len(body) or 1, PART_BYTES))
-    ]
-
-
-def _key_columns(key: Key) -> dict[str, bytes]:
-    return {"tenant": to_bytes(key.tenant), "kind": to_bytes(key.kind), "id": to_bytes(key.id)}
-
-
-def _head(key: Key, row: Row[Any]) -> Head:
-    return Head(
-        key,
-        row.origin,
-        row.version,
-        _number(row.length),
-        _number(row.updated_at),
-        _bytes(row.body),
-        _text(row.title),
-        _text(row.owner),
-        _number(row.expires_at) or None,
-    )
-
-
-def _bytes(cell: object) -> bytes:
-    """SQLite lets a damaged cell hold any type. What is not bytes fails its checksum later."""
-    return cell if isinstance(cell, bytes) else to_bytes(str(cell))
-
-
-def _number(cell: object) -> int:
-    return cell if isinstance(cell, int) else 0
-
-
-def _text(cell: object) -> str | None:
-    try:
-        return None if cell is None else from_bytes(_bytes(cell))
-    except UnicodeDecodeError:
-        return _bytes(cell).decode(errors="replace")
