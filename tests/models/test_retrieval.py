@@ -101,6 +101,23 @@ def test_a_match_that_is_too_long_is_reported_and_takes_no_room():
     assert index.choose("parrots", None, [], -5)[0] == []
 
 
+@pytest.mark.parametrize("asked", [None, vector("parrots?")], ids=["words", "meaning"])
+def test_a_best_match_that_is_too_long_brings_no_neighbour(asked):
+    index = indexed(20, ("user", "Parrots talk.", 500), ("assistant", "Noted."), 20, vectors=True)
+    fitted, missed = index.choose("parrots?", asked, [], 100)
+    assert (fitted, missed[0]) == ([], (20, 1.0))
+
+
+def test_a_lesser_match_still_brings_its_own_neighbours():
+    index = indexed(20, ("user", "Parrots talk.", 500), 20, "Parrots fly.", 20)
+    assert sorted(chosen(index, "Do parrots talk?", 400)) == list(range(37, 46))
+
+
+def test_a_best_match_whose_correction_does_not_fit_brings_no_neighbour():
+    index = indexed(10, "I live in Oslo.", 60, ("user", "I moved to Lima last week.", 500), 10)
+    assert chosen(index, "How is Oslo?", 100) == []
+
+
 def test_a_short_statement_goes_before_its_long_echo():
     echo = ("assistant", "Allergic to peanuts, understood. " + "Read every label. " * 20, 95)
     index = indexed(20, "I'm allergic to peanuts.", echo, 20)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from memory_core.models.retrieval.corrections import Corrections
 from memory_core.models.retrieval.postings import Matches
-from memory_core.models.retrieval.signals import Floats
+from memory_core.models.retrieval.signals import Floats, best_around
 
 Scored = list[tuple[int, float]]
 Integers = NDArray[np.int64]
@@ -29,6 +29,8 @@ class Ranking(NamedTuple):
 
     relevance: Floats
     """0 for a message that does not bear on the query, or is barred."""
+    is_match: Mask
+    """True if it bears on the query itself, and not only by its neighbours."""
     priors: Floats
     costs: Integers
 
@@ -61,36 +63,56 @@ def fill(
     candidates = (relevance > 0).nonzero()[0]
     if not len(candidates):
         return [], []
-    best, prices = last_greatest(relevance), costs[candidates]
-    cheapest, fitting = int(prices.min()), candidates[prices <= room]
-    by_worth = _best(fitting, ranking.worth(fitting), max(room, 0) // max(cheapest, 1) + _SPARE)
-    order = [*first, best, *by_worth.tolist()]
+    best, fits = last_greatest(relevance), costs <= room
+    most = max(room, 0) // max(int(costs[candidates].min()), 1) + _SPARE
 
-    chosen: set[int] = set()
-    for position, cost in zip(order, costs[order].tolist(), strict=True):
-        if cost > room or position in chosen:
-            continue
-        together = [position]
-        # A message comes with its corrections or not at all.
-        for later in corrections.of(position):
-            if free[later] and later not in chosen:
-                together.append(later)
-                cost += int(costs[later])
-                if cost > room:
-                    break
-        else:
-            chosen.update(together)
-            room -= cost
-            # A correction matters as much as what it corrects, whatever its own words.
-            for later in together[1:]:
-                relevance[later] = max(relevance[later], relevance[position])
+    def packed(among: Integers) -> list[list[int]]:
+        order = [*first, best, *_best(among, ranking.worth(among), most).tolist()]
+        return _packed(order, costs, free, corrections, room)
 
+    fitting = candidates[fits[candidates]]
+    groups = packed(fitting)
+    if ranking.is_match[best] and not any(best in group for group in groups):
+        # Without it, what was only said beside it would be sent for no reason that a model sees.
+        lends = ranking.is_match & (fits | ~free)
+        lends[best] = False
+        groups = packed(fitting[best_around(lends.astype(np.float64))[fitting] > 0])
+
+    chosen: list[int] = []
+    for group in groups:
+        chosen += group
+        # A correction matters as much as what it corrects, whatever its own words.
+        for later in group[1:]:
+            relevance[later] = max(relevance[later], relevance[group[0]])
     taken = np.array(sorted(chosen), np.int64)
     left = relevance.copy()
     left[taken] = 0
     rest = (left > 0).nonzero()[0]
     taken, missed = _best(taken, relevance[taken], len(taken)), _best(rest, left[rest], _MISSED)
     return _scored(taken, relevance, best), _scored(missed, relevance, best)
+
+
+def _packed(
+    order: list[int], costs: Integers, free: Mask, corrections: Corrections, room: int
+) -> list[list[int]]:
+    """Each message that fits in its turn, followed by its corrections: all of them, or none."""
+    chosen: set[int] = set()
+    groups = []
+    for position, cost in zip(order, costs[order].tolist(), strict=True):
+        if cost > room or position in chosen:
+            continue
+        group = [position]
+        for later in corrections.of(position):
+            if free[later] and later not in chosen:
+                group.append(later)
+                cost += int(costs[later])
+                if cost > room:
+                    break
+        else:
+            chosen.update(group)
+            groups.append(group)
+            room -= cost
+    return groups
 
 
 def last_greatest(values: Floats) -> int:

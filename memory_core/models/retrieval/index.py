@@ -75,8 +75,9 @@ class Index:
         """What to recall within `room` tokens, and the best five that did not fit.
 
         Both are (position, score), best first and of equals the newer. The best match scores 1.
-        Only messages that bear on the query, and their neighbours, are in either. `barred` ones
-        are in neither, but still lend to their neighbours. Without `vector`, only words count.
+        Only messages that bear on the query, and their neighbours, are in either; if the best
+        match does not fit, it brings no neighbour. `barred` ones are in neither, but still lend to
+        their neighbours. Without `vector`, only words count.
         """
         free = np.ones(len(self), np.bool_)
         free[list(barred)] = False
@@ -88,15 +89,16 @@ class Index:
         if len(matches.positions):
             weights = np.array([weight(term) for term in wanted])
             own, relevance = by_words(matches, weights, np.array(self._lengths), asking, free)
-        nearest = []
+        is_match, nearest = own > 0, []
         # Every vector is near some other, even that of "Thanks!".
         if vector and (wanted or asks(query)) and (found := self._nearness(vector)):
             nearness, near = found
+            is_match |= near
             bears = (relevance > 0) | (best_around(near.astype(np.float64)) > 0)
             relevance = np.maximum(relevance + by_meaning(nearness, asking), _FAINT) * bears
             if (near & free).any():
                 nearest.append(last_greatest(np.where(near & free, nearness, -np.inf)))
-        ranking = Ranking(relevance * free, np.array(self._priors), np.array(self._costs))
+        ranking = Ranking(relevance * free, is_match, np.array(self._priors), np.array(self._costs))
         first = rare_matches(ranking, matches, own, room) + nearest
         return fill(ranking, first, free, self._corrections, room)
 
