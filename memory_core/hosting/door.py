@@ -4,8 +4,10 @@ import hashlib
 import hmac
 import re
 import secrets
+import threading
 import time
 from collections.abc import Mapping
+from itertools import count
 from typing import NamedTuple
 
 from memory_core.errors import MemoryCoreError, StoreError
@@ -21,6 +23,7 @@ OUR_SECRETS = re.compile(r"mlk_[0-9a-f]{12}_|mlv_[0-9a-f]{16}")
 """Finds an access key or a visitor's token, even a revoked or a cut one."""
 
 _VISITOR_TOKEN = re.compile(r"mlv_[0-9a-f]{48}")
+_UNKNOWN_KEY = "That access key is unknown or revoked."
 _PAUSE_SECONDS = 5
 
 
@@ -41,6 +44,7 @@ class Door:
         self._store, self._options = store, options
         self._secret = secrets.token_bytes(32)
         self._keys = keys_in(store)
+        self._readings, self._newest, self._lock = count(1), 0, threading.Lock()
         self._failed_at = -float(_PAUSE_SECONDS)
         self.cookie = f"memory_lab_{secrets.token_hex(4)}"
         """Its name. Browsers share cookies between ports, so each process has its own."""
@@ -51,11 +55,18 @@ class Door:
 
     def refresh(self) -> None:
         """Read the keys again. While the store is down, those last seen hold."""
-        if time.monotonic() >= self._failed_at + _PAUSE_SECONDS:
-            try:
-                self._keys = keys_in(self._store)
-            except StoreError:
-                self._failed_at = time.monotonic()
+        if time.monotonic() < self._failed_at + _PAUSE_SECONDS:
+            return
+        reading = next(self._readings)
+        try:
+            keys = keys_in(self._store)
+        except StoreError:
+            self._failed_at = time.monotonic()
+            return
+        with self._lock:
+            # A slow reading must not bring back a key that a later one has seen revoked.
+            if reading > self._newest:
+                self._keys, self._newest = keys, reading
 
     def by_token(self, token: str | None, cookies: Mapping[str, str]) -> Guest:
         """For a route. Without keys, a token that is not ours is the application's own."""
@@ -72,7 +83,7 @@ class Door:
         if token and (key := matching(self._keys, token)):
             return Guest(key.tenant)
         if token and (self._is_locked or OUR_SECRETS.match(token)):
-            raise NotAdmitted("That access key is unknown or revoked.")
+            raise NotAdmitted(_UNKNOWN_KEY)
         if self._is_locked:
             raise NotAdmitted("This server needs an access key: send Authorization: Bearer KEY.")
         return Guest(DEFAULT_TENANT, is_operator=True)
@@ -93,7 +104,7 @@ class Door:
         """The cookie for this key. It holds until the key is revoked or the process ends."""
         if key := matching(self._keys, token.strip()):
             return self._signed(key)
-        raise NotAdmitted("That access key is unknown or revoked.")
+        raise NotAdmitted(_UNKNOWN_KEY)
 
     @property
     def _is_locked(self) -> bool:

@@ -16,9 +16,8 @@ from memory_core.stores import Store
 DEFAULT_TENANT = "default"
 """Has what is stored without a key: by the library, the command or a dashboard that asks none."""
 
-KEY_PATTERN = re.compile(r"mlk_([0-9a-f]{12})_[0-9a-f]{48}")
-
-_TENANT_PATTERN = re.compile(r"\w[\w.@-]{0,63}")
+_KEY_PATTERN = re.compile(r"mlk_([0-9a-f]{12})_[0-9a-f]{48}")
+_TENANT_PATTERN = re.compile(r"[^\W_][\w.@-]{0,63}")
 
 
 class AccessKey(NamedTuple):
@@ -51,7 +50,7 @@ def keys_in(store: Store) -> dict[str, AccessKey]:
 
 def revoke_key(store: Store, name: str) -> list[AccessKey]:
     """`name` is a key, a key's id, or a tenant, all of whose keys go. The tenant's data stays."""
-    whole = KEY_PATTERN.fullmatch(name)
+    whole = _KEY_PATTERN.fullmatch(name)
     name, cards = whole[1] if whole else name, _cards(store).all()
     named = [card for card in cards if card.id == name]
     named = named or [card for card in cards if card.value.get("tenant") == name]
@@ -64,7 +63,7 @@ def revoke_key(store: Store, name: str) -> list[AccessKey]:
 
 
 def matching(keys: Mapping[str, AccessKey], token: str) -> AccessKey | None:
-    whole = KEY_PATTERN.fullmatch(token)
+    whole = _KEY_PATTERN.fullmatch(token)
     key = keys.get(whole[1]) if whole else None
     return key if key and hmac.compare_digest(key.digest, _digest(token)) else None
 

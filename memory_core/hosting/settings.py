@@ -11,7 +11,8 @@ from memory_core.analysis.compare.tariffs import EDITABLE, TARIFFS, Tariff
 from memory_core.counting import DEFAULT_COUNTER, ENCODINGS
 from memory_core.errors import InvalidInput, StoreError
 from memory_core.models.embedders import LocalEmbedder, OpenAIEmbedder
-from memory_core.models.openai_model import OPENAI_URL, OpenAIModel
+from memory_core.models.endpoint import OPENAI_URL, default_base_url
+from memory_core.models.openai_model import OpenAIModel
 from memory_core.models.quoting_reader import quoting_reader
 from memory_core.models.reply import Model
 
@@ -49,22 +50,25 @@ class Settings:
     @property
     def environment_key(self) -> str:
         """`OPENAI_API_KEY`, but only for the endpoint that the environment meant it for."""
-        meant_for = os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
-        is_meant = meant_for.rstrip("/") == self.base_url.rstrip("/")
+        is_meant = default_base_url().rstrip("/") == self.base_url.rstrip("/")
         return os.environ.get("OPENAI_API_KEY", "") if is_meant else ""
+
+    @property
+    def key(self) -> str:
+        """What the endpoint is sent. A key that was read from a file often ends in a line break."""
+        return (self.api_key or self.environment_key).strip()
 
     @cached_property
     def endpoint(self) -> OpenAIModel:
-        key = self.api_key or self.environment_key
-        name = self.model_name or _DEFAULT_MODEL
-        return OpenAIModel(name, self.base_url or "missing", key, timeout=self.timeout)
+        # An empty address must be refused, not taken for the default, which would get the key.
+        name, url = self.model_name or _DEFAULT_MODEL, self.base_url or "missing"
+        return OpenAIModel(name, url, self.key, timeout=self.timeout)
 
     @cached_property
     def embedder(self) -> LocalEmbedder | OpenAIEmbedder:
         if not (self.use_endpoint and self.embedding_model):
             return LocalEmbedder(download=False)
-        key = self.api_key or self.environment_key
-        return OpenAIEmbedder(self.embedding_model, self.base_url, key, timeout=self.timeout)
+        return OpenAIEmbedder(self.embedding_model, self.base_url, self.key, timeout=self.timeout)
 
     @property
     def model(self) -> Model:
@@ -82,13 +86,10 @@ def load_settings(path: Path) -> Settings:
     if settings.counter not in ENCODINGS:
         settings = replace(settings, counter=DEFAULT_COUNTER)
     if os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL"):
-        url = os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
-        name = os.environ.get("OPENAI_MODEL") or settings.model_name * (url == settings.base_url)
-        name = name or _DEFAULT_MODEL
-        embedding = settings.embedding_model * (url == settings.base_url)
-        settings = replace(
-            settings, use_endpoint=True, base_url=url, model_name=name, embedding_model=embedding
-        )
+        if (url := default_base_url()) != settings.base_url:  # The saved names are another's.
+            settings = replace(settings, base_url=url, model_name="", embedding_model="")
+        name = os.environ.get("OPENAI_MODEL") or settings.model_name or _DEFAULT_MODEL
+        settings = replace(settings, use_endpoint=True, model_name=name)
     return settings
 
 

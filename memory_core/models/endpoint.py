@@ -35,7 +35,7 @@ class Endpoint:
         if not isinstance(name, str) or not name.strip():
             raise InvalidInput(f"A model needs a name, such as {self._EXAMPLE_NAME}, not {name!r}.")
         self.name = name
-        self.base_url = base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+        self.base_url = base_url or default_base_url()
         self.host = host_of(self.base_url)
         self._key = (os.environ.get("OPENAI_API_KEY", "") if api_key is None else api_key).strip()
         self._timeout = timeout
@@ -101,6 +101,10 @@ class Endpoint:
 
     def _broke_off(self) -> str:
         return f"The reply from {self.host} broke off before its end; try again."
+
+
+def default_base_url() -> str:
+    return os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
 
 
 def host_of(base_url: str) -> str:

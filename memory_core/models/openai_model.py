@@ -5,9 +5,7 @@ from typing import Any
 
 from memory_core.errors import ModelError
 from memory_core.json_data import Json, encodable, from_sdk
-from memory_core.models.endpoint import OPENAI_URL, Endpoint, host_of
-
-__all__ = ["OPENAI_URL", "OpenAIModel", "host_of"]
+from memory_core.models.endpoint import Endpoint
 
 
 class OpenAIModel(Endpoint):

@@ -8,6 +8,9 @@ from memory_core.hosting.door import Guest
 from memory_core.hosting.host import Host
 from memory_core.hosting.space import Space
 
+ENTERED = "memory_lab"
+"""Where the gate leaves the host and the guest in a request's scope."""
+
 
 class Admitted(NamedTuple):
     host: Host
@@ -17,7 +20,7 @@ class Admitted(NamedTuple):
 
 
 def admitted(request: Request) -> Admitted:
-    host, guest = request.scope["memory_lab"]
+    host, guest = request.scope[ENTERED]
     return Admitted(host, guest, host.space(guest.tenant))
 
 

@@ -16,11 +16,10 @@ from memory_core.hosting.host import Host, current_host
 from memory_core.hosting.options import is_loopback
 from memory_core.server import sign_in
 from memory_core.server.api import make_api
+from memory_core.server.body_limit import check_length, limited
+from memory_core.server.caller import ENTERED
 from memory_core.server.origins import foreign
 from memory_core.server.refusals import refusal, refusal_for
-
-MOST_BYTES = 32 * 1024 * 1024
-"""Of a request's body, on any route."""
 
 # Streamlit's page /watch looks for its files below that address.
 _ROUTES = re.compile(r"/api(/|$)|/watch/(?!(_stcore|static|media)/(?!v1(/|$)))[^/]+/")
@@ -44,7 +43,7 @@ class Gate:
         is_route = bool(_ROUTES.match(path))
         is_page = not is_route or bool(_DOCUMENTATION.match(path))
         if scope["type"] == "http" and (is_route or path == sign_in.PATH):
-            receive = _limited(receive)
+            receive = limited(receive)
         try:
             outcome = await self._admit(scope, receive, is_route, is_page)
         except (MemoryCoreError, HTTPException) as error:
@@ -55,7 +54,8 @@ class Gate:
             else:
                 await outcome(scope, receive, send)
             return
-        host, guest = scope["memory_lab"] = outcome
+        host, guest = outcome
+        scope[ENTERED] = outcome
         if guest.token and guest.token != HTTPConnection(scope).cookies.get(host.door.cookie):
             send = _with_cookie(send, sign_in.cookie(scope, host.door, guest.token))
         await (self._api if is_route else self._pages)(scope, receive, send)
@@ -68,7 +68,9 @@ class Gate:
         # `streamlit run` and other ASGI servers listen where they are told, without asking us.
         if not is_loopback((scope.get("server") or ("",))[0]):
             door.is_exposed = True
-        if why := foreign(request.headers, host.options, door.is_exposed, is_page):
+        # Signing out would cost a demo's visitor the only way back to their space.
+        may_link = is_page and path != sign_in.SIGN_OUT
+        if why := foreign(request.headers, host.options, door.is_exposed, may_link):
             return refusal(path, 403, why)
         if path == _HEALTH:
             return host, Guest("")
@@ -81,9 +83,8 @@ class Gate:
         guest = _guest(request, door, is_route, is_page)
         if guest is None:
             return sign_in.form(request)
-        length = request.headers.get("content-length", "")
-        if is_route and length.isdecimal() and int(length[:20]) > MOST_BYTES:
-            raise _too_large()
+        if is_route:
+            check_length(request.headers)
         return host, guest
 
 
@@ -98,26 +99,6 @@ def _guest(request: HTTPConnection, door: Door, is_route: bool, is_page: bool) -
     except NotAdmitted:
         is_program = is_route and "text/html" not in request.headers.get("accept", "")
         return door.by_token(token, request.cookies) if is_program else None
-
-
-def _too_large() -> HTTPException:
-    sentence = f"The body is over the limit of {MOST_BYTES >> 20} MB; send less at a time."
-    return HTTPException(413, sentence, {"Connection": "close"})
-
-
-def _limited(receive: Receive) -> Receive:
-    """For a body that does not say how long it is."""
-    size = 0
-
-    async def limited() -> Message:
-        nonlocal size
-        message = await receive()
-        size += len(message.get("body", b""))
-        if size > MOST_BYTES:
-            raise _too_large()
-        return message
-
-    return limited
 
 
 def _with_cookie(send: Send, cookie: str) -> Send:

@@ -10,8 +10,8 @@ from memory_core.hosting.options import Options, is_loopback
 from memory_core.messages import excerpt
 
 
-def foreign(headers: Headers, options: Options, is_exposed: bool, is_page: bool) -> str | None:
-    """Why the request is refused, if it is. A link from another site may open a page."""
+def foreign(headers: Headers, options: Options, is_exposed: bool, may_link: bool) -> str | None:
+    """Why the request is refused, if it is. With `may_link`, another site may link to it."""
     host = headers.get("host", "")
     if not _is_ours(_name_in(host), options, is_exposed):
         return (
@@ -25,7 +25,7 @@ def foreign(headers: Headers, options: Options, is_exposed: bool, is_page: bool)
     ):
         return f"The Origin {excerpt(origin, 80)!r} is another site, whose pages may not call this."
     # An image or a link carries no Origin.
-    is_link = is_page and headers.get("sec-fetch-dest") == "document"
+    is_link = may_link and headers.get("sec-fetch-dest") == "document"
     if headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_link:
         return "The request comes from another site's page, which may not call this server."
     return None

@@ -24,6 +24,7 @@ from memory_core.errors import (
 from memory_core.hosting.door import NotAdmitted
 from memory_core.json_data import MAX_BYTES, encodable
 from memory_core.messages import excerpt
+from memory_core.server.caller import ENTERED
 
 # Python's own names for 413 and 422 differ between its releases.
 _CODES = {413: "too_large", 422: "invalid_input", 502: "model_error", 503: "store_error"}
@@ -77,7 +78,8 @@ def refusal_for(path: str, error: Exception) -> Response:
 
 def refusal_to(scope: Scope, error: Exception) -> Response:
     """For a caller whom the gate has admitted."""
-    if isinstance(error, StoreError) and scope["memory_lab"][1].is_operator:
+    _, guest = scope[ENTERED]
+    if isinstance(error, StoreError) and guest.is_operator:
         return refusal(scope["path"], 503, str(error))
     return refusal_for(scope["path"], error)
 

@@ -12,16 +12,15 @@ from starlette.types import Scope
 
 from memory_core.hosting.door import Door, NotAdmitted
 
-PATH = "/sign-in"
+PATH, SIGN_OUT = "/sign-in", "/sign-out"
 
-_SIGN_OUT = "/sign-out"
 _OWN_ADDRESS = re.compile(r"/(?![/\\])[!-~]*")
 
 
 async def answer(request: Request, door: Door) -> Response | None:
     """None for any request but to sign in or out."""
     path = request.scope["path"]
-    if path == _SIGN_OUT:
+    if path == SIGN_OUT:
         gone = cookie(request.scope, door, "") + "; Max-Age=0"
         return RedirectResponse("/", 303, {"Set-Cookie": gone})
     if path != PATH:

@@ -12,7 +12,6 @@ from memory_core.errors import InvalidInput, ModelError
 from memory_core.hosting.door import OUR_SECRETS
 from memory_core.hosting.options import is_loopback
 from memory_core.hosting.watching import CONVERSATION_HEADER
-from memory_core.models.endpoint import host_of
 from memory_core.server.caller import Admitted
 
 Headers = list[tuple[bytes, bytes]]
@@ -50,7 +49,7 @@ async def forward(caller: Admitted, request: Request, route: str, body: bytes) -
             "An access key reaches only chat/completions, responses, completions, embeddings, "
             "moderations and models.",
         )
-    key, place = settings.api_key or settings.environment_key, host_of(settings.base_url)
+    key, place = settings.key, settings.endpoint.host
     outgoing = httpx2.Request(
         request.method,
         _address(settings.base_url, route, request.scope["query_string"]),
@@ -96,7 +95,12 @@ def _address(base_url: str, route: str, query: bytes) -> httpx2.URL:
     asked = [pair for pair in query.split(b"&") if not OUR_SECRETS.search(unquote(pair))]
     query = b"&".join(filter(None, [base.query, *asked]))
     path = f"{base.raw_path.partition(b'?')[0].decode().rstrip('/')}/{quote(route, '/:@')}"
-    return base.copy_with(raw_path=path.encode() + b"?" * bool(query) + query)
+    try:
+        return base.copy_with(raw_path=path.encode() + b"?" * bool(query) + query)
+    except (httpx2.InvalidURL, UnicodeDecodeError):
+        raise InvalidInput(
+            "The address is too long, or its query has a character that must be percent-encoded."
+        ) from None
 
 
 def _sent(given: Iterable[tuple[str, str]], operators_key: str) -> Headers:

@@ -5,11 +5,11 @@ import socket
 
 import pytest
 
-from memory_core.hosting import cards, visits
+from memory_core.hosting import cards, door, visits
 from memory_core.hosting.host import Host, current_host, start_with
-from memory_core.hosting.keys import revoke_key
+from memory_core.hosting.keys import keys_in, revoke_key
 from memory_core.hosting.options import Options
-from memory_core.server.gate import MOST_BYTES
+from memory_core.server.body_limit import MOST_BYTES
 from tests.http.conftest import bearer, key_for, memory_of
 from tests.talk import user
 from tests.test_cli import lines, run
@@ -40,6 +40,13 @@ def test_another_sites_page_cannot_reach_it(client, path, headers):
     assert client.get(ROUTE).json() == {"watches": []}
 
 
+def test_another_site_may_link_to_a_page_but_not_sign_anyone_out(client):
+    link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+    assert client.get("/api/docs", headers=link).status_code == 200
+    answer = client.get("/sign-out", headers=link)
+    assert (answer.status_code, "Set-Cookie" in answer.headers) == (403, False)
+
+
 def test_its_own_names_and_pages_can(client, address):
     start_with(Options(names=("lab.test",)))
     for host in ("localhost:1", "[::1]:80", "LAB.test"):
@@ -57,6 +64,22 @@ def test_a_key_counts_at_once_and_so_does_its_revocation(client):
     assert client.get(ROUTE, headers=bearer(ann)).status_code == 401
     revoke_key(current_host().store, bob)
     assert [client.get(ROUTE, headers=h).status_code for h in (bearer(bob), {})] == [401, 200]
+
+
+def test_a_slow_reading_of_the_keys_does_not_undo_a_later_one(monkeypatch):
+    host, key = current_host(), key_for("ann")
+
+    def overtaken(store):
+        monkeypatch.setattr(door, "keys_in", keys_in)
+        keys = keys_in(store)
+        revoke_key(store, key)
+        host.door.refresh()
+        return keys
+
+    monkeypatch.setattr(door, "keys_in", overtaken)
+    host.door.refresh()
+    with pytest.raises(door.NotAdmitted, match="revoked"):
+        host.door.by_token(key, {})
 
 
 def test_beyond_loopback_revoking_the_last_key_admits_nobody(client):
@@ -168,6 +191,7 @@ def test_the_command_adds_lists_and_revokes_keys_that_are_stored_hashed(client, 
     ("arguments", "cause"),
     [
         (["keys", "add", "~ demo"], "A tenant's name has"),
+        (["keys", "add", "_ann"], "begins with a letter or digit"),
         (["keys", "revoke", "nobody"], "No key matches the id or tenant 'nobody'"),
         (["serve", "--host", "0.0.0.0"], "memory-lab keys add TENANT, or pass --demo"),
         (["--host", "0.0.0.0"], "memory-lab keys add TENANT, or pass --demo"),

@@ -168,6 +168,17 @@ def test_our_key_never_goes_on_and_the_operators_takes_its_place(witness, client
     assert "memory" not in str(seen).lower()
 
 
+def test_the_operators_key_may_end_in_a_line_break(witness, client, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\n")
+    assert client.post(CHAT, json=ASKED).status_code == 200
+    assert witness.seen[0][2]["Authorization"] == f"Bearer {KEY}"
+
+
+def test_an_operators_key_that_cannot_be_sent_is_named(witness, client, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", f"“{KEY}”")
+    assert "a character that no key has" in client.post(CHAT, json=ASKED).text
+
+
 def test_our_key_stays_here_even_if_the_operator_has_none(witness, client, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     client.post(CHAT, json=ASKED, headers=bearer(key_for("ann")))
@@ -201,6 +212,14 @@ def test_no_route_leads_out_of_the_endpoints_base(witness, address, route):
     assert connection.getresponse().status == 422
     connection.close()
     assert witness.seen == []
+
+
+@pytest.mark.parametrize("route", ["models?a#b", '"' * 30_000], ids=["query", "length"])
+def test_an_address_that_cannot_be_passed_on_is_refused(witness, address, route):
+    connection = http.client.HTTPConnection(address.removeprefix("http://"))
+    connection.request("GET", f"/watch/shop/v1/{route}")
+    assert connection.getresponse().status == 422
+    connection.close()
 
 
 def test_a_redirect_is_handed_back_and_not_followed(witness, client):
