@@ -1,6 +1,7 @@
 """What every store on a server shares: trying again after a lost connection, and plain errors."""
 
 import random
+import re
 import time
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
@@ -15,6 +16,9 @@ CONNECT_SECONDS = 3
 """For a backend's driver: how long to wait for a connection."""
 ANSWER_SECONDS = 10
 """For a backend's driver: how long the server may stay silent."""
+NO_PERMISSION = "its user lacks a permission that `memory-lab schema URL` lists"
+
+_REFUSED = re.compile("connection refused|actively refused", re.IGNORECASE)
 
 _T = TypeVar("_T")
 
@@ -78,9 +82,10 @@ class Guarded:
                 raise
             except Exception as error:
                 trouble, cause = self._diagnose(error)
+                if is_write and trouble is Trouble.UNREACHABLE and not _was_refused(error, cause):
+                    is_in_doubt = True
             # Raised out here, so that no traceback carries the driver's error and its arguments.
             now = time.monotonic()
-            is_in_doubt |= is_write and trouble is Trouble.UNREACHABLE
             # A timeout has waited long enough, but a write is worth one more question.
             failed_at = failed_at or (now if is_write or trouble is Trouble.BUSY else started)
             if now - failed_at >= _PATIENCE_SECONDS.get(trouble, 0):
@@ -96,3 +101,13 @@ class Guarded:
         }.get(trouble, f"{where} cannot be used: {why}.")
         doubt = " The last write landed whole or not at all; look before sending it again."
         return sentence + doubt * is_in_doubt
+
+
+def _was_refused(error: BaseException, cause: str) -> bool:
+    """Then nothing was sent. Some drivers keep the system's error, and some only its words.
+
+    The words are those of the diagnosis, since the error's own may quote a stored message.
+    """
+    while error.__cause__:
+        error = error.__cause__
+    return isinstance(error, ConnectionRefusedError) or bool(_REFUSED.search(cause))

@@ -1,9 +1,11 @@
 import itertools
+from contextlib import closing
 from urllib.parse import quote
 
 import pytest
 
 from memory_core import StoreError
+from memory_core.stores import Entry, Head, Key, open_store
 from tests.servers.harness import SERVERS
 from tests.servers.proxy import Proxy
 from tests.servers.writers import opened
@@ -67,6 +69,18 @@ def test_a_server_that_is_down_is_named_and_works_once_it_is_back(server, store_
         chat.add(told("after"))
     with opened(store_url) as memory:
         assert questions(memory) == ["before", "after"]
+
+
+def test_a_write_that_no_connection_carried_is_not_in_doubt(server, store_url):
+    with closing(open_store(store_url)) as store:
+        head = Head(Key("", "conversation", "c"), 1, 1, 1, 0, b"head")
+        server.stop()
+        try:
+            # The first may be sent on a connection that is not yet known to be dead.
+            errors = [error_of(lambda: store.commit(head, [Entry(0, 0, b"")], None)) for _ in "12"]
+        finally:
+            server.start()
+    assert str(errors[-1]).endswith("check that it is running.")
 
 
 def test_idle_connections_that_were_dropped_are_replaced_unnoticed(server, proxy, prefix):

@@ -8,7 +8,7 @@ from memory_core.errors import InvalidInput, StoreError
 from memory_core.stores.address import Address
 from memory_core.stores.base import Store
 from memory_core.stores.cassandra import cql
-from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, Trouble
+from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, Trouble
 from memory_core.stores.layout import needs_setting_up
 from memory_core.stores.staged import StagedStore
 
@@ -63,7 +63,7 @@ def diagnose(error: Exception) -> tuple[Trouble, str]:
     if isinstance(error, (cassandra.Unavailable, *unsure)) or code in _UNSURE:
         return Trouble.UNREACHABLE, f"too few nodes answered: {name}"
     if isinstance(error, cassandra.Unauthorized):
-        return Trouble.OTHER, "its user lacks a permission that `memory-lab schema URL` lists"
+        return Trouble.OTHER, NO_PERMISSION
     if isinstance(error, cassandra.InvalidRequest):
         return Trouble.OTHER, str(error)  # Values are bound apart, so it holds none.
     return Trouble.OTHER, name

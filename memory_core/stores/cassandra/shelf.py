@@ -108,9 +108,12 @@ class CassandraShelf:
 
         If it was, the second is refused, and `StagedStore` then looks at what has landed.
         """
-        with suppress(Timeout, OperationTimedOut):
+        try:
             return bool(self._run(request)[0][0])
-        return bool(self._run(request)[0][0])
+        except (Timeout, OperationTimedOut):
+            with suppress(Exception):
+                return bool(self._run(request)[0][0])
+            raise  # It is still undecided, which the second error might not show.
 
     def _run(self, request: Request) -> list[Any]:
         return self._run_all([request])

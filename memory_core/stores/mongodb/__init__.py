@@ -1,13 +1,14 @@
 """MongoDB, with the same code for a single node and a replica set."""
 
 import json
+import re
 from typing import Any
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.stores.address import Address
 from memory_core.stores.base import Store
-from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, Trouble
+from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, Trouble
 from memory_core.stores.layout import needs_setting_up
 from memory_core.stores.staged import StagedStore
 
@@ -31,6 +32,9 @@ _DEFAULTS = {
 }
 # Not for a URL that sets w or journal: a majority read could then miss its own write.
 _DURABLE = {"w": "majority", "journal": True, "readConcernLevel": "majority"}
+
+# The driver follows the cause with its timeouts and all that it knows of the servers.
+_SETTINGS_TOLD = re.compile(r"( \(configured|, Timeout).*", re.DOTALL)
 
 _AUTHENTICATION_FAILED, _UNAUTHORIZED, _ATLAS_ERROR = 18, 13, 8000
 _WRITE_CONFLICT = 112
@@ -73,9 +77,7 @@ def diagnose(error: Exception) -> tuple[Trouble, str]:
     if isinstance(error, errors.NotPrimaryError):
         return Trouble.UNREACHABLE, "it is not the primary"
     if isinstance(error, errors.ConnectionFailure):
-        return Trouble.UNREACHABLE, str(error).partition(" (configured")[0].partition(", Timeout")[
-            0
-        ]
+        return Trouble.UNREACHABLE, _SETTINGS_TOLD.sub("", str(error))
     if isinstance(error, errors.ConfigurationError | errors.InvalidOperation):
         return Trouble.OTHER, str(error)
     if not isinstance(error, errors.OperationFailure):
@@ -90,12 +92,10 @@ def diagnose(error: Exception) -> tuple[Trouble, str]:
     if code == _UNAUTHORIZED:
         if "requires authentication" in str(error):
             return Trouble.LOGIN, words
-        return Trouble.OTHER, "its user lacks a permission that `memory-lab schema URL` lists"
+        return Trouble.OTHER, NO_PERMISSION
     # An unconfirmed write may still land, like one whose answer was lost.
-    is_unconfirmed = isinstance(error, errors.WriteConcernError) or details.get(
-        "writeConcernErrors"
-    )
-    if code in _INTERRUPTED or is_unconfirmed:
+    is_unconfirmed = isinstance(error, errors.WriteConcernError)
+    if code in _INTERRUPTED or is_unconfirmed or details.get("writeConcernErrors"):
         return Trouble.UNREACHABLE, words
     return Trouble.BUSY if code == _WRITE_CONFLICT else Trouble.OTHER, words
 

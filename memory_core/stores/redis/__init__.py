@@ -5,7 +5,7 @@ import re
 from memory_core.errors import InvalidInput
 from memory_core.stores.address import Address
 from memory_core.stores.base import Store
-from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, Trouble
+from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, Trouble
 from memory_core.stores.layout import refuse_newer
 from memory_core.stores.redis.scripts import COMMANDS
 from memory_core.stores.redis.store import RedisStore
@@ -63,7 +63,7 @@ def diagnose(error: Exception) -> tuple[Trouble, str]:
     if isinstance(error, errors.ClusterCrossSlotError | errors.AskError | errors.ClusterDownError):
         return Trouble.OTHER, _NO_CLUSTER
     if isinstance(error, errors.NoPermissionError):
-        return Trouble.OTHER, "its user lacks a permission that `memory-lab schema URL` lists"
+        return Trouble.OTHER, NO_PERMISSION
     if isinstance(error, errors.ResponseError):
         trouble = Trouble.BUSY if words.startswith("BUSY") else Trouble.OTHER
         return trouble, words.partition(" script: ")[0]
