@@ -18,7 +18,7 @@ _OPENING = """# Policies
 A spec is `name:key=value,key=value`, the same in Python, on the command line and in URLs. A value
 may be a JSON string in double quotes. A limit that a spec leaves out is off, except Spring AI's.
 The default policy is `window:max_tokens=4000`. [How windows behave](windows.md) and
-[Beyond the window](beyond.md) have the details.
+[Beyond the window](beyond.md) have the details, and you can [write your own](own-policy.md).
 """
 
 _PROBLEMS = """## Problem codes

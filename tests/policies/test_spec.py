@@ -65,19 +65,18 @@ def test_a_limit_left_out_is_off():
 
 
 def test_another_package_adds_a_policy_through_its_entry_point(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "windows.md").read_text(encoding="utf-8")
-    source = manual.partition("```python\n")[2].partition("```")[0]
+    source = (Path(__file__).parents[2] / "docs/plugin/last_turns.py").read_text(encoding="utf-8")
     (tmp_path / "plugin.py").write_text(source, encoding="utf-8")
     info = tmp_path / "plugin-1.dist-info"
     info.mkdir()
     (info / "METADATA").write_text("Name: plugin\nVersion: 1\n", encoding="utf-8")
-    points = "[memory_core.policies]\nnewest = plugin:Newest\nbroken = plugin:Missing\n"
+    points = "[memory_core.policies]\nlast-turns = plugin:LastTurns\nbroken = plugin:Missing\n"
     (info / "entry_points.txt").write_text(points, encoding="utf-8")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "plugin", raising=False)
 
-    chat = chat_under("newest:few=3", turns(2))
-    assert held(chat) == [1, 2, 3]
-    assert chat.evictions()[0].explanation == "Left at turn 2: only the newest 3 may stay."
+    chat = chat_under("last-turns:turns=2", turns(3))
+    assert held(chat) == [2, 3, 4, 5]
+    assert chat.evictions()[0].explanation == "Left at turn 3: only the newest 2 turns may stay."
     with pytest.raises(InvalidInput, match="broken failed to load"):
         Memory(policy="broken")
