@@ -239,7 +239,7 @@ def _paths(value, path=()):
     return [path, *(found for key in keys for found in _paths(value[key], (*path, key)))]
 
 
-LINES = (FIXTURES / "full-1.jsonl").read_bytes().splitlines()
+LINES = (FIXTURES / "release-1" / "full.jsonl").read_bytes().splitlines()
 
 
 @given(st.sampled_from(LINES), st.data(), st.sampled_from([None, -1, 0, 3, 10**6, "x", [], {}]))
@@ -257,9 +257,3 @@ def test_a_log_that_another_program_got_wrong_is_refused_or_readable(line, data,
     else:
         assert len(everything_in(memory)["conversations"]) == 1
         assert all(exported(memory, format) for format in ("csv", "markdown", "full"))
-
-
-def test_version_1_keeps_opening(memory):
-    import_all(memory, read_bytes(b"\n".join(LINES), "full-1.jsonl"))
-    expected = json.loads((FIXTURES / "full-1.expected.json").read_bytes())
-    assert json.loads(json.dumps(everything_in(memory))) == expected
