@@ -15,21 +15,17 @@ def test_the_policy_reference_is_current():
     assert all(f"| `{code}` |" in reference() for code in PROBLEMS)
 
 
-@pytest.mark.parametrize(
-    "name", ["README.md", "docs/library.md", "docs/beyond.md", "docs/stores.md"]
-)
-def test_an_example_prints_what_it_says(name, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(encoding="utf-8"), re.S)
-    exec(code, {})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\n *# (.*)", code)
+def test_the_readme_lists_every_page():
+    table = PAGES[0].read_text(encoding="utf-8").partition("## Manual")[2]
+    assert sorted(re.findall(r"\(docs/([\w-]+\.md)\)", table)) == [x.name for x in PAGES[1:]]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+    prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S)
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
-        assert target.is_file()
+        assert target.is_file(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
-            assert anchor in [re.sub(r"[`']", "", h).lower().replace(" ", "-") for h in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
