@@ -10,7 +10,7 @@ from memory_core.ui import uploads
 from memory_core.ui.address import remember_address, restore_address
 from memory_core.ui.bubbles import note
 from memory_core.ui.compare import address, controls, view
-from memory_core.ui.compare.answer import answer_html, surprise_html
+from memory_core.ui.compare.answer import answer_html
 from memory_core.ui.compare.report import report_html
 from memory_core.ui.compare.sources import Source, load, study_of
 from memory_core.ui.embedding import may_embed
@@ -60,7 +60,4 @@ bar.download_button(
 with st.container(key="results", gap="xsmall"):
     st.html(answer_html(comparison, loaded.available) + "".join(map(note, loaded.notes)))
     controls.definitions_request(loaded)
-    view.draw_charts(comparison)
-    if surprise := surprise_html(comparison):
-        st.html(surprise)
-    view.draw_tables(comparison, source)
+    view.draw_tabs(comparison, source)

@@ -15,6 +15,12 @@ MODEL = "mock-small"
 EMBEDDING_MODEL = "mock-embedding"
 DIMENSIONS = 256
 
+_USAGE = {
+    "prompt_tokens": 41,
+    "completion_tokens": 5,
+    "total_tokens": 46,
+    "prompt_tokens_details": {"cached_tokens": 32},
+}
 _FAILURES = {
     "429": (429, "Rate limit reached for requests.", "rate_limit_exceeded"),
     "500": (500, "The server had an error while processing your request.", None),
@@ -90,6 +96,8 @@ class MockOpenAI(ThreadingHTTPServer):
         self.requests = []
         self.mode = "ok"
         self.deltas = [{"content": "Hello"}, {"content": " from"}, {"content": " the mock."}]
+        self.replies = []
+        """Assistant messages, which answer the requests that are not streamed, in order."""
         self.release = threading.Event()
         """In the modes "stall" and "pause", the reply waits for this."""
 
@@ -135,7 +143,20 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             if mode == "stall":
                 self.server.release.wait(60)
-            (self._embed if embeds else self._stream)(body, mode)
+            if embeds:
+                self._embed(body, mode)
+            elif body.get("stream"):
+                self._stream(body, mode)
+            else:
+                self._whole(body)
+
+    def _whole(self, body):
+        replies = self.server.replies
+        message = replies.pop(0) if replies else {"role": "assistant", "content": "Hello."}
+        finish = "tool_calls" if message.get("tool_calls") else "stop"
+        choice = {"index": 0, "message": message, "finish_reason": finish}
+        answer = {"id": "chat-1", "object": "chat.completion", "created": 1, "usage": _USAGE}
+        self._json(200, {**answer, "model": body["model"], "choices": [choice]})
 
     def _embed(self, body, mode):
         data = [
@@ -180,9 +201,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self._chunk(body, delta)
             self._chunk(body, {}, "stop")
             if body.get("stream_options", {}).get("include_usage"):
-                usage = {"prompt_tokens": 41, "completion_tokens": 5, "total_tokens": 46}
-                usage["prompt_tokens_details"] = {"cached_tokens": 32}
-                self._event(json.dumps({"model": body["model"], "choices": [], "usage": usage}))
+                self._event(json.dumps({"model": body["model"], "choices": [], "usage": _USAGE}))
             self._event("[DONE]")
         self.wfile.write(b"0\r\n\r\n")
 

@@ -5,12 +5,13 @@ import shutil
 import textwrap
 from itertools import islice
 
-from memory_core.analysis.compare.advice import WARNING, python_lines, sliding_note
+from memory_core.analysis.compare.advice import WARNING, sliding_note
 from memory_core.analysis.compare.comparison import Comparison
 from memory_core.analysis.compare.misses import explained
 from memory_core.analysis.compare.rows import Row
 from memory_core.analysis.compare.search import Plan
-from memory_core.analysis.compare.wording import cached_share, dollars, faults, percent
+from memory_core.analysis.compare.snippets import OPENAI
+from memory_core.analysis.compare.wording import cached_share, dollars, facts_kept, faults
 from memory_core.cli.shared import print_table, printable
 
 _MISSES_SHOWN = 5
@@ -31,7 +32,7 @@ def print_json(comparison: Comparison) -> None:
             "summariser_tokens": row.summariser_tokens,
             "dollars": round(row.costs[0].dollars, 8),
             "uncached_dollars": round(row.costs[0].uncached_dollars, 8),
-            "share_without_miss": round(row.clean_share, 6),
+            "share_without_miss": row.clean_share and round(row.clean_share, 6),
             "observed": row.is_observed,
             "advised": row is comparison.advice.advised,
         }
@@ -48,7 +49,7 @@ def print_for_people(comparison: Comparison, plan: Plan, available: int) -> None
     which = "All but as-observed" if rows[-1].is_observed else "All"
     unit = f"Relative cost is under {first}'s caching, with keep-all as 1."
     _say(f"{which} are simulated. {unit}{' * is the advice.' * bool(advice.advised)}")
-    for row in ([advice.row] if advice.row else []) if plan.search else rows:
+    for row in filter(None, (advice.row, advice.limited)) if plan.search else rows:
         _print_misses(comparison, row)
     for sentence in (sliding_note(rows, comparison.terms), *comparison.assumptions):
         _say(sentence)
@@ -58,17 +59,19 @@ def print_for_people(comparison: Comparison, plan: Plan, available: int) -> None
         _say("No prompt was checked against the model's limit; give it with --context-limit.")
     scope = "" if plan.search else " Only these were tried; --keep 0.95 searches for a budget."
     _say(f"{advice.headline} {advice.detail}{scope}")
+    _say(advice.otherwise)
     _say(f"{comparison.sample_sentence(available)} {WARNING}")
     if advice.advised:
-        print(
-            f"\n{textwrap.indent(python_lines(advice.advised.spec, comparison.has_tools), '    ')}"
-        )
+        spec = advice.advised.spec
+        print(f"\n{textwrap.indent(OPENAI.lines(spec, comparison.counter), '    ')}")
+        _say(OPENAI.caveat(spec))
+        _say("A report (--html) also has the lines for a LangChain agent and Memory Lab's store.")
 
 
 def _cells(row: Row, is_advised: bool) -> tuple[str, ...]:
     return (
         printable(row.policy) + " *" * is_advised,
-        f"{row.facts_kept:,}/{row.facts_needed:,} {percent(row.kept_share):>5}",
+        facts_kept(row),
         f"{row.input_tokens:,}",
         cached_share(row),
         f"{row.relative_cost:.2f}",

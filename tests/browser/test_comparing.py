@@ -1,43 +1,67 @@
+"""The engineer's journey."""
+
 import json
+import re
 
 from playwright.sync_api import expect
 
 from benchmarks.texts import messages
-from tests.browser.conftest import COMMAND, serving
-from tests.compare.conftest import orders
+from memory_core.scenarios.transcripts import sample_bytes
+from tests.compare.agent import act_out, assert_fitted, pasted
 
 
-def upload(page, path, chat):
-    path.write_text(json.dumps({"messages": chat}), encoding="utf-8")
-    page.locator(".st-key-small_upload input[type=file]").set_input_files(path)
+def upload(page, name, content):
+    file = {"name": name, "mimeType": "application/json", "buffer": content}
+    page.locator(".st-key-small_upload input[type=file]").set_input_files(file)
 
 
-def test_from_an_upload_to_a_miss_and_a_report_that_opens_offline(tab, tmp_path):
-    with serving(COMMAND, tmp_path) as address:
-        page = tab(f"{address}/compare?policy=window&policy=window:max_messages=4")
-        expect(page.locator(".ml-headline")).to_be_visible()
-        upload(page, tmp_path / "orders.json", orders(25, 3))
-        expect(page.locator(".ml-advice")).to_contain_text("25 needed facts")
-        with page.context.expect_page() as opened:
-            page.locator(".ml-missed a").first.click()
-        expect(opened.value.locator(".ml-answer")).to_contain_text("Said at turn 1")
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Report").click()
-        download.value.save_as(tmp_path / "report.html")
+def test_from_an_upload_to_a_policy_a_miss_and_an_agent_that_runs(
+    tab, dashboard, endpoint, tmp_path
+):
+    clipboard = ["clipboard-read", "clipboard-write"]
+    page = tab(f"{dashboard}/compare?policy=summary&limit=2800", permissions=clipboard)
+    expect(page.locator(".ml-headline")).to_be_visible()
+
+    # First a file that takes too long.
+    upload(page, "long.json", json.dumps(messages(6000, "English")).encode())
+    working = page.locator(".st-key-working")
+    expect(working).to_contain_text("Summary")
+    expect(page.locator(".ml-headline")).to_be_hidden()
+    working.get_by_role("button", name="Stop").click()
+    expect(page.get_by_text("Stopped.")).to_be_visible()
+    expect(page.get_by_role("button", name="Facts")).to_be_visible()
+    page.get_by_role("button", name="Go on").click()
+    expect(working).to_be_visible()
+
+    upload(page, "agent.jsonl", sample_bytes("support"))
+    expect(page.locator(".ml-advice")).to_contain_text("From 6 conversations")
+    expect(page.locator(".ml-headline")).to_contain_text("The cheapest policy that keeps 95%")
+    spec = page.locator(".ml-advice code").inner_text()
+    expect(page.locator(".ml-legend")).to_be_in_viewport(ratio=1)
+
+    page.get_by_role("tab", name="Misses").click()
+    miss = page.locator(".ml-misses a").first
+    last_seen = re.search(r"last seen at step (\d+)", miss.inner_text())[1]
+    with page.context.expect_page() as opened:
+        miss.click()
+    why = re.compile(rf"Said at turn \d+.* (step|turn) {last_seen}\b.*the prompt would have been")
+    expect(opened.value.locator(".ml-answer")).to_contain_text(why)
+    opened.value.close()
+
+    page.get_by_role("tab", name="Use it").click()
+    page.get_by_text("LangChain agent").click()
+    lines = page.locator(".st-key-python_lines")
+    expect(lines).to_contain_text("AgentMiddleware")
+    expect(lines).to_be_in_viewport(ratio=1)
+    lines.get_by_role("button", name="Copy to clipboard").click()
+    names = pasted(page.evaluate("navigator.clipboard.readText()"))
+    assert names["POLICY"] == spec
+    act_out(endpoint, names["FitPrompt"]())
+    assert_fitted(endpoint.requests, int(spec.removeprefix("summary:max_tokens=")))
+
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Report").click()
+    download.value.save_as(tmp_path / "report.html")
     report = tab((tmp_path / "report.html").as_uri())
-    expect(report.locator(".ml-headline")).to_contain_text("The cheapest policy")
+    expect(report.locator(".ml-advice code")).to_have_text(spec)
     expect(report.locator(".js-plotly-plot .scatterlayer")).to_have_count(2)
-
-
-def test_long_work_shows_progress_and_can_be_stopped(tab, tmp_path):
-    with serving(COMMAND, tmp_path) as address:
-        page = tab(f"{address}/compare?policy=hybrid")
-        expect(page.locator(".ml-headline")).to_be_visible()
-        upload(page, tmp_path / "long.json", messages(6000, "English"))
-        expect(page.locator(".st-key-working")).to_contain_text("Summary + recall")
-        expect(page.locator(".ml-headline")).to_be_hidden()
-        page.locator(".st-key-working").get_by_role("button", name="Stop").click()
-        expect(page.get_by_text("Stopped.")).to_be_visible()
-        expect(page.get_by_role("button", name="Facts")).to_be_visible()
-        page.get_by_role("button", name="Go on").click()
-        expect(page.locator(".st-key-working")).to_be_visible()

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import pytest
 
-from memory_core.analysis.compare.advice import python_lines
 from memory_core.analysis.compare.comparison import compare
 from memory_core.analysis.compare.search import Plan
 from memory_core.analysis.compare.wording import dollars, percent
@@ -53,6 +52,15 @@ def test_it_may_be_to_keep_everything():
     assert (advice.verdict, advice.advised.spec) == ("keep_all", "keep-all")
 
 
+def test_keeping_everything_comes_with_the_cheapest_limit_that_does():
+    specs = "window:max_tokens=50", "window:max_tokens=9000", "window:keep_first=1"
+    assert compared(FAR, specs[0], specs[2]).advice.otherwise == ""
+    assert compared(FAR, *specs).advice.otherwise == (
+        "If you need a limit, the cheapest is Sliding window · 9,000 tokens: it keeps 25 of 25, "
+        "at 100% of the cost."
+    )
+
+
 def test_it_may_be_that_none_does():
     advice = compared(FAR, "window", search=True, context_limit=400).advice
     assert (advice.verdict, advice.advised, advice.row.budget) == ("none", None, 400)
@@ -88,14 +96,6 @@ def test_a_stopped_comparison_goes_on_without_running_anything_twice():
     compare(first.study, replace(first.terms, keep=0.5), plan, lambda *told: seen.append(told))
     assert {words for _, words in seen} == {"Summary · 100 tokens", "Summary · 200 tokens"}
     assert seen[-1][0] == 1
-
-
-@pytest.mark.parametrize("has_tools", [True, False])
-def test_the_python_lines_run_as_pasted(tmp_path, monkeypatch, has_tools):
-    monkeypatch.chdir(tmp_path)
-    exec(python_lines('recall:max_tokens=300,placement="system"', has_tools), names := {})
-    assert names["reply"].text == "Noted."
-    assert names["to_send"] == [user("Hello")]
 
 
 def test_a_clock_amid_the_instructions_is_replayed_without_them():

@@ -40,7 +40,7 @@ def test_without_a_policy_it_searches_and_advises(file):
     assert "The cheapest policy that keeps 95% of the needed facts is" in text
     assert "From 2 conversations: 83 steps and 25 needed facts" in text
     assert "--tools" in text
-    assert "fit(messages, policy)" in text
+    assert "fit(messages, POLICY, tools=tools)" in text
 
 
 def test_its_options_change_the_figures(file, tmp_path):
@@ -58,6 +58,14 @@ def test_its_options_change_the_figures(file, tmp_path):
     assert bound["facts_needed"] == 25 - 2 + 2
     assert bound["dollars"] == bound["uncached_dollars"]
     assert "Struck: 48213." in report.read_text(encoding="utf-8")
+
+
+def test_none_of_none_is_no_percentage(tmp_path):
+    file = tmp_path / "chat.json"
+    file.write_text(json.dumps(told("Hello.")), encoding="utf-8")
+    assert b"100%" not in run("compare", file, "--policy", "keep-all").stdout
+    [line] = lines(run("compare", file, "--policy", "keep-all", "--json"))
+    assert (line["facts_needed"], line["share_without_miss"]) == (0, None)
 
 
 def test_a_sample_is_said_to_be_one(file):

@@ -37,9 +37,35 @@ def test_the_answer_has_its_spec_its_python_and_what_stands_beside_it():
     app = visit("compare", upload=uploaded(NEAR), policy="window")
     spec = app.code[0].value
     assert re.fullmatch(r"window:max_tokens=\d+", spec)
-    assert f'policy = "{spec}"' in app.code[1].value
+    assert f'POLICY = "{spec}"' in app.code[1].value
     assert "From 1 conversation: 100 steps and 25 needed facts" in words(app)
     assert "A lost instruction" in words(app)
+
+
+def test_the_lines_name_the_dashboard_s_counter_and_say_what_fit_cannot_do(home):
+    home.mkdir(exist_ok=True)
+    (home / "settings.json").write_text('{"counter": "cl100k_base"}', encoding="utf-8")
+    app = visit("compare", upload=uploaded(NEAR), policy="window:max_tokens=200,max_age=1h")
+    assert 'counter="cl100k_base"' in app.code[1].value
+    assert "fit sees only a list" in words(app)
+    labelled(app.radio, "Python lines for").set_value("Memory Lab's store").run()
+    assert 'policy=POLICY, counter="cl100k_base")' in app.code[1].value
+    assert "fit sees only a list" not in words(app)
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_without_needed_facts_only_costs_are_shown(memory, is_recorded):
+    chat, question = memory.conversation("c"), user("My order number is 48213.")
+    chat.add(question, assistant("Noted."), sent=chat.prompt(question) if is_recorded else None)
+    app = visit("compare", conversation="c", policy="window")
+    layouts = [json.loads(chart.proto.spec)["layout"] for chart in app.get("plotly_chart")]
+    assert [x["title"]["text"] for x in layouts] == [
+        "Cost against tokens sent",
+        "Cost against budget",
+    ]
+    assert "100%" not in words(app)
+    assert "None of these policies misses" not in words(app)
+    assert ("had already forgotten" in markup(app).partition("ml-legend")[0]) == is_recorded
 
 
 def test_a_miss_opens_that_step_in_inspect():

@@ -1,6 +1,5 @@
 """The answer: which policy and budget to use, and how far to trust that."""
 
-import json
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -16,6 +15,11 @@ WARNING = (
     "value, and is seen only if you add it as a fact."
 )
 
+FORGOTTEN = (
+    "These prompts were really sent. A fact that the application had already forgotten never "
+    "reaches a reply, and so is not counted unless you add it as a fact."
+)
+
 _MOVE_THE_CONTEXT = (
     " That figure needs one more change: send one-turn context with the newest user message. "
     "Your application puts it earlier, where it spoils the cache for all that follows."
@@ -27,8 +31,6 @@ _TIE = 0.98
 
 
 class Evidence(NamedTuple):
-    conversations: int
-    steps: int
     needs: int
     far_needs: int
     """Those that were first said in an earlier turn, which are the test of a memory."""
@@ -49,10 +51,22 @@ class Advice(NamedTuple):
     """What to use; or, if none does, what comes nearest."""
     headline: str
     detail: str
+    limited: Row | None = None
+    """Beside the advice to keep everything, the cheapest run with a limit that does."""
 
     @property
     def advised(self) -> Row | None:
         return self.row if self.verdict in ("policy", "keep_all") else None
+
+    @property
+    def otherwise(self) -> str:
+        """Empty unless there is a `limited`."""
+        if not (row := self.limited):
+            return ""
+        return (
+            f"If you need a limit, the cheapest is {in_words(row.spec)}: it keeps {_kept(row)}, "
+            f"at {_cost(row)} of the cost."
+        )
 
 
 def advise(rows: Sequence[Row], terms: Terms, evidence: Evidence) -> Advice:
@@ -73,15 +87,17 @@ def advise(rows: Sequence[Row], terms: Terms, evidence: Evidence) -> Advice:
         if near:
             detail += f" The nearest is {in_words(near.spec)}, which keeps {_kept(near)}."
         return Advice("none", near, f"None does: no valid policy tried keeps {goal}.", detail)
-    best = min(doing, key=lambda row: (row.relative_cost, len(row.missed)))
+    best = min(doing, key=_thrift)
     if bound in doing and best.relative_cost > _TIE:
-        detail = (
-            f"Its largest prompt is {counted(round(bound.largest_prompt * terms.factor), 'token')}."
-        )
+        limited = min(filter(_has_limit, doing), key=_thrift, default=None)
+        largest = counted(round(bound.largest_prompt * terms.factor), "token")
+        detail = f"Its largest prompt is {largest}"
+        if bound.costs[0].cached_tokens:
+            detail += f", and the cache serves {cached_share(bound)} of its input"
+        detail += f".{_against(bound, rows, evidence)}"
         headline = f"Keep everything: nothing tried that keeps {goal} is clearly cheaper."
-        return Advice("keep_all", bound, headline, detail + _against(bound, rows, evidence))
-    cost = f"{best.relative_cost:.0%}" if best.relative_cost >= 0.01 else "under 1%"
-    detail = f"It keeps {_kept(best)}, at {cost} of the cost of keeping everything."
+        return Advice("keep_all", bound, headline, detail, limited)
+    detail = f"It keeps {_kept(best)}, at {_cost(best)} of the cost of keeping everything."
     if bound not in doing:
         detail += f" {_why_not_all(bound)}"
     headline = f"The cheapest policy that keeps {goal} is {in_words(best.spec)}."
@@ -111,21 +127,12 @@ def sliding_note(rows: Sequence[Row], terms: Terms) -> str:
     )
 
 
-def python_lines(spec: str, has_tools: bool) -> str:
-    tools, quoted = ", tools=tools" * has_tools, json.dumps(spec, ensure_ascii=False)
-    definitions = "tools = []  # your tool definitions\n" * has_tools
-    return (
-        "from memory_core import Memory, fit, quoting_reader\n\n"
-        f"policy = {quoted}\n"
-        'model = quoting_reader  # or OpenAIModel("gpt-4o-mini")\n'
-        f"{definitions}\n"
-        "# Let Memory Lab hold the conversations:\n"
-        'with Memory("sqlite:///chat.db", policy=policy) as memory:\n'
-        f'    reply = memory.conversation("user-42").send("Hello", model{tools})\n\n'
-        "# Or trim the messages that another framework holds:\n"
-        'messages = [{"role": "user", "content": "Hello"}]\n'
-        f"to_send = fit(messages, policy{tools}).messages"
-    )
+def _thrift(row: Row) -> tuple[float, int]:
+    return row.relative_cost, len(row.missed)
+
+
+def _cost(row: Row) -> str:
+    return f"{row.relative_cost:.0%}" if row.relative_cost >= 0.01 else "under 1%"
 
 
 def _kept(row: Row) -> str:
@@ -134,11 +141,14 @@ def _kept(row: Row) -> str:
 
 
 def _few(evidence: Evidence) -> str:
-    return (
-        f"The replies use {counted(evidence.needs, 'needed fact')}, {evidence.far_needs:,} of them "
-        f"from an earlier turn; advice takes at least {_LEAST_NEEDS} and {_LEAST_FAR_NEEDS}. Bring "
-        "more conversations, or add facts of your own. The costs below still hold."
-    )
+    found = "No reply uses a value from an earlier message, so there are no needed facts."
+    if evidence.needs:
+        found = (
+            f"The replies use {counted(evidence.needs, 'needed fact')}, {evidence.far_needs:,} of "
+            f"them from an earlier turn; advice takes at least {_LEAST_NEEDS} and "
+            f"{_LEAST_FAR_NEEDS}."
+        )
+    return f"{found} Bring more conversations, or add facts of your own. The costs still hold."
 
 
 def _why_not_all(bound: Row) -> str:
@@ -161,7 +171,11 @@ def _against(row: Row, rows: Sequence[Row], evidence: Evidence) -> str:
     return f"{sentence}{_kept(observed)}." + _MOVE_THE_CONTEXT * evidence.has_early_context
 
 
+def _has_limit(row: Row) -> bool:
+    return any(limits_of(parse_spec(row.spec)))
+
+
 def _slides(row: Row) -> bool:
     policy = parse_spec(row.spec)
     is_extended = isinstance(policy, SlidingWindow) and type(policy) is not SlidingWindow
-    return any(limits_of(policy)) and not is_extended and getattr(policy, "evict_to", 1) == 1
+    return _has_limit(row) and not is_extended and getattr(policy, "evict_to", 1) == 1

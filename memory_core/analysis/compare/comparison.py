@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from memory_core.analysis.compare.advice import Advice, Evidence, advise
+from memory_core.analysis.compare.advice import FORGOTTEN, Advice, Evidence, advise
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.rows import Row, Terms
 from memory_core.analysis.compare.search import Plan, Progress, Search
@@ -32,30 +32,32 @@ class Comparison:
             far += messages[need.source].turn < messages[need.step].turn
             own += need.kind == OWN
         early = any(subject.has_early_context for subject in subjects)
-        return Evidence(len(subjects), self.study.steps, len(self.counted), far, own, early)
+        return Evidence(len(self.counted), far, own, early)
 
     @cached_property
     def advice(self) -> Advice:
         return advise(self.rows, self.terms, self.evidence)
 
     @property
-    def has_tools(self) -> bool:
-        return any(cue.tools for each in self.study.subjects for cue in each.script.cues[-1:])
+    def counter(self) -> str:
+        return self.study.subjects[0].bound.state.counter
 
     def sample_sentence(self, available: int) -> str:
         """`available` is how many conversations the source has."""
-        evidence, row = self.evidence, self.advice.row
-        chats = counted(evidence.conversations, "conversation")
-        if available > evidence.conversations:
-            chats = f"a random {evidence.conversations:,} of {counted(available, 'conversation')}"
-        sentence = (
-            f"From {chats}: {counted(evidence.steps, 'step')} and "
-            f"{counted(evidence.needs, 'needed fact')}, of which {evidence.far_needs:,} came from "
-            "an earlier turn."
-        )
-        if row and self.needy:
+        evidence, row, count = self.evidence, self.advice.row, len(self.study.subjects)
+        chats = counted(count, "conversation")
+        if available > count:
+            chats = f"a random {count:,} of {counted(available, 'conversation')}"
+        facts = "no needed facts"
+        if evidence.needs:
+            facts = (
+                f"{counted(evidence.needs, 'needed fact')}, of which {evidence.far_needs:,} came "
+                "from an earlier turn"
+            )
+        sentence = f"From {chats}: {counted(self.study.steps, 'step')} and {facts}."
+        if row and row.clean_share is not None and count > 1:
             clean = round(row.clean_share * self.needy)
-            which = " that need a fact" * (self.needy < evidence.conversations)
+            which = " that need a fact" * (self.needy < count)
             share = percent(row.clean_share)
             sentence += (
                 f" Conversations{which} with no miss: {clean:,} of {self.needy:,} ({share})."
@@ -80,8 +82,7 @@ class Comparison:
             "the model's calls are estimated from it.": any(
                 by_model(parse_spec(row.spec)) for row in rows
             ),
-            "What was observed is flattered: its replies could use only what its prompts held, so "
-            "what it forgot is seen only if you add it as a fact.": rows[-1].is_observed,
+            FORGOTTEN: rows[-1].is_observed,
             "The application sends one-turn context early in its prompts. Every simulated run "
             "sends it with the newest user message, where it spoils less of the cache.": (
                 self.evidence.has_early_context

@@ -69,8 +69,8 @@ class Row:
     missed: list[int]
     """Indexes into the study's `uses`, rising."""
     own_missed: int
-    clean_share: float
-    """Of the conversations that need any fact, those with no miss."""
+    clean_share: float | None
+    """Of the conversations that need any fact, those with no miss. None if there are none."""
     problems: dict[str, int]
     invalid_prompts: int
     too_large: int
@@ -81,8 +81,8 @@ class Row:
         return self.facts_needed - len(self.missed)
 
     @property
-    def kept_share(self) -> float:
-        return self.facts_kept / self.facts_needed if self.facts_needed else 1.0
+    def kept_share(self) -> float | None:
+        return self.facts_kept / self.facts_needed if self.facts_needed else None
 
     @property
     def is_valid(self) -> bool:
@@ -104,7 +104,7 @@ class Row:
 
     def keeps(self, share: float) -> bool:
         """A fact that the user added counts whatever the share."""
-        return self.kept_share >= share - 1e-9 and not self.own_missed
+        return self.facts_kept >= (share - 1e-9) * self.facts_needed and not self.own_missed
 
     def misses(self, use: int) -> bool:
         return self.missed[bisect_left(self.missed, use) :][:1] == [use]
@@ -143,7 +143,7 @@ class Pricer:
             facts_needed=len(self.counted),
             missed=missed,
             own_missed=sum(uses[index].need.kind == OWN for index in missed),
-            clean_share=1 - troubled / self.needy if self.needy else 1.0,
+            clean_share=1 - troubled / self.needy if self.needy else None,
             problems=problems,
             invalid_prompts=len(trial.faulty) + sound,
             too_large=trial.too_large,

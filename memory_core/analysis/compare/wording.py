@@ -21,11 +21,19 @@ MEASURES = (
 _KINDS = {**PROBLEMS, OVER_CONTEXT: "Over the context limit"}
 
 
-def percent(share: float) -> str:
-    """Never 100% of less than all, nor 0% of more than none."""
+def percent(share: float | None) -> str:
+    """Never 100% of less than all, nor 0% of more than none. A share of nothing is a dash."""
+    if share is None:
+        return "–"
     if 0.9 <= share < 1:
         return f"{math.floor(share * 1000 + 1e-9) / 10:g}%"
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def facts_kept(row: Row) -> str:
+    if not row.facts_needed:
+        return percent(None)
+    return f"{row.facts_kept:,} of {row.facts_needed:,} ({percent(row.kept_share)})"
 
 
 def dollars(amount: float) -> str:

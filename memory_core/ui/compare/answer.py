@@ -1,7 +1,9 @@
 """The advice and what stands beside it, as HTML."""
 
-from memory_core.analysis.compare.advice import WARNING, sliding_note
+from memory_core.analysis.compare.advice import FORGOTTEN, WARNING, sliding_note
 from memory_core.analysis.compare.comparison import Comparison
+from memory_core.analysis.compare.tariffs import EDITABLE
+from memory_core.analysis.compare.wording import MEASURES
 from memory_core.policies.spec import in_words
 from memory_core.ui.bubbles import note
 from memory_core.ui.compare.figures import looks
@@ -24,10 +26,11 @@ _GLYPHS = {
 def answer_html(comparison: Comparison, available: int) -> str:
     advice = comparison.advice
     spec = f" <code>{in_html(advice.advised.spec)}</code>" if advice.advised else ""
+    forgotten = note(f"⚠ {FORGOTTEN}") if comparison.rows[-1].is_observed else ""
     return (
         f'<div class="ml-advice"><div class="ml-answer ml-{_TINTS.get(advice.verdict, "user")}" '
         f'role="status"><div class="ml-headline">{in_html(advice.headline)}</div>'
-        f"{in_html(advice.detail)}{spec}</div>"
+        f"{in_html(advice.detail)}{spec}<div>{in_html(advice.otherwise)}</div>{forgotten}</div>"
         f"<div>{note(comparison.sample_sentence(available))}{note(f'⚠ {WARNING}')}</div></div>"
     )
 
@@ -49,5 +52,15 @@ def surprise_html(comparison: Comparison) -> str:
     return sentence and f'<div class="ml-answer ml-tool">{heading} {in_html(sentence)}</div>'
 
 
-def method_html(sentences: list[str]) -> str:
+def method_html(comparison: Comparison) -> str:
+    terms, rows = comparison.terms, comparison.rows
+    limit = f"{terms.context_limit:,} tokens" if terms.context_limit else "not given"
+    sentences = [*MEASURES, *comparison.assumptions, f"The model's context limit: {limit}."]
+    but = ", but “As observed”, which was really sent" * rows[-1].is_observed
+    sentences.append(f"Every run is simulated{but}.")
+    for tariff in terms.tariffs:
+        values = (f"{label}: {getattr(tariff, key):g}" for key, label in EDITABLE.items())
+        sentences.append(f"{tariff.name}'s rules. {'. '.join(values)}.")
+    sentences += (f"Added: {fact.sentence}." for fact in comparison.study.own)
+    sentences += [f"Struck: {', '.join(sorted(terms.struck))}."] * bool(terms.struck)
     return f'<div class="ml-prose">{"".join(f"<p>{in_html(x)}</p>" for x in sentences)}</div>'

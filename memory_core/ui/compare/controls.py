@@ -158,7 +158,7 @@ def definitions_request(loaded: Loaded) -> None:
             st.button("Remove them", type="tertiary", on_click=set_param, args=("tools",))
     if not any(subject.lacks_tools for subject in loaded.subjects):
         return
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key="no_definitions"):
         st.caption(
             "⚠ There are tool calls here but no tool definitions, which every real prompt carries.",
             width="content",

@@ -3,43 +3,52 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
 
 from memory_core.analysis.compare.comparison import Comparison
 from memory_core.analysis.compare.rows import Row
-from memory_core.analysis.compare.wording import cached_share, dollars, faults, percent
+from memory_core.analysis.compare.wording import cached_share, dollars, facts_kept, faults
 from memory_core.policies.spec import in_words
 from memory_core.ui.literal import in_hover
 from memory_core.ui.palette import INK, POLICY_LOOKS
 
 _BOUND = (INK, "star")
 _OBSERVED = ("#d6453d", "hexagram")
+_UNIT_LINE = {"color": INK, "width": 1, "dash": "dot"}
+_GOAL_LINE = {"color": INK, "width": 1.5, "dash": "dash"}
 
 
-def cost_figure(comparison: Comparison) -> go.Figure:
-    rows, tariff = comparison.rows, comparison.terms.tariffs[0]
-    costs = [row.relative_cost for row in rows if row.relative_cost]
-    is_wide = max(costs, default=1) > 12 * min(costs, default=1)
-    figure = _figure(comparison, lambda row: row.relative_cost, "markers")
-    figure.add_vline(1, line={"color": INK, "width": 1, "dash": "dot"}, layer="below")
-    figure.update_xaxes(
-        title_text=f"cost with {tariff.name}'s caching (keeping everything is 1, or "
-        f"{dollars(rows[0].costs[0].dollars)})",
-        **(_log_axis(costs) if is_wide else {}),
-    )
-    return figure.update_layout(title_text="Facts kept against cost (top left is best)")
+class _Axis(NamedTuple):
+    name: str
+    of: Callable[[Row], float | None]
+    """None for a row that has no place on it."""
+    layout: dict[str, Any]
 
 
-def budget_figure(comparison: Comparison) -> go.Figure | None:
-    """None if no policy has a budget in tokens."""
-    budgets = [row.budget for row in comparison.rows if row.budget]
-    if not budgets:
-        return None
-    figure = _figure(comparison, lambda row: row.budget, "lines+markers")
-    figure.update_xaxes(title_text="budget (tokens a prompt)", **_log_axis(budgets))
-    return figure.update_layout(title_text="Facts kept against budget")
+def figures(comparison: Comparison) -> list[go.Figure]:
+    """The second is against the budget, if any policy has one in tokens."""
+    cost = _cost_axis(comparison)
+    if comparison.counted:
+        y, goal = _kept_axis(comparison), comparison.terms.keep * 100
+        found = [_figure(comparison, cost, y, "markers", " (top left is best)")]
+        found[0].add_vline(1, line=_UNIT_LINE, layer="below")
+    else:  # Without needed facts only the costs can be told apart.
+        y = cost._replace(layout={**cost.layout, "title_text": "cost (keeping everything is 1)"})
+        sent = _Axis("tokens sent", lambda row: row.input_tokens, {"title_text": "input tokens"})
+        found = [_figure(comparison, sent, y, "markers")]
+    if budgets := [row.budget for row in comparison.rows if row.budget]:
+        layout = {"title_text": "budget (tokens a prompt)", **_log_axis(budgets)}
+        budget = _Axis("budget", lambda row: row.budget, layout)
+        found.append(_figure(comparison, budget, y, "lines+markers"))
+    for figure in found:
+        if comparison.counted:
+            label = {"text": f"goal {goal:g}%", "textposition": "end", "yanchor": "top"}
+            figure.add_hline(goal, line=_GOAL_LINE, label=label, layer="below")
+        else:
+            figure.add_hline(1, line=_UNIT_LINE, layer="below")
+    return found
 
 
 def looks(rows: Sequence[Row]) -> dict[str, tuple[str, str]]:
@@ -49,17 +58,38 @@ def looks(rows: Sequence[Row]) -> dict[str, tuple[str, str]]:
     return found | {row.family: _OBSERVED for row in rows if row.is_observed}
 
 
-def _figure(comparison: Comparison, x_of: Callable[[Row], float | None], mode: str) -> go.Figure:
-    rows, figure, goal = comparison.rows, go.Figure(), comparison.terms.keep * 100
+def _cost_axis(comparison: Comparison) -> _Axis:
+    rows, tariff = comparison.rows, comparison.terms.tariffs[0]
+    costs = [row.relative_cost for row in rows if row.relative_cost]
+    is_wide = max(costs, default=1) > 12 * min(costs, default=1)
+    unit = dollars(rows[0].costs[0].dollars)
+    title = f"cost with {tariff.name}'s caching (keeping everything is 1, or {unit})"
+    layout = {"title_text": title, **(_log_axis(costs) if is_wide else {})}
+    return _Axis("cost", lambda row: row.relative_cost, layout)
+
+
+def _kept_axis(comparison: Comparison) -> _Axis:
+    def kept(row: Row) -> float:
+        return 100 * row.facts_kept / row.facts_needed
+
+    lowest = min(comparison.terms.keep * 100, *map(kept, comparison.rows))
+    margin = max(100 - lowest, 5) * 0.08
+    span = [lowest - margin, 100 + margin]
+    layout = {"title_text": "needed facts kept", "ticksuffix": "%", "range": span}
+    return _Axis("facts kept", kept, layout)
+
+
+def _figure(comparison: Comparison, x: _Axis, y: _Axis, mode: str, hint: str = "") -> go.Figure:
+    rows, figure = comparison.rows, go.Figure()
     # Keep-all and what was observed are drawn last, on top.
     for family, (colour, symbol) in sorted(
         looks(rows).items(), key=lambda pair: pair[1] in (_BOUND, _OBSERVED)
     ):
         own = [(i, row) for i, row in enumerate(rows) if row.family == family]
-        if own := [(i, row) for i, row in own if x_of(row) is not None]:
+        if own := [(i, row) for i, row in own if x.of(row) is not None]:
             figure.add_scatter(
-                x=[x_of(row) for _, row in own],
-                y=[row.kept_share * 100 for _, row in own],
+                x=[x.of(row) for _, row in own],
+                y=[y.of(row) for _, row in own],
                 customdata=[i for i, _ in own],
                 hovertext=[_hover(row) for _, row in own],
                 hoverinfo="text",
@@ -74,10 +104,10 @@ def _figure(comparison: Comparison, x_of: Callable[[Row], float | None], mode: s
                 unselected={"marker": {"opacity": 1}},
                 cliponaxis=False,
             )
-    if (advised := comparison.advice.advised) and x_of(advised) is not None:
+    if (advised := comparison.advice.advised) and x.of(advised) is not None:
         figure.add_scatter(
-            x=[x_of(advised)],
-            y=[advised.kept_share * 100],
+            x=[x.of(advised)],
+            y=[y.of(advised)],
             mode="markers+text",
             marker={"symbol": "circle-open", "size": 25, "color": INK, "line_width": 2},
             text=["<b>advised</b>"],
@@ -86,16 +116,10 @@ def _figure(comparison: Comparison, x_of: Callable[[Row], float | None], mode: s
             unselected={"marker": {"opacity": 1}},
             cliponaxis=False,
         )
-    figure.add_hline(goal, line={"color": INK, "width": 1.5, "dash": "dash"}, layer="below")
-    lowest = min(goal, *(row.kept_share * 100 for row in rows))
-    margin = max(100 - lowest, 5) * 0.08
-    figure.update_yaxes(
-        title_text=f"needed facts kept (- - {goal:g}%)",
-        ticksuffix="%",
-        range=[lowest - margin, 100 + margin],
-    )
-    figure.update_xaxes(fixedrange=True).update_yaxes(fixedrange=True, zeroline=False)
+    figure.update_xaxes(fixedrange=True, **x.layout)
+    figure.update_yaxes(fixedrange=True, zeroline=False, **y.layout)
     return figure.update_layout(
+        title_text=f"{y.name.capitalize()} against {x.name}{hint}",
         title={"font_size": 14, "x": 0, "xref": "paper", "y": 0.98, "yanchor": "top"},
         showlegend=False,
         margin={"l": 60, "r": 16, "t": 36, "b": 48},
@@ -115,10 +139,9 @@ def _log_axis(values: Sequence[float]) -> dict[str, Any]:
 
 
 def _hover(row: Row) -> str:
-    share = in_hover(percent(row.kept_share))
     lines = (
         f"<b>{in_hover(in_words(row.spec))}</b>",
-        f"{row.facts_kept:,} of {row.facts_needed:,} facts kept ({share})",
+        f"{in_hover(facts_kept(row))} facts kept" if row.facts_needed else "",
         f"{dollars(row.costs[0].dollars)}, or {row.relative_cost:.2f} of keeping everything",
         f"{row.input_tokens:,} input tokens, {cached_share(row)} cached",
         faults(row) and f"⚠ {faults(row)}",

@@ -6,7 +6,7 @@ from memory_core.analysis.compare.comparison import Comparison
 from memory_core.analysis.compare.misses import Miss
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.rows import Row
-from memory_core.analysis.compare.wording import cached_share, dollars, faults, percent
+from memory_core.analysis.compare.wording import cached_share, dollars, facts_kept, faults, percent
 from memory_core.messages import counted, excerpt
 from memory_core.policies.spec import in_words
 from memory_core.ui.bubbles import note
@@ -18,11 +18,18 @@ Link = Callable[[Row, int, str, str], str]
 Fact = tuple[int, str]
 """A conversation's index, and a value."""
 
+NO_FACTS = note("There are no needed facts here, so nothing shows what a policy would lose.")
+
 
 def runs_html(comparison: Comparison) -> str:
     tariffs, advised = comparison.terms.tariffs, comparison.advice.advised
     summarises = any(row.summariser_tokens for row in comparison.rows)
-    heads = ["Facts kept", "Chats with no miss", "Input tokens", *["Summariser's"] * summarises]
+    heads = [
+        "Facts kept",
+        "Conversations with no miss",
+        "Input tokens",
+        *["Summariser's"] * summarises,
+    ]
     heads += ["Relative cost"]
     top = "".join(f'<th rowspan="2">{head}</th>' for head in heads)
     top += "".join(f'<th colspan="3" class="ml-group">{t.name}\'s rules</th>' for t in tariffs)
@@ -33,7 +40,7 @@ def runs_html(comparison: Comparison) -> str:
     )
     body = []
     for row in comparison.rows:
-        cells = [f"{row.facts_kept:,} ({percent(row.kept_share)})", percent(row.clean_share)]
+        cells = [facts_kept(row), percent(row.clean_share)]
         cells += [f"{row.input_tokens:,}", *[f"{row.summariser_tokens:,}"] * summarises]
         cells += [f"{row.relative_cost:.2f}"]
         for number, cost in enumerate(row.costs):
@@ -81,6 +88,8 @@ def grid_html(
     facts: Iterable[tuple[Fact, list[int]]],
     link: Link | None,
 ) -> str:
+    if not comparison.counted:
+        return NO_FACTS
     study, body = comparison.study, []
     for (number, value), own in facts:
         subject, cells = study.subjects[number], []

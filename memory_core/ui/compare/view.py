@@ -1,40 +1,64 @@
-"""Compare's picture: the charts, and the tables below them."""
+"""Compare's picture: tabs of charts, tables and Python lines."""
 
-from functools import partial
+from functools import cache, partial
+from importlib.resources import files
 from itertools import islice
 from urllib.parse import urlencode
 
 import streamlit as st
 
-from memory_core.analysis.compare.advice import python_lines
 from memory_core.analysis.compare.comparison import Comparison
 from memory_core.analysis.compare.misses import explained
 from memory_core.analysis.compare.rows import Row
+from memory_core.analysis.compare.snippets import FORMS
 from memory_core.messages import counted
+from memory_core.policies.keep_all import KeepAll
 from memory_core.policies.spec import in_words
 from memory_core.ui.compare import tables
 from memory_core.ui.compare.address import set_param
-from memory_core.ui.compare.answer import legend_html, method_html
-from memory_core.ui.compare.figures import budget_figure, cost_figure
-from memory_core.ui.compare.report import method
+from memory_core.ui.compare.answer import legend_html, method_html, surprise_html
+from memory_core.ui.compare.figures import figures
 from memory_core.ui.compare.sources import Source
-from memory_core.ui.literal import distinct, plain
+from memory_core.ui.literal import distinct, in_markdown, plain
 
-_TABS = ("Facts by policy", "Misses", "Every run", "Use it", "What this measures")
+_TABS = ("Charts", "Facts by policy", "Misses", "Every run", "Use it", "What this measures")
 _PAGE = 30
-_CHART_HEIGHT = 340
+_CHART_HEIGHT = 300
 _BEST = "Each at its best budget"
 
 
-def draw_charts(comparison: Comparison) -> None:
+def draw_tabs(comparison: Comparison, source: Source) -> None:
+    def link(row: Row, number: int, step: str, value: str) -> str:
+        address = source.address_of(comparison.study.subjects[number])
+        address |= {} if row.is_observed else {"policy": row.spec}
+        address |= {"tools": st.query_params["tools"]} if "tools" in st.query_params else {}
+        address |= {"step": step, "find": value}
+        return f"inspect?{urlencode({key: plain(text) for key, text in address.items()})}"
+
+    st.html(_stylesheet())
+    charts, grid, misses, runs, use, method = st.tabs(_TABS, key="compare_tab", on_change="rerun")
+    with charts.container(gap="xsmall"):
+        _draw_charts(comparison)
+    with grid:
+        _draw_grid(comparison, link)
+    if misses.open:  # It runs the policy again.
+        with misses:
+            _draw_misses(comparison, link)
+    runs.html(tables.runs_html(comparison))
+    with use:
+        _draw_use(comparison)
+    method.html(method_html(comparison))
+
+
+def _draw_charts(comparison: Comparison) -> None:
     def choose(key: str) -> None:
         for point in st.session_state[key]["selection"]["points"]:
             if isinstance(index := point.get("customdata"), int):
                 set_param("run", comparison.rows[index].spec)
                 st.session_state["compare_tab"] = "Misses"
 
-    figures = [figure for figure in (cost_figure(comparison), budget_figure(comparison)) if figure]
-    for number, (column, figure) in enumerate(zip(st.columns(len(figures)), figures, strict=True)):
+    charts = figures(comparison)
+    for number, (column, figure) in enumerate(zip(st.columns(len(charts)), charts, strict=True)):
         column.plotly_chart(
             figure,
             height=_CHART_HEIGHT,
@@ -44,31 +68,14 @@ def draw_charts(comparison: Comparison) -> None:
             config={"displayModeBar": False},
         )
     st.html(legend_html(comparison))
-
-
-def draw_tables(comparison: Comparison, source: Source) -> None:
-    def link(row: Row, number: int, step: str, value: str) -> str:
-        address = source.address_of(comparison.study.subjects[number])
-        address |= {} if row.is_observed else {"policy": row.spec}
-        address |= {"tools": st.query_params["tools"]} if "tools" in st.query_params else {}
-        address |= {"step": step, "find": value}
-        return f"inspect?{urlencode({key: plain(text) for key, text in address.items()})}"
-
-    grid, misses, runs, use, measures = st.tabs(_TABS, key="compare_tab", on_change="rerun")
-    with grid:
-        _draw_grid(comparison, link)
-    if misses.open:  # It runs the policy again.
-        with misses:
-            _draw_misses(comparison, link)
-    runs.html(tables.runs_html(comparison))
-    with use:
-        row = _run_choice(comparison, "use", [r for r in comparison.rows if not r.is_observed])
-        st.code(row.spec, language=None)
-        st.code(python_lines(row.spec, comparison.has_tools))
-    measures.html(method_html(method(comparison)))
+    if surprise := surprise_html(comparison):
+        st.html(surprise)
 
 
 def _draw_grid(comparison: Comparison, link: tables.Link) -> None:
+    if not comparison.counted:
+        st.html(tables.NO_FACTS)
+        return
     rows = comparison.rows
     families = {row.family for row in rows if row.budget}
     budgets = sorted({row.budget for row in rows if row.budget})
@@ -91,25 +98,61 @@ def _draw_grid(comparison: Comparison, link: tables.Link) -> None:
 
 
 def _draw_misses(comparison: Comparison, link: tables.Link) -> None:
-    row, slot = _run_choice(comparison, "misses", comparison.rows), st.empty()
+    if not comparison.counted:
+        st.html(tables.NO_FACTS)
+        return
+    advice = comparison.advice
+    with st.container(horizontal=True, vertical_alignment="center"):
+        row = _run_choice(comparison, "misses", comparison.rows, advice.limited or advice.row)
+        st.caption("Click a miss to see that step's prompt in Inspect.")
+    slot = st.empty()
     start = _page_start("misses", len(row.missed))
     misses = explained(comparison.study, row.spec, row.missed[start : start + _PAGE])
     slot.html(tables.misses_html(comparison, row, misses, link))
 
 
-def _run_choice(comparison: Comparison, name: str, rows: list[Row]) -> Row:
-    """The one in the URL; by default, the advised."""
-    labels = [f"{in_words(row.spec)} ({len(row.missed):,} missed)" for row in rows]
-    options, key = dict(zip(distinct(labels), rows, strict=True)), f"run:{name}"
+def _draw_use(comparison: Comparison) -> None:
+    advice, (choices, lines) = comparison.advice, st.columns((1, 2))
+    with choices.container(gap="xsmall"):
+        runnable = [row for row in comparison.rows if not row.is_observed]
+        spec = _run_choice(comparison, "use", runnable, advice.row).spec
+        st.code(spec, language=None, wrap_lines=True)
+        if advice.limited and spec == KeepAll.name:
+            st.caption("This never trims. The cheapest policy with a limit is next in the list.")
+        forms = {form.title: form for form in FORMS}
+        abouts = [form.about for form in FORMS]
+        form = forms[st.radio("Python lines for", forms, captions=abouts, key="compare_form")]
+        if caveat := form.caveat(spec):
+            st.caption(in_markdown(f"⚠ {caveat}"))
+    lines.container(key="python_lines").code(form.lines(spec, comparison.counter))
+
+
+def _run_choice(comparison: Comparison, name: str, rows: list[Row], default: Row | None) -> Row:
+    """The one in the URL, if any. Those that the advice names are listed first."""
+    advice = comparison.advice
+
+    def label(row: Row) -> str:
+        remarks = ["advised"] * (row is advice.advised)
+        remarks += ["cheapest with a limit"] * (row is advice.limited)
+        remarks += [f"{len(row.missed):,} missed"] * bool(row.facts_needed)
+        return in_words(row.spec) + f" ({', '.join(remarks)})" * bool(remarks)
+
+    rows = sorted(rows, key=lambda row: (row is not advice.row, row is not advice.limited))
+    options, key = dict(zip(distinct(list(map(label, rows))), rows, strict=True)), f"run:{name}"
     asked = next((row for row in rows if row.spec == st.query_params.get("run")), None)
-    chosen = asked or comparison.advice.row or rows[0]
+    chosen = asked or default or rows[0]
 
     def choose() -> None:
         set_param("run", options.get(st.session_state[key], chosen).spec)
 
-    st.session_state[key] = next(label for label, row in options.items() if row is chosen)
+    st.session_state[key] = next(text for text, row in options.items() if row is chosen)
     st.selectbox("Run", options, key=key, on_change=choose, label_visibility="collapsed", width=560)
     return chosen
+
+
+@cache
+def _stylesheet() -> str:
+    return f"<style>{(files(__package__) / 'style.css').read_text(encoding='utf-8')}</style>"
 
 
 def _page_start(name: str, count: int) -> int:

@@ -1,0 +1,87 @@
+"""The Python lines that put a policy to use. Each form runs as it is pasted."""
+
+import json
+from typing import NamedTuple
+
+from memory_core.counting import DEFAULT_COUNTER
+from memory_core.policies.spec import parse_spec
+from memory_core.policies.summary import by_model
+
+_OPENAI = """\
+from memory_core import fit
+from openai import omit
+
+POLICY = {spec}
+
+def complete(client, messages, tools=None, **options):
+    prompt = fit(messages, POLICY, tools=tools{counter})
+    return client.chat.completions.create(
+        messages=prompt.messages, tools=prompt.tools or omit, **options
+    )
+
+# reply = complete(OpenAI(), messages, tools, model="gpt-4o-mini")"""
+
+# The system message goes back among the others, since a policy may rewrite it.
+_LANGCHAIN = """\
+import asyncio
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.messages import convert_to_messages, convert_to_openai_messages
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from memory_core import fit
+
+POLICY = {spec}
+
+class FitPrompt(AgentMiddleware):
+    def fitted(self, request):
+        messages = filter(None, [request.system_message, *request.messages])
+        tools = [convert_to_openai_tool(tool) for tool in request.tools]
+        prompt = fit(convert_to_openai_messages(messages), POLICY, tools=tools{counter})
+        return request.override(system_message=None, messages=convert_to_messages(prompt.messages))
+
+    def wrap_model_call(self, request, handler):
+        return handler(self.fitted(request))
+
+    async def awrap_model_call(self, request, handler):
+        return await handler(await asyncio.to_thread(self.fitted, request))
+
+# agent = create_agent(model, tools, system_prompt=..., middleware=[..., FitPrompt()])"""
+
+_MEMORY = """\
+from memory_core import Memory, OpenAIModel, quoting_reader
+
+POLICY = {spec}
+model = quoting_reader  # or OpenAIModel("gpt-4o-mini")
+tools = None  # or your tool definitions
+
+with Memory("sqlite:///chat.db", policy=POLICY{counter}) as memory:
+    reply = memory.conversation("user-42").send("Hello", model, tools=tools)"""
+
+
+class Form(NamedTuple):
+    title: str
+    about: str
+    template: str
+
+    def lines(self, spec: str, counter: str) -> str:
+        """A budget holds only under the counter that it was found with."""
+        argument = "" if counter == DEFAULT_COUNTER else f", counter={json.dumps(counter)}"
+        return self.template.format(spec=json.dumps(spec, ensure_ascii=False), counter=argument)
+
+    def caveat(self, spec: str) -> str:
+        """Empty unless the policy needs something that this form cannot give it."""
+        policy = parse_spec(spec)
+        needs = {
+            "max_age": getattr(policy, "max_age", None),
+            "summariser=model": by_model(policy),
+            "profile=true": getattr(policy, "profile", False),
+        }
+        lost = " and ".join(name for name, is_set in needs.items() if is_set)
+        if self is MEMORY or not lost:
+            return ""
+        return f"fit sees only a list of messages, so for {lost} choose “{MEMORY.title}”."
+
+
+OPENAI = Form("openai client", "You keep the whole history in a list.", _OPENAI)
+LANGCHAIN = Form("LangChain agent", "The agent keeps it. List this middleware last.", _LANGCHAIN)
+MEMORY = Form("Memory Lab's store", "Memory Lab keeps it, and records each step.", _MEMORY)
+FORMS = (OPENAI, LANGCHAIN, MEMORY)

@@ -1,0 +1,83 @@
+import asyncio
+
+import pytest
+from openai import OpenAI
+
+from memory_core import Memory, fit
+from memory_core.analysis.compare.snippets import LANGCHAIN, MEMORY, OPENAI
+from memory_core.counting import DEFAULT_COUNTER
+from memory_core.transcripts import Transcript
+from tests.compare.agent import SUPPORT, THREAD, act_out, agent_on, assert_fitted, of_role, pasted
+from tests.compare.conftest import compared
+from tests.mock_openai import KEY, MODEL
+from tests.talk import assistant, call, user
+
+SPECS = [
+    "window:max_tokens=1500,evict_to=0.75,mask_tools_after=4",
+    "hybrid:max_tokens=1500",
+    'recall:max_tokens=1500,placement="system"',
+]
+
+
+@pytest.mark.parametrize("spec", SPECS)
+def test_the_openai_lines_send_the_prompts_that_compare_measured(endpoint, spec):
+    complete, messages = (
+        pasted(OPENAI.lines(spec, DEFAULT_COUNTER))["complete"],
+        SUPPORT["messages"],
+    )
+    study = compared([Transcript("", messages)], spec, tools=SUPPORT["tools"]).study
+    steps = study.past(0, spec).steps
+    with OpenAI(base_url=endpoint.url, api_key=KEY) as client:
+        for step in steps:
+            complete(client, messages[: step.seq], SUPPORT["tools"], model=MODEL)
+        complete(client, [user()], model=MODEL)
+    *sent, bare = endpoint.requests
+    assert [each["messages"] for each in sent] == [step.prompt.messages for step in steps]
+    assert (sent[0]["tools"], "tools" in bare) == (SUPPORT["tools"], False)
+
+
+def test_the_agent_keeps_its_history_and_is_fitted_away_from_its_event_loop(endpoint):
+    names = pasted(LANGCHAIN.lines("hybrid:max_tokens=1500", DEFAULT_COUNTER))
+
+    def fit_without_a_loop(*arguments, **options):
+        with pytest.raises(RuntimeError):
+            asyncio.get_running_loop()
+        return fit(*arguments, **options)
+
+    names["fit"] = fit_without_a_loop
+    history = act_out(endpoint, names["FitPrompt"]())
+    assert_fitted(endpoint.requests, 1500)
+    assert [m.text for m in history] == [m["content"] or "" for m in SUPPORT["messages"][1:]]
+    assert of_role("user")[0] not in endpoint.requests[-1]["messages"]
+    assert "FH-482137" in endpoint.requests[-1]["messages"][1]["content"]
+
+
+def test_a_synchronous_agent_without_tools_or_a_system_prompt_outlives_a_malformed_call(endpoint):
+    broken = call("c")
+    broken["tool_calls"][0]["function"]["arguments"] = "{oops"
+    endpoint.replies = [broken, assistant("Two."), assistant("Three.")]
+    names = pasted(LANGCHAIN.lines("window:max_messages=3", DEFAULT_COUNTER))
+    agent = agent_on(endpoint, names["FitPrompt"]())
+    for text in ("1", "2", "3"):
+        agent.invoke({"messages": [user(text)]}, THREAD)
+    assert [each["messages"] for each in endpoint.requests[1:]] == [
+        [user("1"), assistant(""), user("2")],
+        [user("2"), assistant("Two."), user("3")],
+    ]
+
+
+def test_the_store_s_lines_run_with_the_spec_and_counter_given(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert pasted(MEMORY.lines('recall:max_tokens=300,placement="system"', "cl100k_base"))["reply"]
+    with Memory("sqlite:///chat.db") as memory:
+        chat = memory.conversation("user-42")
+        assert chat.policy == "recall:max_tokens=300,placement=system"
+        [added] = chat.add(user("我的订单在哪里？请帮我查一下。"))
+    [usual] = Memory().conversation("usual").add(added.to_openai())
+    assert added.tokens > usual.tokens
+
+
+def test_what_fit_cannot_do_is_said():
+    spec = "summary:max_tokens=900,max_age=1h,summariser=model"
+    assert "max_age and summariser=model" in LANGCHAIN.caveat(spec)
+    assert MEMORY.caveat(spec) == OPENAI.caveat("summary:max_tokens=900") == ""

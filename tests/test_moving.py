@@ -1,0 +1,52 @@
+"""The examples of docs/moving.md."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from memory_core.analysis.compare.snippets import LANGCHAIN
+from memory_core.counting import DEFAULT_COUNTER
+from memory_core.policies.spec import parse_spec
+from tests.compare.agent import apart, pasted
+from tests.mock_openai import KEY, MODEL
+from tests.talk import assistant
+from tests.test_cli import run
+
+ROOT = Path(__file__).parents[1]
+PAGE = (ROOT / "docs/moving.md").read_text(encoding="utf-8")
+*WINDOWS, MIDDLEWARE, AGENT = re.findall(r"```python\n(.*?)```", PAGE, re.S)
+
+
+@pytest.mark.parametrize("code", WINDOWS, ids=["langchain4j", "spring-ai"])
+def test_an_example_prints_what_it_says(code, capsys):
+    pasted(code)
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", code, re.M)
+
+
+def test_every_spec_is_one():
+    specs = re.findall(r"`([a-z0-9-]+:\w+=[^`]*)`", PAGE)
+    assert len({parse_spec(spec).name for spec in specs}) == 8
+
+
+def test_the_commands_take_langchain4j_s_own_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(ROOT / "tests/fixtures/transcripts/langchain4j_current.json", "chats.json")
+    commands = re.findall(r"^memory-lab (.*)", PAGE, re.M)
+    assert [run(*shlex.split(command)).returncode for command in commands] == [0, 0]
+
+
+def test_the_agent_has_compare_s_lines_and_calls_its_tool(endpoint, monkeypatch, capsys):
+    assert LANGCHAIN.lines("summary:max_tokens=2000", DEFAULT_COUNTER).startswith(MIDDLEWARE)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    function = {"name": "track", "arguments": '{"order": "48213"}'}
+    calls = [{"id": "c", "type": "function", "function": function}]
+    endpoint.replies = [{"role": "assistant", "tool_calls": calls}, assistant("In Oslo.")]
+    apart(pasted, MIDDLEWARE + AGENT.replace("gpt-4o-mini", MODEL))
+    assert capsys.readouterr().out == "In Oslo.\n"
+    assert [message["content"] for message in endpoint.requests[-1]["messages"]] == [
+        "Be brief.", "Where is order 48213?", None, "Order 48213 is in Oslo.",
+    ]  # fmt: skip
