@@ -9,20 +9,20 @@ import base64
 import json
 import zlib
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any, SupportsBytes
 
 from memory_core import records
-from memory_core.blocks import Line
-from memory_core.edits import Edit
+from memory_core.engine.shapes import Misfit, reader
 from memory_core.errors import NewerDataError
-from memory_core.json_data import from_bytes, to_bytes, to_json
-from memory_core.messages import Message, data_of
-from memory_core.records import Attachment, Left, Recalled, Record, Returned, StepTaken, Summarised
-from memory_core.spans import Spans
+from memory_core.json_data import MAX_BYTES, Json, from_bytes, to_bytes, to_json
+from memory_core.messages import EPOCH, Message, checked_message, data_of
+from memory_core.records import Left, Record, Returned, StepTaken, Summarised
 
 FORMAT = 1
 
 _MOST_UNPACKED = 8
+_MOST_INFLATED = 4 * MAX_BYTES
 
 _MESSAGE = "m"
 _EVENTS: dict[str, Any] = {
@@ -40,6 +40,7 @@ _EVENTS: dict[str, Any] = {
     "unfolded": records.FoldFailed,
     "vector": records.Embedded,
 }
+_PACKED_FIELDS = {"step": (1, 3, 7, 9), "summary": (4,)}
 _TAGS = {event: tag for tag, event in _EVENTS.items()}
 
 
@@ -64,10 +65,11 @@ def unframe(line: bytes) -> tuple[str, list[Any]] | None:
         return None
     try:
         version, tag, *fields = json.loads(from_bytes(payload))
-        newer = version > FORMAT
     except (ValueError, TypeError, RecursionError):
         return None
-    if newer:
+    if type(version) is not int:
+        return None
+    if version > FORMAT:
         raise NewerDataError(
             f"a record is in format {version}, from a newer release of Memory Lab, and this "
             f"release reads up to {FORMAT}; it was left untouched, so upgrade to open it."
@@ -76,7 +78,7 @@ def unframe(line: bytes) -> tuple[str, list[Any]] | None:
 
 
 def decode(body: SupportsBytes) -> Sequence[Record]:
-    """The records that can be read. A damaged one shows as a gap in what they describe."""
+    """The records that have their types. A damaged one shows as a gap in what they describe."""
     if isinstance(body, Records):
         return body
     found = []
@@ -84,7 +86,7 @@ def decode(body: SupportsBytes) -> Sequence[Record]:
         if framed := unframe(line):
             try:
                 found.append(_decode(*framed))
-            except (LookupError, TypeError, ValueError, zlib.error):
+            except (LookupError, TypeError, ValueError, OverflowError, RecursionError, zlib.error):
                 continue
     return found
 
@@ -95,10 +97,6 @@ def decode_messages(body: SupportsBytes) -> list[Message]:
         lines = bytes(body).split(b"\n")
         body = b"\n".join(line for line in lines if b',"m",' in line[8:20])
     return [record for record in decode(body) if isinstance(record, Message)]
-
-
-def read_spans(stored: list[list[int]]) -> Spans:
-    return tuple((start, stop) for start, stop in stored)
 
 
 def _encode(record: Record) -> bytes:
@@ -123,27 +121,27 @@ def _encode(record: Record) -> bytes:
 
 def _decode(tag: str, fields: list[Any]) -> Record:
     if tag == _MESSAGE:
-        return Message(*fields)
-    event = _EVENTS[tag](*fields)
-    if tag == "left":
-        event = event._replace(spans=read_spans(event.spans), numbers=tuple(event.numbers))
-    elif tag in ("returned", "unfolded"):
-        event = event._replace(spans=read_spans(event.spans))
-    elif tag == "summary":
-        lines = (Line(*row)._replace(notes=tuple(row[4])) for row in _unpacked(event.lines))
-        event = event._replace(spans=read_spans(event.spans), lines=tuple(lines))
-    elif tag == "step":
-        event = event._replace(
-            spans=tuple((start, start + length) for start, length in _unpacked(event.spans)),
-            edits=tuple(Edit(*edit) for edit in _unpacked(event.edits)),
-            attachments=tuple(Attachment(*attachment) for attachment in event.attachments),
-            overflow=event.overflow and tuple(event.overflow),
-            recalled=tuple(Recalled(*row) for row in _unpacked(event.recalled)),
-            missed=tuple(Recalled(*row) for row in event.missed),
-            altered=tuple(records.Alteration(*row) for row in _unpacked(event.altered)),
-        )
-    record: Record = event
+        return _message(*fields)
+    for index in _PACKED_FIELDS.get(tag, ()):
+        if index < len(fields) and type(fields[index]) is str:
+            fields[index] = _unpacked(fields[index])
+    if tag == "step":
+        fields[1] = [[start, start + length] for start, length in fields[1]]
+    record: Record = reader(_EVENTS[tag])(fields)
     return record
+
+
+def _message(
+    seq: Any, turn: Any, step: Any, micros: Any, tokens: Any, data: Any, metadata: Any = None
+) -> Message:
+    """Checked by hand, since opening a conversation reads little else."""
+    are_whole = type(seq) is type(turn) is type(step) is type(micros) is type(tokens) is int
+    if not (are_whole and 0 < turn <= seq + 1 and 0 <= step <= seq + 1 and 0 <= tokens < 2**63):
+        raise Misfit("a number is out of range")
+    if not 0 <= micros < 2**57:  # Up to there, it is surely a date.
+        EPOCH + timedelta(microseconds=micros)
+    checked = None if metadata is None else reader(Json)(metadata)
+    return Message(seq, turn, step, micros, tokens, checked_message(data), checked)
 
 
 def _packed(rows: Sequence[Sequence[Any]]) -> Sequence[Sequence[Any]] | str:
@@ -159,10 +157,10 @@ def _packed(rows: Sequence[Sequence[Any]]) -> Sequence[Sequence[Any]] | str:
     return base64.b85encode(zlib.compress(to_bytes(to_json(moved)))).decode()
 
 
-def _unpacked(stored: Any) -> Any:
-    if not isinstance(stored, str):
-        return stored
-    rows, seq = json.loads(from_bytes(zlib.decompress(base64.b85decode(stored)))), 0
+def _unpacked(stored: str) -> Any:
+    """Rows beyond the limit are cut short, and then are no JSON."""
+    text = zlib.decompressobj().decompress(base64.b85decode(stored), _MOST_INFLATED)
+    rows, seq = json.loads(from_bytes(text)), 0
     for row in rows:
         seq = row[0] = seq + row[0]
     return rows

@@ -11,16 +11,17 @@ from typing import NamedTuple
 from memory_core.counting import FUNCTION, Counter, make_counter
 from memory_core.edits import edited
 from memory_core.engine.change import Change
-from memory_core.engine.codec import decode
+from memory_core.engine.codec import Records, decode, decode_messages
 from memory_core.engine.repair import messages_in, repaired, state_from_log
 from memory_core.engine.rolling import Rolling
+from memory_core.engine.soundness import FAILURES, most_messages, sound
 from memory_core.engine.state import State, decode_state
 from memory_core.errors import InvalidInput, NewerDataError, StoreError
 from memory_core.json_data import Json
 from memory_core.messages import Message
 from memory_core.records import Record, Summarised
 from memory_core.spans import each_seq, to_spans
-from memory_core.stores import Head, Key, Store
+from memory_core.stores import Entry, Head, Key, Store
 
 _OPEN_CONVERSATIONS = 128
 _LOCKS = 64
@@ -28,6 +29,7 @@ _RACE_SECONDS = 60
 _SWEPT = 100
 # Gaps in a window up to this many messages cost less to read through than to ask around.
 _SMALL_GAP = 16
+_PAST_THE_END = 2**61
 
 # Private, so that a caller's `random.seed` cannot make two commits share an id.
 _ids = random.Random()
@@ -98,16 +100,18 @@ class Journal:
 
     def records(self, head: Head, start: int = 0, stop: int | None = None) -> list[Record]:
         """The records around those messages. Raises `Deleted`."""
-        entries = self.store.read(head, start, stop)
-        if not entries:
-            latest = self.store.head(head.key)
-            if latest is None or latest.origin != head.origin:
-                raise Deleted
+        entries = self._entries(head, start, stop)
         with _naming(head):
-            return [record for entry in entries for record in decode(entry.body)]
+            records = [record for entry in entries for record in decode(entry.body)]
+        if all(isinstance(entry.body, Records) for entry in entries):
+            return records  # They never left this process.
+        return list(sound(records, most_messages(head.length)))
 
     def messages(self, head: Head, start: int, stop: int) -> list[Message]:
-        return messages_in(self.records(head, start, stop), start, stop) if start < stop else []
+        entries = self._entries(head, start, stop) if start < stop else ()
+        with _naming(head):
+            found = [message for entry in entries for message in decode_messages(entry.body)]
+        return messages_in(found, start, stop)
 
     def begin(self, opened: Opened | None, new_spec: str) -> Change:
         if opened is None:
@@ -180,21 +184,38 @@ class Journal:
             return None
         return self._remember(Opened(head, state))
 
+    def _entries(self, head: Head, start: int, stop: int | None) -> list[Entry]:
+        entries = self.store.read(head, start, stop)
+        if not entries:
+            latest = self.store.head(head.key)
+            if latest is None or latest.origin != head.origin:
+                raise Deleted
+        return entries
+
     def _load(self, head: Head) -> Opened:
         with _naming(head):
             state = decode_state(head.body)
         if state is head.body and state is not None:
             return Opened(head, state)
-        if state is None:
-            last = self.store.read(head, 2**61)
-            state = state_from_log(self.records(head), last[-1].seq if last else 0)
+        if state is None or self._miscounts(head, state):
+            last = self.store.read(head, _PAST_THE_END)
+            least_size = min(last[-1].seq if last else 0, most_messages(head.length))
+            state = state_from_log(self.records(head), least_size)
         else:
-            head = head._replace(length=state.entries)  # Of the two, this one has a checksum.
+            head = head._replace(length=state.entries)
             has_summary = self._load_summary(head, state)
             if self._load_window(head, state) and has_summary:
                 return Opened(head, state)
         history = self.messages(head, 0, state.size)
         return Opened(head, repaired(state, history, self._counter_of(state)))
+
+    def _miscounts(self, head: Head, state: State) -> bool:
+        """Whether the body is wrong about the log's length. If the two differ, the log decides."""
+        if state.entries == head.length:
+            return False
+        longest = head._replace(length=max(state.entries, head.length))
+        last = self.store.read(longest, _PAST_THE_END)
+        return bool(last) and last[-1].position + 1 == head.length
 
     def _load_summary(self, head: Head, state: State) -> bool:
         """False if its record is damaged."""
@@ -211,9 +232,9 @@ class Journal:
         return False
 
     def _load_window(self, head: Head, state: State) -> bool:
-        """Fill the window with its messages. False if any of them is damaged."""
+        """Fill the window with its messages. False if one is damaged, or its edit is."""
         window = state.window
-        wanted = sorted([*each_seq(window.spans), *state.aside])
+        wanted = sorted(each_seq(window.spans + state.aside))
         runs: list[list[int]] = []
         for start, stop in to_spans(wanted):
             if runs and start - runs[-1][1] <= _SMALL_GAP:
@@ -223,11 +244,14 @@ class Journal:
         found = {m.seq: m for start, stop in runs for m in self.messages(head, start, stop)}
         if any(found[seq].damaged for seq in wanted):
             return False
-        for edit in window.edits:
-            found[edit.seq] = edited(found[edit.seq], edit)
+        try:
+            for edit in window.edits:
+                found[edit.seq] = edited(found[edit.seq], edit)
+        except FAILURES:
+            return False
         window.held = [found[seq] for seq in each_seq(window.spans)]
         window.tokens = sum(message.tokens for message in window.held)
-        window.aside = tuple(found[seq] for seq in state.aside)
+        window.aside = tuple(found[seq] for seq in each_seq(state.aside))
         return True
 
     def _counter_of(self, state: State) -> Counter:

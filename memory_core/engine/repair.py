@@ -34,7 +34,7 @@ def messages_in(records: Iterable[Record], start: int, stop: int) -> list[Messag
 
 def repaired(state: State, history: Sequence[Message], counter: Counter) -> State:
     """The state with a window made of what it held that can still be read. Nothing returns."""
-    held = {*each_seq(state.window.spans), *state.aside}
+    held = set(each_seq(state.window.spans + state.aside))
     change = Change(state, counter, now=0, head=Head(Key("", "", ""), 0, 0, 0, 0, b""))
     change.rework([message for message in history if message.seq in held], "damage")
     if not state.summary.latest.ref:
@@ -54,7 +54,9 @@ def state_from_log(records: Sequence[Record], least_size: int) -> State:
         match record:
             case Message():
                 state.size = max(state.size, record.seq + 1)
-                state.users = record.turn if record.kind == "user" else state.users
+                # A later turn tells of its user message, even if that one is damaged.
+                if record.kind == "user" or record.turn > 1:
+                    state.users = max(state.users, record.turn)
                 state.steps = record.step
                 state.tokens += record.tokens
                 turns[record.seq] = 0 if record.kind == "system" else record.turn
@@ -74,7 +76,8 @@ def state_from_log(records: Sequence[Record], least_size: int) -> State:
             case StepTaken():
                 refs = [a.ref for a in record.attachments if a.kind == "tools"]
                 state.tools = refs[0] if refs else state.tools
+    state.cleared_at = min(state.cleared_at, state.size)
     state.pins = tuple((seq, turns[seq]) for seq in sorted(pins) if seq in turns)
     state.window = Window(first_turn, state.pinned_turns)
-    state.window.spans = to_spans(sorted(held))
+    state.window.spans = to_spans(sorted(seq for seq in held if seq < state.size))
     return state

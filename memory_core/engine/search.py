@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from memory_core.engine.arguments import checked_time
 from memory_core.engine.codec import decode_messages
+from memory_core.engine.soundness import most_messages
 from memory_core.engine.state import decode_state
 from memory_core.errors import InvalidInput, NewerDataError
 from memory_core.json_data import checked_copy
@@ -73,7 +74,8 @@ def hits(store: Store, heads: Iterable[Head], tests: Sequence[Test]) -> Iterator
 def _messages(store: Store, head: Head) -> Iterator[Message]:
     """A stretch at a time, so that neither a long history nor an early hit costs much."""
     state = decode_state(head.body)
-    starts = list(range(0, state.size, _MESSAGES_A_READ)) if state else [0]
+    size = min(state.size, most_messages(head.length)) if state else 1
+    starts = list(range(0, size, _MESSAGES_A_READ))
     for start, stop in zip(starts, [*starts[1:], None], strict=False):
         for entry in store.read(head, start, stop):
             found = decode_messages(entry.body)

@@ -14,6 +14,7 @@ from memory_core.engine.carrier import Sources, recalled_line
 from memory_core.engine.prompt import Prompt
 from memory_core.engine.repair import messages_in
 from memory_core.engine.rolling import summary_block
+from memory_core.engine.soundness import FAILURES, check_text
 from memory_core.engine.state import State
 from memory_core.engine.summaries import Summary, summaries_in
 from memory_core.errors import PromptTooLarge
@@ -124,9 +125,14 @@ class Snapshot:
 
     @property
     def tools(self) -> list[Any] | None:
-        """The latest tool definitions."""
-        text = self.texts.get(self.state.tools or "")
-        return json.loads(text) if text else None
+        """The latest tool definitions. None if there are none, or they are damaged."""
+        text = self.texts.get(self.state.tools or "", "")
+        try:
+            check_text("tools", text)
+        except FAILURES:
+            return None
+        tools: list[Any] = json.loads(text)
+        return tools
 
     @property
     def window_tokens(self) -> int:

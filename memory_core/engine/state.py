@@ -4,14 +4,22 @@ from dataclasses import dataclass, field
 from typing import SupportsBytes
 
 from memory_core.edits import Edit
-from memory_core.engine.codec import frame, read_spans, unframe
+from memory_core.engine.codec import frame, unframe
 from memory_core.engine.rolling import NO_SUMMARY, Rolling
+from memory_core.engine.shapes import reader
+from memory_core.engine.soundness import most_messages, need, within
 from memory_core.policies.held import Window
 from memory_core.records import Record
-from memory_core.spans import each_seq, to_spans
+from memory_core.spans import Spans, covers, to_spans
 
 _TAG = "head"
 _NO_ROLLING = Rolling()
+
+# As `State.__bytes__` writes them.
+_Totals = tuple[int, int, int, int, int, int]
+_Held = tuple[Spans, tuple[Edit, ...], Spans, dict[str, int], int]
+_Fields = tuple[str, str, _Totals, Spans, tuple[str, ...], str | None, _Held]
+_Summary = tuple[str, int, str, Spans]
 
 
 @dataclass(slots=True)
@@ -40,8 +48,8 @@ class State:
     summary: Rolling = _NO_ROLLING
     unsaved: tuple[Record, ...] = ()
     """The evictions of a repair after damage. The next commit stores them."""
-    aside: tuple[int, ...] = ()
-    """Until the window's messages are loaded, the seqs of those that it has set aside."""
+    aside: Spans = ()
+    """Until the window's messages are loaded, those that it has set aside."""
 
     @property
     def turn(self) -> int:
@@ -86,18 +94,26 @@ def decode_state(body: SupportsBytes) -> State | None:
     if framed is None or framed[0] != _TAG:
         return None
     try:
-        spec, counter, totals, pins, texts, tools, held, *more = framed[1]
-        spans, edits, aside, notes, first_turn = held
+        spec, counter, totals, pins, texts, tools, held = reader(_Fields)(framed[1][:7])
         state = State(spec, counter, *totals)
-        state.pins, state.texts, state.tools = read_spans(pins), tuple(texts), tools
-        state.aside = tuple(each_seq(aside))
+        state.pins, state.texts, state.tools = pins, texts, tools
+        spans, edits, state.aside, notes, first_turn = held
         state.window = window = Window(first_turn, state.pinned_turns)
-        window.spans, window.notes = read_spans(spans), notes
-        window.edits = tuple(Edit(*edit) for edit in edits)
-        for ref, at, summary_notes, waiting in more[:1]:
-            state.summary = Rolling(
-                NO_SUMMARY._replace(ref=ref), at, summary_notes, read_spans(waiting)
-            )
-    except (TypeError, ValueError):
+        window.spans, window.edits, window.notes = spans, edits, notes
+        for ref, *rest in map(reader(_Summary), framed[1][7:8]):
+            state.summary = Rolling(NO_SUMMARY._replace(ref=ref), *rest)
+        _check(state)
+    except ValueError:
         return None
     return state
+
+
+def _check(state: State) -> None:
+    size, window = state.size, state.window
+    need(state.entries > 0 and state.tokens >= 0 and size <= most_messages(state.entries))
+    counts = (state.users, state.steps, state.cleared_at, state.summary.at, window.first_turn - 1)
+    need(min(counts) >= 0 and max(counts) <= size)
+    within(window.spans + state.aside, size)
+    within(state.summary.waiting, size)
+    need(all(0 <= seq < size for seq, _ in state.pins))
+    need(all(covers(window.spans, edit.seq) and edit.tokens >= 0 for edit in window.edits))

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from memory_core.engine.conversation import Conversation
 from memory_core.engine.journal import Deleted
 from memory_core.engine.portable.layout import KINDS, Added, Log, Standing
-from memory_core.engine.portable.plain import to_plain
 from memory_core.engine.portable.profiles import passages_of, places_in, unlinked
 from memory_core.engine.snapshot import Snapshot
 from memory_core.engine.state import State
@@ -38,7 +37,7 @@ def dump(chat: Conversation) -> Dump | None:
             names = (head.key.id, head.title, head.owner)
             passages = passages_of(chat, head, sent)
             log = Log(*names, head.updated_at, rows, _standing(state, swaps), passages)
-            return Dump(Snapshot(state, records), to_plain(log), bool(sent))
+            return Dump(Snapshot(state, records), _plain(log), bool(sent))
     return None
 
 
@@ -58,7 +57,7 @@ def _rows(records: Sequence[Record], swaps: dict[str, Text]) -> Iterator[Json]:
         elif isinstance(record, StepTaken) and swaps:
             attachments = (a._replace(ref=_ref(a.ref, swaps)) for a in record.attachments)
             kept = record._replace(attachments=tuple(attachments))
-        yield {"type": _TYPES[type(kept)], **to_plain(kept)}
+        yield {"type": _TYPES[type(kept)], **_plain(kept)}
 
 
 def _ref(ref: str, swaps: dict[str, Text]) -> str:
@@ -87,3 +86,17 @@ def _standing(state: State, swaps: dict[str, Text]) -> Standing:
         summary_notes=summary.notes,
         waiting=summary.waiting,
     )
+
+
+def _plain(value: Any) -> Any:
+    """Fields that have their default are left out, so a new one changes no older export."""
+    if not isinstance(value, tuple):
+        return value
+    if not hasattr(value, "_fields"):
+        return [_plain(item) for item in value]
+    defaults = getattr(value, "_field_defaults", {})
+    return {
+        name: _plain(item)
+        for name, item in zip(value._fields, value, strict=True)
+        if name not in defaults or item != defaults[name]
+    }

@@ -14,10 +14,11 @@ from memory_core.engine.memory import Memory
 from memory_core.engine.portable.checks import check
 from memory_core.engine.portable.dumping import dump
 from memory_core.engine.portable.layout import KINDS, Added, Log, Standing
-from memory_core.engine.portable.plain import Misfit, from_plain
 from memory_core.engine.portable.profiles import Links
 from memory_core.engine.repair import messages_in
 from memory_core.engine.rolling import NO_SUMMARY, Rolling
+from memory_core.engine.shapes import Misfit, reader
+from memory_core.engine.soundness import most_messages
 from memory_core.engine.state import State
 from memory_core.errors import InvalidInput, NewerDataError
 from memory_core.json_data import Json
@@ -43,11 +44,13 @@ class Unpacked(NamedTuple):
 def unpack(messages: Sequence[Json], times: Sequence[int | None], plain: Json) -> Unpacked:
     """The log of these checked messages. Raises `InvalidInput` unless it holds together."""
     try:
-        log: Log = from_plain(Log, plain)
+        log: Log = reader(Log, by_name=True)(plain)
         records = [_record(row, messages, times) for row in log.records]
         if not 0 <= log.updated_at <= _LATEST_MICROS:
             raise Misfit("the time of its last write is out of range")
         check(log, records, len(messages))
+        if len(messages) > most_messages(sum(1 for _ in _entries(records))):
+            raise Misfit("its log lacks most of its messages")
     except Misfit as misfit:
         name = excerpt(str(plain.get("id")), 60)
         raise InvalidInput(f"The conversation {name!r} is damaged: {misfit}.") from None
@@ -104,7 +107,7 @@ def _record(row: Any, messages: Sequence[Json], times: Sequence[int | None]) -> 
     if not isinstance(row, dict) or str(row.get("type")) not in KINDS:
         raise Misfit("a record is of no known type")
     fields = dict(row)
-    found = from_plain(KINDS[fields.pop("type")], fields)
+    found = reader(KINDS[fields.pop("type")], by_name=True)(fields)
     if not isinstance(found, Added):
         record: Record = found
         return record

@@ -164,7 +164,7 @@ class Profiles:
         return block
 
     def _read(self, source: Source | None) -> str | None:
-        if source is None:
+        if source is None or source.seq < 0:
             return None
         head = self._journal.head(self._conversations._replace(id=source.conversation))
         if head is None or head.origin != source.origin:

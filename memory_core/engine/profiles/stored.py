@@ -3,6 +3,7 @@
 from typing import NamedTuple, SupportsBytes
 
 from memory_core.engine.codec import frame, unframe
+from memory_core.engine.shapes import Misfit, reader
 
 _TAG = "profile"
 
@@ -42,8 +43,8 @@ def decode_profile(body: SupportsBytes) -> Stored | None:
     framed = unframe(bytes(body))
     if framed is None or framed[0] != _TAG:
         return None
-    rows, removed, *_ = framed[1]
-    items = (
-        Item(id, at and Source(*at), tuple(typed), tuple(notes)) for id, at, typed, notes in rows
-    )
-    return Stored(tuple(items), tuple(removed))
+    try:
+        stored: Stored = reader(Stored)(framed[1][:2])
+    except Misfit:
+        return None
+    return stored

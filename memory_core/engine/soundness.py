@@ -1,0 +1,179 @@
+"""Whether records of the right types also make sense, so that nothing that reads them can fail.
+
+A checksum finds what a disk did. These checks are for what another program, or a person, wrote.
+A missing message or text is no fault here: a damaged conversation has such gaps.
+"""
+
+import base64
+import json
+from collections.abc import Iterator, Sequence
+
+from memory_core.blocks import ORDER, spoken
+from memory_core.edits import Edit, edited
+from memory_core.engine.attachments import tools_text
+from memory_core.engine.shapes import reader
+from memory_core.json_data import Json
+from memory_core.messages import Message, checked_message
+from memory_core.policies.reasons import REASONS, explain
+from memory_core.records import (
+    UNSAVED,
+    Attachment,
+    Cleared,
+    Embedded,
+    FoldFailed,
+    Left,
+    Pinned,
+    PolicySet,
+    Record,
+    Returned,
+    StepTaken,
+    Summarised,
+    Text,
+)
+from memory_core.spans import Spans, covers
+
+FAILURES = (LookupError, TypeError, ValueError, OverflowError, AttributeError, RecursionError)
+"""What trying out a part that does not fit can raise. `InvalidInput` is a `ValueError`."""
+
+# A profile's origin, then each line's id, edition and source.
+_Places = tuple[int | None, tuple[tuple[str, int, tuple[str, int, int, int, int, int] | None], ...]]
+
+
+def most_messages(entries: int) -> int:
+    """A bound on the seqs of a log that long, so that no false number is ever counted up to.
+
+    An entry is cut at 32 messages. The rest is for an import with gaps where damage was.
+    """
+    return 64 * entries + 10_000
+
+
+def sound(records: Sequence[Record], size: int) -> Iterator[Record]:
+    """Those that make sense in a history of at most `size` messages. The others are damaged."""
+    checks = Checks(records, size)
+    for record in records:
+        try:
+            checks.record(record)
+        except FAILURES:
+            continue
+        yield record
+
+
+class Checks:
+    """Each raises one of `FAILURES`. `records` may be any stretch of a log."""
+
+    def __init__(self, records: Sequence[Record], size: int) -> None:
+        self._size = size
+        self._messages = {record.seq: record for record in records if type(record) is Message}
+        self._texts = {record.ref: record.text for record in records if type(record) is Text}
+        self._summaries = {record.ref for record in records if type(record) is Summarised}
+        self._passed: set[object] = set()
+
+    def record(self, record: Record) -> None:
+        need(1 <= getattr(record, "turn", 1) <= self._size + 1)
+        match record:
+            case Message():
+                need(record.seq < self._size and min(record.tokens, record.step) >= 0)
+            case StepTaken():
+                self._step(record)
+            case Left():
+                within(record.spans, self._size)
+                need(bool(record.spans))
+                if record.reason in REASONS:
+                    explain(record, record.spans[0][0], "user")
+            case Returned():
+                within(record.spans, self._size)
+            case FoldFailed():
+                within(record.spans, self._size)
+                _check_report(record.report)
+            case Summarised():
+                self._summary(record)
+            case Embedded():
+                base64.b85decode(record.vector)
+            case Pinned() | Cleared():
+                need(0 <= record.seq <= self._size)
+            case PolicySet():
+                need(all(limit is None or limit > 0 for limit in record[1:]))
+
+    def text(self, kind: str, ref: str) -> None:
+        """That it can serve as that kind of attachment."""
+        need(kind == "summary" or ref not in self._summaries or ref in self._texts)
+        if ref in self._texts and (kind, ref) not in self._passed:
+            check_text(kind, self._texts[ref])
+            self._passed.add((kind, ref))
+
+    def edits(self, edits: Sequence[Edit], spans: Spans) -> None:
+        for edit in edits:
+            need(covers(spans, edit.seq) and edit.tokens >= 0)
+            if edit.kind != "mask" and edit.seq in self._messages and edit not in self._passed:
+                edited(self._messages[edit.seq], edit)
+                self._passed.add(edit)
+
+    def _step(self, step: StepTaken) -> None:
+        need(0 <= step.seq < self._size and step.tokens >= 0)
+        need(self._kind_of(step.seq) in ("assistant", None))
+        within(step.spans, step.seq)
+        self.edits(step.edits, step.spans)
+        if step.report:
+            _check_report(step.report)
+        for hit in (*step.recalled, *step.missed):
+            need(0 <= hit.seq < step.seq and self._kind_of(hit.seq) != "system")
+        for attachment in step.attachments:
+            self._attachment(attachment, step)
+        for each in step.altered:
+            need(each.kind in ("summary", "context", "rewritten") and each.position >= 0)
+            need(each.seq is None or covers(step.spans, each.seq))
+            self.text("message", each.ref)
+
+    def _attachment(self, attachment: Attachment, step: StepTaken) -> None:
+        kind, ref, tokens, seq = attachment
+        need(kind in (*ORDER, "tools", "message"))
+        if seq == UNSAVED:
+            need(any(other.kind == "message" for other in step.attachments))
+            need(kind != "recalled" or not ref)
+        else:
+            need(seq is None or covers(step.spans, seq))
+        need(tokens >= 0 or kind == "recalled")  # A template may drop the system message's text.
+        self.text(kind, ref)
+
+    def _summary(self, summary: Summarised) -> None:
+        within(summary.spans, self._size)
+        _check_report(summary.report or {})
+        need(summary.tokens >= 0)
+        for line in summary.lines:
+            need(0 <= line.seq < self._size)
+            spoken(line.kind, "")
+
+    def _kind_of(self, seq: int) -> str | None:
+        return self._messages[seq].kind if seq in self._messages else None
+
+
+def check_text(kind: str, text: str) -> None:
+    if kind == "tools":
+        need(tools_text(json.loads(text)) is not None)
+    elif kind == "message":
+        checked_message(json.loads(text))
+    elif kind == "profile":
+        reader(_Places)(json.loads(text))
+
+
+def within(spans: Spans, size: int) -> None:
+    """Each seq is below `size`, and occurs once."""
+    end = 0
+    for start, stop in sorted(spans):
+        need(end <= start < stop <= size)
+        end = stop
+
+
+def need(holds: bool) -> None:
+    if not holds:
+        raise ValueError
+
+
+def _check_report(report: Json) -> None:
+    for key, value in report.items():
+        if key.endswith("_tokens") or key == "calls":
+            need(type(value) is int)
+        elif key.endswith("_seconds"):
+            need(type(value) in (int, float))
+    need(isinstance(report.get("model", ""), str))
+    need(not report.get("calls") or {"input_tokens", "output_tokens"} <= report.keys())
