@@ -100,7 +100,8 @@ def make_files():
     """Those that the examples name."""
     samples = ROOT / "memory_core" / "scenarios" / "transcripts"
     lines = (samples / "support.jsonl").read_bytes().splitlines(keepends=True)
-    Path("chats.jsonl").write_bytes(lines[0])
+    for name in ("chats.json", "chats.jsonl"):
+        Path(name).write_bytes(lines[0])
     with zipfile.ZipFile("export.zip", "w") as archive:
         archive.writestr("conversations.json", json.dumps([*map(chatgpt_conversation, range(20))]))
     said = [user("My order number is 0048213."), assistant("Thanks, noted.")]
