@@ -104,7 +104,10 @@ def explain(left: Left, seq: int, kind: str) -> str:
 
 def _clause(left: Left) -> str:
     if left.reason == "max_age":
-        return REASONS["max_age"].clause.format(*map(_duration, left.numbers))
+        age, limit = map(_in_units, left.numbers)
+        # Two units are enough, unless the age would then read equal to its limit.
+        shown = 2 if age[:2] != limit[:2] else None
+        return REASONS["max_age"].clause.format(" ".join(age[:shown]), " ".join(limit[:shown]))
     if left.reason in REASONS:
         return REASONS[left.reason].clause.format(*left.numbers)
     for name in policy_names():
@@ -113,11 +116,11 @@ def _clause(left: Left) -> str:
     return f"the rule {left.reason} applied"
 
 
-def _duration(seconds: int) -> str:
-    """The two largest units that are not zero, so that an age never reads equal to its limit."""
+def _in_units(seconds: int) -> list[str]:
+    """The largest first, without those that are zero."""
     parts = []
     for unit, size in (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1)):
         amount, seconds = divmod(seconds, size)
         if amount:
             parts.append(counted(amount, unit))
-    return " ".join(parts[:2])
+    return parts

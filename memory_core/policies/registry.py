@@ -48,10 +48,11 @@ def policy_class(name: str) -> type[Policy]:
 
     for entry in entry_points(group=_GROUP, name=name):
         try:
-            found = entry.load()
+            found: type[Policy] = entry.load()
         except Exception as error:
             raise InvalidInput(f"The installed policy {name} failed to load: {error}.") from error
-        if not (isinstance(found, type) and issubclass(found, Policy) and found.name == name):
+        is_policy = isinstance(found, type) and issubclass(found, Policy)
+        if not is_policy or getattr(found, "name", None) != name:
             raise InvalidInput(f"The entry point {entry.value} is not a Policy named {name}.")
         return found
     raise InvalidInput(f"There is no policy {name!r}{suggestion(name, policy_names())}")

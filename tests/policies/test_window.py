@@ -153,6 +153,15 @@ def test_age_is_judged_by_the_messages_times_and_then_the_clock():
     assert len(chat.prompt().messages) == 2
 
 
+def test_an_age_never_reads_equal_to_its_limit():
+    chat = chat_under("window:max_age=90m", clock=lambda: 0)
+    for second in (0, 90 * 60 + 10):
+        chat.add(*turns(1), created_at=second)
+    assert chat.evictions()[0].explanation.endswith(
+        "was 1 hour 30 minutes 10 seconds old, over the limit of 1 hour 30 minutes."
+    )
+
+
 def test_evict_to_keeps_the_start_of_the_prompt_still_between_batches():
     chat = chat_under("window:max_tokens=100,evict_to=0.5", turns(17, size=5))
     starts = [moment.spans[0][0] for moment in timeline(chat).moments]
