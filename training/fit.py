@@ -35,9 +35,8 @@ def examples() -> Iterator[Example]:
             label, text = line.split("\t")
             found = passages(text)
             if label != "N":
-                found = sorted(found, key=lambda each: (not each.asking, each.end - each.start))[
-                    -1:
-                ]
+                found.sort(key=lambda each: (not each.asking, each.end - each.start))
+                del found[:-1]
             for start, end, asking, _ in found:
                 yield label, features(text[start:end], asking)
 

@@ -57,8 +57,7 @@ def _are_same(one: Step, other: Step) -> bool:
     """Equal records spare putting the prompts together."""
     if bool(one.too_large) != bool(other.too_large):
         return False
-    if one._record._replace(report=None, missed=()) == other._record._replace(
-        report=None, missed=()
-    ):
+    ours, theirs = (step._record._replace(report=None, missed=()) for step in (one, other))
+    if ours == theirs:
         return True
     return (one.prompt.messages, one.prompt.tools) == (other.prompt.messages, other.prompt.tools)

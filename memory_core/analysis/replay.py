@@ -20,12 +20,16 @@ Tick = Callable[[int], object]
 _BATCH = 100
 
 
+def _unheard(_: int) -> None:
+    """The tick of a caller who shows no progress."""
+
+
 def replay(
     transcript: Transcript,
     policy: str | None,
     counter: str = DEFAULT_COUNTER,
     embedder: Embedder | None = None,
-    tick: Tick = int,
+    tick: Tick = _unheard,
 ) -> Snapshot:
     """Without a policy, a transcript that has steps of its own keeps them."""
     if past := recorded(transcript, counter):
@@ -35,7 +39,7 @@ def replay(
 
 
 def simulate(
-    past: Snapshot, policy: str, embedder: Embedder | None = None, tick: Tick = int
+    past: Snapshot, policy: str, embedder: Embedder | None = None, tick: Tick = _unheard
 ) -> Snapshot:
     """The same history under another policy. A pin holds from its message on."""
     return played(script_of_past(past), policy, embedder, tick)
@@ -45,11 +49,11 @@ def simulate_windows(past: Snapshot, policy: str, more_pins: Iterable[int] = ())
     """Like `simulate`, but its steps recall nothing."""
     script = script_of_past(past)
     memory = for_windows_only(Memory(counter=script.counter))
-    return _played(replace(script, pins=script.pins.union(more_pins)), memory, policy, int)
+    return _played(replace(script, pins=script.pins.union(more_pins)), memory, policy, _unheard)
 
 
 def played(
-    script: Script, policy: str, embedder: Embedder | None = None, tick: Tick = int
+    script: Script, policy: str, embedder: Embedder | None = None, tick: Tick = _unheard
 ) -> Snapshot:
     """There is no profile, and under `summariser=model` the extractive summariser stands in."""
     memory = Memory(None, policy, counter=script.counter, embedder=embedder)

@@ -1,1 +1,1 @@
-"""Chat models, and reading what they return."""
+"""Chat models, summarisers, embedders, and the ranking behind recall."""

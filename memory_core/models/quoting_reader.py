@@ -62,12 +62,11 @@ def quoting_reader(messages: list[Any]) -> str:
     other words. It never quotes an assistant message, and merely acknowledges what is no question.
     """
     newest = next((m for m in reversed(messages) if m.get("role") == "user"), None)
-    parts = parts_of(text_of(newest)) if newest else ()
-    text = "".join(part for kind, part in parts if not kind).strip()
+    if newest is None:
+        return _ENGLISH["nothing"]
+    text = "".join(part for kind, part in parts_of(text_of(newest)) if not kind).strip()
     say = _CHINESE if is_chinese(text) else _ENGLISH
     questions = [asked for _, asked in map(_told_and_asked, sentences(text)) if asked]
-    if newest is None:
-        return say["nothing"]
     if not questions:
         return say["noted"]
     statements = list(_statements(messages))

@@ -13,7 +13,7 @@ from memory_core.engine.arguments import checked_name, checked_time
 from memory_core.messages import KINDS, describe_type
 from memory_core.server.paths import NAME_SCHEMA
 
-MOST_MESSAGES = 10_000
+_MOST_MESSAGES = 10_000
 _MOST_SPEC = 10_000
 
 MESSAGE_SCHEMA: dict[str, Any] = {
@@ -96,7 +96,7 @@ class NewConversation(_Adding):
     )
     title: Name | None = None
     owner: Name | None = Field(default=None, description="Whose profile it adds to.")
-    messages: list[OpenAIMessage] = Field(default=[], max_length=MOST_MESSAGES)
+    messages: list[OpenAIMessage] = Field(default=[], max_length=_MOST_MESSAGES)
 
 
 class NewMessages(_Adding):
@@ -110,7 +110,7 @@ class NewMessages(_Adding):
         }
     )
 
-    messages: list[OpenAIMessage] = Field(min_length=1, max_length=MOST_MESSAGES)
+    messages: list[OpenAIMessage] = Field(min_length=1, max_length=_MOST_MESSAGES)
 
 
 class NewPolicy(BaseModel):

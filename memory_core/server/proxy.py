@@ -21,8 +21,8 @@ from memory_core.server.upstream import Answer, forward
 
 router = APIRouter(include_in_schema=False)
 
-OTHER_ROUTES = "calls to other routes, such as embeddings or models"
-HUNG_UP = "calls that the application gave up"
+_OTHER_ROUTES = "calls to other routes, such as embeddings or models"
+_HUNG_UP = "calls that the application gave up"
 
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"]
 _RECORDED = ("chat/completions", "responses")
@@ -37,7 +37,7 @@ async def watch(name: str, route: str, request: Request, caller: Caller) -> Resp
     body = await request.body()
     copy = _Copy(caller, name, request, body)
     if request.method != "POST" or route.rstrip("/") not in _RECORDED:
-        copy.reason = OTHER_ROUTES
+        copy.reason = _OTHER_ROUTES
     ask = forward if caller.host.settings.use_endpoint else stand_in.answer
     return _Relay(partial(ask, caller, request, route, body), copy)
 
@@ -85,7 +85,7 @@ class _Copy:
     def give_up(self) -> None:
         """A client may hang up on a packed stream's last event, which only unpacking shows."""
         is_packed = self._is_stream and "content-encoding" in self._headers
-        self.hand_over("" if is_packed else HUNG_UP)
+        self.hand_over("" if is_packed else _HUNG_UP)
 
     @property
     def _is_stream(self) -> bool:

@@ -19,7 +19,7 @@ from memory_core.hosting.cards import Card, Cards, now
 from memory_core.hosting.space import Space
 from memory_core.server.refusals import Refused
 
-KEPT_SECONDS = 24 * 3600
+_KEPT_SECONDS = 24 * 3600
 LEASE_SECONDS = 10.0
 """How long a retry waits for a process that has died. A living one renews its lease."""
 
@@ -113,7 +113,7 @@ class Receipt:
             "done": self.is_done,
             "lease": now() + round(lease_seconds * 1_000_000),
         }
-        card = self._cards.put(self._id, value, self._card, KEPT_SECONDS)
+        card = self._cards.put(self._id, value, self._card, _KEPT_SECONDS)
         self._card = card or self._card
         return card is not None
 

@@ -83,16 +83,18 @@ def _history(past: Snapshot) -> Transcript:
     return Transcript("", [data_of(message) for message in past.messages], past.tools)
 
 
-def _openai(chat: Conversation, notes: Notes) -> str:
+def _as_line(chat: Conversation, notes: Notes, write: Callable[[Transcript], str]) -> str:
     history = _history(_past(chat, notes))
     notes.left_out("conversations without messages", not history.messages)
-    return f"{to_line(history)}\n" if history.messages else ""
+    return f"{write(history)}\n" if history.messages else ""
+
+
+def _openai(chat: Conversation, notes: Notes) -> str:
+    return _as_line(chat, notes, to_line)
 
 
 def _langchain4j(chat: Conversation, notes: Notes) -> str:
-    history = _history(_past(chat, notes))
-    notes.left_out("conversations without messages", not history.messages)
-    return f"{langchain4j_line(history, notes)}\n" if history.messages else ""
+    return _as_line(chat, notes, lambda history: langchain4j_line(history, notes))
 
 
 def _markdown(chat: Conversation, notes: Notes) -> str:

@@ -29,7 +29,7 @@ def import_all(
     memory: Memory,
     transcripts: Iterable[Transcript],
     policy: str | None = None,
-    tick: Callable[[int], object] = int,
+    tick: Callable[[int], object] = lambda _: None,
     picked: Container[int] | None = None,
 ) -> list[Imported]:
     """Store each transcript as a conversation: all of them, or on any failure none.

@@ -19,9 +19,9 @@ from memory_core.transcripts.call_logs.telling import told
 from memory_core.transcripts.call_logs.thread import UNKNOWN, Thread
 from memory_core.transcripts.notes import Notes
 
-SIDE_CALLS = "side calls, such as for a title or a summary"
-REPEATED = "calls that were made again"
-UNANSWERED = "calls without a reply"
+_SIDE_CALLS = "side calls, such as for a title or a summary"
+_REPEATED = "calls that were made again"
+_UNANSWERED = "calls without a reply"
 
 # A chat that goes on after this many others have begun is recorded as a new one.
 _RESUMED = 200
@@ -179,8 +179,8 @@ def _left_out(found: Sorted) -> Counter[str]:
     waiting = sum(thread.steps[-1].reply.said is UNKNOWN for thread in threads)
     return Counter(
         {
-            SIDE_CALLS: found.side_calls,
-            REPEATED: sum(thread.repeated for thread in threads),
-            UNANSWERED: sum(thread.unanswered for thread in threads) + waiting,
+            _SIDE_CALLS: found.side_calls,
+            _REPEATED: sum(thread.repeated for thread in threads),
+            _UNANSWERED: sum(thread.unanswered for thread in threads) + waiting,
         }
     )

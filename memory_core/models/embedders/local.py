@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from memory_core.models.embedders.onnx_model import OnnxModel
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+_DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 Progress = Callable[[int, int], object]
 
@@ -37,11 +37,11 @@ class LocalEmbedder:
     is on disk, no request is made. A process loads each model once, and threads may share it.
     """
 
-    def __init__(self, model: str = DEFAULT_MODEL, *, download: bool = True) -> None:
+    def __init__(self, model: str = _DEFAULT_MODEL, *, download: bool = True) -> None:
         name = os.fspath(model) if isinstance(model, os.PathLike) else model
         if not isinstance(name, str) or not name.strip():
             raise InvalidInput(
-                f"An embedder needs a folder or a name, such as {DEFAULT_MODEL}, not {model!r}."
+                f"An embedder needs a folder or a name, such as {_DEFAULT_MODEL}, not {model!r}."
             )
         self.name = name
         self._download = download
@@ -69,7 +69,7 @@ class LocalEmbedder:
             return
         if self._is_folder():
             raise ModelError(
-                f"{self.name} is neither a name such as {DEFAULT_MODEL} nor a folder that holds "
+                f"{self.name} is neither a name such as {_DEFAULT_MODEL} nor a folder that holds "
                 f"{_TOKENIZER} and model.onnx."
             )
         hub = _hub()

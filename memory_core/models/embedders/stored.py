@@ -41,10 +41,8 @@ def decode(stored: bytes) -> "NDArray[np.float32] | None":
     """A text's vectors as rows of length 1, or None if it has none that this release can read."""
     import numpy as np
 
-    dimensions, size = (
-        int.from_bytes(stored[1:_HEADER_BYTES], "little"),
-        len(stored) - _HEADER_BYTES,
-    )
+    dimensions = int.from_bytes(stored[1:_HEADER_BYTES], "little")
+    size = len(stored) - _HEADER_BYTES
     if stored[:1] != _LAYOUT or not dimensions or size <= 0 or size % dimensions:
         return None
     rows = np.frombuffer(stored, np.int8, offset=_HEADER_BYTES).astype(np.float32)

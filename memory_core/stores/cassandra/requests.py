@@ -7,10 +7,10 @@ from memory_core.stores.base import Head
 from memory_core.stores.packing import packed
 from memory_core.stores.staged import Attempt, Piece
 
-BUCKET_POSITIONS = 64
-MARK_POSITIONS = 8
+_BUCKET_POSITIONS = 64
+_MARK_POSITIONS = 8
 """Every so many positions, a mark says which seq is there. Each bucket begins with one."""
-SHARDS = 16
+_SHARDS = 16
 
 Request = tuple[str, Json]
 """A statement's name, and its values."""
@@ -18,17 +18,17 @@ Request = tuple[str, Json]
 SCOPES: Request = "scopes", {}
 
 
-def scope_of(tenant: str, kind: str) -> bytes:
+def _scope_of(tenant: str, kind: str) -> bytes:
     return to_bytes(to_json([tenant, kind]))
 
 
-def shard_of(name: bytes) -> int:
-    return name[0] % SHARDS
+def _shard_of(name: bytes) -> int:
+    return name[0] % _SHARDS
 
 
 def buckets(first: int, stop: int) -> range:
     """Those that hold these positions."""
-    return range(first // BUCKET_POSITIONS, -(-stop // BUCKET_POSITIONS) if first < stop else 0)
+    return range(first // _BUCKET_POSITIONS, -(-stop // _BUCKET_POSITIONS) if first < stop else 0)
 
 
 def row(name: bytes) -> Request:
@@ -40,7 +40,7 @@ def head(name: bytes) -> Request:
 
 
 def listed(tenant: str, kind: str) -> Request:
-    return "listed", {"scope": scope_of(tenant, kind)}
+    return "listed", {"scope": _scope_of(tenant, kind)}
 
 
 def reserve(name: bytes, life: int) -> Request:
@@ -57,26 +57,26 @@ def swap(attempt: Attempt, head: Head) -> Request:
     return "swap", {
         **_fields(attempt, "name", "life", "version", "parent"),
         **_fields(head, "origin", "updated_at", "expires_at"),
-        "scope": scope_of(*head.key[:2]),
+        "scope": _scope_of(*head.key[:2]),
         "head": packed(head),
     }
 
 
 def note(attempt: Attempt) -> Request:
-    return "note", {"shard": shard_of(attempt.name), **attempt._asdict()}
+    return "note", {"shard": _shard_of(attempt.name), **attempt._asdict()}
 
 
 def drop_note(attempt: Attempt) -> Request:
     return "drop_note", {
-        "shard": shard_of(attempt.name),
+        "shard": _shard_of(attempt.name),
         **_fields(attempt, "name", "life", "version"),
     }
 
 
 def notes(name: bytes | None) -> list[Request]:
     if name is None:
-        return [("notes", {"shard": shard}) for shard in range(SHARDS)]
-    return [("notes_of", {"shard": shard_of(name), "name": name})]
+        return [("notes", {"shard": shard}) for shard in range(_SHARDS)]
+    return [("notes_of", {"shard": _shard_of(name), "name": name})]
 
 
 def marks(life: int) -> Request:
@@ -97,7 +97,7 @@ def drop_marks(life: int) -> Request:
 
 def writes(attempt: Attempt, pieces: Iterable[Piece]) -> Iterator[Request]:
     for piece in pieces:
-        if piece.part == 0 and piece.position % MARK_POSITIONS == 0:
+        if piece.part == 0 and piece.position % _MARK_POSITIONS == 0:
             yield "mark", {"life": attempt.life, "seq": piece.seq, "position": piece.position}
         place = _at(attempt.life, piece.position)
         yield "piece", {**piece._asdict(), **place, "parent": attempt.parent}
@@ -119,13 +119,13 @@ def discards(attempt: Attempt) -> Iterator[Request]:
 
 def erasures(attempt: Attempt, marks: Iterable[int]) -> Iterator[Request]:
     """The marks tell of the log's buckets, and an attempt that came too late tells of its own."""
-    marked = {position // BUCKET_POSITIONS for position in marks}
+    marked = {position // _BUCKET_POSITIONS for position in marks}
     for bucket in sorted(marked.union(buckets(attempt.first, attempt.stop))):
         yield "drop_bucket", {"life": attempt.life, "bucket": bucket}
 
 
 def _at(life: int, position: int) -> Json:
-    return {"life": life, "bucket": position // BUCKET_POSITIONS, "position": position}
+    return {"life": life, "bucket": position // _BUCKET_POSITIONS, "position": position}
 
 
 def _fields(source: Attempt | Head, *names: str) -> Json:

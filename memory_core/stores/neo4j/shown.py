@@ -12,7 +12,7 @@ from contextlib import suppress
 from memory_core.json_data import Json, encodable, from_bytes
 from memory_core.messages import text_of
 
-SHOWN_CHARACTERS = 10_000
+_SHOWN_CHARACTERS = 10_000
 
 
 def shown_messages(body: bytes) -> Iterator[Json]:
@@ -34,4 +34,4 @@ def _properties(payload: bytes) -> Json:
 
 
 def _shown(text: str) -> str:
-    return str(encodable(text[:SHOWN_CHARACTERS])) + "…" * (len(text) > SHOWN_CHARACTERS)
+    return str(encodable(text[:_SHOWN_CHARACTERS])) + "…" * (len(text) > _SHOWN_CHARACTERS)
