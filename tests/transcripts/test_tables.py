@@ -8,6 +8,7 @@ from itertools import count
 import pytest
 
 from memory_core.transcripts import read_file
+from memory_core.transcripts.containers import limits
 from tests.talk import assistant, call, result, system, user
 from tests.transcripts.reading import (
     FIXTURES,
@@ -156,3 +157,31 @@ def test_a_database_in_use_is_read_whole_and_left_as_it_was(tmp_path):
     assert read_file(path) == read(data) == [transcript]
     assert notes(data) == "Left out: other tables (1)."
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], data)
+
+
+def test_a_table_with_roles_and_no_content_is_told_which_columns_it_needs():
+    assert 'the columns "role" and "content"' in refusal("role,words\nuser,Hi\n")
+
+
+def database_made_by(script):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(script)
+        return database.serialize()
+
+
+def test_a_databases_own_expressions_are_never_run():
+    file = database_made_by(
+        "CREATE TABLE t (role, content, name AS (hex(zeroblob(9))));"
+        "INSERT INTO t VALUES ('user', 'Hi')"
+    )
+    assert messages(file) == [user("Hi")]
+
+
+def test_a_default_counts_toward_the_limit_in_every_row_that_it_fills(monkeypatch):
+    rows = ", ".join(["('user')"] * 50)
+    file = database_made_by(
+        f"CREATE TABLE t (role); INSERT INTO t VALUES {rows};"
+        f"ALTER TABLE t ADD content DEFAULT '{'x' * 1000}'"
+    )
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 20_000)
+    assert "once its rows are read" in refusal(file)

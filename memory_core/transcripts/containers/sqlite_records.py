@@ -9,6 +9,7 @@ from typing import IO, Any
 from memory_core.errors import InvalidInput
 from memory_core.json_data import from_bytes
 from memory_core.messages import excerpt
+from memory_core.transcripts.containers import limits
 from memory_core.transcripts.format import Placed, Row, UnknownFormat
 from memory_core.transcripts.notes import Notes
 
@@ -19,6 +20,8 @@ _TABLES = (
     "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 "
     "AND name NOT GLOB 'sqlite_*'"
 )
+# Nor the columns that are worked out on reading.
+_COLUMNS = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden != 2"
 
 
 def sqlite_records(
@@ -32,7 +35,11 @@ def sqlite_records(
             for table in tables:
                 if is_record(next(_rows(database, table), Row())):
                     notes.left_out("other tables", len(tables) - 1)
+                    size = 0
                     for number, row in enumerate(_rows(database, table), 1):
+                        # A column's default is stored once, and may fill any number of rows.
+                        size += sum(len(cell) for cell in row.values() if isinstance(cell, str))
+                        limits.check_size(size, name, " once its rows are read")
                         yield Placed(f"{name}, row {number}", row)
                     return
     except (sqlite3.Error, UnicodeDecodeError) as error:
@@ -59,10 +66,13 @@ def _connect(file: IO[bytes], path: Path | None) -> sqlite3.Connection:
 
 
 def _rows(database: sqlite3.Connection, table: str) -> Iterator[Row]:
-    quoted = table.replace('"', '""')
-    cursor = database.execute(f'SELECT * FROM "{quoted}"')
-    names = [column[0] for column in cursor.description]
+    names = [name for (name,) in database.execute(_COLUMNS, (table,))]
+    cursor = database.execute(f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(table)}")
     return (Row(zip(names, map(_cell, cells), strict=True)) for cells in cursor)
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _cell(value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 from memory_core.transcripts import bodies
 from memory_core.transcripts.draft import Draft
-from memory_core.transcripts.format import Dialect, Format, Placed
+from memory_core.transcripts.format import Dialect, Format, Placed, Row
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.readers import responses
 from memory_core.transcripts.readers.grouping import grouped
@@ -72,7 +72,8 @@ def _is_newest_first(items: list[Any], notes: Notes) -> bool:
 
 
 def _recognises(dialect: Dialect, value: Any) -> bool:
-    return dialect in bodies.dialects_in(value)
+    """A row with a role and no content would pass for a message, but its table lacks a column."""
+    return not isinstance(value, Row) and dialect in bodies.dialects_in(value)
 
 
 FORMATS = tuple(Format(each.name, partial(_recognises, each), _read) for each in bodies.DIALECTS)
