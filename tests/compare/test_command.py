@@ -2,7 +2,9 @@ import json
 
 import pytest
 
-from tests.compare.conftest import orders
+from memory_core.analysis.compare.search import Plan
+from memory_core.cli.compare_output import print_for_people, print_json
+from tests.compare.conftest import compared, orders
 from tests.talk import TOOLS, assistant, call, result, told, user
 from tests.test_cli import lines, run
 
@@ -60,12 +62,12 @@ def test_its_options_change_the_figures(file, tmp_path):
     assert "Struck: 48213." in report.read_text(encoding="utf-8")
 
 
-def test_none_of_none_is_no_percentage(tmp_path):
-    file = tmp_path / "chat.json"
-    file.write_text(json.dumps(told("Hello.")), encoding="utf-8")
-    assert b"100%" not in run("compare", file, "--policy", "keep-all").stdout
-    [line] = lines(run("compare", file, "--policy", "keep-all", "--json"))
-    assert (line["facts_needed"], line["share_without_miss"]) == (0, None)
+def test_none_of_none_is_no_percentage(capsys):
+    comparison = compared(told("Hello."), "keep-all")
+    print_for_people(comparison, Plan(), 1)
+    assert "100%" not in capsys.readouterr().out
+    print_json(comparison)
+    assert json.loads(capsys.readouterr().out)["share_without_miss"] is None
 
 
 def test_a_sample_is_said_to_be_one(file):

@@ -47,10 +47,10 @@ def test_the_lines_name_the_dashboard_s_counter_and_say_what_fit_cannot_do(home)
     (home / "settings.json").write_text('{"counter": "cl100k_base"}', encoding="utf-8")
     app = visit("compare", upload=uploaded(NEAR), policy="window:max_tokens=200,max_age=1h")
     assert 'counter="cl100k_base"' in app.code[1].value
-    assert "fit sees only a list" in words(app)
+    assert "fit sees only a list" in app.caption[-1].value
     labelled(app.radio, "Python lines for").set_value("Memory Lab's store").run()
     assert 'policy=POLICY, counter="cl100k_base")' in app.code[1].value
-    assert "fit sees only a list" not in words(app)
+    assert "fit sees only a list" not in app.caption[-1].value
 
 
 @pytest.mark.parametrize("is_recorded", [True, False])
