@@ -68,9 +68,9 @@ class Duration:
     takes = "a duration such as 90s, 30m, 12h, 7d or 2w"
 
     def read(self, text: str) -> int:
-        found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([wdhms]?)", text)
+        found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([wdhms]?)", text)
         seconds = round(float(found[1]) * _SECONDS[found[2] or "s"]) if found else 0
-        if seconds < 1:
+        if not 1 <= seconds < 10**15:  # So that it can be read again in any unit.
             raise ValueError(text)
         return seconds
 

@@ -123,7 +123,7 @@ def decoded(data: bytes, file: str) -> str:
 
 def documents(text: str, file: str, label: str) -> list[Node]:
     """Those of a file, which `---` sets apart. Nothing is constructed, so nothing can run."""
-    events = iter(yaml.parse(text, yaml.BaseLoader))
+    events = _events(text, file)
     builder = _Builder(events, _LINE_END.split(text), file)
     try:
         starts = (each for each in events if isinstance(each, yaml.DocumentStartEvent))
@@ -141,6 +141,20 @@ def documents(text: str, file: str, label: str) -> list[Node]:
     if not (found := [node for node in found if node.value != ""]):
         raise InvalidInput(f"{file}, line 1: it is empty; write {label} in it.")
     return found
+
+
+def _events(text: str, file: str) -> Iterator[yaml.Event]:
+    parser = yaml.BaseLoader(text)
+    try:
+        yield from iter(parser.get_event, None)
+    except (
+        ValueError,
+        OverflowError,
+    ):  # PyYAML converts an escape's or a version's digits blindly.
+        raise InvalidInput(
+            f"{file}, line {parser.line + 1}: this is not valid YAML (a number is out of range); "
+            f"{_ADVICE['unknown escape']}."
+        ) from None
 
 
 def _unreadable(error: yaml.MarkedYAMLError, file: str, lines: list[str]) -> InvalidInput:
@@ -209,10 +223,10 @@ class _Builder:
     def _scalar(self, event: yaml.ScalarEvent, here: Node) -> str:
         assert event.end_mark is not None
         line, column = event.end_mark.line, event.end_mark.column
-        rest = self._lines[line][column:] if line < len(self._lines) else ""
-        runs_on = event.style in ('"', "'") and line + 1 > here.line and rest.strip()
+        whole = self._lines[line] if line < len(self._lines) else ""
+        runs_on = event.style in ('"', "'") and line + 1 > here.line and whole[column:].strip()
         self.long_quote = here if runs_on else None
-        if not event.style and (lost := _EATEN.match(rest)):
+        if not event.style and (lost := _EATEN.match(whole, column)):
             raise here.refusal(
                 f"YAML would drop {excerpt(lost[0], 40)!r} as a comment; {_IN_QUOTES}, or give "
                 "a comment its own line."

@@ -15,6 +15,7 @@ from memory_core.scenarios.document import Node, decoded, documents
 from memory_core.scenarios.scenario import Scenario
 from memory_core.scenarios.steps import Transcripts, no_transcripts, read_steps
 from memory_core.transcripts import read_file
+from memory_core.transcripts.files import opened
 
 SUFFIX = ".memory.yaml"
 
@@ -108,10 +109,5 @@ def _tools(node: Node) -> list[Json]:
 
 
 def text_of_file(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return decoded(file.read(MAX_BYTES + 1), str(path))
-    except FileNotFoundError:
-        raise InvalidInput(f"{path} does not exist.") from None
-    except OSError as error:
-        raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
+    with opened(path) as file:
+        return decoded(file.read(MAX_BYTES + 1), str(path))

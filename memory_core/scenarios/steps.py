@@ -34,6 +34,8 @@ Transcripts = Callable[[str], list[Transcript]]
 MOST_FILLER = 10_000
 """Turns, in one scenario."""
 _MOST_PADDING = 1_000_000
+# Each is a search through all that was said before it.
+_MOST_PINS = 100
 _LONGEST_WAIT = 100 * 365 * 86_400
 
 _EXPECT_KEYS = (*TEXT_KEYS, "max_tokens", "valid")
@@ -73,7 +75,7 @@ class _Reader:
         self._owners = {FIRST_CONVERSATION: owner}
         """By conversation, the most recently spoken in last."""
         self._said: dict[str, list[str]] = defaultdict(list)
-        self._filler = self._padding = self._waited = 0
+        self._filler = self._padding = self._waited = self._pins = 0
 
     def read(self, step: Node) -> None:
         fields = _step_fields(step)
@@ -154,6 +156,9 @@ class _Reader:
 
     def _pin(self, node: Node) -> Pin:
         text = node.text()
+        self._pins += 1
+        if self._pins > _MOST_PINS:
+            raise node.refusal(f'there are over {_MOST_PINS} pin steps; use "pin: true".')
         if not any(holds(said, text) for said in self._said[self._conversation]):
             raise node.refusal(
                 f"no earlier step of this conversation says {excerpt(text, 40)!r}; give words of "

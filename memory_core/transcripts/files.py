@@ -14,13 +14,11 @@ from memory_core.transcripts.transcript import Transcript
 
 def open_file(path: Path) -> Reading:
     """Refuses a path that cannot be read at once. The file is open only during an iteration."""
-    if path.is_dir():
-        raise InvalidInput(f"{path} is a folder, not a file.")
-    with _opened(path) as file:
+    with opened(path) as file:
         if not path.is_file():  # A pipe has no size to check, and comes only once.
             return open_stream(io.BytesIO(file.read(limits.MAX_FILE_BYTES + 1)), str(path))
         limits.check_size(file.seek(0, io.SEEK_END), str(path))
-    return Reading(str(path), lambda: _opened(path), path)
+    return Reading(str(path), lambda: opened(path), path)
 
 
 def open_stream(file: IO[bytes], name: str) -> Reading:
@@ -38,11 +36,21 @@ def read_bytes(data: bytes, name: str) -> list[Transcript]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """Any failure to open or to read it is an `InvalidInput`."""
     try:
-        with path.open("rb") as file:
+        with _open(path) as file:
             yield file
     except FileNotFoundError:
         raise InvalidInput(f"{path} does not exist.") from None
     except OSError as error:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _open(path: Path) -> IO[bytes]:
+    if path.is_dir():
+        raise InvalidInput(f"{path} is a folder, not a file.")
+    try:
+        return path.open("rb")
+    except ValueError:
+        raise InvalidInput(f"{str(path)!r} has a character that no file's name can have.") from None

@@ -63,6 +63,9 @@ def test_arguments_keep_their_text():
         ("My order number is 0048213.", "*sigh", 5, "put the text in quotes"),
         ("My order number is 0048213.", '"open', 5, "a quote opens here"),
         ("sorry", "'sorry", 13, "close the quote or bracket"),
+        ("My order number is 0048213.", r'"\U00110000"', 5, "write each backslash twice"),
+        ("My order number is 0048213.", r'"\U99999999"', 5, "write each backslash twice"),
+        ("filler: 20", "\n  - ".join(["pin: order"] * 101), 107, "over 100 pin steps"),
         ("My order number is 0048213.", "\x07", 5, "a control character"),
         ("My order number is 0048213.", "[" * 200 + "]" * 200, 5, "limit of 100 levels"),
         ("    assistant", "\tassistant", 6, "not tabs"),
@@ -141,3 +144,10 @@ def test_a_folder_gives_its_yaml_and_tells_scenarios_from_the_rest(tmp_path):
         (tmp_path / name).write_text(text, encoding="utf-8")
     found = {path.name: is_ours for path, is_ours in files_in(tmp_path)}
     assert found == {"a.memory.yaml": True, "c.yml": True, "ci.yaml": False, "lesson.yaml": False}
+
+
+@pytest.mark.parametrize("name", [r'"a\0b"', r'"\ud800"', "a" * 300])
+def test_a_transcript_that_no_file_could_be_named_is_refused_at_its_line(tmp_path, name):
+    (path := tmp_path / "s.yaml").write_text(f"steps:\n- transcript: {name}", encoding="utf-8")
+    with pytest.raises(InvalidInput, match=r"s\.yaml, line 2: "):
+        read_path(path)

@@ -20,6 +20,7 @@ from tests.talk import chat_under, held, turns
         ("window:evict_to=nan", "evict_to takes a share"),
         ("window:evict_to=75", "evict_to takes a share"),
         ("window:max_age=soon", "max_age takes a duration"),
+        ("window:max_age=999999999999999w", "max_age takes a duration"),
         ("window:2000", "name:key=value"),
         ('window:max_age="1h', "cannot be read"),
         ("windows", "no policy 'windows' (did you mean window?)"),
@@ -43,6 +44,7 @@ def test_a_bad_spec_is_refused_by_name(spec, message):
     ("typed", "canonical"),
     [
         (' window : max_age = "90m" , max_messages=4 ', "window:max_messages=4,max_age=90m"),
+        ("window:max_age=999999999w", "window:max_age=6999999993d"),
         ("window:evict_to=1,keep_first=0", "window"),
         ('langchain-trim:end_on="human,tool"', "langchain-trim:end_on=human+tool"),
         ("langchain4j-tokens:system_first=True", "langchain4j-tokens:system_first=true"),

@@ -163,6 +163,12 @@ def test_a_table_with_roles_and_no_content_is_told_which_columns_it_needs():
     assert 'the columns "role" and "content"' in refusal("role,words\nuser,Hi\n")
 
 
+def test_only_named_columns_count_toward_their_limit():
+    assert messages(f"role,content{',' * 2000}\nuser,Hi\n") == [user("Hi")]
+    names = ",".join(map(str, range(999)))
+    assert "over 1,000 columns" in refusal(f"role,content,{names}\nuser,Hi\n")
+
+
 def database_made_by(script):
     with closing(sqlite3.connect(":memory:")) as database:
         database.executescript(script)

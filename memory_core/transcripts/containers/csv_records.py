@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterator
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import IO, NamedTuple
 
 from memory_core.errors import InvalidInput
@@ -13,6 +13,8 @@ from memory_core.transcripts.notes import Notes
 
 _DELIMITERS = ",;\t|"
 _MOST_LINES_ABOVE = 50
+# Every row is filled out to all of them, however short it is.
+_MOST_COLUMNS = 1000
 
 
 class Header(NamedTuple):
@@ -33,12 +35,14 @@ def find_header(start: str, is_record: Callable[[Row], bool]) -> Header | None:
             rows = csv.reader(below, delimiter=delimiter, skipinitialspace=padded)
             names = [name.strip() for name in next(rows)]
             first = next(filter(any, rows), [])
-            if is_record(_row(names, first)):
+            if is_record(_row(_columns(names), first)):
                 return Header(number, delimiter, padded, names)
     return None
 
 
 def csv_records(text: IO[str], header: Header, name: str, notes: Notes) -> Iterator[Placed]:
+    if len(columns := _columns(header.names)) > _MOST_COLUMNS:
+        raise InvalidInput(f"{name} has over {_MOST_COLUMNS:,} columns; remove those not needed.")
     above = [line.strip(f'{_DELIMITERS} "\n') for line in islice(text, header.lines_above)]
     notes.left_out("lines above the header", sum(line not in ("", "sep=") for line in above))
     text.readline()
@@ -63,12 +67,17 @@ def csv_records(text: IO[str], header: Header, name: str, notes: Notes) -> Itera
             )
         # The header comes again where files were joined, and a fence ends a table from a chat.
         if any(stripped) and stripped not in (header.names, ["```"]):
-            yield Placed(place, _row(header.names, cells))
+            yield Placed(place, _row(columns, cells))
 
 
-def _row(names: list[str], cells: list[str]) -> Row:
-    row = Row()
-    for name, cell in zip_longest(names, cells, fillvalue=""):
+def _columns(names: list[str]) -> dict[str, int]:
+    """Where each name first stands."""
+    columns: dict[str, int] = {}
+    for index, name in enumerate(names):
         if name:
-            row.setdefault(name, cell)
-    return row
+            columns.setdefault(name, index)
+    return columns
+
+
+def _row(columns: dict[str, int], cells: list[str]) -> Row:
+    return Row({name: cells[at] if at < len(cells) else "" for name, at in columns.items()})
