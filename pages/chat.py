@@ -7,19 +7,22 @@ from memory_core.ui.chat.lane import INPUT, TARGET, act_on, draw_body, draw_head
 from memory_core.ui.chat.lane_dialog import lane_dialog
 from memory_core.ui.chat.lanes import LETTERS, current_lanes
 from memory_core.ui.chat.saving import drafts_of
-from memory_core.ui.chat.toolbar import example_note, toolbar
+from memory_core.ui.chat.toolbar import example_note, lesson_note, toolbar
 from memory_core.ui.checks.form import form_if_open
 from memory_core.ui.clicks import listen
 from memory_core.ui.frame import plain_errors
 from memory_core.ui.live import conversation_stamp, keep_up
 from memory_core.ui.workspace import workspace
 
+# Streamlit's own Stop would end the repainting and not the replies. Each lane has a real one.
+st.html('<style>[data-testid="stStatusWidget"] button { display: none }</style>')
 space = workspace()
 screen = st.container(key="screen", height=560, border=False, gap="xsmall")
 with screen:
     lanes = current_lanes()
     toolbar(lanes, space)
     example_note(lanes)
+    lesson_note(lanes)
 chats = [lane.chat(space.memory) for lane in lanes]
 has_changed = keep_up(lambda: [conversation_stamp(space, chat.id) for chat in chats])
 
@@ -33,6 +36,8 @@ def send() -> None:
         if text and target in ("All", letter):
             st.session_state.pop(f"page:{chat.id}", None)
             space.send(chat, [text])
+    if not space.settings.use_endpoint:
+        space.replies.wait_briefly(chat.id for chat in chats)
 
 
 targets = ["All", *LETTERS[: len(lanes)]]

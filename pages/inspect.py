@@ -13,6 +13,7 @@ from memory_core.ui.clicks import listen
 from memory_core.ui.embedding import may_embed
 from memory_core.ui.frame import plain_errors
 from memory_core.ui.inspect import controls, forking, view
+from memory_core.ui.inspect.figures import band_html
 from memory_core.ui.inspect.panel import answer_html, heading_html
 from memory_core.ui.inspect.report import report_html
 from memory_core.ui.inspect.sources import Source, load
@@ -60,7 +61,9 @@ if not timeline.past.messages:
 
 with screen:
     view.draw_file_notes(source)
-finding = shown.find(query) if query else None
+    # In a place of its own, so that what follows keeps its place whether or not Find must work.
+    with st.container(key="finding"):
+        finding = shown.find(query) if query else None
 found = finding.seqs if finding else []
 answer = answer_html(finding.answer) if finding else ""
 if answer and not fork:
@@ -90,7 +93,8 @@ with screen:
         if fork:
             forking.draw_sides(fork, moment, found)
         else:
-            figure = view.draw_charts(shown, index, found)
+            figure = shown.figure(tuple(found))
+            view.draw_charts(figure, timeline, index)
             whole_panel = view.draw_panel(timeline, moment, found)
 remember_address("inspect")
 
@@ -100,7 +104,8 @@ def report() -> str:
         return document(title, forking.sides_html(fork, moment, found))
     panel = heading_html(timeline, moment) + whole_panel()
     asked = note(f"Find: {query}") if query else ""
-    return report_html(title, note(view.summary(timeline)) + asked + answer, figure, panel)
+    band = band_html(index, len(timeline.moments))
+    return report_html(title, note(view.summary(timeline)) + asked + answer, figure, band, panel)
 
 
 bar.download_button(

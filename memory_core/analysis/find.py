@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from memory_core.analysis.afterlife import afterlife
-from memory_core.analysis.remedy import remedy
+from memory_core.analysis.remedy import Tell, remedy
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.edits import MASK
 from memory_core.engine.snapshot import Eviction, step_in_words
@@ -21,7 +21,7 @@ class Finding:
     forgotten: bool = False
 
 
-def find(timeline: Timeline, query: str) -> Finding:
+def find(timeline: Timeline, query: str, tell: Tell = float) -> Finding:
     """Case, character width and runs of spaces are ignored."""
     needle = folded(query)
     hits = [m for m in timeline.past.messages if needle and needle in folded(readable(m))]
@@ -75,7 +75,7 @@ def find(timeline: Timeline, query: str) -> Finding:
     elif held_now:
         sentences.append("It is back in the window now.")
     elif not is_remembered and (lost_copy := eviction or edited):
-        sentences.append(remedy(timeline, lost_copy.seq))
+        sentences.append(remedy(timeline, lost_copy.seq, tell))
     shown = lost.index if lost else before
     return Finding(
         " ".join(filter(None, sentences)), seqs, shown, forgotten=not (held_now or is_remembered)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any
 
 from memory_core.analysis.replay import simulate_windows
@@ -14,10 +15,13 @@ from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.spec import parse_spec, spec_of
 
+Tell = Callable[[float], object]
+"""Is told the share that is done, before each replay. It may raise, to stop the work."""
+
 _NEVER_COUNTED = ("repeated_system", "stray_result", "no_user_message")
 
 
-def remedy(timeline: Timeline, seq: int) -> str:
+def remedy(timeline: Timeline, seq: int, tell: Tell = float) -> str:
     """A sentence such as "A limit of 5,900 tokens, or a pin, keeps it to the end.", or ""."""
     past = timeline.past
     if past.state.counter == FUNCTION or any(message.damaged for message in past.messages):
@@ -35,11 +39,13 @@ def remedy(timeline: Timeline, seq: int) -> str:
     if message.kind == "tool" and getattr(policy, "mask_tools_after", None):
         changes["mask_tools_after"] = None
         words.append("no masking" if words else "turning masking off")
+    tell(0)
     if changes and _keeps(
         simulate_windows(past, spec_of(dataclasses.replace(policy, **changes))), seq
     ):
         ways.append(" with ".join(words))
     if policy.honours_pins:
+        tell(0.5)
         pinned = simulate_windows(past, past.state.spec, [message.seq])
         if _keeps(pinned, message.seq) and _too_large(pinned) <= _too_large(past):
             ways.append("a pin")

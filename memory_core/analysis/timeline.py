@@ -107,12 +107,12 @@ class Timeline:
     def _versions(self) -> list[tuple[int, Summarised]]:
         return [(seq, each) for seq, each in self.past.after_seqs() if isinstance(each, Summarised)]
 
-    @property
+    @cached_property
     def input_tokens(self) -> int:
         """Of all the prompts that could be made."""
         return sum(m.step.prompt.tokens for m in self.moments if not m.step.too_large)
 
-    @property
+    @cached_property
     def summariser_tokens(self) -> int:
         """What a model read and wrote to make the summaries."""
         return sum(summariser_usage(self.past))

@@ -24,6 +24,16 @@ _SIGN_IN = (
     'since you opened this tab.</p><a href="">Reload and sign in</a></div>'
 )
 
+# These are sent only where they apply. Asking with body:has() would slow every change of a page.
+_NO_NAVIGATION = (
+    '<style>[data-testid="stTopNavLink"], [data-testid="stTopNavSection"] { visibility: hidden }'
+    "</style>"
+)
+_ROOM_FOR_BADGE = (
+    '<style>[data-testid="stToolbar"] { padding-right: 13.5rem !important }'
+    '[data-testid="stToolbar"] > div > :last-child { min-width: 7rem }</style>'
+)
+
 _log = logging.getLogger("memory_core")
 
 
@@ -46,6 +56,7 @@ def run_framed(page: Callable[[], object]) -> None:
     st.logo((files(__package__) / "logo.svg").read_text(encoding="utf-8"))
     with plain_errors():
         if badge := badge_html(Workspace(admit()).guest):
+            st.html(_ROOM_FOR_BADGE)
             st.html(badge)
         page()
 
@@ -62,6 +73,7 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except NotAdmitted:
+        st.html(_NO_NAVIGATION)
         st.html(_SIGN_IN)
     except MemoryCoreError as error:
         show_error(_sentence(error))

@@ -14,8 +14,11 @@ _PAUSE_SECONDS = 0.4
 
 
 @contextmanager
-def stoppable(work: object) -> Iterator[Progress]:
-    """Streamlit ends a run at the first drawing after a click. `work` says what was stopped."""
+def stoppable(work: object, *, at_once: bool = False) -> Iterator[Progress]:
+    """Streamlit ends a run at the first drawing after a click. `work` says what was stopped.
+
+    `at_once` is for work that is known to be long, and seldom tells its progress.
+    """
     if st.session_state.get("stopped") == work:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.info("Stopped. Choose something smaller, or go on from here.")
@@ -23,7 +26,7 @@ def stoppable(work: object) -> Iterator[Progress]:
                 "Go on", type="primary", on_click=st.session_state.pop, args=("stopped", None)
             )
         st.stop()
-    slot, bar, drawn = st.empty(), None, time.monotonic()
+    slot, bar, drawn = st.empty(), None, time.monotonic() - _PAUSE_SECONDS * at_once
 
     def tell(share: float, words: str) -> None:
         nonlocal bar, drawn

@@ -23,6 +23,8 @@ from memory_core.ui.discretion import told
 
 SCRIPT_PAUSE = 0.9
 
+_BRIEF_SECONDS = 0.3
+
 _log = logging.getLogger("memory_core")
 
 
@@ -46,6 +48,7 @@ class Job:
     commits: int = 0
     is_script: bool = False
     stopped: threading.Event = field(default_factory=threading.Event)
+    done: threading.Event = field(default_factory=threading.Event)
     # Held while a write may begin, so that none follows `stop`.
     gate: threading.Lock = field(default_factory=threading.Lock)
 
@@ -102,6 +105,13 @@ class Replies:
         if is_new:
             threading.Thread(target=self._work, args=(chat, job, title), daemon=True).start()
 
+    def wait_briefly(self, ids: Iterable[str]) -> None:
+        """For a model that answers at once, so that the page is drawn once and not twice."""
+        deadline = time.monotonic() + _BRIEF_SECONDS
+        for job in filter(None, map(self.job, ids)):
+            if not job.is_script:
+                job.done.wait(deadline - time.monotonic())
+
     def stop(self, id: str) -> None:
         """Nothing more of this conversation's job is stored once this returns."""
         if job := self._jobs.get(id):
@@ -129,6 +139,8 @@ class Replies:
         except Exception as error:
             _log.exception("A reply failed")
             self._end(chat.id, job, f"The reply failed ({type(error).__name__}).")
+        finally:
+            job.done.set()
 
     def _play_next(self, chat: Conversation, job: Job, title: str) -> bool:
         move, model, ticket = job.waiting[0]

@@ -139,6 +139,6 @@ def test_message_text_is_never_markup_and_a_long_conversation_is_paged(memory):
 
 def test_a_lanes_chart_marks_evictions_of_messages_older_than_the_page():
     chat = chat_under("window:max_messages=100", turns(200))
-    bars, marks = spark_figure(snapshot(chat, last=40), None).data
-    assert bars.x == marks.x == tuple(range(181, 201))
-    assert set(bars.y) == {99}
+    bars, marks = spark_figure(snapshot(chat, last=40), None)["data"]
+    assert bars["x"] == marks["x"] == tuple(range(181, 201))
+    assert set(bars["y"]) == {99}

@@ -9,7 +9,14 @@ from memory_core.hosting.settings import QUOTING_READER
 from memory_core.scenarios.examples import examples
 from memory_core.ui import links
 from memory_core.ui.bubbles import note
-from memory_core.ui.chat.lanes import FURTHER_POLICIES, LETTERS, Lane, new_lanes, show_lanes
+from memory_core.ui.chat.lanes import (
+    FURTHER_POLICIES,
+    LETTERS,
+    FromLesson,
+    Lane,
+    new_lanes,
+    show_lanes,
+)
 from memory_core.ui.chat.playing import play
 from memory_core.ui.checks.form import open_form
 from memory_core.ui.discretion import why_read_only
@@ -52,11 +59,8 @@ def example_note(lanes: list[Lane]) -> None:
         with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
             st.html(note(example.watch))
             if example.owner:
-                label, icon, owner = (
-                    "See the profile",
-                    ":material/person:",
-                    {"owner": example.owner},
-                )
+                label, icon = "See the profile", ":material/person:"
+                owner = {"owner": example.owner}
                 st.page_link(links.PROFILES, label=label, icon=icon, query_params=owner)
                 return
             question = {"conversation": plain(lanes[0].id), "find": example.fact}
@@ -64,9 +68,20 @@ def example_note(lanes: list[Lane]) -> None:
             st.page_link(links.INSPECT, label=label, icon=icon, query_params=question)
 
 
+def lesson_note(lanes: list[Lane]) -> None:
+    """What to do with a lesson's conversation, if the lanes hold one."""
+    origin: FromLesson | None = st.session_state.get("from_lesson")
+    if origin and any(lane.id in origin.lane_ids for lane in lanes):
+        with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
+            advice = "Change any lane's policy, predict each answer, then send the question."
+            st.html(note(f"The conversation of “{origin.title}”. {advice}"))
+            label, icon = "Back to the lesson", ":material/school:"
+            st.page_link(links.LEARN, label=label, icon=icon, query_params=origin.address)
+
+
 def _model_choice(space: Workspace) -> None:
     settings = space.settings
-    about = "The quoting reader is not a language model: it only quotes what its prompt holds."
+    about = "The quoting reader is not a language model: it only quotes its prompt."
     if settings.use_endpoint:
         about = f"Messages are sent to {settings.endpoint.host}."
     st.html(f'<div style="text-align:right">{note(about)}</div>')

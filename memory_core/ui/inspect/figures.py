@@ -18,6 +18,9 @@ MOST_ROWS = 120
 # From the top down: lifetimes, tokens, evictions; or with the message count before the last.
 _DOMAINS = {"": (0.58, 1.0), "2": (0.215, 0.505), "3": (0.0, 0.135)}
 _DOMAINS_WITH_COUNT = {"": (0.66, 1.0), "2": (0.38, 0.59), "4": (0.185, 0.305), "3": (0.0, 0.11)}
+# The band relies on these, so the axes may not widen them.
+_MARGIN = {"l": 72, "r": 4, "t": 50, "b": 46}
+_FONT = {"size": 13}
 
 
 class _Chart(NamedTuple):
@@ -75,17 +78,23 @@ def timeline_figure(timeline: Timeline) -> dict[str, Any]:
     return {"data": data, "layout": _layout(moments, charts)}
 
 
-def with_selection(figure: dict[str, Any], index: int, found: Sequence[int] = ()) -> go.Figure:
-    """The figure with a band over the chosen step, and a line along each message found."""
-    band = {"type": "rect", "yref": "paper", "x0": index - 0.5, "x1": index + 0.5, "y0": 0, "y1": 1}
-    band |= {"fillcolor": "rgba(125,135,150,0.28)", "line_width": 0, "layer": "below"}
+def with_found(figure: dict[str, Any], found: Sequence[int]) -> go.Figure:
+    """The figure with a line along each message found."""
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
     line |= {"line": {"color": INK, "width": 1, "dash": "dot"}}
-    # Among thousands of steps the band is thinner than a pixel.
-    if figure["layout"]["xaxis"]["range"][1] > MOST_COLUMNS:
-        band |= {"line_width": 2, "line_color": INK, "layer": "above"}
-    shapes = [band, *({**line, "y0": seq, "y1": seq} for seq in found[:20])]
+    shapes = [{**line, "y0": seq, "y1": seq} for seq in found[:20]]
     return go.Figure({"data": figure["data"], "layout": {**figure["layout"], "shapes": shapes}})
+
+
+def band_html(index: int, steps: int) -> str:
+    """Marks the chosen step, over the figure. Any change inside it would have it all drawn anew."""
+    inset = " ".join(f"{_MARGIN[side]}px" for side in "trbl")
+    place = f"left:{100 * (index + 0.5) / steps:.3f}%;width:{100 / steps:.3f}%"
+    look = " ml-thin" * (steps > MOST_COLUMNS)
+    return (
+        f'<div class="ml-band{look}" style="inset:{inset}" data-step="{index}">'
+        f'<i style="{place}"></i></div>'
+    )
 
 
 def latency_figure(moments: Sequence[Moment]) -> go.Figure:
@@ -117,11 +126,11 @@ def _layout(moments: list[Moment], charts: dict[str, _Chart]) -> dict[str, Any]:
     every = next(n * 10**p for p in range(9) for n in (1, 2, 5) if len(starts) <= 16 * n * 10**p)
     ticks = {turn: index for turn, index in starts.items() if turn % every == 0}
     legend = {"orientation": "h", "x": 1, "xanchor": "right", "yanchor": "bottom"}
-    legend |= {"font": {"size": 11}, "itemclick": False, "itemdoubleclick": False}
+    legend |= {"font": _FONT, "itemclick": False, "itemdoubleclick": False}
     legend |= {"bgcolor": "rgba(0,0,0,0)", "traceorder": "normal"}
     layout: dict[str, Any] = {
         "barmode": "overlay",
-        "margin": {"l": 58, "r": 4, "t": 48, "b": 46},
+        "margin": _MARGIN,
         "hovermode": "closest",
         "hoverlabel": {"align": "left"},
         "dragmode": False,
@@ -135,14 +144,15 @@ def _layout(moments: list[Moment], charts: dict[str, _Chart]) -> dict[str, Any]:
             "ticktext": [str(turn) for turn in ticks],
             "title": {
                 "text": "turn (click a column to choose its step)",
-                "font": {"size": 12},
-                "standoff": 10,
+                "font": _FONT,
+                "standoff": 8,
             },
+            "tickfont": _FONT,
             "fixedrange": True,
             "zeroline": False,
         },
         "annotations": [
-            {"text": f"<b>{chart.title}</b>", "font": {"size": 13}, "showarrow": False}
+            {"text": f"<b>{chart.title}</b>", "font": {"size": 14}, "showarrow": False}
             | {"xref": "paper", "x": 0, "xanchor": "left"}
             | {"yref": "paper", "y": domains[name][1], "yanchor": "bottom"}
             for name, chart in charts.items()
@@ -151,8 +161,10 @@ def _layout(moments: list[Moment], charts: dict[str, _Chart]) -> dict[str, Any]:
     for name, (_, unit, axis) in charts.items():
         layout[f"yaxis{name}"] = {
             "domain": domains[name],
-            "title": {"text": unit, "font": {"size": 11}, "standoff": 6},
+            "title": {"text": unit, "font": _FONT, "standoff": 6},
             "tickformat": ",d",
+            "tickfont": _FONT,
+            "automargin": False,
             "fixedrange": True,
             "zeroline": False,
             **axis,

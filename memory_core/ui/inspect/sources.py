@@ -1,9 +1,11 @@
 """What Inspect can show, and the bounded cache that replays live in."""
 
-from functools import cached_property, lru_cache, partial
-from typing import Any, NamedTuple
+from functools import lru_cache, partial
+from typing import NamedTuple
 
-from memory_core.analysis.find import find
+import plotly.graph_objects as go
+
+from memory_core.analysis.find import Finding, find
 from memory_core.analysis.replay import played, replay
 from memory_core.analysis.script import script_of_past, with_tools
 from memory_core.analysis.timeline import Timeline
@@ -19,13 +21,17 @@ from memory_core.scenarios import examples
 from memory_core.scenarios.playing import Means
 from memory_core.transcripts import Transcript
 from memory_core.ui.checks.runs import Spot
-from memory_core.ui.inspect.figures import timeline_figure
+from memory_core.ui.inspect.figures import timeline_figure, with_found
 from memory_core.ui.kept import Kept
 from memory_core.ui.live import patiently
 from memory_core.ui.progress import stoppable
 from memory_core.ui.uploads import address_definitions, file_of
 
 KINDS = ("conversation", "upload", "sample", "scenario")
+
+_KEPT_FINDINGS = 8
+_QUICKLY_REPLAYED = 500
+_FINDING = "Trying what would have kept it"
 
 
 class Source(NamedTuple):
@@ -53,11 +59,16 @@ class Shown:
 
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
-        self.find = lru_cache(maxsize=16)(partial(find, timeline))
+        self.find = lru_cache(maxsize=_KEPT_FINDINGS)(self._find)
+        self.figure = lru_cache(maxsize=_KEPT_FINDINGS)(self._figure)
 
-    @cached_property
-    def figure(self) -> dict[str, Any]:
-        return timeline_figure(self.timeline)
+    def _find(self, query: str) -> Finding:
+        is_long = len(self.timeline.past.messages) > _QUICKLY_REPLAYED
+        with stoppable((id(self), query), at_once=is_long) as progress:
+            return find(self.timeline, query, lambda share: progress(share, _FINDING))
+
+    def _figure(self, found: tuple[int, ...]) -> go.Figure:
+        return with_found(timeline_figure(self.timeline), found)
 
 
 _shown = Kept[Shown]("timelines", 12, of_conversations=True)
@@ -73,9 +84,7 @@ def transcript_of(source: Source) -> Transcript | None:
     if source.file_key is None:
         return None
     file, number = file_of(source.kind, source.file_key), source.name.partition(".")[2]
-    numbered = dict(
-        zip(map(str, range(1, len(file.transcripts) + 1)), file.transcripts, strict=True)
-    )
+    numbered = {str(place): each for place, each in enumerate(file.transcripts, 1)}
     if number not in numbered:
         raise InvalidInput(
             f"{file.title} has no conversation {number!r}; choose one from the list."

@@ -107,7 +107,7 @@ def _labels(messages: list[Message], seqs: list[int]) -> Trace:
         "insidetextanchor": "start",
         "textangle": 0,
         "constraintext": "none",
-        "textfont": {"color": "white", "size": 11, "weight": 600},
+        "textfont": {"color": "white", "size": 13, "weight": 600},
     }
 
 

@@ -13,9 +13,9 @@ from memory_core.ui.bubbles import message_bubble, note, rule
 from memory_core.ui.checks.form import remember_button
 from memory_core.ui.inspect.beyond import recall_html, summary_html, version_at, version_labels
 from memory_core.ui.inspect.controls import show_step
-from memory_core.ui.inspect.figures import latency_figure, with_selection
+from memory_core.ui.inspect.figures import band_html, latency_figure
 from memory_core.ui.inspect.panel import PAGE, heading_html, page_count, prompt_html
-from memory_core.ui.inspect.sources import Shown, Source
+from memory_core.ui.inspect.sources import Source
 from memory_core.ui.literal import distinct, plain
 from memory_core.ui.uploads import held_file
 
@@ -51,15 +51,15 @@ def cost(timeline: Timeline) -> str:
     )
 
 
-def draw_charts(shown: Shown, index: int, found: Sequence[int]) -> go.Figure:
+def draw_charts(figure: go.Figure, timeline: Timeline, index: int) -> None:
     def choose() -> None:
+        # A second click on the same point unselects it, and so reports none.
         for point in st.session_state["timeline"]["selection"]["points"]:
-            chosen = point.get("customdata")
-            if isinstance(chosen, int):
-                show_step(shown.timeline.moments[chosen].step)
+            st.session_state["clicked_step"] = point.get("customdata")
+        if (chosen := st.session_state.get("clicked_step", -1)) in range(len(timeline.moments)):
+            show_step(timeline.moments[chosen].step)
 
-    figure = with_selection(shown.figure, index, found)
-    with st.container(key="inspect_charts", height="stretch"):
+    with st.container(key="inspect_charts", height="stretch", gap=None):
         st.plotly_chart(
             figure,
             height="stretch",
@@ -68,7 +68,7 @@ def draw_charts(shown: Shown, index: int, found: Sequence[int]) -> go.Figure:
             selection_mode="points",
             config=_NO_TOOLBAR,
         )
-    return figure
+        st.html(band_html(index, len(timeline.moments)))
 
 
 def draw_panel(timeline: Timeline, moment: Moment, found: Sequence[int]) -> Callable[[], str]:

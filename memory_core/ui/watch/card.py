@@ -82,9 +82,14 @@ def _draw_conversations(stored: list[Listed], key: str, space: Workspace) -> Non
     page = st.pagination(pages, key=f"page:{key}:{pages}") if pages > 1 else 1
     for each in stored[(page - 1) * _PAGE :][:_PAGE]:
         with rows.container(
-            border=True, horizontal=True, vertical_alignment="center", key=f"row_{each.id}"
+            border=True,
+            horizontal=True,
+            wrap=False,
+            vertical_alignment="center",
+            key=f"row_{each.id}",
         ):
-            st.html(f'<div class="ml-title">{in_html(each.name)}</div>{_figures(each, space)}')
+            name = in_html(each.name)
+            st.html(f'<div class="ml-title" title="{name}">{name}</div>{_figures(each, space)}')
             for link, label, icon in (
                 (links.INSPECT, "Inspect", ":material/search:"),
                 (links.COMPARE, "Compare", ":material/balance:"),
