@@ -15,6 +15,7 @@ WORDS = {
     "back": "Back",
     "next": "Next",
     "next_lesson": "Next lesson",
+    "what_if": "What if…?",
     "idea": "Idea",
     "predict": "Predict",
     "reveal": "Reveal",

@@ -7,6 +7,7 @@ import streamlit as st
 from memory_core.scenarios.lessons.running import Run
 from memory_core.ui.learn import shelf
 from memory_core.ui.learn.address import STEPS, Place, go, predictions
+from memory_core.ui.learn.what_if import fits_a_lane, open_in_lanes
 from memory_core.ui.learn.wording import Wording, div
 from memory_core.ui.literal import in_html, in_markdown
 
@@ -65,6 +66,10 @@ def draw_foot(run: Run, place: Place) -> None:
     with st.container(key="learn_foot", horizontal=True, wrap=False, vertical_alignment="center"):
         st.button(f"← {in_markdown(words['back'])}", key="learn_back", on_click=go, args=back)
         st.html(div("ln-reader", Wording(run.lesson)("reader")))
+        if place.step == STEPS[-1] and fits_a_lane(run.lesson.options[place.setting].scripts[0]):
+            what_if = in_markdown(words["what_if"])
+            if st.button(what_if, key="learn_what_if", icon=":material/view_column:"):
+                open_in_lanes(run.lesson, place.setting)
         st.button(
             f"{in_markdown(label)} →", key="learn_next", on_click=go, args=target, type="primary"
         )
