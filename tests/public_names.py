@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from memory_core.analysis.checker import PROBLEMS
 from memory_core.analysis.transfer import FORMATS
-from memory_core.cli import command
+from memory_core.cli.commands import command
 from memory_core.engine.stream import ReplyStream
 from memory_core.policies.parameters import parameters_of
 from memory_core.policies.reasons import REASONS

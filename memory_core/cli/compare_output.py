@@ -53,7 +53,7 @@ def print_for_people(comparison: Comparison, plan: Plan, available: int) -> None
         _print_misses(comparison, row)
     for sentence in (sliding_note(rows, comparison.terms), *comparison.assumptions):
         _say(sentence)
-    if any(subject.lacks_tools for subject in comparison.study.subjects):
+    if comparison.study.lacks_tools:
         _say("Give the tool definitions with --tools.")
     if comparison.terms.context_limit is None:
         _say("No prompt was checked against the model's limit; give it with --context-limit.")

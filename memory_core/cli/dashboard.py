@@ -1,3 +1,4 @@
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import typer
@@ -41,4 +42,7 @@ def dashboard(
 
     from streamlit.web import cli
 
-    cli.main(["run", str(app_folder() / "app.py"), *flags], prog_name="streamlit")
+    arguments = ["run", str(app_folder() / "app.py"), *flags]
+    # Ctrl-C is how a server ends. Going round `cli.main` spares the user its "Aborted!".
+    with suppress(KeyboardInterrupt), cli.main.make_context("streamlit", arguments) as streamlit:
+        cli.main.invoke(streamlit)

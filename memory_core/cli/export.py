@@ -1,6 +1,6 @@
+import secrets
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
@@ -13,6 +13,7 @@ from memory_core.cli.shared import StoreUrl, print_json_lines, store_url
 from memory_core.engine.memory import Memory
 from memory_core.errors import InvalidInput
 from memory_core.policies.registry import suggestion
+from memory_core.stores.urls import SQLITE, locate, sqlite_path
 
 
 def export(
@@ -60,9 +61,8 @@ def export(
 
 
 def _sqlite_file(url: str) -> Path | None:
-    path = url.removeprefix("sqlite:///")
-    is_file = path not in (url, "", ":memory:") and "?" not in path
-    return Path(path).expanduser().absolute() if is_file else None
+    found = locate(url)
+    return sqlite_path(found[1]) if found and found[0] is SQLITE else None
 
 
 def _check_output(output: Path, database: Path | None) -> None:
@@ -76,11 +76,22 @@ def _check_output(output: Path, database: Path | None) -> None:
 
 def _save(texts: Iterable[str], output: Path) -> None:
     """An export that fails or is interrupted on the way leaves an earlier file as it was."""
-    with tempfile.TemporaryFile() as whole:
-        whole.writelines(text.encode() for text in texts)
-        whole.seek(0)
-        with output.open("wb") as file:
-            shutil.copyfileobj(whole, file)
+    chunks = (text.encode() for text in texts)
+    if output.exists() and not output.is_file():  # Such as /dev/stdout.
+        with output.open("wb") as device:
+            device.writelines(chunks)
+        return
+    output = output.resolve()
+    draft = output.with_name(f".memory-lab-{secrets.token_hex(4)}.part")
+    try:
+        with draft.open("xb") as file:
+            if output.exists():
+                shutil.copymode(output, draft)
+            file.writelines(chunks)
+        draft.replace(output)
+    finally:
+        if draft.exists():
+            draft.unlink()
 
 
 def _warn(sentence: str) -> None:

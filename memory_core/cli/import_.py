@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from memory_core.analysis.transfer import import_all, preview
-from memory_core.cli.shared import File, PolicySpec, StoreUrl, printable, store_url
+from memory_core.cli.shared import File, PolicySpec, StoreUrl, on_interrupt, printable, store_url
 from memory_core.engine.memory import Memory
 from memory_core.errors import InvalidInput
 from memory_core.messages import counted, excerpt
@@ -75,7 +75,11 @@ def _list(reading: Reading, picks: _Picks | None) -> None:
 def _import(reading: Reading, picks: _Picks | None, policy: str, url: str) -> None:
     # Being told to stop then takes the import back, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Memory(url, policy) as memory, closing(_with_bar(reading, picks, "Importing")) as source:
+    with (
+        Memory(url, policy) as memory,
+        closing(_with_bar(reading, picks, "Importing")) as source,
+        on_interrupt("Stopped, and nothing was imported."),
+    ):
         imported = import_all(memory, source, picked=picks)
     for each in imported:
         note = "" if each.is_new else ", already stored"

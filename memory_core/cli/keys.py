@@ -15,7 +15,7 @@ keys = new_app(name="keys")
 
 
 @keys.callback()
-def _keys(store: StoreUrl = None) -> None:
+def _keys() -> None:
     """Manage access keys. Once one exists, every route and the dashboard need one."""
 
 
@@ -80,4 +80,4 @@ def revoke(
 
 
 def _opened(context: typer.Context, store: str | None) -> Store:
-    return open_store(store_url(context, store or (context.parent or context).params.get("store")))
+    return open_store(store_url(context, store))

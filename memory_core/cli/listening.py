@@ -59,10 +59,11 @@ def prepare(url: str, port: int | None, options: Options) -> int:
     warn_if_experimental(url)
     if host.settings.use_endpoint:
         host.settings.endpoint  # noqa: B018 - It refuses a bad URL or key.
-    if not (is_loopback(options.address) or options.demo or keys_in(host.store)):
+    if options.is_exposed and not (options.demo or keys_in(host.store)):
+        cause = "--allow-host" if options.names else f"Listening on {options.address}"
         raise InvalidInput(
-            f"Listening on {options.address} would open every conversation to the network; first "
-            "make a key with memory-lab keys add TENANT, or pass --demo for a class."
+            f"{cause} would open every conversation to the network; first make a key with "
+            "memory-lab keys add TENANT, or pass --demo for a class."
         )
     return _free_port(options.address, port)
 

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from memory_core.cli import INTERRUPTED
 from memory_core.locations import default_store_url
 from memory_core.stores.urls import EXPERIMENTAL, locate
 
@@ -52,7 +53,7 @@ def on_interrupt(sentence: str) -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         print(sentence, file=sys.stderr)
-        raise
+        sys.exit(INTERRUPTED)
 
 
 def store_url(context: typer.Context, given: str | None) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from memory_core.errors import MemoryCoreError, StoreError
 from memory_core.hosting.keys import DEFAULT_TENANT, AccessKey, keys_in, matching
-from memory_core.hosting.options import Options, is_loopback
+from memory_core.hosting.options import Options
 from memory_core.stores import Store
 from memory_core.stores.scoped import SCRATCH
 
@@ -50,7 +50,7 @@ class Door:
         """Its name. Browsers share cookies between ports, so each process has its own."""
         if options.demo:
             self.cookie = "memory_lab_visitor"
-        self.is_exposed = not is_loopback(options.address)
+        self.is_exposed = options.is_exposed
         """Once true, no revocation opens the door."""
 
     def refresh(self) -> None:

@@ -19,6 +19,11 @@ class Options(NamedTuple):
     folder: Path | None = None
     """The teacher's lessons and transcripts, which all may read."""
 
+    @property
+    def is_exposed(self) -> bool:
+        """A further name means a reverse proxy, whose callers all seem to be on this machine."""
+        return bool(self.names) or not is_loopback(self.address)
+
 
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):

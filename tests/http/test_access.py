@@ -49,6 +49,8 @@ def test_another_site_may_link_to_a_page_but_not_sign_anyone_out(client):
 
 def test_its_own_names_and_pages_can(client, address):
     start_with(Options(names=("lab.test",)))
+    assert client.get(ROUTE).status_code == 401
+    client.headers.update(bearer(key_for("ann")))
     for host in ("localhost:1", "[::1]:80", "LAB.test"):
         assert client.get(ROUTE, headers={"Host": host}).status_code == 200
     assert client.get(ROUTE, headers={"Origin": address}).status_code == 200
@@ -195,6 +197,7 @@ def test_the_command_adds_lists_and_revokes_keys_that_are_stored_hashed(client, 
         (["keys", "revoke", "nobody"], "No key matches the id or tenant 'nobody'"),
         (["serve", "--host", "0.0.0.0"], "memory-lab keys add TENANT, or pass --demo"),
         (["--host", "0.0.0.0"], "memory-lab keys add TENANT, or pass --demo"),
+        (["serve", "--allow-host", "lab.test"], "--allow-host would open every conversation"),
         (["serve", "--policy", "windw"], "windw"),
         (["--demo", "--folder", "missing"], "--folder takes a folder"),
     ],

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from memory_core.engine.conversation import Conversation, create, version_of
 from memory_core.engine.memory import Memory, starting_with
 from memory_core.engine.portable import Links, place_for, restore, unpack
-from memory_core.errors import MemoryCoreError
+from memory_core.errors import MemoryCoreError, StoreError
+from memory_core.messages import counted
 from memory_core.transcripts import Transcript
 
 
@@ -52,13 +53,24 @@ def import_all(
                     done[-1] = Imported(*about, is_new=False)
             tick(len(done))
         links.finish()
-    except BaseException:
-        for imported in done:
-            if imported.is_new:
-                with suppress(MemoryCoreError):
-                    memory.conversation(imported.id).delete()
+    except BaseException as error:
+        if left := _take_back(memory, [each.id for each in done if each.is_new]):
+            cause = f"{error} " * isinstance(error, MemoryCoreError)
+            raise StoreError(
+                f"{cause}Up to {counted(left, 'conversation')} could not be taken back, and each "
+                "is whole; importing the file again adds only the rest."
+            ) from error
         raise
     return done
+
+
+def _take_back(memory: Memory, ids: list[str]) -> int:
+    """How many are left. Even deleting needs room on a full disk, and Ctrl-C may come again."""
+    with suppress(MemoryCoreError, KeyboardInterrupt):
+        while ids:
+            memory.conversation(ids[-1]).delete()
+            ids.pop()
+    return len(ids)
 
 
 def has_steps(transcript: Transcript) -> bool:

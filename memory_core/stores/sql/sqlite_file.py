@@ -19,7 +19,7 @@ WAIT_SECONDS = 30
 
 _MOST_IDLE = 8
 _ADVICE = {
-    sqlite3.SQLITE_FULL: "the disk is full. Nothing was stored; free some space and try again",
+    sqlite3.SQLITE_FULL: "the disk is full; free some space and try again",
     sqlite3.SQLITE_IOERR: (
         "the disk gave an error, as it does when it is full; check its free space and try again"
     ),
