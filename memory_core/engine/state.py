@@ -102,13 +102,14 @@ def decode_state(body: SupportsBytes) -> State | None:
         window.spans, window.edits, window.notes = spans, edits, notes
         for ref, *rest in map(reader(_Summary), framed[1][7:8]):
             state.summary = Rolling(NO_SUMMARY._replace(ref=ref), *rest)
-        _check(state)
+        check_state(state)
     except ValueError:
         return None
     return state
 
 
-def _check(state: State) -> None:
+def check_state(state: State) -> None:
+    """Raises ValueError unless its numbers fit together. Its window need not be loaded."""
     size, window = state.size, state.window
     need(state.entries > 0 and state.tokens >= 0 and size <= most_messages(state.entries))
     counts = (state.users, state.steps, state.cleared_at, state.summary.at, window.first_turn - 1)

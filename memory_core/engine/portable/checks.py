@@ -6,14 +6,15 @@ from memory_core.counting import FUNCTION, make_counter
 from memory_core.engine.portable.layout import Log
 from memory_core.engine.portable.profiles import places_in, unlinked
 from memory_core.engine.shapes import Misfit
-from memory_core.engine.soundness import FAILURES, Checks, need, within
+from memory_core.engine.soundness import FAILURES, Checks, need
+from memory_core.engine.state import State, check_state
 from memory_core.messages import Message
 from memory_core.records import Record, Started, StepTaken
 
 
-def check(log: Log, records: Sequence[Record], size: int) -> None:
+def check(log: Log, records: Sequence[Record], state: State) -> None:
     """Raises `Misfit`."""
-    checks, part = Checks(records, size), ""
+    checks, part = Checks(records, state.size), ""
     newest, newest_step, turn = -1, -1, 1
     try:
         for number, record in enumerate(records, 1):
@@ -33,7 +34,8 @@ def check(log: Log, records: Sequence[Record], size: int) -> None:
             need(places.text == unlinked(places.text).text)
         part = "its head"
         need(turn <= max(log.head.users, 1))
-        _check_head(log, checks, size)
+        check_state(state)
+        _check_head(log, checks, state.size)
     except FAILURES:
         raise Misfit(f"{part} does not fit the rest") from None
 
@@ -41,12 +43,7 @@ def check(log: Log, records: Sequence[Record], size: int) -> None:
 def _check_head(log: Log, checks: Checks, size: int) -> None:
     head = log.head
     _check_counter(head.counter)
-    counts = (head.users, head.steps, head.cleared_at, head.summary_at, head.first_turn - 1)
-    need(all(0 <= count <= size for count in counts) and head.tokens >= 0)
-    for spans in (head.window + head.aside, head.waiting):
-        within(spans, size)
     checks.edits(head.edits, head.window)
-    need(all(0 <= seq < size for seq, _ in head.pins))
     for each in log.passages:
         need(min(each.place) >= 0 and each.place[0] < size if each.place else bool(each.typed))
     if head.tools is not None:

@@ -18,7 +18,6 @@ from memory_core.engine.portable.profiles import Links
 from memory_core.engine.repair import messages_in
 from memory_core.engine.rolling import NO_SUMMARY, Rolling
 from memory_core.engine.shapes import Misfit, reader
-from memory_core.engine.soundness import most_messages
 from memory_core.engine.state import State
 from memory_core.errors import InvalidInput, NewerDataError
 from memory_core.json_data import Json
@@ -48,9 +47,7 @@ def unpack(messages: Sequence[Json], times: Sequence[int | None], plain: Json) -
         records = [_record(row, messages, times) for row in log.records]
         if not 0 <= log.updated_at <= _LATEST_MICROS:
             raise Misfit("the time of its last write is out of range")
-        check(log, records, len(messages))
-        if len(messages) > most_messages(sum(1 for _ in _entries(records))):
-            raise Misfit("its log lacks most of its messages")
+        check(log, records, _state(log.head, len(messages), len(list(_entries(records)))))
     except Misfit as misfit:
         name = excerpt(str(plain.get("id")), 60)
         raise InvalidInput(f"The conversation {name!r} is damaged: {misfit}.") from None
@@ -88,8 +85,8 @@ def place_for(memory: Memory, unpacked: Unpacked) -> str:
 def restore(chat: Conversation, unpacked: Unpacked, links: Links) -> bool:
     """Store it as this new conversation, in one commit. False if the id is taken."""
     log, entries, version = unpacked.log, list(_entries(unpacked.records)), new_version()
-    state = _state(log.head, unpacked.history)
-    state.entries = len(entries)
+    state = _state(log.head, len(unpacked.history), len(entries))
+    state.window.aside = tuple(unpacked.history[seq] for seq in each_seq(state.aside))
     # From bytes, the journal loads the window and the summary as it does for any stored head.
     body = bytes(state)
     head = Head(
@@ -146,13 +143,13 @@ def _entries(records: Sequence[Record]) -> Iterator[Entry]:
     yield Entry(position, seq, Records(records[start:]))
 
 
-def _state(head: Standing, history: Sequence[Message]) -> State:
-    totals = (len(history), head.users, head.steps, head.tokens, head.cleared_at)
+def _state(head: Standing, size: int, entries: int) -> State:
+    totals = (size, head.users, head.steps, head.tokens, head.cleared_at, entries)
     state = State(head.spec, head.counter, *totals)
     state.pins, state.texts, state.tools = head.pins, head.texts, head.tools
     state.window = window = Window(head.first_turn)
     window.spans, window.edits, window.notes = head.window, head.edits, head.notes or {}
-    window.aside = tuple(history[seq] for seq in each_seq(head.aside))
+    state.aside = head.aside
     latest = NO_SUMMARY._replace(ref=head.summary)
     state.summary = Rolling(latest, head.summary_at, head.summary_notes, head.waiting)
     return state
