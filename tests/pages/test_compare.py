@@ -113,7 +113,9 @@ def test_the_context_limit_and_the_share_change_the_advice():
 
 def test_it_asks_for_missing_tool_definitions_and_counts_them_in_inspect_too():
     chat = [user(), call("c"), result("c"), assistant(), *orders(1, 4)]
-    app = visit("compare", upload=uploaded(chat), policy="window:max_messages=4")
+    spec = "window:max_messages=4,max_tokens=900"
+    app = visit("compare", upload=uploaded(chat), policy=spec, run=spec)
+    assert "no room for your tool definitions" in app.caption[-1].value
     labelled(app.text_area, "Or paste them").set_value("[1]")
     press(app, "Count them")
     assert "not a list of definitions" in words(app)

@@ -141,7 +141,7 @@ def _kept(row: Row) -> str:
 
 
 def _few(evidence: Evidence) -> str:
-    found = "No reply uses a value from an earlier message, so there are no needed facts."
+    found = "There are no needed facts: values that a reply takes from an earlier message."
     if evidence.needs:
         found = (
             f"The replies use {counted(evidence.needs, 'needed fact')}, {evidence.far_needs:,} of "

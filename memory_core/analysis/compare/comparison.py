@@ -72,7 +72,7 @@ class Comparison:
         where = "" if untimed == len(subjects) else f" in {counted(untimed, 'conversation')}"
         sentences = {
             "There are tool calls but no tool definitions, so every prompt is counted smaller than "
-            "it really is.": any(subject.lacks_tools for subject in subjects),
+            "it really is.": self.study.lacks_tools,
             f"The messages have no times{where}, so the cache is taken never to expire.": untimed,
             f"Costs and the context limit take {factor:g} of the model's tokens for each of ours; "
             "budgets and token counts are in ours.": factor != 1,

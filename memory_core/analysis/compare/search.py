@@ -50,7 +50,7 @@ class Plan:
             )
 
 
-def usual_policies(study: Study) -> tuple[str, ...]:
+def _usual_policies(study: Study) -> tuple[str, ...]:
     has_calls = any(any(map(makes_calls, subject.bound.messages)) for subject in study.subjects)
     return (*USUAL, MASKING) if has_calls else USUAL
 
@@ -64,7 +64,7 @@ class Search:
 
     def rows(self) -> list[Row]:
         """Keep-all first, then the policies in order, each by rising budget; as observed last."""
-        plan, policies = self._plan, self._plan.policies or usual_policies(self._study)
+        plan, policies = self._plan, self._plan.policies or _usual_policies(self._study)
         sweeps = plan.search or bool(plan.budgets)
         families = [policy for policy in policies if sweeps and _takes_budget(policy)]
         budgets = (plan.budgets or self._ladder()) if families else ()

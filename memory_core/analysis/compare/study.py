@@ -82,6 +82,10 @@ class Study:
     def is_observed(self) -> bool:
         return all(subject.observed or not subject.bound.steps for subject in self.subjects)
 
+    @property
+    def lacks_tools(self) -> bool:
+        return any(subject.lacks_tools for subject in self.subjects)
+
     @cached_property
     def largest_prompt(self) -> int:
         return max(step.prompt.tokens for subject in self.subjects for step in subject.bound.steps)

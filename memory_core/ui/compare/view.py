@@ -12,7 +12,6 @@ from memory_core.analysis.compare.misses import explained
 from memory_core.analysis.compare.rows import Row
 from memory_core.analysis.compare.snippets import FORMS
 from memory_core.messages import counted
-from memory_core.policies.keep_all import KeepAll
 from memory_core.policies.spec import in_words
 from memory_core.ui.compare import tables
 from memory_core.ui.compare.address import set_param
@@ -39,11 +38,15 @@ def draw_tabs(comparison: Comparison, source: Source) -> None:
     charts, grid, misses, runs, use, method = st.tabs(_TABS, key="compare_tab", on_change="rerun")
     with charts.container(gap="xsmall"):
         _draw_charts(comparison)
-    with grid:
-        _draw_grid(comparison, link)
-    if misses.open:  # It runs the policy again.
-        with misses:
-            _draw_misses(comparison, link)
+    if comparison.counted:
+        with grid:
+            _draw_grid(comparison, link)
+        if misses.open:  # It runs the policy again.
+            with misses:
+                _draw_misses(comparison, link)
+    else:
+        grid.html(tables.NO_FACTS)
+        misses.html(tables.NO_FACTS)
     runs.html(tables.runs_html(comparison))
     with use:
         _draw_use(comparison)
@@ -73,9 +76,6 @@ def _draw_charts(comparison: Comparison) -> None:
 
 
 def _draw_grid(comparison: Comparison, link: tables.Link) -> None:
-    if not comparison.counted:
-        st.html(tables.NO_FACTS)
-        return
     rows = comparison.rows
     families = {row.family for row in rows if row.budget}
     budgets = sorted({row.budget for row in rows if row.budget})
@@ -98,9 +98,6 @@ def _draw_grid(comparison: Comparison, link: tables.Link) -> None:
 
 
 def _draw_misses(comparison: Comparison, link: tables.Link) -> None:
-    if not comparison.counted:
-        st.html(tables.NO_FACTS)
-        return
     advice = comparison.advice
     with st.container(horizontal=True, vertical_alignment="center"):
         row = _run_choice(comparison, "misses", comparison.rows, advice.limited or advice.row)
@@ -115,16 +112,18 @@ def _draw_use(comparison: Comparison) -> None:
     advice, (choices, lines) = comparison.advice, st.columns((1, 2))
     with choices.container(gap="xsmall"):
         runnable = [row for row in comparison.rows if not row.is_observed]
-        spec = _run_choice(comparison, "use", runnable, advice.row).spec
-        st.code(spec, language=None, wrap_lines=True)
-        if advice.limited and spec == KeepAll.name:
+        row = _run_choice(comparison, "use", runnable, advice.row)
+        st.code(row.spec, language=None, wrap_lines=True)
+        if advice.limited and row is advice.row:
             st.caption("This never trims. The cheapest policy with a limit is next in the list.")
+        if row.budget and comparison.study.lacks_tools:
+            st.caption("⚠ This budget has no room for your tool definitions. Add them above.")
         forms = {form.title: form for form in FORMS}
         abouts = [form.about for form in FORMS]
         form = forms[st.radio("Python lines for", forms, captions=abouts, key="compare_form")]
-        if caveat := form.caveat(spec):
+        if caveat := form.caveat(row.spec):
             st.caption(in_markdown(f"⚠ {caveat}"))
-    lines.container(key="python_lines").code(form.lines(spec, comparison.counter))
+    lines.container(key="python_lines").code(form.lines(row.spec, comparison.counter))
 
 
 def _run_choice(comparison: Comparison, name: str, rows: list[Row], default: Row | None) -> Row:
