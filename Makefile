@@ -7,8 +7,9 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 run: .venv/run.ready
 	$(BIN)/memory-lab $(ARGS)
 
+# Two workers; ARGS="-n 0" runs in one process.
 test: .venv/dev.ready
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
 
 # Real servers: all of them, or those in STORES="redis mongodb". Each of two workers has one up.
 test-stores: .venv/dev.ready

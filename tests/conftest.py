@@ -36,6 +36,14 @@ def pytest_terminal_summary(terminalreporter):
         )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker has all the tests of real models, so that two never write the same download."""
+    for item in items:
+        if item.get_closest_marker("real_models"):
+            item.add_marker(pytest.mark.xdist_group("real_models"))
+
+
 def pytest_runtest_setup(item):
     wanted = os.environ.get("CI") == "true" or os.environ.get("REAL_MODELS") == "1"
     if item.get_closest_marker("real_models") and not wanted:

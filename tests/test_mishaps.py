@@ -10,7 +10,10 @@ import sys
 import pytest
 
 from memory_core import Memory, StoreError
+from memory_core.analysis.transfer import import_all
+from memory_core.stores import InMemoryStore
 from memory_core.stores.sql.sqlite_file import File
+from memory_core.transcripts import Transcript
 from tests.talk import assistant, turns, user
 from tests.test_cli import run
 
@@ -77,16 +80,20 @@ def test_an_export_that_fills_the_disk_leaves_the_earlier_file(stored, tmp_path)
     assert [file.read_bytes() for file in output.parent.iterdir()] == [b"earlier"]
 
 
-def test_an_import_that_fills_the_disk_says_what_stayed_and_can_be_finished(url, tmp_path):
-    path = tmp_path / "chats.jsonl"
-    chats = ({"messages": [user(f"{number} " + "a b " * 5000)]} for number in range(30))
-    path.write_text("\n".join(map(json.dumps, chats)), encoding="utf-8")
-    done = with_room_for(300_000, "import", path, "--store", url)
-    with Memory(url) as memory:
-        stayed = len(memory.conversations())
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert (f"Up to {stayed} conversations could not be taken back" in done.stderr) == bool(stayed)
-    assert f"Imported {30 - stayed} of 30." in run("import", path, "--store", url).stdout.decode()
+def test_an_import_that_cannot_be_taken_back_says_so_and_can_be_finished(monkeypatch):
+    def full(*_):
+        raise StoreError("The disk is full.")
+
+    def fill_after_two(stored):
+        if stored == 2:
+            disk.setattr(store, "commit", full)
+            disk.setattr(store, "delete", full)
+
+    store, chats = InMemoryStore(), [Transcript("", [user(text)]) for text in "abc"]
+    memory = Memory(store)
+    with monkeypatch.context() as disk, pytest.raises(StoreError, match=r"full\. Up to 3 conv"):
+        import_all(memory, chats, tick=fill_after_two)
+    assert [each.is_new for each in import_all(memory, chats)] == [False, False, True]
 
 
 @pytest.mark.parametrize(("at", "cause"), [(0, "is not a database"), (100, "is damaged")])
