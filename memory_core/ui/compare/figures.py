@@ -44,7 +44,7 @@ def figures(comparison: Comparison) -> list[go.Figure]:
         found.append(_figure(comparison, budget, y, "lines+markers"))
     for figure in found:
         if comparison.counted:
-            label = {"text": f"goal {goal:g}%", "textposition": "start", "yanchor": "bottom"}
+            label = {"text": f"goal {goal:g}%", "textposition": "start", "yanchor": "top"}
             figure.add_hline(goal, line=_GOAL_LINE, label=label, layer="below")
         else:
             figure.add_hline(1, line=_UNIT_LINE, layer="below")
