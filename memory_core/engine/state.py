@@ -1,5 +1,6 @@
 """Where a conversation stands: the body of its head."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import SupportsBytes
 
@@ -8,7 +9,10 @@ from memory_core.engine.codec import frame, unframe
 from memory_core.engine.rolling import NO_SUMMARY, Rolling
 from memory_core.engine.shapes import reader
 from memory_core.engine.soundness import most_messages, need, within
+from memory_core.errors import InvalidInput
 from memory_core.policies.held import Window
+from memory_core.policies.spec import parse_spec
+from memory_core.policies.summary import Summarising
 from memory_core.records import Record
 from memory_core.spans import Spans, covers, to_spans
 
@@ -118,3 +122,6 @@ def check_state(state: State) -> None:
     within(state.summary.waiting, size)
     need(all(0 <= seq < size for seq, _ in state.pins))
     need(all(covers(window.spans, edit.seq) and edit.tokens >= 0 for edit in window.edits))
+    if state.summary.waiting:
+        with suppress(InvalidInput):  # A policy that is not installed here is no damage.
+            need(isinstance(parse_spec(state.spec), Summarising))

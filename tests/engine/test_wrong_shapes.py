@@ -13,6 +13,7 @@ from memory_core import Memory
 from memory_core.analysis.transfer import export_lines
 from memory_core.engine.codec import decode, frame, unframe
 from memory_core.engine.listing import listing
+from memory_core.engine.state import decode_state
 from tests.talk import TOOLS, assistant, call, held, reasons, result, system, told, user
 
 HUGE = 10**12
@@ -123,6 +124,17 @@ def test_a_head(forge, memory, path, value):
     assert listing(memory)[0].messages in (0, 11)
     assert len(memory.search("two")) == 2
     assert held(memory.conversation("c")) == [0, *range(3, 11)]
+
+
+def test_a_head_whose_messages_wait_for_a_summary_that_its_policy_lacks():
+    def head(spec):
+        window = [[], [], [], {}, 1]
+        fields = [spec, "o200k_base", [2, 1, 1, 9, 0, 1], [], [], None, window]
+        return decode_state(frame("head", [*fields, ["", 0, "", [[0, 2]]]]))
+
+    assert head("window") is None
+    assert head("summary:max_tokens=99,summariser=model")
+    assert head("not-installed")
 
 
 def test_a_false_seq_does_not_lengthen_a_history_whose_head_is_rebuilt(forge, memory):

@@ -1,8 +1,10 @@
 """What counts as a fault, and when two are of one kind."""
 
+import threading
 import traceback
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 
 class Fault(NamedTuple):
@@ -15,8 +17,12 @@ def fault_of(run, data):
     """None for a result or one of our errors."""
     from memory_core import MemoryCoreError  # Late, so that atheris sees the library imported.
 
+    in_threads = []
     try:
-        run(data)
+        with patch.object(threading, "excepthook", in_threads.append):
+            run(data)
+        if in_threads:
+            raise in_threads[0].exc_value
     except MemoryCoreError:
         pass
     except KeyboardInterrupt:

@@ -2,6 +2,7 @@
 
 import importlib
 import random
+import threading
 
 import pytest
 
@@ -26,3 +27,12 @@ def test_only_our_own_errors_are_no_fault():
 
     assert fault_of(raising, InvalidInput("No.")) is None
     assert fault_of(raising, ValueError()).kind.startswith("ValueError-")
+
+
+def test_an_error_in_another_thread_is_a_fault():
+    def in_a_thread(text):
+        (thread := threading.Thread(target=int, args=[text])).start()
+        thread.join()
+
+    assert fault_of(in_a_thread, "7") is None
+    assert fault_of(in_a_thread, "x").kind.startswith("ValueError-")

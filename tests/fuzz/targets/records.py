@@ -19,6 +19,8 @@ from memory_core.engine.listing import listing
 from memory_core.stores import Entry, Head, InMemoryStore, Key, open_store
 from memory_core.transcripts import read_bytes
 from tests.fuzz.reading import offline_memory, read_past
+from tests.fuzz.targets import specs
+from tests.talk import TOOLS
 from tests.transcripts.reading import FIXTURES
 
 
@@ -37,6 +39,8 @@ def seeds():
                 yield from _inputs_from(store)
     log = (files("memory_core.scenarios.transcripts") / "call-log.jsonl").read_bytes()
     import_all(offline_memory(store := InMemoryStore()), read_bytes(log, "log")[:1])
+    for spec in map(bytes.decode, specs.seeds()):
+        offline_memory(store).conversation(spec, spec).add(specs.TALK * 2, tools=TOOLS)
     yield from _inputs_from(store)
 
 
@@ -75,8 +79,8 @@ def run(data):
             with suppress(InvalidInput, PromptTooLarge):
                 chat.send("Which order number?", lambda _: "That one.")
                 chat.pin(1)
-        for format in FORMATS:
-            list(export_lines(memory, str, format))
+        # Each format reads the whole log again, so an input tries only one.
+        list(export_lines(memory, str, list(FORMATS)[zlib.crc32(data) % len(FORMATS)]))
 
 
 def _changed(payload, mutator):

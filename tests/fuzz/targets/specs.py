@@ -13,7 +13,7 @@ _VALUES = (
     *("false", "1s", "999999999w", "0.6s", '""', '"\\ud800"', "model", "semantic", "system"),
     *('"{instructions}{long_term_memory}{0}"', '"{long_term_memory}\\ud800{instructions}"'),
 )
-_TALK = [
+TALK = [
     system(),
     *told("My order number is 0048213."),
     *(user("Where\nis\nit?"), call("c"), result("c", "In\nOslo"), assistant("In Oslo.")),
@@ -47,7 +47,7 @@ def run(data):
         raise AssertionError("The spelling that is stored cannot be read again.") from error
     with offline_memory(store := InMemoryStore(), policy=spec) as memory:
         chat = memory.conversation("c", owner="o")
-        chat.add(_TALK, tools=TOOLS, created_at=0)
+        chat.add(TALK, tools=TOOLS, created_at=0)
         read_past(snapshot(chat))
         chat.send("Which order?", lambda _: "That one.", context="A document.")
     assert_reads_back(store)
