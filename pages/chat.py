@@ -8,6 +8,7 @@ from memory_core.ui.chat.lane_dialog import lane_dialog
 from memory_core.ui.chat.lanes import LETTERS, current_lanes
 from memory_core.ui.chat.saving import drafts_of
 from memory_core.ui.chat.toolbar import example_note, lesson_note, toolbar
+from memory_core.ui.chat.warming import warm_up
 from memory_core.ui.checks.form import form_if_open
 from memory_core.ui.clicks import listen
 from memory_core.ui.frame import plain_errors
@@ -62,6 +63,8 @@ for number, chat in enumerate(chats):
                 act_on(click, chat)
         if live := draw_body(number, chat, space):
             running.append(live)
+
+warm_up(space.settings.counter)
 
 # A dialog cannot answer while the page is busy repainting, so replies then go on unwatched.
 if st.session_state.get("open_lane", len(lanes)) < len(lanes):

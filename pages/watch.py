@@ -12,10 +12,8 @@ from memory_core.ui.watch.pointing import draw_setup
 from memory_core.ui.workspace import workspace
 
 PAGE = 5
-WAITING = """**Waiting for the first call.** It shows here as it happens.
-
-1. Talk to your application until it forgets something.
-2. In **Inspect**, find the turn where that was lost, and press **Must remember this**.
+STEPS = """1. Talk to your application until it forgets something.
+2. Press **Inspect**, type what was lost into **Find**, and press **Must remember this**.
 3. Fix the application, **Start a new recording**, and talk to it again.
 4. **Run my checks** says whether the fix holds.
 """
@@ -32,10 +30,11 @@ with recordings, plain_errors():
         st.html(warning_box("Calls pass through, and wait to be recorded.", why))
     watches = space.watches.all()
     if not watches:
-        st.info(WAITING)
+        st.info("**Waiting for the first call.** It shows here as it happens.")
     cards, pages = st.container(), -(-len(watches) // PAGE)
     page = st.pagination(pages, key=f"watches:{pages}") if pages > 1 else 1
     # By name within a page, so that two busy applications do not keep changing places.
     for watch in sorted(watches[(page - 1) * PAGE :][:PAGE], key=lambda each: each.name):
         with cards.container(border=True, gap="xsmall"), plain_errors():
             draw_watch(watch, space)
+    st.markdown(STEPS)

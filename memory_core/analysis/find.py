@@ -59,6 +59,8 @@ def find(timeline: Timeline, query: str, tell: Tell = float) -> Finding:
     is_later = lost and eviction and before is not None and eviction.turn != lost.step.turn
     if lost and is_later and lost.index not in after.steps:
         sentences.append(f"The first prompt without it is at {_when(lost)}.")
+    if lost and eviction and eviction.reason == "not_sent":
+        sentences.append(_apparent_limit(moments, lost))
     sentences += after.sentences
     is_remembered = after.is_in_summary or len(moments) - 1 in after.steps
     spans = timeline.past.state.window.spans if back is None else moments[back].spans
@@ -90,6 +92,14 @@ def _never_lost(timeline: Timeline, first: Message, was_sent: bool) -> str:
     if left:
         return f"{sentence} as a later copy; the first message left at turn {left[-1].turn}."
     return f"{sentence}."
+
+
+def _apparent_limit(moments: list[Moment], lost: Moment) -> str:
+    """An application does not say why it drops a message, but its prompts' sizes may show it."""
+    most = max(moment.size for moment in moments)
+    if lost.size < most or sum(moment.size == most for moment in moments) < 2:
+        return ""
+    return f"No prompt had more than {counted(most, 'message')}, which may be its limit."
 
 
 def _steps_that_show(timeline: Timeline, hits: list[Message], needle: str) -> set[int]:

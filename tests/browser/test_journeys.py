@@ -92,6 +92,13 @@ def test_an_agents_transcript_is_uploaded_stepped_through_and_downloaded(tab, da
         page.mouse.down()
         page.mouse.up()
         expect(heading).to_contain_text(label)
+    page.get_by_role("button", name="Next").click()
+    expect(heading).to_contain_text("step 1.2")
+    page.mouse.move(box["x"] + box["width"] * share, box["y"] + box["height"] * 0.62)
+    expect(page.locator(".hovertext")).to_contain_text("Step 1.1")
+    page.mouse.down()
+    page.mouse.up()
+    expect(heading).to_contain_text("step 1.1")
     page.reload()
     expect(heading).to_contain_text("step 1.1")
 

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from memory_core.scenarios.lessons.reading import read_lesson, shipped_files
-from tests.browser.conftest import COMMAND, serving
+from tests.browser.conftest import COMMAND, lane, serving
 
 # Whatever would scroll, is cut off, leaves its panel or the screen, or is too small to read.
 FAULTS = """(least) => {
@@ -40,7 +40,7 @@ def assert_fits(page):
         assert page.evaluate(FAULTS, least) == [], page.url
 
 
-def test_a_clicker_goes_through_every_step_and_setting_and_none_scrolls(learn, tab):
+def test_a_teacher_gives_every_lesson_with_a_clicker_and_takes_a_question(learn, tab):
     page = tab(learn)
     settle(page, ".st-key-learn_open_9")
     assert_fits(page)
@@ -56,6 +56,27 @@ def test_a_clicker_goes_through_every_step_and_setting_and_none_scrolls(learn, t
         for index in range(len(lesson.options)):
             pick(page, index + 1)
             assert_fits(page)
+    answer_in_four_lanes(page)
+
+
+def answer_in_four_lanes(page):
+    """What if lesson 2's window were smaller, or kept a summary?"""
+    page.keyboard.press("PageDown")
+    page.get_by_role("button", name="History is not memory").click()
+    for step in ("Idea", "Predict", "Reveal"):
+        settle(page, f"li[aria-current]:text-is('{step}')")
+        page.keyboard.press("PageDown")
+    page.get_by_role("button", name="What if").click()
+    expect(page.locator(".st-key-lanes .ml-title")).to_contain_text(
+        ["window · 5 messages", "window · 3 messages", "Summary", "Recall"]
+    )
+    box = page.get_by_placeholder("Type a message")
+    expect(box).to_have_value("What is my order number?")
+    box.press("Enter")
+    for number, reply in enumerate(2 * ["Nothing in my"] + 2 * ['You said: "My order number']):
+        expect(lane(page, number).get_by_text(reply)).to_be_in_viewport()
+    page.get_by_role("link", name="Back to the lesson").click()
+    expect(page.get_by_text("How big is the window?")).to_be_visible()
 
 
 def pick(page, number):

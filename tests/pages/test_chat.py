@@ -140,5 +140,13 @@ def test_message_text_is_never_markup_and_a_long_conversation_is_paged(memory):
 def test_a_lanes_chart_marks_evictions_of_messages_older_than_the_page():
     chat = chat_under("window:max_messages=100", turns(200))
     bars, marks = spark_figure(snapshot(chat, last=40), None)["data"]
-    assert bars["x"] == marks["x"] == tuple(range(181, 201))
+    assert bars["x"] == marks["x"] == list(range(181, 201))
     assert set(bars["y"]) == {99}
+
+
+def test_a_lane_says_what_the_last_reply_pushed_out_and_that_a_summary_is_empty(memory):
+    chat = memory.conversation("c", "summary:max_messages=3")
+    chat.add(user("Hi"), assistant("Hello"), user("Thanks"), assistant("Bye"))
+    text = words(visit("chat", lane="c"))
+    assert text.count("was in the last prompt") == 2
+    assert "The summary is empty" in text

@@ -1,8 +1,10 @@
 import json
 
 import pytest
+import streamlit as st
 
 from memory_core import OpenAIModel
+from memory_core.analysis import remedy
 from memory_core.analysis.transfer import import_all
 from memory_core.policies.registry import BUILT_IN
 from memory_core.ui.inspect.figures import MOST_COLUMNS, MOST_ROWS, timeline_figure
@@ -30,8 +32,22 @@ def test_find_answers_and_goes_to_the_step(memory):
     app.text_input(key="find").set_value("48213").run()
     assert "Said at turn 1. Last seen at turn 2. Left at turn 3:" in words(app)
     assert "The prompt at turn 3" in words(app)
+    chart = app.get("plotly_chart")[0].proto.id
     press(app, "Back")
     assert "The prompt at turn 2" in words(app)
+    assert 'data-step="1"' in markup(app)
+    assert app.get("plotly_chart")[0].proto.id == chart  # Or the browser would draw it anew.
+
+
+def test_find_can_be_stopped_and_taken_up_again_in_a_long_conversation(memory, monkeypatch):
+    memory.conversation("c", "window:max_messages=4").add(user("48213"), assistant(), *turns(300))
+    with monkeypatch.context() as patch:
+        patch.setattr(remedy, "simulate_windows", lambda *_: st.stop())
+        app = visit("inspect", conversation="c", find="48213")
+    press(app, "Stop")
+    assert "Stopped." in words(app)
+    press(app, "Go on")
+    assert "A limit of 602 messages, or a pin, keeps it to the end." in words(app)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

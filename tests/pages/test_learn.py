@@ -147,3 +147,22 @@ def test_lessons_in_the_data_folder_are_listed_in_order_and_reread(home):
     assert "More pins" in words(app)
     (folder / "2.yaml").write_text(changed("Pins", "Mended pins"), encoding="utf-8")
     assert "Mended pins" in words(app.run())
+
+
+@pytest.mark.parametrize(
+    ("lesson", "policies"),
+    [
+        ("1-no-memory", ["window:max_messages=1", "summary", "recall", "keep-all"]),
+        ("4-system", ["langchain-trim:max_tokens=55", "langchain-trim:max_tokens=28", "su", "re"]),
+    ],
+)
+def test_what_if_stores_all_but_the_question_under_four_policies(memory, lesson, policies):
+    app = click(visit("learn", lesson=lesson, step="try"), "what_if")
+    chats = [memory.conversation(lane.id) for lane in app.session_state["lanes"]]
+    assert all(chat.policy.startswith(start) for chat, start in zip(chats, policies, strict=True))
+    assert not any(message.text.endswith("?") for chat in chats for message in chat.history())
+
+
+def test_a_lesson_of_several_conversations_offers_no_what_if():
+    app = visit("learn", lesson="8-users", step="try", setting="4")
+    assert "learn_what_if" not in [button.key for button in app.button]

@@ -12,7 +12,7 @@ from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.extended import ExtendedWindow
 from memory_core.policies.reasons import LIMITS
 from memory_core.policies.recall import is_semantic
-from memory_core.policies.summary import by_model
+from memory_core.policies.summary import Summarising, by_model
 from memory_core.records import StepTaken
 from memory_core.spans import covers
 from memory_core.ui.bubbles import html_bubble, meter, note, warning_box
@@ -91,12 +91,17 @@ def _remarks(past: Snapshot, policy: ExtendedWindow, settings: Settings) -> str:
         remarks.append("This conversation has no owner, so no profile. Name one in its settings.")
     if by_model(policy) and not settings.use_endpoint:
         remarks.append("The quoting reader cannot summarise; the extractive summariser stands in.")
+    summary = past.state.summary
+    is_empty = not (summary.latest.lines or summary.latest.written or summary.waiting)
+    has_lost = any(e.reason in LIMITS and e.seq >= past.state.cleared_at for e in past.evictions)
+    if isinstance(policy, Summarising) and is_empty and has_lost:
+        remarks.append("The summary is empty: it kept nothing of what has left.")
     if is_semantic(policy):
         caveat = "; the quoting reader still matches only words" * (not settings.use_endpoint)
         remarks.append(f"Recall uses {settings.embedder.name}{caveat}.")
     html = note(" ".join(remarks)) if remarks else ""
-    if past.state.summary.waiting and settings.use_endpoint:
-        attempts = [summary for summary in past.summaries if summary.summariser == "model"]
+    if summary.waiting and settings.use_endpoint:
+        attempts = [each for each in past.summaries if each.summariser == "model"]
         if attempts and attempts[-1].failure:
             advice = "Nothing is lost, and the next turn tries again."
             html += warning_box("The model gave no summary.", f"{attempts[-1].failure} {advice}")

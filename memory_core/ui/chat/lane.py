@@ -1,5 +1,6 @@
 """Draws one lane, and keeps the lanes moving while replies come in."""
 
+import re
 import time
 from collections.abc import Callable
 from itertools import count
@@ -69,6 +70,7 @@ def draw_header(number: int, chat: Conversation) -> None:
             st.session_state["open_lane"] = number
     spec = chat.policy
     words = in_html(in_words(spec) + ("" if chat.owner is None else f" · {chat.owner}"))
+    words = re.sub(r"(?<=\d) (?=\w)", "&nbsp;", words)  # A limit stays with its unit.
     hint = f"{words}&#10;{in_html(spec)}"
     heading.html(f'<div class="ml-title ml-two-lines" title="{hint}">{letter} · {words}</div>')
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 from memory_core.analysis.checker import Problem
 from memory_core.engine.snapshot import Snapshot
 from memory_core.messages import Message
+from memory_core.spans import covers
 from memory_core.ui.bubbles import FOLD_AT, bubble, message_bubble, problem_box, rule
 from memory_core.ui.chat.beyond import Beyond
 from memory_core.ui.clicks import Click, button
@@ -29,6 +30,7 @@ def stored_html(
     held = {message.seq: message for message in past.state.window.held}
     reasons = {eviction.seq: eviction.explanation for eviction in past.evictions}
     pinned = past.state.pinned_turns if can_pin else frozenset()
+    last_sent = past.steps[-1]._record.spans if past.steps else ()
 
     def html_of(message: Message) -> str:
         is_pinned = message.turn in pinned and message.kind != "system"
@@ -45,7 +47,9 @@ def stored_html(
             return message_bubble(held[message.seq], tags=tags, action=action, fold_at=fold_at)
         why = "" if message.damaged else reasons[message.seq]
         classes = "" if message.damaged else "ml-out"
-        tags = [(beyond.tags or {}).get(message.seq, "")]
+        # Else it would seem that the last reply came from a message that the model never saw.
+        was_sent = "was in the last prompt" * covers(last_sent, message.seq)
+        tags = [(beyond.tags or {}).get(message.seq, was_sent)]
         return message_bubble(
             message, tags=tags, why=why, classes=classes, action=action, fold_at=fold_at
         )

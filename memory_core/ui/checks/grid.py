@@ -48,10 +48,11 @@ def grid_html(board: Board, chosen: tuple[int, int]) -> str:
         look = "ml-chosen" * (index == chosen[0])
         body.append(f'<tr class="{look}"><th scope="row">{name}</th>{"".join(cells)}</tr>')
     totals = "".join(f"<td>{_total(board, column)}</td>" for column in range(len(board.columns)))
+    # Under a single check, the word would read as its verdict.
+    foot = f'<tfoot><tr><th scope="row">Passed</th>{totals}</tr></tfoot>' * (len(board.rows) > 1)
     return (
         '<div class="ml-prompt ml-scroll" tabindex="0"><table class="ml-checks">'
-        f"<thead><tr><th></th>{heads}</tr></thead><tbody>{''.join(body)}</tbody>"
-        f'<tfoot><tr><th scope="row">Passed</th>{totals}</tr></tfoot></table></div>'
+        f"<thead><tr><th></th>{heads}</tr></thead><tbody>{''.join(body)}</tbody>{foot}</table></div>"
     )
 
 

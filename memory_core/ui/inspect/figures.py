@@ -135,7 +135,7 @@ def _layout(moments: list[Moment], charts: dict[str, _Chart]) -> dict[str, Any]:
         "hoverlabel": {"align": "left"},
         "dragmode": False,
         "showlegend": True,
-        "legend": {**legend, "x": 0, "xanchor": "left", "y": 1.04},
+        "legend": {**legend, "x": 0, "xanchor": "left", "y": 1.05},
         "legend2": {**legend, "y": domains["3"][1] - 0.005},
         "xaxis": {
             "anchor": "y3",

@@ -45,7 +45,7 @@ def lifetimes(timeline: Timeline, per_row: int) -> list[Trace]:
             "hoverinfo": "text",
             "customdata": [min(stop, count - 1) for _, _, stop, _ in runs],
         }
-        | _labels(messages, [int(row) for row, *_ in runs])
+        | _labels(kind, messages, [int(row) for row, *_ in runs])
         for kind, runs in bars.items()
     ]
     ends = [run for runs in bars.values() for run in runs if run[2] < count]
@@ -97,7 +97,7 @@ def afterlives(timeline: Timeline, columns: list[list[Moment]], per_row: int) ->
     return [trace for trace in (lines, diamonds) if trace["x"]]
 
 
-def _labels(messages: list[Message], seqs: list[int]) -> Trace:
+def _labels(kind: str, messages: list[Message], seqs: list[int]) -> Trace:
     """Where there are few bars, each has room for the start of its message."""
     if len(messages) > _MOST_LABELLED:
         return {}
@@ -107,7 +107,7 @@ def _labels(messages: list[Message], seqs: list[int]) -> Trace:
         "insidetextanchor": "start",
         "textangle": 0,
         "constraintext": "none",
-        "textfont": {"color": "white", "size": 13, "weight": 600},
+        "textfont": {"color": "black" if kind == "tool" else "white", "size": 13, "weight": 600},
     }
 
 

@@ -62,4 +62,7 @@ def _destination(space: Workspace) -> str:
     if space.settings.use_endpoint:
         return f"To {space.settings.endpoint.host}, with the model that your application names."
     advice = " For real replies, connect an endpoint in Settings." * space.guest.is_operator
-    return f"To the quoting reader, which only quotes its prompt and is no language model.{advice}"
+    return (
+        "To the quoting reader, which is no language model: it only quotes its prompt, and calls "
+        f"no tools.{advice}"
+    )
