@@ -14,13 +14,11 @@ from memory_core.analysis.compare.subject import SAMPLE_MESSAGES, sampled, subje
 from memory_core.analysis.compare.tariffs import TARIFFS, first_of
 from memory_core.analysis.definitions import read_definitions
 from memory_core.cli.compare_output import print_for_people, print_json
-from memory_core.cli.shared import AsJson, CounterName, File
+from memory_core.cli.shared import AsJson, CounterName, File, progress_bar
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_BYTES, Json
 from memory_core.transcripts import open_file
-
-_BAR_STEPS = 1000
 
 
 def _option(name: str, metavar: str, help: str) -> object:
@@ -104,12 +102,8 @@ def compare(
     subjects = [subject_of(str(n), each.title, each, counter, definitions) for n, each in chosen]
     terms = replace(terms, factor=factor or reported_factor(subjects) or 1.0)
     study = Study(subjects, terms.rules, own)
-    hidden = not sys.stderr.isatty()
-    with typer.progressbar(length=_BAR_STEPS, file=sys.stderr, hidden=hidden) as bar:
-        comparison = comparing.compare(
-            study, terms, plan, lambda done, _: bar.update(int(done * _BAR_STEPS) - bar.pos)
-        )
-        bar.update(_BAR_STEPS - bar.pos)
+    with progress_bar("Comparing") as progress:
+        comparison = comparing.compare(study, terms, plan, lambda done, _: progress(done))
 
     notes = reading.notes.sentences()
     if html:

@@ -1,9 +1,8 @@
-import signal
 from contextlib import closing
 
 import typer
 
-from memory_core.cli.shared import AnyStore, printable, warn_if_experimental
+from memory_core.cli.shared import AnyStore, on_interrupt, printable, warn_if_experimental
 from memory_core.contract import CHECKS, run_check
 from memory_core.errors import MemoryCoreError
 from memory_core.stores import open_store
@@ -12,10 +11,8 @@ from memory_core.stores import open_store
 def contract(url: AnyStore) -> None:
     """Check that a store keeps the contract. Touches nothing else in it; exits 1 if it fails."""
     warn_if_experimental(url)
-    # Being told to stop then cleans up, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     failed = 0
-    with closing(open_store(url)) as store:
+    with on_interrupt("Stopped."), closing(open_store(url)) as store:
         for name in CHECKS:
             words = name.replace("_", " ")
             try:

@@ -5,13 +5,12 @@ from typing import Annotated
 import typer
 
 from memory_core.analysis.transfer.copying import Copied, Outcome, copy_store
-from memory_core.cli.shared import on_interrupt, printable, warn_if_experimental
+from memory_core.cli.shared import on_interrupt, printable, progress_bar, warn_if_experimental
 from memory_core.errors import InvalidInput
 from memory_core.messages import counted
 from memory_core.stores import open_store
 from memory_core.stores.urls import SQLITE, locate, sqlite_path
 
-_BAR_STEPS = 1000
 _MOST_NAMED = 10
 _WORDS: dict[Outcome, str] = {
     "copied": "copied",
@@ -38,18 +37,13 @@ def copy(
     warn_if_experimental(source, target)
     if ends[0][0] is not SQLITE:  # A mistyped prefix must not set up a schema in the source.
         source = f"{source.strip()}{'&' if '?' in source else '?'}create=false"
-    hidden = not sys.stderr.isatty()
     with (
         on_interrupt("Stopped. Run it again to copy the rest."),
         closing(open_store(source)) as old,
         closing(open_store(target)) as new,
-        typer.progressbar(
-            length=_BAR_STEPS, label="Copying", file=sys.stderr, hidden=hidden
-        ) as bar,
+        progress_bar("Copying") as progress,
     ):
-        copied = copy_store(
-            old, new, lambda done, total: bar.update(_BAR_STEPS * done // max(total, 1) - bar.pos)
-        )
+        copied = copy_store(old, new, lambda done, total: progress(done / max(total, 1)))
     _print(copied)
     raise typer.Exit(1 if copied.conflicts or copied.changed else 0)
 

@@ -1,5 +1,4 @@
 import re
-import signal
 import sys
 from collections.abc import Generator
 from contextlib import closing
@@ -8,14 +7,20 @@ from typing import Annotated
 import typer
 
 from memory_core.analysis.transfer import import_all, preview
-from memory_core.cli.shared import File, PolicySpec, StoreUrl, on_interrupt, printable, store_url
+from memory_core.cli.shared import (
+    File,
+    PolicySpec,
+    StoreUrl,
+    on_interrupt,
+    printable,
+    progress_bar,
+    store_url,
+)
 from memory_core.engine.memory import Memory
 from memory_core.errors import InvalidInput
 from memory_core.messages import counted, excerpt
 from memory_core.policies.spec import DEFAULT_POLICY
 from memory_core.transcripts import Reading, Transcript, open_file
-
-_BAR_STEPS = 1000
 
 
 def import_(
@@ -73,8 +78,6 @@ def _list(reading: Reading, picks: _Picks | None) -> None:
 
 
 def _import(reading: Reading, picks: _Picks | None, policy: str, url: str) -> None:
-    # Being told to stop then takes the import back, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         Memory(url, policy) as memory,
         closing(_with_bar(reading, picks, "Importing")) as source,
@@ -94,13 +97,12 @@ def _with_bar(
     reading: Reading, picks: _Picks | None, label: str
 ) -> Generator[Transcript, None, None]:
     """Raises at the end if a pick is beyond it, while an import can still be taken back."""
-    count, hidden = 0, not sys.stderr.isatty()
-    with typer.progressbar(length=_BAR_STEPS, label=label, file=sys.stderr, hidden=hidden) as bar:
+    count = 0
+    with progress_bar(label) as progress:
         for transcript in reading:
             count += 1
             yield transcript
-            bar.update(max(int(reading.progress * _BAR_STEPS) - bar.pos, 0))
-        bar.update(_BAR_STEPS - bar.pos)
+            progress(reading.progress)
     if picks and picks.highest > count:
         raise InvalidInput(
             f"--pick asks for number {picks.highest}, but {reading.name} holds "

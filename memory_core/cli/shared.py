@@ -1,8 +1,9 @@
 """Arguments and output that several commands share."""
 
 import json
+import signal
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -40,6 +41,8 @@ AnyStore = Annotated[
     typer.Argument(metavar="URL", help="Such as sqlite:///chat.db or postgresql://user@host/chat."),
 ]
 
+_BAR_STEPS = 1000
+
 
 def warn_if_experimental(*urls: str) -> None:
     for backend, _ in filter(None, map(locate, urls)):
@@ -49,11 +52,22 @@ def warn_if_experimental(*urls: str) -> None:
 
 @contextmanager
 def on_interrupt(sentence: str) -> Iterator[None]:
+    """Being told to stop then cleans up, as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except KeyboardInterrupt:
         print(sentence, file=sys.stderr)
         sys.exit(INTERRUPTED)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """On a terminal only. It is told the share that is done."""
+    hidden = not sys.stderr.isatty()
+    with typer.progressbar(length=_BAR_STEPS, label=label, file=sys.stderr, hidden=hidden) as bar:
+        yield lambda share: bar.update(max(int(share * _BAR_STEPS) - bar.pos, 0))
+        bar.update(_BAR_STEPS - bar.pos)
 
 
 def store_url(context: typer.Context, given: str | None) -> str:

@@ -1,5 +1,4 @@
 import json
-import signal
 import sys
 from contextlib import closing
 from typing import Annotated
@@ -14,11 +13,10 @@ from memory_core.cli.shared import (
     PolicySpec,
     on_interrupt,
     print_table,
+    progress_bar,
     warn_if_experimental,
 )
 from memory_core.stores import open_store
-
-_BAR_STEPS = 1000
 
 
 def _number(help: str) -> object:
@@ -37,16 +35,12 @@ def stress(
     """Load-test a store with conversations of its own. Exits 1 if a turn fails or is lost."""
     load = Load(conversations, turns, threads, seconds, policy)
     warn_if_experimental(url)
-    # Being told to stop then cleans up, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    hidden = not sys.stderr.isatty()
     with (
         on_interrupt(f"Stopped; {LEFTOVERS}"),
         closing(open_store(url)) as store,
-        typer.progressbar(length=_BAR_STEPS, file=sys.stderr, hidden=hidden) as bar,
+        progress_bar("Testing") as progress,
     ):
-        found = stressing.stress(store, load, lambda x: bar.update(int(x * _BAR_STEPS) - bar.pos))
-        bar.update(_BAR_STEPS - bar.pos)
+        found = stressing.stress(store, load, progress)
     (_print_json if as_json else _print)(found)
     for sentence, count in found.errors.most_common(3):
         print(f"{count:,} failed: {sentence}", file=sys.stderr)
