@@ -16,6 +16,7 @@ from memory_core.ui.conversations.rows import draw_row, store_summary
 from memory_core.ui.conversations.searching import draw_search
 from memory_core.ui.conversations.stressing import draw_load_test
 from memory_core.ui.live import keep_up, list_stamp
+from memory_core.ui.paging import paged
 from memory_core.ui.workspace import Workspace, workspace
 
 PAGE = 10
@@ -77,10 +78,9 @@ def draw_list(space: Workspace, stored: list[Listed], query: str) -> None:
     elif not matching:
         st.info("No title or id holds that text.")
 
-    rows, pages = st.container(gap="xsmall"), -(-len(matching) // PAGE)
-    page = st.pagination(pages, key=f"page:{pages}") if pages > 1 else 1
-    with rows:
-        for each in matching[(page - 1) * PAGE :][:PAGE]:
+    rows = st.container(gap="xsmall")
+    for each in paged(matching, PAGE, "page"):
+        with rows:
             draw_row(each, space)
 
 

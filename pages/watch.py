@@ -7,6 +7,7 @@ from memory_core.ui.bubbles import warning_box
 from memory_core.ui.discretion import told
 from memory_core.ui.frame import plain_errors
 from memory_core.ui.live import keep_up, list_stamp
+from memory_core.ui.paging import paged
 from memory_core.ui.watch.card import draw_watch
 from memory_core.ui.watch.pointing import draw_setup
 from memory_core.ui.workspace import workspace
@@ -31,10 +32,9 @@ with recordings, plain_errors():
     watches = space.watches.all()
     if not watches:
         st.info("**Waiting for the first call.** It shows here as it happens.")
-    cards, pages = st.container(), -(-len(watches) // PAGE)
-    page = st.pagination(pages, key=f"watches:{pages}") if pages > 1 else 1
+    cards = st.container()
     # By name within a page, so that two busy applications do not keep changing places.
-    for watch in sorted(watches[(page - 1) * PAGE :][:PAGE], key=lambda each: each.name):
+    for watch in sorted(paged(watches, PAGE, "watches"), key=lambda each: each.name):
         with cards.container(border=True, gap="xsmall"), plain_errors():
             draw_watch(watch, space)
     st.markdown(STEPS)

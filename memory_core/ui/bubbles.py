@@ -76,6 +76,21 @@ def message_bubble(
     return html_bubble(message.kind, body, figures, [*tags, edit], why, classes, action)
 
 
+def column(parts: Iterable[str]) -> str:
+    """`parts` are HTML."""
+    return f'<div class="ml-list">{"".join(parts)}</div>'
+
+
+def scrolling(inside: str) -> str:
+    """Fills what is left of its panel. `inside` is HTML."""
+    return f'<div class="ml-prompt ml-scroll" tabindex="0">{inside}</div>'
+
+
+def one_line(text: str, hint: str = "") -> str:
+    """A title. Where it is cut short, the pointer shows all of it, or the `hint`."""
+    return f'<div class="ml-title" title="{in_html(hint or text)}">{in_html(text)}</div>'
+
+
 def rule(text: str) -> str:
     return f'<div class="ml-rule">{in_html(text)}</div>'
 

@@ -9,7 +9,7 @@ from memory_core.hosting.door import Guest
 from memory_core.hosting.host import current_host
 from memory_core.locations import data_folder
 
-STORE_IS_DOWN = "The store does not answer just now. If that lasts, tell whoever runs this server."
+_STORE_IS_DOWN = "The store does not answer just now. If that lasts, tell whoever runs this server."
 
 _log = logging.getLogger("memory_core")
 
@@ -22,7 +22,7 @@ def told(error: MemoryCoreError, guest: Guest) -> str:
         return "That was written by a newer release of Memory Lab than this server's."
     if isinstance(error, StoreError):
         _log.warning("A page failed. %s", error)
-        return STORE_IS_DOWN
+        return _STORE_IS_DOWN
     sentence = str(error)
     for folder in (current_host().options.folder, data_folder(), Path.home()):
         if folder and folder.name:

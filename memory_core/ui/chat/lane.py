@@ -17,6 +17,7 @@ from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import in_words, parse_spec
 from memory_core.ui import links
 from memory_core.ui.admission import is_admitted
+from memory_core.ui.bubbles import one_line
 from memory_core.ui.chat.beyond import beyond
 from memory_core.ui.chat.lanes import LETTERS
 from memory_core.ui.chat.spark import spark_figure
@@ -138,7 +139,7 @@ def _offer_again(
 
     if reason:
         show_error(f"{reason.removesuffix('.')}. Nothing was stored.")
-    st.html(f'<div class="ml-title">Not sent: {in_html(" · ".join(unsent)[:300])}</div>')
+    st.html(one_line(f"Not sent: {' · '.join(unsent)[:300]}"))
     with st.container(horizontal=True, gap="xsmall"):
         if st.button("Send again", type="primary", key=f"again:{number}"):
             space.replies.dismiss(chat.id)

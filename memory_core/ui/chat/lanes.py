@@ -16,8 +16,12 @@ from memory_core.ui.literal import plain
 
 LETTERS = "ABCD"
 
-FIRST_POLICIES = ("window:max_messages=6", "window:max_tokens=500")
-FURTHER_POLICIES = ("hybrid:max_tokens=300", "langchain4j-messages:max_messages=6", *FIRST_POLICIES)
+_FIRST_POLICIES = ("window:max_messages=6", "window:max_tokens=500")
+FURTHER_POLICIES = (
+    "hybrid:max_tokens=300",
+    "langchain4j-messages:max_messages=6",
+    *_FIRST_POLICIES,
+)
 
 
 class Lane(NamedTuple):
@@ -45,12 +49,12 @@ def new_lanes(policies: Iterable[str]) -> list[Lane]:
 
 def current_lanes() -> list[Lane]:
     """From the URL; else as this browser last had them; else two new ones."""
-    lanes = _from_url() or st.session_state.get("lanes") or new_lanes(FIRST_POLICIES)
-    keep_lanes(lanes)
+    lanes = _from_url() or st.session_state.get("lanes") or new_lanes(_FIRST_POLICIES)
+    _keep_lanes(lanes)
     return lanes
 
 
-def keep_lanes(lanes: list[Lane]) -> None:
+def _keep_lanes(lanes: list[Lane]) -> None:
     st.session_state["lanes"] = lanes
     address = {"lane": [x.id for x in lanes], "policy": [x.policy for x in lanes]}
     if any(lane.owner for lane in lanes):
@@ -64,7 +68,7 @@ def keep_lanes(lanes: list[Lane]) -> None:
 
 def show_lanes(lanes: list[Lane], example: str | None = None) -> None:
     """Change the lanes, and draw the page again."""
-    keep_lanes(lanes)
+    _keep_lanes(lanes)
     st.query_params.pop("example", None)
     if example:
         st.query_params["example"] = example

@@ -9,6 +9,7 @@ from memory_core.messages import counted
 from memory_core.policies.spec import in_words
 from memory_core.scenarios.checking import Result
 from memory_core.scenarios.judging import CAUSES
+from memory_core.ui.bubbles import scrolling
 from memory_core.ui.checks.board import OBSERVED, Board
 from memory_core.ui.clicks import Click, button
 from memory_core.ui.literal import in_html, plain
@@ -50,9 +51,9 @@ def grid_html(board: Board, chosen: tuple[int, int]) -> str:
     totals = "".join(f"<td>{_total(board, column)}</td>" for column in range(len(board.columns)))
     # Under a single check, the word would read as its verdict.
     foot = f'<tfoot><tr><th scope="row">Passed</th>{totals}</tr></tfoot>' * (len(board.rows) > 1)
-    return (
-        '<div class="ml-prompt ml-scroll" tabindex="0"><table class="ml-checks">'
-        f"<thead><tr><th></th>{heads}</tr></thead><tbody>{''.join(body)}</tbody>{foot}</table></div>"
+    return scrolling(
+        '<table class="ml-checks">'
+        f"<thead><tr><th></th>{heads}</tr></thead><tbody>{''.join(body)}</tbody>{foot}</table>"
     )
 
 

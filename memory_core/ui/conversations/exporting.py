@@ -9,9 +9,9 @@ from memory_core.analysis.transfer import FORMATS, export_lines, export_one
 from memory_core.engine.listing import Listed
 from memory_core.engine.memory import Memory
 from memory_core.messages import counted
-from memory_core.ui.bubbles import note
+from memory_core.ui.bubbles import note, one_line
 from memory_core.ui.frame import plain_errors, stay_admitted
-from memory_core.ui.literal import in_html, in_markdown, plain
+from memory_core.ui.literal import in_markdown, plain
 
 _KEY = "exporting"
 # Up to this many, the file is made as soon as a format is chosen.
@@ -37,7 +37,7 @@ def _dialog(memory: Memory, one: Listed | None, stored: list[Listed]) -> None:
     stay_admitted()
     messages = one.messages if one else sum(each.messages for each in stored)
     subject = one.name if one else f"Everything: {counted(len(stored), 'conversation')}"
-    st.html(f'<div class="ml-title">{in_html(subject)}</div>')
+    st.html(one_line(subject))
     format = st.radio(
         "Format",
         list(FORMATS),

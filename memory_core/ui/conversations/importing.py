@@ -15,13 +15,13 @@ from memory_core.messages import counted
 from memory_core.policies.spec import DEFAULT_POLICY, in_words
 from memory_core.transcripts import Reading
 from memory_core.ui.admission import ticket
-from memory_core.ui.bubbles import note
+from memory_core.ui.bubbles import note, one_line
 from memory_core.ui.conversations.choosing import choose
 from memory_core.ui.conversations.job import Job, Stopped, Tick
 from memory_core.ui.conversations.picking import draw_table, matching
 from memory_core.ui.discretion import told
 from memory_core.ui.frame import show_error
-from memory_core.ui.literal import in_html, in_markdown
+from memory_core.ui.literal import in_markdown
 from memory_core.ui.policy_form import policy_form
 
 _KEY, _OUTCOME = "importing", "imported"
@@ -86,7 +86,7 @@ def _close() -> None:
 def _heading(state: _Import, about: str) -> None:
     title = state.reading.name if state.reading else "Import conversations"
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.html(f'<div class="ml-title">{in_html(title)}</div>{note(about)}')
+        st.html(one_line(title) + note(about))
         if state.reading:
             st.button("Choose another file", on_click=open_import)
         st.button("Cancel", on_click=_close)
@@ -209,7 +209,7 @@ def _wait(
         return
     with view.container(border=True, horizontal=True, vertical_alignment="center"):
         with st.container(gap="xsmall"):
-            st.html(f'<div class="ml-title">{in_html(title)}</div>')
+            st.html(one_line(title))
             bar = st.progress(*progress())
         st.button("Stop", icon=":material/stop:", on_click=stop, disabled=job.is_stopping)
     while not job.wait(_REPAINT_SECONDS):

@@ -6,11 +6,11 @@ from memory_core.engine.listing import Listed
 from memory_core.messages import counted
 from memory_core.policies.spec import in_words
 from memory_core.ui import links
-from memory_core.ui.bubbles import note
+from memory_core.ui.bubbles import note, one_line
 from memory_core.ui.conversations.exporting import open_export
 from memory_core.ui.conversations.health import whereabouts
 from memory_core.ui.frame import plain_errors
-from memory_core.ui.literal import in_html, plain
+from memory_core.ui.literal import plain
 from memory_core.ui.workspace import Workspace
 
 
@@ -36,7 +36,7 @@ def draw_row(stored: Listed, space: Workspace) -> None:
     written = f"{stored.updated_at.astimezone():%Y-%m-%d %H:%M}"
     with st.container(border=True, horizontal=True, vertical_alignment="center", key=f"row_{key}"):
         st.html(
-            f'<div class="ml-title" title="Id: {in_html(stored.id)}">{in_html(stored.name)}</div>'
+            one_line(stored.name, f"Id: {stored.id}")
             + note(f"{stored.trouble or figures} · {written}")
         )
         id = plain(stored.id)

@@ -9,7 +9,15 @@ from memory_core.analysis.why_recalled import why_recalled
 from memory_core.engine.summaries import Summary
 from memory_core.messages import counted, excerpt, readable
 from memory_core.records import Recalled
-from memory_core.ui.bubbles import FOLD_AT, html_bubble, message_bubble, note, rule, warning_box
+from memory_core.ui.bubbles import (
+    FOLD_AT,
+    column,
+    html_bubble,
+    message_bubble,
+    note,
+    rule,
+    warning_box,
+)
 from memory_core.ui.literal import in_html
 
 _MOST_SOURCES = 60
@@ -64,7 +72,7 @@ def summary_html(timeline: Timeline, summary: Summary, found: Collection[int]) -
         parts.append(message_bubble(message, classes=classes, seq=True, fold_at=FOLD_AT // 2))
     if len(summary.seqs) > _MOST_SOURCES:
         parts.append(note(f"And more, up to message {summary.seqs[-1]:,}."))
-    return f'<div class="ml-list">{"".join(parts)}</div>'
+    return column(parts)
 
 
 def difference_html(before: str, after: str) -> str:
@@ -117,7 +125,7 @@ def recall_html(timeline: Timeline, moment: Moment, found: Collection[int]) -> s
     if record.missed:
         parts.append(rule("the best that did not fit"))
         parts += (explained(hit, False) for hit in record.missed)
-    return f'<div class="ml-list">{"".join(parts)}</div>'
+    return column(parts)
 
 
 def hit_bubble(

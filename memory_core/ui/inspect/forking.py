@@ -7,10 +7,11 @@ import streamlit as st
 
 from memory_core.analysis.fork import Fork, only_in
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.ui.bubbles import note
+from memory_core.ui.bubbles import note, scrolling
 from memory_core.ui.frame import plain_errors
 from memory_core.ui.inspect.controls import show_step
 from memory_core.ui.inspect.panel import answer_html, heading_html, page_count, prompt_html
+from memory_core.ui.paging import page_choice
 from memory_core.ui.policy_form import policy_form
 
 
@@ -48,13 +49,13 @@ def draw_remark(fork: Fork, moment: Moment) -> None:
 
 def draw_sides(fork: Fork, moment: Moment, found: Sequence[int]) -> None:
     for number, (timeline, own, only) in enumerate(_sides(fork, moment)):
-        key, pages = f"inspect_prompt_{number}", page_count(own)
+        key = f"inspect_prompt_{number}"
         with st.container(border=True, key=key, height="stretch", gap="xsmall"):
             st.html(heading_html(timeline, own))
             slot = st.empty()
-            page = st.pagination(pages, key=f"{key}:{pages}") if pages > 1 else 1
+            page = page_choice(page_count(own), key)
             inside = prompt_html(timeline, own, set(found), page, only)
-            slot.html(f'<div class="ml-prompt ml-scroll" tabindex="0">{inside}</div>')
+            slot.html(scrolling(inside))
 
 
 def sides_html(fork: Fork, moment: Moment, found: Sequence[int]) -> str:

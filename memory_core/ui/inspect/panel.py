@@ -9,7 +9,16 @@ from memory_core.messages import Message, counted, excerpt, readable, readable_d
 from memory_core.policies.spec import in_words
 from memory_core.records import UNSAVED
 from memory_core.spans import covers
-from memory_core.ui.bubbles import FOLD_AT, bubble, message_bubble, meter, note, problem_box, rule
+from memory_core.ui.bubbles import (
+    FOLD_AT,
+    bubble,
+    column,
+    message_bubble,
+    meter,
+    note,
+    problem_box,
+    rule,
+)
 from memory_core.ui.inspect.beyond import hit_bubble
 from memory_core.ui.literal import in_html
 
@@ -118,7 +127,7 @@ def prompt_html(
         if not sent and not step.damaged:
             parts.append(note("The prompt holds no messages."))
         parts += [rule("the reply that followed"), message_bubble(messages[step.seq], seq=True)]
-    return f'<div class="ml-list">{"".join(parts)}</div>'
+    return column(parts)
 
 
 def _carried(timeline: Timeline, moment: Moment, found: Collection[int]) -> dict[int | None, str]:

@@ -9,7 +9,7 @@ import streamlit as st
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.messages import counted
 from memory_core.ui import links
-from memory_core.ui.bubbles import message_bubble, note, rule
+from memory_core.ui.bubbles import column, message_bubble, note, rule, scrolling
 from memory_core.ui.checks.form import remember_button
 from memory_core.ui.inspect.beyond import recall_html, summary_html, version_at, version_labels
 from memory_core.ui.inspect.controls import show_step
@@ -17,6 +17,7 @@ from memory_core.ui.inspect.figures import band_html, latency_figure
 from memory_core.ui.inspect.panel import PAGE, heading_html, page_count, prompt_html
 from memory_core.ui.inspect.sources import Source
 from memory_core.ui.literal import distinct, plain
+from memory_core.ui.paging import page_choice, paged
 from memory_core.ui.uploads import held_file
 
 _NO_TOOLBAR = {"displayModeBar": False}
@@ -77,16 +78,15 @@ def draw_panel(timeline: Timeline, moment: Moment, found: Sequence[int]) -> Call
     with st.container(border=True, key="inspect_prompt", height="stretch", gap="xsmall"):
         st.html(heading_html(timeline, moment))
         part, version = _part_choice(timeline, moment)
-        slot, page = st.empty(), 1
+        slot = st.empty()
         if part == "Summary":
             inside = summary_html(timeline, timeline.past.summaries[version], wanted)
         elif part == "Recall":
             inside = recall_html(timeline, moment, wanted)
         else:
-            if page_count(moment) > 1:
-                page = st.pagination(page_count(moment), key=f"prompt_page:{page_count(moment)}")
+            page = page_choice(page_count(moment), "prompt_page")
             inside = prompt_html(timeline, moment, wanted, page, action=remember_button)
-        slot.html(f'<div class="ml-prompt ml-scroll" tabindex="0">{inside}</div>')
+        slot.html(scrolling(inside))
     opening = "" if part == "Prompt" else f"{rule(part.lower())}{inside}{rule('the prompt')}"
     return lambda: opening + prompt_html(timeline, moment, wanted)
 
@@ -143,7 +143,7 @@ def draw_window(timeline: Timeline) -> None:
         message_bubble(m, why=reasons.get(m.seq, ""), classes="ml-out" * (m.seq in reasons))
         for m in past.messages[-PAGE:]
     )
-    st.html(f'<div class="ml-list">{"".join(bubbles)}</div>')
+    st.html(column(bubbles))
 
 
 def draw_file_notes(source: Source) -> None:
@@ -163,8 +163,8 @@ def draw_details(timeline: Timeline, source: Source) -> None:
             )
     table = st.expander(f"All evictions ({len(evictions):,})", key="evictions", on_change="rerun")
     if table.open and evictions:
-        pages = -(-len(evictions) // PAGE)
-        page = table.pagination(pages, key=f"eviction_page:{pages}") if pages > 1 else 1
+        with table:
+            listed = paged(evictions, PAGE, "eviction_page")
         # Not a dataframe, whose CSV download would hand message text to a spreadsheet as formulas.
         bubbles = (
             message_bubble(
@@ -175,9 +175,9 @@ def draw_details(timeline: Timeline, source: Source) -> None:
                 action=remember_button(messages[eviction.seq]),
                 seq=True,
             )
-            for eviction in evictions[(page - 1) * PAGE :][:PAGE]
+            for eviction in listed
         )
-        table.html(f'<div class="ml-list">{"".join(bubbles)}</div>')
+        table.html(column(bubbles))
     timed = [m for m in timeline.moments if {"model", "first_token_seconds"} <= set(m.step.report)]
     if timed:
         st.plotly_chart(latency_figure(timed), height=300, config=_NO_TOOLBAR)

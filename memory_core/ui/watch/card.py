@@ -6,9 +6,9 @@ from memory_core.engine.listing import Listed
 from memory_core.hosting.watching import Watch
 from memory_core.messages import counted
 from memory_core.ui import links
-from memory_core.ui.bubbles import note, warning_box
+from memory_core.ui.bubbles import column, note, one_line, warning_box
 from memory_core.ui.checks.shelf import MINE
-from memory_core.ui.literal import in_html
+from memory_core.ui.paging import paged
 from memory_core.ui.watch.glance import glance_at
 from memory_core.ui.watch.recordings import RECORDING, recording_key
 from memory_core.ui.workspace import Workspace
@@ -19,8 +19,7 @@ _PAGE = 8
 def draw_watch(watch: Watch, space: Workspace) -> None:
     current = watch.conversations.get(watch.recording, [])
     with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
-        title = f"{watch.name} · recording {watch.recording}"
-        st.html(f'<div class="ml-title">{in_html(title)}</div>')
+        st.html(one_line(f"{watch.name} · recording {watch.recording}"))
         if len(current) > 1:
             address = {RECORDING: recording_key(watch.name, watch.recording)}
             st.page_link(links.COMPARE, label="Compare all", query_params=address)
@@ -37,7 +36,7 @@ def draw_watch(watch: Watch, space: Workspace) -> None:
             st.rerun()
     reasons = (note(f"Unrecorded: {why} ({count:,}).") for why, count in watch.unrecorded.items())
     warnings = (warning_box("", each) for each in watch.warnings)
-    st.html(f'<div class="ml-list">{"".join([note(_counts(watch)), *reasons, *warnings])}</div>')
+    st.html(column([note(_counts(watch)), *reasons, *warnings]))
     if not watch.calls:
         st.html(note("Waiting for the first call of this recording."))
     _draw_conversations(current, f"{watch.name}:current", space)
@@ -78,9 +77,8 @@ def _draw_earlier(watch: Watch, numbers: list[int], space: Workspace) -> None:
 def _draw_conversations(stored: list[Listed], key: str, space: Workspace) -> None:
     if not stored:
         return
-    rows, pages = st.container(gap="xsmall"), -(-len(stored) // _PAGE)
-    page = st.pagination(pages, key=f"page:{key}:{pages}") if pages > 1 else 1
-    for each in stored[(page - 1) * _PAGE :][:_PAGE]:
+    rows = st.container(gap="xsmall")
+    for each in paged(stored, _PAGE, f"page:{key}"):
         with rows.container(
             border=True,
             horizontal=True,
@@ -88,8 +86,7 @@ def _draw_conversations(stored: list[Listed], key: str, space: Workspace) -> Non
             vertical_alignment="center",
             key=f"row_{each.id}",
         ):
-            name = in_html(each.name)
-            st.html(f'<div class="ml-title" title="{name}">{name}</div>{_figures(each, space)}')
+            st.html(one_line(each.name) + _figures(each, space))
             for link, label, icon in (
                 (links.INSPECT, "Inspect", ":material/search:"),
                 (links.COMPARE, "Compare", ":material/balance:"),
