@@ -18,8 +18,8 @@ MOST_ROWS = 120
 # From the top down: lifetimes, tokens, evictions; or with the message count before the last.
 _DOMAINS = {"": (0.58, 1.0), "2": (0.215, 0.505), "3": (0.0, 0.135)}
 _DOMAINS_WITH_COUNT = {"": (0.66, 1.0), "2": (0.38, 0.59), "4": (0.185, 0.305), "3": (0.0, 0.11)}
-# The band relies on these, so the axes may not widen them.
-_MARGIN = {"l": 72, "r": 4, "t": 50, "b": 46}
+# The band relies on these, so nothing may widen them. The top has room for two rows of legend.
+_MARGIN = {"l": 72, "r": 4, "t": 68, "b": 46}
 _FONT = {"size": 13}
 
 
@@ -130,12 +130,14 @@ def _layout(moments: list[Moment], charts: dict[str, _Chart]) -> dict[str, Any]:
     legend |= {"bgcolor": "rgba(0,0,0,0)", "traceorder": "normal"}
     layout: dict[str, Any] = {
         "barmode": "overlay",
-        "margin": _MARGIN,
+        "margin": {**_MARGIN, "autoexpand": False},
         "hovermode": "closest",
         "hoverlabel": {"align": "left"},
         "dragmode": False,
         "showlegend": True,
-        "legend": {**legend, "x": 0, "xanchor": "left", "y": 1.05},
+        "legend": legend
+        | {"xref": "container", "x": 0, "xanchor": "left"}
+        | {"yref": "container", "y": 1, "yanchor": "top"},
         "legend2": {**legend, "y": domains["3"][1] - 0.005},
         "xaxis": {
             "anchor": "y3",
@@ -164,7 +166,6 @@ def _layout(moments: list[Moment], charts: dict[str, _Chart]) -> dict[str, Any]:
             "title": {"text": unit, "font": _FONT, "standoff": 6},
             "tickformat": ",d",
             "tickfont": _FONT,
-            "automargin": False,
             "fixedrange": True,
             "zeroline": False,
             **axis,
