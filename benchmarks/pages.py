@@ -22,7 +22,7 @@ from memory_core import Memory
 _POLICY = "window:max_tokens=1000"
 _LONG, _SHORT = 10_000, 20
 _LANES = 4
-_ROUNDS = 15
+_STEPS, _SENDS = 21, 9
 _STARTS = 3
 _PATIENCE_MS = 180_000
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
@@ -54,8 +54,8 @@ def page_speed() -> Iterator[Result | Score]:
         _fill(store)
         with memory_lab(Path(home), "--store", store) as (port, _):
             address = f"http://127.0.0.1:{port}"
-            yield _compared("Inspect, one step", _step, browser, address)
-            yield _compared("Chat, replies in four lanes", _send, browser, address)
+            yield _compared("Inspect, one step", _step, _STEPS, browser, address)
+            yield _compared("Chat, replies in four lanes", _send, _SENDS, browser, address)
         seconds = statistics.median(_start(browser) for _ in range(_STARTS))
         yield Score("From starting memory-lab to the first usable page", seconds, "s")
 
@@ -69,21 +69,25 @@ def _chromium() -> Iterator[Browser]:
 
 
 def _fill(store: str) -> None:
-    """A short conversation would not stay short, so each round of sending has its own."""
+    """A send changes what a lane shows, so each has conversations of its own."""
     talk = messages(_LONG, "English")
     with Memory(store, _POLICY) as memory:
-        for size, sets in ((_LONG, 1), (_SHORT, _ROUNDS + 1)):
-            for number in range(sets * _LANES):
+        for size in (_LONG, _SHORT):
+            for number in range((_SENDS + 1) * _LANES):
                 memory.conversation(f"{size}-{number}").add(*talk[:size])
 
 
 def _compared(
-    name: str, act: Callable[[Page, str, int, int], float], browser: Browser, address: str
+    name: str,
+    act: Callable[[Page, str, int, int], float],
+    rounds: int,
+    browser: Browser,
+    address: str,
 ) -> Result:
     """The sizes take turns, each in its own tab. The first round only warms up."""
     tabs = {size: _tab(browser) for size in (_LONG, _SHORT)}
     times: dict[int, list[float]] = {size: [] for size in tabs}
-    for number in range(_ROUNDS + 1):
+    for number in range(rounds + 1):
         for size, tab in tabs.items():
             times[size].append(act(tab, address, size, number))
     for tab in tabs.values():
@@ -107,17 +111,17 @@ def _step(tab: Page, address: str, size: int, number: int) -> float:
 
 def _send(tab: Page, address: str, size: int, number: int) -> float:
     """The quoting reader answers at once, so the time is all ours."""
-    first, earlier = (0, number) if size == _LONG else (number * _LANES, 0)
+    first = number * _LANES
     lanes = "&".join(f"lane={size}-{first + lane}" for lane in range(_LANES))
     if number == 0:
         tab.goto(f"{address}/?{lanes}")
-    elif size == _SHORT:
+    else:
         tab.evaluate(_GO, f"?{lanes}")
         tab.wait_for_selector(f".st-key-lane_{_LANES - 1} a[href$='{size}-{first + _LANES - 1}']")
     _settle(tab, charts=_LANES)
     box = tab.get_by_placeholder("Type a message")
     box.fill("When does the train leave?")
-    replies = [".ml-assistant .ml-figures", f"turn {size // 2 + earlier + 1} ", _LANES]
+    replies = [".ml-assistant .ml-figures", f"turn {size // 2 + 1} ", _LANES]
     tab.evaluate(_STOPWATCH, ["keydown", [replies]])
     box.press("Enter")
     return _elapsed(tab, charts=_LANES)
