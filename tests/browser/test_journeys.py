@@ -151,7 +151,7 @@ def test_replies_stream_together_survive_a_closed_tab_and_can_be_stopped(
 
 def test_a_long_conversation_pages_exports_and_asks_before_deleting(tab, chromium, tmp_path, url):
     with Memory(url) as memory:
-        memory.conversation("long").add(user("The very first"), assistant(), *turns(30))
+        memory.conversation("long").add(user("The very first"), assistant(), *turns(25))
     with serving(COMMAND, tmp_path, MEMORY_LAB_STORE=url) as address:
         page = tab(f"{address}/?lane=long")
         page.get_by_role("button", name="Show earlier (22)").click()
@@ -161,7 +161,7 @@ def test_a_long_conversation_pages_exports_and_asks_before_deleting(tab, chromiu
         page.get_by_role("button", name="Export", exact=True).click()
         with page.expect_download() as download:
             page.get_by_role("button", name="Download").click()
-        assert len(json.loads(download.value.path().read_bytes())["messages"]) == 62
+        assert len(json.loads(download.value.path().read_bytes())["messages"]) == 52
         page.keyboard.press("Escape")
         page.get_by_role("button", name="Delete").first.click()
         page.get_by_role("button", name="Delete for good").click()

@@ -133,7 +133,7 @@ def test_message_text_is_never_markup_and_a_long_conversation_is_paged(memory):
     app = visit("chat", lane="c")
     assert "<img" not in markup(app)
     assert '<img src="x" onerror="y"> ␀ \ufffd' in words(app)
-    assert "Show earlier (962)" in words(app)
+    assert "Show earlier (972)" in words(app)
     assert markup(app).count('class="ml-bubble') == 40
 
 

@@ -32,6 +32,8 @@ from memory_core.ui.workspace import Workspace
 INPUT = "message"
 TARGET = "target"
 
+_RECENT = 40
+"""The messages that are read for the page, the chart and the last prompt's faults."""
 _REPAINT_SECONDS = 0.1
 _REPAINTS_A_LOOK = 10
 
@@ -80,7 +82,7 @@ def draw_body(number: int, chat: Conversation, space: Workspace) -> Live | None:
     # Read before the messages, so that a commit in between causes another run, not a stale lane.
     job = space.replies.job(chat.id)
     commits, summarising = job.commits if job else 0, is_summarising(chat)
-    past = snapshot(chat, last=PAGE)
+    past = snapshot(chat, last=_RECENT)
     state, policy = past.state, parse_spec(past.state.spec)
     extras = beyond(chat, past, policy, space.settings)
     st.html(extras.meter + extras.leading)

@@ -12,7 +12,8 @@ from memory_core.ui.chat.beyond import Beyond
 from memory_core.ui.clicks import Click, button
 from memory_core.ui.replies import Job
 
-PAGE = 40
+# Every send has the browser lay out each lane's page anew, and about six messages are in view.
+PAGE = 30
 
 _FIRST_WORDS = (
     '<div class="ml-empty">A model remembers nothing: it knows only the messages that are sent '
