@@ -134,7 +134,7 @@ def test_message_text_is_never_markup_and_a_long_conversation_is_paged(memory):
     assert "<img" not in markup(app)
     assert '<img src="x" onerror="y"> ␀ \ufffd' in words(app)
     assert "Show earlier (972)" in words(app)
-    assert markup(app).count('class="ml-bubble') == 40
+    assert markup(app).count('class="ml-bubble') == 30
 
 
 def test_a_lanes_chart_marks_evictions_of_messages_older_than_the_page():
