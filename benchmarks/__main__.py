@@ -14,6 +14,7 @@ from benchmarks.facts import facts_kept
 from benchmarks.large_import import large_import
 from benchmarks.length import at_length
 from benchmarks.measures import file_size, replay_speed
+from benchmarks.pages import page_speed
 from benchmarks.peers import in_memory, on_sqlite
 from benchmarks.proxy import proxy_delay
 from benchmarks.recall_cost import index_memory, prompt_speed
@@ -33,6 +34,7 @@ def main() -> bool:
         "sqlite": on_sqlite,
         "length": at_length,
         "start": starting,
+        "pages": page_speed,
         "replay": replay_speed,
         "file": file_size,
         "prompt": prompt_speed,

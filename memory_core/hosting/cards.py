@@ -70,5 +70,7 @@ def now() -> int:
 
 
 def _card(head: Head) -> Card:
-    framed = unframe(bytes(head.body))
-    return Card(head, framed[1][0] if framed else {})
+    match unframe(bytes(head.body)):
+        case (_, [dict(value), *_]):
+            return Card(head, value)
+    return Card(head, {})

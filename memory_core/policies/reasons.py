@@ -1,6 +1,8 @@
 """The sentence for each eviction. It is made on reading, from a stored code and numbers."""
 
+import sys
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from memory_core.errors import InvalidInput
@@ -110,10 +112,19 @@ def _clause(left: Left) -> str:
         return REASONS["max_age"].clause.format(" ".join(age[:shown]), " ".join(limit[:shown]))
     if left.reason in REASONS:
         return REASONS[left.reason].clause.format(*left.numbers)
-    for name in policy_names():
-        with suppress(InvalidInput, LookupError):
-            return policy_class(name).reasons[left.reason].format(*left.numbers)
+    if clause := _plugins_clause(left.reason, tuple(sys.path)):
+        with suppress(LookupError):
+            return clause.format(*left.numbers)
     return f"the rule {left.reason} applied"
+
+
+@lru_cache(maxsize=256)
+def _plugins_clause(reason: str, path: tuple[str, ...]) -> str | None:
+    """Listing the installed packages takes milliseconds. `path` is where they are looked for."""
+    for name in policy_names():
+        with suppress(InvalidInput, KeyError):
+            return policy_class(name).reasons[reason]
+    return None
 
 
 def _in_units(seconds: int) -> list[str]:

@@ -44,7 +44,9 @@ class InMemoryStore:
             log = self._logs.get(head.key)
             if log is None or log.head.origin != head.origin:
                 return []
-            entries, reach = log.entries, head.length
+            entries, reach = log.entries, min(head.length, len(log.entries))
+            if reach <= 0:
+                return []
             floor = entries[bisect_right(entries, start, hi=reach, key=_SEQ) - 1].seq
             first = bisect_left(entries, floor, hi=reach, key=_SEQ)
             last = reach if stop is None else bisect_left(entries, stop, hi=reach, key=_SEQ)

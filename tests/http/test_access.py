@@ -206,3 +206,11 @@ def test_the_command_refuses_in_one_sentence(arguments, cause):
     done = run(*arguments)
     assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
     assert cause in done.stderr.decode()
+
+
+@pytest.mark.parametrize("body", [b"garbage", frame("key", []), frame("key", [7])])
+def test_a_damaged_key_opens_nothing_and_keeps_the_door_shut(client, body):
+    key, store = key_for("ann"), current_host().store
+    (head,) = store.heads("", "key")
+    store.commit(head._replace(version=1, length=2, body=body), [Entry(1, 0, b"")], head.version)
+    assert [client.get(ROUTE, headers=h).status_code for h in ({}, bearer(key))] == [401, 401]

@@ -24,17 +24,10 @@ from tests.talk import TOOLS
 from tests.transcripts.reading import FIXTURES
 
 
-class _Store(InMemoryStore):
-    def read(self, head, start=0, stop=None):
-        """As in a database, a head may claim more entries than there are."""
-        length = min(head.length, self.head(head.key).length)
-        return super().read(head._replace(length=length), start, stop) if length > 0 else []
-
-
 def seeds():
-    for name in ("format-1.sqlite", "format-1-memories.sqlite"):
+    for name in ("format-1.sqlite", "release-1/store.sqlite"):
         with TemporaryDirectory() as folder:
-            path = shutil.copyfile(FIXTURES.parent / name, Path(folder, name))
+            path = shutil.copyfile(FIXTURES.parent / name, Path(folder, "seed.db"))
             with closing(open_store(f"sqlite:///{path}")) as store:
                 yield from _inputs_from(store)
     log = (files("memory_core.scenarios.transcripts") / "call-log.jsonl").read_bytes()
@@ -63,7 +56,7 @@ def mutate(data, mutator):
 
 
 def run(data):
-    store = _Store()
+    store = InMemoryStore()
     for key, origin, owner, seqs, bodies in json.loads(data or b"[]"):  # libFuzzer tries none.
         body, *rest = (each.encode("latin-1") for each in bodies)
         entries = [Entry(n, *each) for n, each in enumerate(zip(seqs, rest, strict=True))]

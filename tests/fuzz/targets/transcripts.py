@@ -31,7 +31,7 @@ _UNPARSED = (ValueError, RecursionError, EOFError, OSError, OverflowError, Runti
 def seeds():
     spans = FIXTURES.parents[1] / "transcripts" / "call_logs" / "spans"
     yield from (path.read_bytes() for path in sorted([*FIXTURES.iterdir(), *spans.iterdir()]))
-    yield from (FIXTURES.parent / "full-1.jsonl").read_bytes().splitlines()
+    yield from (FIXTURES.parent / "release-1/full.jsonl").read_bytes().splitlines()
     samples = files("memory_core.scenarios.transcripts")
     log = (samples / "call-log.jsonl").read_bytes().splitlines(keepends=True)
     yield from (b"".join(log[start : start + 5]) for start in range(0, len(log), 10))
