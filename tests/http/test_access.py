@@ -5,11 +5,13 @@ import socket
 
 import pytest
 
+from memory_core.engine.codec import frame
 from memory_core.hosting import cards, door, visits
 from memory_core.hosting.host import Host, current_host, start_with
 from memory_core.hosting.keys import keys_in, revoke_key
 from memory_core.hosting.options import Options
 from memory_core.server.body_limit import MOST_BYTES
+from memory_core.stores import Entry
 from tests.http.conftest import bearer, key_for, memory_of
 from tests.talk import user
 from tests.test_cli import lines, run
