@@ -39,7 +39,8 @@ def test_the_commands_take_langchain4j_s_own_file(tmp_path, monkeypatch):
 
 
 def test_the_agent_has_compare_s_lines_and_calls_its_tool(endpoint, monkeypatch, capsys):
-    assert LANGCHAIN.lines("summary:max_tokens=2000", DEFAULT_COUNTER).startswith(MIDDLEWARE)
+    offered = LANGCHAIN.lines("summary:max_tokens=2000", DEFAULT_COUNTER)
+    assert offered.startswith(MIDDLEWARE.replace("\n\n\n", "\n\n"))
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     function = {"name": "track", "arguments": '{"order": "48213"}'}
