@@ -16,7 +16,7 @@ from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.spec import parse_spec, spec_of
 
 Tell = Callable[[float], object]
-"""Is told the share that is done, before each replay. It may raise, to stop the work."""
+"""Is told the share that is done. It may raise, to stop the work."""
 
 _NEVER_COUNTED = ("repeated_system", "stray_result", "no_user_message")
 
@@ -39,14 +39,20 @@ def remedy(timeline: Timeline, seq: int, tell: Tell = float) -> str:
     if message.kind == "tool" and getattr(policy, "mask_tools_after", None):
         changes["mask_tools_after"] = None
         words.append("no masking" if words else "turning masking off")
+    played = 0
+
+    def tick(messages: int) -> None:
+        nonlocal played
+        played += messages
+        tell(played / (2 * len(past.messages)))
+
     tell(0)
-    if changes and _keeps(
-        simulate_windows(past, spec_of(dataclasses.replace(policy, **changes))), seq
-    ):
-        ways.append(" with ".join(words))
+    if changes:
+        wider = spec_of(dataclasses.replace(policy, **changes))
+        if _keeps(simulate_windows(past, wider, (), tick), seq):
+            ways.append(" with ".join(words))
     if policy.honours_pins:
-        tell(0.5)
-        pinned = simulate_windows(past, past.state.spec, [message.seq])
+        pinned = simulate_windows(past, past.state.spec, [message.seq], tick)
         if _keeps(pinned, message.seq) and _too_large(pinned) <= _too_large(past):
             ways.append("a pin")
     subject = f"{ways[0]}, or {ways[1]}," if ways[1:] else "".join(ways)

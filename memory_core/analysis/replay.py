@@ -45,11 +45,13 @@ def simulate(
     return played(script_of_past(past), policy, embedder, tick)
 
 
-def simulate_windows(past: Snapshot, policy: str, more_pins: Iterable[int] = ()) -> Snapshot:
+def simulate_windows(
+    past: Snapshot, policy: str, more_pins: Iterable[int] = (), tick: Tick = _unheard
+) -> Snapshot:
     """Like `simulate`, but its steps recall nothing."""
     script = script_of_past(past)
     memory = for_windows_only(Memory(counter=script.counter))
-    return _played(replace(script, pins=script.pins.union(more_pins)), memory, policy, _unheard)
+    return _played(replace(script, pins=script.pins.union(more_pins)), memory, policy, tick)
 
 
 def played(

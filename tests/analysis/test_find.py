@@ -156,3 +156,11 @@ def test_a_reply_that_repeats_it_is_not_taken_for_its_return():
     assert find(timeline(chat), "0048213").answer.endswith(
         "Recalled at turn 22. Message 43 repeats it, and is in the window now."
     )
+
+
+def test_the_replays_behind_a_remedy_tell_their_progress_as_they_go():
+    shares = []
+    said = [user("48213"), assistant(), *turns(99)]
+    chat = chat_under("window:max_messages=4", *said, counter="o200k_base")
+    find(timeline(chat), "48213", shares.append)
+    assert shares == [0, 0.25, 0.5, 0.75, 1]
