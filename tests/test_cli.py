@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -100,3 +101,7 @@ def test_replay_shows_the_summary_and_recall_and_calls_no_model(tmp_path):
         False,
     )
     assert b"extractive summariser stands in" in done.stderr
+
+
+def test_the_version_is_the_packages():
+    assert run("--version").stdout.decode().split() == ["Memory", "Lab", version("memory-lab")]

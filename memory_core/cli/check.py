@@ -10,10 +10,10 @@ from memory_core.analysis.timeline import Timeline
 from memory_core.cli.check_output import print_json, print_result, print_totals
 from memory_core.cli.shared import AsJson, CounterName, StoreUrl, store_url
 from memory_core.counting import DEFAULT_COUNTER, make_counter
-from memory_core.engine.arguments import MAX_NAME
-from memory_core.engine.conversation import snapshot, version_of
-from memory_core.engine.memory import Memory
+from memory_core.engine.conversation import snapshot
+from memory_core.engine.memory import Memory, heads_of
 from memory_core.errors import InvalidInput
+from memory_core.hosting.watching import watch_of
 from memory_core.scenarios import checking, reading
 from memory_core.scenarios.junit import junit_xml
 from memory_core.scenarios.observed import Observations, timelines_in
@@ -133,12 +133,24 @@ def _observed(sources: list[str], counter: str, url: str) -> Iterator[tuple[str,
             yield from ((prefix + name, timeline) for name, timeline in found.items())
             continue
         with Memory(url) as memory:
-            chat = memory.conversation(source) if 0 < len(source) <= MAX_NAME else None
-            if chat is None or version_of(chat) is None:
-                raise InvalidInput(f"{source!r} is neither a file nor a stored conversation's id.")
-            timeline = timelines_in([(source, snapshot(chat))], source)[source]
-            timeline.read_profiles()
-        yield source, timeline
+            pasts = [(id, snapshot(memory.conversation(id))) for id in _ids(source, memory)]
+            found = timelines_in(pasts, source)
+            for timeline in found.values():
+                timeline.read_profiles()
+        yield from found.items()
+
+
+def _ids(source: str, memory: Memory) -> list[str]:
+    """A conversation's own; or those of a watch's recording, by default its latest."""
+    ids = [head.key.id for head in heads_of(memory)]
+    if source in ids:
+        return [source]
+    places = {id: place for id in ids if (place := watch_of(id))}
+    latest = max((each.recording for each in places.values() if each.name == source), default=0)
+    wanted = f"{source}.{latest}" if latest else source
+    if found := [id for id, each in places.items() if f"{each.name}.{each.recording}" == wanted]:
+        return found
+    raise InvalidInput(f"{source!r} is neither a file nor a stored conversation's id nor a watch.")
 
 
 def _write(path: Path, data: bytes) -> None:

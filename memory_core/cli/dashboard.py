@@ -1,4 +1,5 @@
 from contextlib import suppress
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import typer
@@ -20,6 +21,7 @@ def dashboard(
     allow_host: listening.Names = None,
     demo: listening.Demo = False,
     folder: listening.Folder = None,
+    version: Annotated[bool, typer.Option("--version", help="Print it, and stop.")] = False,
 ) -> None:
     """See and test LLM chat memory. With no command, this starts the dashboard.
 
@@ -28,6 +30,11 @@ def dashboard(
     memory-lab compare chat.json
     memory-lab replay chat.json --policy window:max_tokens=2000
     """
+    if version:
+        from importlib import metadata
+
+        print(f"Memory Lab {metadata.version('memory-lab')}")
+        raise typer.Exit
     if context.invoked_subcommand:
         return
     options = Options(host, tuple(allow_host or ()), policy, demo, folder)

@@ -128,7 +128,14 @@ class Observations:
             moments, expect = by_turn[turn], lines[index].say.expect
             if moments and moments[-1].step.observed and not moments[-1].step.damaged:
                 really_sent = [moment for moment in moments if moment.step.observed]
-                yield from Judge(timelines, name, really_sent).verdicts(expect)
+                untested = _untested(match, index, turn)
+                for verdict in Judge(timelines, name, really_sent).verdicts(expect):
+                    is_void = untested and verdict.cause is None
+                    yield (
+                        verdict._replace(cause="unmatched", explanation=untested)
+                        if is_void
+                        else verdict
+                    )
             else:
                 words = f"Turn {turn} has this text, but there is no record of what was sent."
                 step = moments[-1].step.label if moments else None
@@ -165,6 +172,19 @@ def _lines(scenario: Scenario) -> dict[str, list[_Line]]:
     return lines
 
 
+def _untested(match: _Match, index: int, turn: int) -> str:
+    """Why a pass would prove nothing: the scenario's own turns before this line were skipped."""
+    earlier = max((each for each in match.turns if each < index), default=index - 1)
+    skipped = index - earlier - 1
+    if skipped and (between := turn - match.turns[earlier][0] - 1) < skipped:
+        return (
+            f"The scenario has {counted(skipped, 'turn')} of other talk before this one, and the "
+            f"recording only {between:,}, so nothing had to be remembered for as long. Say the "
+            "same messages again."
+        )
+    return ""
+
+
 def _bare(text: str) -> str:
     """Nobody types the same punctuation twice."""
     return " ".join(re.findall(r"\w+", folded(text))) or folded(text)
@@ -174,7 +194,8 @@ def _remarks(matches: list[_Match], lines: list[_Line]) -> Iterator[str]:
     first = matches[0]
     if any(line.say.expect for line in lines):
         more = f" and {len(matches) - 1:,} more that match as well" if matches[1:] else ""
-        yield f'Checked in "{first.conversation}"{more}.'
+        stop = "." * bool(more or not first.conversation.endswith((".", "?", "!", "…")))
+        yield f'Checked in "{first.conversation}"{more}{stop}'
     if missing := [line for index, line in enumerate(lines) if index not in first.turns]:
         yield (
             f"{counted(len(missing), 'user message')} of the scenario "

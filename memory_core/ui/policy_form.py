@@ -10,7 +10,7 @@ from memory_core.errors import InvalidInput
 from memory_core.policies.base import Policy
 from memory_core.policies.extended import ExtendedWindow
 from memory_core.policies.parameters import Choice, Count, Flag, Parameter, Prose, parameters_of
-from memory_core.policies.registry import BUILT_IN, policy_class, policy_names
+from memory_core.policies.registry import policy_class, policy_names
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec, spec_of, write_spec
 from memory_core.policies.window import SlidingWindow
 from memory_core.ui.frame import show_error
@@ -33,7 +33,7 @@ def policy_form(key: str, spec: str, button: str) -> str | None:
         "Policy",
         names,
         names.index(current.name),
-        format_func=lambda name: BUILT_IN[name].title if name in BUILT_IN else name,
+        format_func=_title,
         key=f"{key}:name",
     )
     chosen = policy_class(name)
@@ -68,6 +68,14 @@ def policy_form(key: str, spec: str, button: str) -> str | None:
         result = None
     # The key is the same for every spec, so a click that also ends an edit still counts.
     return result if st.button(button, type="primary", key=f"{key}:apply") else None
+
+
+@st.cache_resource(show_spinner=False)
+def _title(name: str) -> str:
+    try:
+        return policy_class(name).title
+    except (InvalidInput, AttributeError):  # A broken plugin says why once it is chosen.
+        return name
 
 
 @st.cache_resource(show_spinner=False)

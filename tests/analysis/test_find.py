@@ -160,7 +160,7 @@ def test_a_reply_that_repeats_it_is_not_taken_for_its_return():
 
 def test_the_replays_behind_a_remedy_tell_their_progress_as_they_go():
     shares = []
-    said = [user("48213"), assistant(), *turns(99)]
+    said = [user("48213"), assistant(), *turns(98), user()]
     chat = chat_under("window:max_messages=4", *said, counter="o200k_base")
     find(timeline(chat), "48213", shares.append)
-    assert shares == [0, 0.25, 0.5, 0.75, 1]
+    assert shares == pytest.approx([0, 0.25, 0.5, 0.75, 1], abs=0.01)

@@ -88,6 +88,12 @@ def dashboard(chromium, tmp_path):
         yield address
 
 
+def downloading(page):
+    """A run that is under way withdraws the downloads that the run before it offered."""
+    page.wait_for_selector("[data-test-script-state=notRunning]")
+    return page.expect_download()
+
+
 def lane(page, number):
     return page.locator(f".st-key-lane_{number}")
 

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.browser.conftest import downloading
 from tests.test_cli import run
 
 
@@ -23,7 +24,7 @@ def test_from_a_forgotten_message_to_a_check_that_fails_and_then_passes(tab, das
     page.reload()
     expect(detail).to_contain_text("Passes · Keep everything")
 
-    with page.expect_download() as download:
+    with downloading(page) as download:
         detail.get_by_role("button", name="Download").click()
     download.value.save_as(file := tmp_path / download.value.suggested_filename)
     assert b"2 checks: 1 passed, 1 failed." in run("check", file).stdout

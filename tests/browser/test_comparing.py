@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from benchmarks.texts import messages
 from memory_core.scenarios.transcripts import sample_bytes
+from tests.browser.conftest import downloading
 from tests.compare.agent import act_out, assert_fitted, pasted
 
 
@@ -59,7 +60,7 @@ def test_from_an_upload_to_a_policy_a_miss_and_an_agent_that_runs(
     act_out(endpoint, names["FitPrompt"]())
     assert_fitted(endpoint.requests, int(spec.removeprefix("summary:max_tokens=")))
 
-    with page.expect_download() as download:
+    with downloading(page) as download:
         page.get_by_role("button", name="Report").click()
     download.value.save_as(tmp_path / "report.html")
     report = tab((tmp_path / "report.html").as_uri())

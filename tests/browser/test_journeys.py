@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from memory_core import Memory
 from memory_core.policies.registry import BUILT_IN
 from memory_core.scenarios.examples import examples, played
-from tests.browser.conftest import COMMAND, lane, say, say_and_wait, serving
+from tests.browser.conftest import COMMAND, downloading, lane, say, say_and_wait, serving
 from tests.mock_openai import KEY, MODEL
 from tests.talk import assistant, turns, user
 
@@ -102,14 +102,13 @@ def test_an_agents_transcript_is_uploaded_stepped_through_and_downloaded(tab, da
     page.reload()
     expect(heading).to_contain_text("step 1.1")
 
+    with downloading(page) as download:
+        page.get_by_role("button", name="HTML").click()
+    download.value.save_as(tmp_path / "view.html")
     page.get_by_role("button", name="Copy JSON").click()
     expect(page.get_by_test_id("stCode")).to_contain_text("QX7K2P")
     page.get_by_test_id("stCode").hover()
     expect(page.get_by_role("button", name="Copy to clipboard")).to_be_visible()
-    page.keyboard.press("Escape")
-    with page.expect_download() as download:
-        page.get_by_role("button", name="HTML").click()
-    download.value.save_as(tmp_path / "view.html")
     report = tab((tmp_path / "view.html").as_uri())
     expect(report.get_by_text("Prompt tokens by kind")).to_be_visible()
     expect(report.locator(".ml-list")).to_contain_text("QX7K2P")
@@ -159,7 +158,7 @@ def test_a_long_conversation_pages_exports_and_asks_before_deleting(tab, chromiu
 
         page.get_by_role("link", name="Conversations").click()
         page.get_by_role("button", name="Export", exact=True).click()
-        with page.expect_download() as download:
+        with downloading(page) as download:
             page.get_by_role("button", name="Download").click()
         assert len(json.loads(download.value.path().read_bytes())["messages"]) == 52
         page.keyboard.press("Escape")

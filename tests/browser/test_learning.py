@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from memory_core.scenarios.lessons.reading import read_lesson, shipped_files
-from tests.browser.conftest import COMMAND, lane, serving
+from tests.browser.conftest import COMMAND, downloading, lane, serving
 
 # Whatever would scroll, is cut off, leaves its panel or the screen, or is too small to read.
 FAULTS = """(least) => {
@@ -87,7 +87,7 @@ def pick(page, number):
 def test_a_teacher_changes_a_lesson_and_a_pupil_opens_its_link(learn, tab, tmp_path):
     page = tab(learn)
     page.get_by_role("button", name="For teachers").click()
-    with page.expect_download() as download:
+    with downloading(page) as download:
         page.get_by_role("button", name="Download its file").click()
     data = download.value.path().read_bytes()
     assert data == shipped_files()[download.value.suggested_filename]

@@ -3,7 +3,7 @@ import json
 from playwright.sync_api import expect
 
 from memory_core import Memory
-from tests.browser.conftest import COMMAND, serving
+from tests.browser.conftest import COMMAND, downloading, serving
 from tests.talk import told
 
 
@@ -41,7 +41,7 @@ def test_ticks_outlast_a_search_and_the_full_format_downloads(tab, chromium, tmp
         page.get_by_role("button", name="Export all").click()
         page.get_by_text("Memory Lab's full format").click()
         expect(page.get_by_text("holds no titles")).to_be_hidden()
-        with page.expect_download() as download:
+        with downloading(page) as download:
             page.get_by_role("button", name="Download").click()
     lines = map(json.loads, download.value.path().read_bytes().splitlines())
     assert [line["log"]["title"] for line in lines] == ["Trip 777.", "Trip 1234."]

@@ -86,6 +86,17 @@ def test_what_was_not_found_or_not_acted_is_noted():
     assert "Only 0 turns of other talk came before the question" in result.notes[2]
 
 
+def test_a_recording_that_skips_the_scenarios_own_turns_proves_nothing():
+    text = f"- user: {TOLD}\n- user: Nice day.\n- user: Any news?\n{ASK}"
+    result = held(text, logged([TOLD, "Hello.", QUESTION]))
+    assert causes(result) == ["unmatched"]
+    assert (
+        "2 turns of other talk before this one, and the recording only 1"
+        in result.verdicts[0].explanation
+    )
+    assert held(text, logged([TOLD, "Hello.", "In other words.", QUESTION])).passed
+
+
 def test_a_simulated_step_is_no_observation():
     chat = Memory().conversation("c")
     chat.add(user(TOLD), assistant(), user(QUESTION), assistant())

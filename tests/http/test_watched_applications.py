@@ -88,8 +88,10 @@ def test_a_check_fails_on_one_recording_and_passes_on_the_next(address, client, 
     assert client.post("/api/v1/watches/shop/recordings").json()["recording"] == 2
     talk_to(chain_keeping(40, address))
     (after,) = recorded(client)
-    outcomes = [run("check", scenario, "--observed", chat.id) for chat in (before, after)]
-    assert [done.returncode for done in outcomes] == [1, 0], outcomes
+    names = before.id, "shop.1", "shop"
+    outcomes = [run("check", scenario, "--observed", name) for name in names]
+    assert [done.returncode for done in outcomes] == [1, 1, 0], outcomes
+    assert after.id.encode() in outcomes[-1].stdout
     assert len(before.history()) == 9
 
 

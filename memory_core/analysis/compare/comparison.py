@@ -10,7 +10,7 @@ from memory_core.analysis.compare.search import Plan, Progress, Search
 from memory_core.analysis.compare.study import Study
 from memory_core.analysis.compare.wording import percent
 from memory_core.messages import counted
-from memory_core.policies.spec import parse_spec
+from memory_core.policies.spec import in_words, parse_spec
 from memory_core.policies.summary import by_model
 
 
@@ -60,7 +60,8 @@ class Comparison:
             which = " that need a fact" * (self.needy < count)
             share = percent(row.clean_share)
             sentence += (
-                f" Conversations{which} with no miss: {clean:,} of {self.needy:,} ({share})."
+                f" Conversations{which} with no miss: {clean:,} of {self.needy:,} ({share}), "
+                f"under {in_words(row.spec)}."
             )
         return sentence
 

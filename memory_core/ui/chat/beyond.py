@@ -61,6 +61,8 @@ def beyond(chat: Conversation, past: Snapshot, policy: Policy, settings: Setting
         cards += _card("summary", now.summary, now.summary_tokens, most, busy)
     leading = cards and f'<div class="ml-list ml-leading">{cards}</div>'
     remarks = _remarks(past, policy, settings)
+    if policy.max_tokens and tokens > policy.max_tokens:
+        remarks += note("That is what it holds. The next prompt is cut to fit the limit.")
     return Beyond(meter(parts, tokens, *limits, extras), leading, recalled, remarks, tags)
 
 

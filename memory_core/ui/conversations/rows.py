@@ -29,7 +29,7 @@ def store_summary(url: str | None, stored: list[Listed]) -> str:
 def draw_row(stored: Listed, space: Workspace) -> None:
     chat, key = space.memory.conversation(stored.id), ascii(stored.id)
     figures = (
-        f"{in_words(stored.policy)} · {counted(stored.turns, 'turn')} · "
+        f"{in_words(stored.policy)} | {counted(stored.turns, 'turn')} · "
         f"{counted(stored.messages, 'message')} · {counted(stored.tokens, 'token')}"
     )
     figures += "" if stored.owner is None else f" · owned by {stored.owner}"
