@@ -118,6 +118,8 @@ def test_ctrl_c_midway_says_so_and_no_more(tmp_path):
     path = tmp_path / "chats.jsonl"
     path.write_text((json.dumps({"messages": turns(50, 200)}) + "\n") * 20, encoding="utf-8")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    # A shell starts a background job, as these tests may be, with Ctrl-C ignored.
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen([*COMMAND, "convert", str(path)], **pipes) as converting:
         converting.stdout.read(1)  # It now waits for us to read on.
         converting.send_signal(signal.SIGINT)

@@ -24,7 +24,8 @@ from memory_core.server.refusals import refusal, refusal_for
 # Streamlit's page /watch looks for its files below that address.
 _ROUTES = re.compile(r"/api(/|$)|/watch/(?!(_stcore|static|media)/(?!v1(/|$)))[^/]+/")
 _DOCUMENTATION = re.compile(r"/api/(docs(/.*)?|openapi\.json)$")
-_HEALTH = "/_stcore/health"
+# They hold nobody's data, and a tab whose key was revoked needs its scripts to say so.
+_OPEN = re.compile(r"/_stcore/health$|/static/(js|css|media)/[\w-][\w.-]*$")
 _KEYS_SECONDS = 1
 
 
@@ -72,7 +73,7 @@ class Gate:
         may_link = is_page and path != sign_in.SIGN_OUT
         if why := foreign(request.headers, host.options, door.is_exposed, may_link):
             return refusal(path, 403, why)
-        if path == _HEALTH:
+        if _OPEN.match(path) and scope["type"] == "http":
             return host, Guest("")
         with suppress(TimeoutError):  # A silent store must not hold up a watched call.
             await asyncio.wait_for(asyncio.to_thread(door.refresh), _KEYS_SECONDS)

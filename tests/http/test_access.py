@@ -95,6 +95,12 @@ def test_beyond_loopback_revoking_the_last_key_admits_nobody(client):
     assert [client.get(path).status_code for path in (ROUTE, "/")] == [401, 401]
 
 
+def test_only_streamlits_own_files_need_no_key(client):
+    key_for("ann")
+    paths = ("/static/js/a.b.js", "/static/js/%2e%2e/a", "/static/js/%2e%2e", "/media/a.json")
+    assert [client.get(path).status_code == 401 for path in paths] == [False, True, True, True]
+
+
 def test_the_tenant_default_has_what_was_stored_without_a_key(client):
     client.post(CHAT, json=HELLO)
     before = client.get(ROUTE).json()
