@@ -73,7 +73,8 @@ def _is_newest_first(items: list[Any], notes: Notes) -> bool:
 
 def _recognises(dialect: Dialect, value: Any) -> bool:
     """A row with a role and no content would pass for a message, but its table lacks a column."""
-    return not isinstance(value, Row) and dialect in bodies.dialects_in(value)
+    is_half_a_message = isinstance(value, Row) and bodies.dialect_of(value) is not None
+    return not is_half_a_message and dialect in bodies.dialects_in(value)
 
 
 FORMATS = tuple(Format(each.name, partial(_recognises, each), _read) for each in bodies.DIALECTS)
