@@ -35,7 +35,9 @@ def address():
 def no_faults(caplog):
     yield
     start_with(Options())
-    errors = [record for record in caplog.get_records("call") if record.levelname == "ERROR"]
+    # Not asyncio's: another test's asynchronous client may be collected in the server's loop.
+    logged = (record for record in caplog.get_records("call") if record.name != "asyncio")
+    errors = [record for record in logged if record.levelname == "ERROR"]
     assert [record.exc_text or record.message for record in errors] == []
 
 

@@ -50,8 +50,8 @@ class LocalEmbedder:
         """Raises `InvalidInput` if the extra is missing. Imports nothing."""
         if not _is_installed():
             raise InvalidInput(
-                "Semantic recall needs more packages; install Memory Lab with its extra "
-                '[semantic], as by pip install ".[semantic]" in a clone.'
+                'Semantic recall needs more packages; run pip install "memory-lab[semantic]", '
+                'or in a clone, pip install -e ".[semantic]".'
             )
 
     @property
