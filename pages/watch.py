@@ -15,7 +15,7 @@ from memory_core.ui.workspace import workspace
 PAGE = 5
 STEPS = """1. Talk to your application until it forgets something.
 2. Press **Inspect**, type what was lost into **Find**, and press **Must remember this**.
-3. Fix the application, **Start a new recording**, and talk to it again.
+3. Fix the application, **Start a new recording**, and say the same messages again.
 4. **Run my checks** says whether the fix holds.
 """
 
