@@ -94,6 +94,12 @@ def downloading(page):
     return page.expect_download()
 
 
+def prefilled(box):
+    """Streamlit draws a text box empty, and puts its value in a moment later."""
+    expect(box).not_to_have_value("")
+    return box
+
+
 def lane(page, number):
     return page.locator(f".st-key-lane_{number}")
 

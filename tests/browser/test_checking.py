@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.conftest import downloading
+from tests.browser.conftest import downloading, prefilled
 from tests.test_cli import run
 
 
@@ -15,7 +15,7 @@ def test_from_a_forgotten_message_to_a_check_that_fails_and_then_passes(tab, das
     expect(detail).to_contain_text('Memory lost it. "Klaus" was said at turn 1')
 
     detail.get_by_text("Edit", exact=True).click()
-    editor = detail.locator("textarea")
+    editor = prefilled(detail.locator("textarea"))
     editor.fill(editor.input_value().replace("policy: ", "policy:\n  - keep-all\n  - "))
     detail.get_by_role("button", name="Save and run").click()
     expect(page.locator(".ml-cell")).to_have_text(["✓", "✗"])

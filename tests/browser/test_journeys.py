@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from memory_core import Memory
 from memory_core.policies.registry import BUILT_IN
 from memory_core.scenarios.examples import examples, played
-from tests.browser.conftest import COMMAND, downloading, lane, say, say_and_wait, serving
+from tests.browser.conftest import COMMAND, downloading, lane, prefilled, say, say_and_wait, serving
 from tests.mock_openai import KEY, MODEL
 from tests.talk import assistant, turns, user
 
@@ -55,7 +55,7 @@ def test_an_example_plays_in_the_dark_and_outlives_a_restart(tab, chromium, tmp_
 
 def simulate(page, name):
     page.get_by_test_id("stPopoverButton").first.click()
-    spec = page.get_by_role("textbox", name="Spec")
+    spec = prefilled(page.get_by_role("textbox", name="Spec"))
     limit = {"max_tokens": 2000} if hasattr(BUILT_IN[name], "max_tokens") else {"max_messages": 6}
     spec.fill(name if name == "keep-all" else f"{name}:{'{}={}'.format(*limit.popitem())}")
     spec.press("Enter")
@@ -200,8 +200,8 @@ def test_a_returning_user_is_known_until_the_line_is_removed(tab, dashboard):
 
 def test_a_key_is_taken_when_its_field_is_left_with_tab(tab, dashboard, endpoint):
     page = tab(f"{dashboard}/settings")
+    address = prefilled(page.get_by_role("textbox", name="Base URL"))
     page.get_by_role("radio", name="Other").click()
-    address = page.get_by_role("textbox", name="Base URL")
     expect(address).to_have_value("")
     address.fill(endpoint.url)
     address.press("Enter")
