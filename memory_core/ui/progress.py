@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
+from memory_core.engine.arguments import new_id
 from memory_core.ui.literal import in_markdown
 
 Progress = Callable[[float, str], object]
@@ -33,9 +34,12 @@ def stoppable(work: object, *, at_once: bool = False) -> Iterator[Progress]:
         if time.monotonic() - drawn < _PAUSE_SECONDS:
             return
         if bar is None:
-            row = slot.container(horizontal=True, vertical_alignment="bottom", key="working")
+            key = f"working_{new_id()}"  # One run may have several slow stages.
+            row = slot.container(horizontal=True, vertical_alignment="bottom", key=key)
             bar = row.container().empty()
-            row.button("Stop", on_click=lambda: st.session_state.update(stopped=work))
+            row.button(
+                "Stop", f"stop_{key}", on_click=lambda: st.session_state.update(stopped=work)
+            )
         bar.progress(min(max(share, 0.0), 1.0), in_markdown(words))
         drawn = time.monotonic()
 

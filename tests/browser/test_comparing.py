@@ -25,7 +25,7 @@ def test_from_an_upload_to_a_policy_a_miss_and_an_agent_that_runs(
 
     # First a file that takes too long.
     upload(page, "long.json", json.dumps(messages(6000, "English")).encode())
-    working = page.locator(".st-key-working")
+    working = page.locator("[class*=st-key-working_]")
     expect(working).to_contain_text("Summary")
     expect(page.locator(".ml-headline")).to_be_hidden()
     working.get_by_role("button", name="Stop").click()
