@@ -5,10 +5,14 @@ from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
+from memory_core.analysis.summary_loss import summary_loss
 from memory_core.analysis.timeline import Timeline
 from memory_core.blocks import unmarked
 from memory_core.engine.rolling import summary_body
+from memory_core.errors import InvalidInput
 from memory_core.messages import readable_data
+from memory_core.policies.spec import parse_spec
+from memory_core.policies.summary import Summarising
 
 _MOST_LISTED = 6
 
@@ -52,14 +56,26 @@ def afterlife(timeline: Timeline, seqs: Collection[int], holds: Callable[[str], 
         only_first = recalled == timeline.recalls.get(min(seqs))
         which = "" if only_first else ", counting the later messages"
         sentences.append(f"Recalled at {_turns(timeline, recalled)}{which}.")
+    why = ""
+    if not is_in_summary and _has_summary(past.state.spec):
+        why = summary_loss(past, seqs, holds, past.state.size)
     if steps["summary"]:
-        ending = ", and still does" if is_in_summary else ", and has since dropped it"
+        ending = ", and still does" if is_in_summary else ", and has since dropped it" * (not why)
         sentences.append(f"The summary held it at {_turns(timeline, steps['summary'])}{ending}.")
     elif is_in_summary:
         sentences.append("The summary holds it now.")
+    if why:
+        sentences.append(why)
     if steps["profile"]:
         sentences.append(f"The profile held it at {_turns(timeline, steps['profile'])}.")
     return Afterlife({*recalled, *steps["summary"], *steps["profile"]}, sentences, is_in_summary)
+
+
+def _has_summary(spec: str) -> bool:
+    try:
+        return isinstance(parse_spec(spec), Summarising)
+    except InvalidInput:
+        return False
 
 
 def _turns(timeline: Timeline, steps: Sequence[int]) -> str:

@@ -48,9 +48,9 @@ def find(timeline: Timeline, query: str, tell: Tell = float) -> Finding:
     sentences = [said]
     if before is not None:
         seen_until = "Last seen at" if back is None else "Seen until"
-        seen_until = "In the window until" if after.sentences else seen_until
+        seen_until = "In the window until" if after.steps or after.is_in_summary else seen_until
         sentences.append(f"{seen_until} {_when(moments[before])}.")
-    elif not after.sentences:
+    elif not (after.steps or after.is_in_summary):
         sentences.append("No prompt held it then.")
     eviction = cause_of_loss(timeline, seqs, lost)
     edited = edited_copy(timeline, seqs, lost)

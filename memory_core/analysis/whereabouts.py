@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from memory_core.analysis.find import cause_of_loss, edit_sentence, edited_copy
+from memory_core.analysis.summary_loss import summary_loss
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.blocks import unmarked
 from memory_core.errors import InvalidInput
@@ -58,7 +59,7 @@ def whereabouts(timeline: Timeline, moment: Moment, text: str) -> Whereabouts:
         return Whereabouts(False, said, "was not said before this step.")
     if said[-1].turn != said[0].turn:
         origin += f", last {_turn(said[-1])},"
-    return Whereabouts(False, said, f"{origin} and {_loss(timeline, moment, said)}")
+    return Whereabouts(False, said, f"{origin} and {_loss(timeline, moment, said, text)}")
 
 
 def _turn(message: Message) -> str:
@@ -79,7 +80,7 @@ def _place(
     return "is in text that was added to the prompt", None
 
 
-def _loss(timeline: Timeline, moment: Moment, said: list[Message]) -> str:
+def _loss(timeline: Timeline, moment: Moment, said: list[Message], text: str) -> str:
     seqs = [message.seq for message in said]
     eviction = cause_of_loss(timeline, seqs, moment)
     if eviction is None:
@@ -88,16 +89,19 @@ def _loss(timeline: Timeline, moment: Moment, said: list[Message]) -> str:
     why_out = eviction.explanation
     sentences = [f"{'' if why_out.startswith('Left') else 'was '}{why_out[0].lower()}{why_out[1:]}"]
     if eviction.reason not in ("cleared", "replaced_system"):
-        sentences += _second_chances(moment, seqs)
+        sentences += _second_chances(timeline, moment, seqs, text)
     return " ".join(sentences)
 
 
-def _second_chances(moment: Moment, seqs: list[int]) -> list[str]:
+def _second_chances(timeline: Timeline, moment: Moment, seqs: list[int], text: str) -> list[str]:
     try:
         policy = parse_spec(moment.step.policy)
     except InvalidInput:
         return []
-    sentences = ["The summary does not have it."] * isinstance(policy, Summarising)
+    sentences = []
+    if isinstance(policy, Summarising):
+        why = summary_loss(timeline.past, seqs, lambda body: holds(body, text), moment.step.seq)
+        sentences.append(why or "The summary does not have it.")
     if any(hit.seq in seqs for hit in moment.step._record.missed):
         sentences.append("Recall found it, but had no room for it.")
     elif isinstance(policy, Recalling):
