@@ -1,5 +1,7 @@
 """Summaries, recall and profiles on the pages."""
 
+import re
+
 import pytest
 
 from memory_core import LocalEmbedder, Memory
@@ -40,6 +42,19 @@ def test_each_kind_shows_in_its_own_colour_and_as_plain_text(chat, page, key):
     assert "User: I live in Oslo." in words(app)
     assert "0048213 <b>" not in markup(app)
     assert len({look.colour for look in LOOKS.values()}) == len(LOOKS)
+
+
+def test_a_folded_summary_shows_the_line_that_the_reply_quotes(memory):
+    def folded():
+        return re.search(r'"ml-card"><summary>(.*?)</summary>', markup(app))[1]
+
+    facts = [ORDER, "I live in Oslo.", "My name is Klaus.", "I am vegan.", "My dog is called Rex."]
+    chat = memory.conversation("c", "summary:max_messages=2")
+    chat.add(*(message for fact in facts for message in told(fact)), *told("Thanks"))
+    app = visit("chat", lane="c")
+    assert ("0048213" in folded(), "Klaus" in folded()) == (False, True)
+    say(app, ASK)
+    assert re.search("0048213.*vegan.*Rex.*2 more", folded())
 
 
 def test_the_charts_stack_them_and_mark_what_became_of_a_message(chat):

@@ -8,6 +8,7 @@ from memory_core.engine.conversation import Conversation
 from memory_core.engine.snapshot import Snapshot
 from memory_core.hosting.settings import Settings
 from memory_core.messages import counted, excerpt, readable
+from memory_core.models.words import sentences
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.extended import ExtendedWindow
 from memory_core.policies.reasons import LIMITS
@@ -54,11 +55,13 @@ def beyond(chat: Conversation, past: Snapshot, policy: Policy, settings: Setting
 
     # Two cards at full height would leave a small screen no room for the messages.
     most, cards = _MOST_LINES - bool(now.profile and now.summary), ""
+    last = past.messages[-1] if past.messages else None
+    reply = last.text if last and last.kind == "assistant" else ""
     if now.profile:
-        cards += _card("profile", unmarked(now.profile), now.profile_tokens, most)
+        cards += _card("profile", unmarked(now.profile), now.profile_tokens, most, reply)
     if now.summary or now.is_summarising:
         busy = "the model is summarising…" * now.is_summarising
-        cards += _card("summary", now.summary, now.summary_tokens, most, busy)
+        cards += _card("summary", now.summary, now.summary_tokens, most, reply, busy)
     leading = cards and f'<div class="ml-list ml-leading">{cards}</div>'
     remarks = _remarks(past, policy, settings)
     if policy.max_tokens and tokens > policy.max_tokens:
@@ -66,13 +69,25 @@ def beyond(chat: Conversation, past: Snapshot, policy: Policy, settings: Setting
     return Beyond(meter(parts, tokens, *limits, extras), leading, recalled, remarks, tags)
 
 
-def _card(kind: str, text: str, tokens: int, most: int, tag: str = "") -> str:
-    """Folded, it shows the newest lines, since a correction comes after what it corrects."""
-    lines = [f"<div>{in_html(line)}</div>" for line in text.splitlines()]
+def _card(kind: str, text: str, tokens: int, most: int, reply: str, tag: str = "") -> str:
+    """Folded, it shows the lines that `reply` quotes, and then the newest.
+
+    A correction comes after what it corrects.
+    """
+    texts = text.splitlines()
+    lines = [f"<div>{in_html(line)}</div>" for line in texts]
+    ranked = sorted(range(len(texts)), key=lambda at: _is_quoted(texts[at], reply))
+    shown = "".join(lines[at] for at in sorted(ranked[-most:]))
     hidden = f" ({len(lines) - most:,} more)" * (len(lines) > most)
-    newest = f"<summary><span>{''.join(lines[-most:])}</span><u>Show all{hidden}</u></summary>"
+    newest = f"<summary><span>{shown}</span><u>Show all{hidden}</u></summary>"
     body = f'<details class="ml-card">{newest}{"".join(lines)}</details>' if lines else ""
     return html_bubble(kind, body, counted(tokens, "token"), [tag])
+
+
+def _is_quoted(line: str, reply: str) -> bool:
+    """A line opens with its speaker or a dash, and may hold several sentences."""
+    said = line[2:] if line.startswith("- ") else line.partition(": ")[2]
+    return any(each in reply for each in sentences(said))
 
 
 def _recalled(chat: Conversation, step: StepTaken) -> str:
