@@ -79,6 +79,12 @@ class Alteration(NamedTuple):
     """The message that it stands for, which is among the step's spans; None if it is extra."""
 
 
+class PolicySet(NamedTuple):
+    spec: str
+    max_tokens: int | None
+    max_messages: int | None
+
+
 class StepTaken(NamedTuple):
     """The prompt of the model call that gave the assistant message `seq`."""
 
@@ -97,6 +103,8 @@ class StepTaken(NamedTuple):
     """The best matches that did not fit, best first."""
     altered: tuple[Alteration, ...] = ()
     """In the prompt's order."""
+    policy: PolicySet | None = None
+    """That which made the prompt, if another was set before the reply was stored."""
 
 
 class Summarised(NamedTuple):
@@ -132,12 +140,6 @@ class Embedded(NamedTuple):
 
 class Started(NamedTuple):
     counter: str
-
-
-class PolicySet(NamedTuple):
-    spec: str
-    max_tokens: int | None
-    max_messages: int | None
 
 
 class Pinned(NamedTuple):

@@ -370,6 +370,9 @@ class Change:
         step, texts = as_sent(observed, self.state.size, [*self.state.window.held, *self.records])
         if step.attachments:
             self._keep_all(step.attachments, texts)
+        basis = observed.prompt._basis
+        if basis and basis.spec != self.state.spec:
+            return step._replace(policy=_policy_record(basis.spec))
         return step
 
     def _keep_all(self, attachments: Iterable[Attachment], texts: Mapping[str, str]) -> None:

@@ -117,8 +117,9 @@ class Conversation:
                 plan, sources, draft = trial.rehearse(counted, *texts)
             except Deleted:
                 continue
-            self._last_basis = Basis(self._key, trial.origin, trial.counter.name, draft)
-            return Prompt(plan, trial.state.window.held.copy, sources, self._last_basis)
+            state = trial.state
+            self._last_basis = Basis(self._key, trial.origin, trial.counter.name, state.spec, draft)
+            return Prompt(plan, state.window.held.copy, sources, self._last_basis)
 
     def send(
         self,

@@ -23,6 +23,7 @@ class Basis(NamedTuple):
     key: Key
     origin: int | None
     counter: str
+    spec: str
     draft: Message | None
     """The new user message, under the seq that it would get if nobody else wrote first."""
 

@@ -189,7 +189,7 @@ class Snapshot:
             if isinstance(record, PolicySet):
                 policy = record
             elif isinstance(record, StepTaken):
-                taken[record.seq] = record, policy
+                taken[record.seq] = record, record.policy or policy
         replies = [m for m in self.messages if m.kind == "assistant" or m.seq in taken]
         per_turn, so_far = Counter(m.turn for m in replies), Counter[int]()
         steps = []

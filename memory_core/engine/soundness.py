@@ -115,6 +115,8 @@ class Checks:
         self.edits(step.edits, step.spans)
         if step.report:
             _check_report(step.report)
+        if step.policy:
+            self.record(step.policy)
         for hit in (*step.recalled, *step.missed):
             need(0 <= hit.seq < step.seq and self._kind_of(hit.seq) != "system")
         for attachment in step.attachments:

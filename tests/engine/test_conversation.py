@@ -317,3 +317,15 @@ def test_importing_the_library_loads_nothing_heavy():
     heavy = "{'streamlit', 'plotly', 'openai', 'sqlalchemy', 'tiktoken', 'numpy', 'onnxruntime'}"
     code = f"import sys, memory_core; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_a_step_keeps_the_policy_that_made_its_prompt(memory):
+    chat = memory.conversation("c", "window:max_messages=9")
+    chat.add(turns(3))
+    sent = chat.prompt("Hi")
+    chat.set_policy("window:max_messages=3")
+    chat.add(user("Hi"), assistant(), sent=sent)
+    chat.send("Again", lambda _: "Yes")
+    made = [(step.policy, len(step.prompt.messages)) for step in chat.steps()[-2:]]
+    assert made == [("window:max_messages=9", 7), ("window:max_messages=3", 3)]
+    assert [moment.max_messages for moment in timeline(chat).moments[-2:]] == [9, 3]
