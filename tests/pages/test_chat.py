@@ -150,3 +150,10 @@ def test_a_lane_says_what_the_last_reply_pushed_out_and_that_a_summary_is_empty(
     text = words(visit("chat", lane="c"))
     assert text.count("was in the last prompt") == 2
     assert "The summary is empty" in text
+
+
+def test_starting_over_keeps_a_policy_that_the_link_does_not_know_of(memory):
+    memory.conversation("c", "keep-all").add(user(), assistant())
+    app = visit("chat", lane="c", policy="window:max_messages=4")
+    press(app, "Start over")
+    assert "A · Keep everything" in words(app)

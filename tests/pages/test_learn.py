@@ -163,6 +163,11 @@ def test_what_if_stores_all_but_the_question_under_four_policies(memory, lesson,
     assert not any(message.text.endswith("?") for chat in chats for message in chat.history())
 
 
+def test_what_if_calls_the_lessons_lanes_by_their_names():
+    app = click(visit("learn", lesson="5-tools", step="try"), "what_if")
+    assert "A: Drops single messages. B: Drops whole turns. Change" in words(app)
+
+
 def test_a_lesson_of_several_conversations_offers_no_what_if():
     app = visit("learn", lesson="8-users", step="try", setting="4")
     assert "learn_what_if" not in [button.key for button in app.button]

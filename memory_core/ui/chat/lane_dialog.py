@@ -6,9 +6,8 @@ from memory_core.engine.arguments import new_id
 from memory_core.engine.conversation import Conversation, version_of
 from memory_core.engine.listing import listing
 from memory_core.errors import InvalidInput
-from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.ui import links
-from memory_core.ui.chat.lanes import LETTERS, Lane, show_lanes
+from memory_core.ui.chat.lanes import LETTERS, Lane, show_lanes, successor_of, usable
 from memory_core.ui.frame import plain_errors, stay_admitted
 from memory_core.ui.inspect.sources import stored_label
 from memory_core.ui.literal import distinct, plain
@@ -27,8 +26,9 @@ def lane_dialog(number: int, lanes: list[Lane], space: Workspace) -> None:
         policy, system, owner, conversation = tabs
         with policy, plain_errors():
             if spec := policy_form(f"lane:{chat.id}", chat.policy, "Use this policy"):
-                chat.set_policy(spec)
-                space.replies.outdate(chat.id)
+                with st.spinner("Working the window out anew…"):
+                    chat.set_policy(spec)
+                    space.replies.outdate(chat.id)
                 _put(Lane(chat.id, spec, chat.owner), number, lanes)
             st.caption("The window is worked out anew. Earlier steps stay as they were.")
         with system, plain_errors():
@@ -71,7 +71,7 @@ def _owner(chat: Conversation, number: int, lanes: list[Lane], space: Workspace)
         if st.form_submit_button(label, type="primary"):
             id = new_id() if is_settled else chat.id
             space.memory.conversation(id, owner=name.strip() or None)
-            _put(Lane(id, _usable(chat.policy), name.strip() or None), number, lanes)
+            _put(Lane(id, usable(chat.policy), name.strip() or None), number, lanes)
     st.caption("A stored conversation keeps its owner for good.")
     if chat.owner is not None:
         place = {"owner": plain(chat.owner)}
@@ -86,12 +86,12 @@ def _conversation(chat: Conversation, number: int, lanes: list[Lane], space: Wor
     options = dict(zip(distinct([stored_label(each) for each in stored]), stored, strict=True))
     hint = "Choose one" if options else "There is no other yet"
     if label := st.selectbox("Open a stored conversation", options, None, placeholder=hint):
-        _put(Lane(options[label].id, _usable(options[label].policy)), number, lanes)
+        _put(Lane(options[label].id, usable(options[label].policy)), number, lanes)
 
     is_new = version_of(chat) is None
     with st.container(horizontal=True):
         if st.button("New conversation", help="This one stays stored.", disabled=is_new):
-            _put(Lane(new_id(), _usable(chat.policy), chat.owner), number, lanes)
+            _put(successor_of(chat), number, lanes)
         with st.popover("Clear", disabled=is_new):
             st.write("The model forgets this conversation. The history and any profile stay.")
             if st.button("Clear memory", type="primary"):
@@ -103,16 +103,8 @@ def _conversation(chat: Conversation, number: int, lanes: list[Lane], space: Wor
         with st.popover("Delete", disabled=is_new):
             st.write("This erases the history, summaries and any lines in a profile, for good.")
             if st.button("Delete for good", type="primary"):
-                successor = Lane(new_id(), _usable(chat.policy), chat.owner)
+                successor = successor_of(chat)
                 space.delete(chat.id)
                 _put(successor, number, lanes)
     st.caption("Its id, for `memory.conversation(id)` and `memory-lab export`:")
     st.code(plain(chat.id), language=None)
-
-
-def _usable(spec: str) -> str:
-    try:
-        parse_spec(spec)
-    except InvalidInput:
-        return DEFAULT_POLICY
-    return spec

@@ -41,10 +41,25 @@ class FromLesson(NamedTuple):
     title: str
     address: dict[str, str]
     lane_ids: set[str]
+    names: dict[str, str]
+    """What the lesson calls its policies, if it compares some."""
 
 
 def new_lanes(policies: Iterable[str]) -> list[Lane]:
     return [Lane(new_id(), policy) for policy in policies]
+
+
+def successor_of(chat: Conversation) -> Lane:
+    """A new conversation with its policy and owner as they are now, whatever the URL says."""
+    return Lane(new_id(), usable(chat.policy), chat.owner)
+
+
+def usable(spec: str) -> str:
+    try:
+        parse_spec(spec)
+    except InvalidInput:
+        return DEFAULT_POLICY
+    return spec
 
 
 def current_lanes() -> list[Lane]:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import streamlit as st
 
-from memory_core.engine.arguments import new_id
 from memory_core.hosting.settings import QUOTING_READER
 from memory_core.scenarios.examples import examples
 from memory_core.ui import links
@@ -16,6 +15,7 @@ from memory_core.ui.chat.lanes import (
     Lane,
     new_lanes,
     show_lanes,
+    successor_of,
 )
 from memory_core.ui.chat.playing import play
 from memory_core.ui.checks.form import open_form
@@ -42,7 +42,7 @@ def toolbar(lanes: list[Lane], space: Workspace) -> None:
             unused = next(policy for policy in FURTHER_POLICIES if policy not in in_use)
             show_lanes(lanes + new_lanes([unused]))
         if st.button("Start over", icon=":material/refresh:", help="These stay stored."):
-            show_lanes([Lane(new_id(), x.policy, x.chat(space.memory).owner) for x in lanes])
+            show_lanes([successor_of(lane.chat(space.memory)) for lane in lanes])
         st.button(
             "Save as check",
             icon=":material/checklist:",
@@ -74,7 +74,9 @@ def lesson_note(lanes: list[Lane]) -> None:
     if origin and any(lane.id in origin.lane_ids for lane in lanes):
         with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
             advice = "Change any lane's policy, predict each answer, then send the question."
-            st.html(note(f"The conversation of “{origin.title}”. {advice}"))
+            names = zip(LETTERS, (origin.names.get(lane.policy) for lane in lanes), strict=False)
+            legend = "".join(f"{letter}: {name}. " for letter, name in names if name)
+            st.html(note(f"The conversation of “{origin.title}”. {legend}{advice}"))
             label, icon = "Back to the lesson", ":material/school:"
             st.page_link(links.LEARN, label=label, icon=icon, query_params=origin.address)
 
