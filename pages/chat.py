@@ -15,8 +15,6 @@ from memory_core.ui.frame import plain_errors
 from memory_core.ui.live import conversation_stamp, keep_up
 from memory_core.ui.workspace import workspace
 
-# Streamlit's own Stop would end the repainting and not the replies. Each lane has a real one.
-st.html('<style>[data-testid="stStatusWidget"] button { display: none }</style>')
 space = workspace()
 screen = st.container(key="screen", height=560, border=False, gap="xsmall")
 with screen:

@@ -16,7 +16,7 @@ from memory_core.ui.checks.runs import READER
 from memory_core.ui.clicks import listen
 from memory_core.ui.embedding import may_embed
 from memory_core.ui.literal import in_html
-from memory_core.ui.progress import stoppable
+from memory_core.ui.progress import Stopped, stoppable
 from memory_core.ui.workspace import workspace
 
 space = workspace()
@@ -58,13 +58,18 @@ with screen:
     embeds = not recording and any(is_semantic(parse_spec(run.policy)) for _, run in runs)
     if embeds and not may_embed(space, f"checks:{suite}"):
         st.stop()
-    with stoppable((suite, recording, tuple(policies), batch.name)) as progress:
-        if recording:
-            board = boards.observed(rows, *recording, space.memory, settings.counter, progress)
-        else:
-            means = Means(counter=settings.counter, embedder=settings.embedder)
-            means = means if batch.name == READER else means._replace(model=settings.model)
-            board = boards.simulated(rows, policies, means, batch, progress)
+    means = Means(counter=settings.counter, embedder=settings.embedder)
+    means = means if batch.name == READER else means._replace(model=settings.model)
+    try:
+        with stoppable((suite, recording, tuple(policies), batch.name)) as progress:
+            if recording:
+                board = boards.observed(rows, *recording, space.memory, settings.counter, progress)
+            else:
+                board = boards.simulated(rows, policies, means, batch, progress)
+    except Stopped:  # So that the slow check can be changed or deleted.
+        board = (
+            boards.unobserved(rows) if recording else boards.so_far(rows, policies, means, batch)
+        )
 
 chosen = chosen_cell(board, click)
 row = rows[chosen[0]]

@@ -4,7 +4,7 @@ import streamlit as st
 
 from memory_core.analysis.fork import Fork
 from memory_core.policies.recall import is_semantic
-from memory_core.policies.spec import parse_spec
+from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.ui import links, uploads
 from memory_core.ui.address import remember_address, restore_address
 from memory_core.ui.bubbles import note
@@ -31,6 +31,7 @@ with screen.container(horizontal=True, wrap=False, vertical_alignment="center", 
     uploads.upload_button()
     policy_place = st.container(width="content")
     query = controls.find_box()
+remember_address("inspect")
 if source.kind == "conversation":
     keep_up(lambda: conversation_stamp(space, source.name))
 
@@ -44,9 +45,9 @@ with screen, plain_errors():
         shown = load(source, policy, *means)
         fork = Fork(shown.timeline, load(source, other, *means).timeline) if other else None
 if shown is None:
-    if policy:
+    if policy or source.file_key:
         with policy_place:
-            controls.policy_choice(policy, has_record=source.file_key is None)
+            controls.policy_choice(policy or DEFAULT_POLICY, has_record=source.file_key is None)
     st.stop()
 
 timeline = shown.timeline
@@ -62,15 +63,23 @@ if not timeline.past.messages:
 with screen:
     view.draw_file_notes(source)
     # In a place of its own, so that what follows keeps its place whether or not Find must work.
-    with st.container(key="finding"):
-        finding = shown.find(query) if query else None
+    waiting = st.container(key="finding")
+finding = shown.find(query) if query else None
 found = finding.seqs if finding else []
-answer = answer_html(finding.answer) if finding else ""
-if answer and not fork:
-    screen.html(answer)
+answer_place = screen.html(answer_html(finding.answer)) if finding and not fork else None
+
+
+def add_remedy() -> None:
+    """Last of all, since its replays are slow and the rest of the page does not need them."""
+    if shown and answer_place and finding and finding.to_remedy is not None:
+        with waiting:
+            answer_place.html(answer_html(shown.remedied(query).answer))
+
+
 if not timeline.moments:
     with screen:
         view.draw_window(timeline)
+    add_remedy()
     st.stop()
 
 start = 0 if source.kind == "upload" else len(timeline.moments) - 1
@@ -103,9 +112,11 @@ def report() -> str:
     if fork:
         return document(title, forking.sides_html(fork, moment, found))
     panel = heading_html(timeline, moment) + whole_panel()
-    asked = note(f"Find: {query}") if query else ""
+    asked = (
+        note(f"Find: {query}") + answer_html(shown.find(query).answer) if shown and query else ""
+    )
     band = band_html(index, len(timeline.moments))
-    return report_html(title, note(view.summary(timeline)) + asked + answer, figure, band, panel)
+    return report_html(title, note(view.summary(timeline)) + asked, figure, band, panel)
 
 
 bar.download_button(
@@ -122,4 +133,5 @@ if (click := listen()) and click.action == REMEMBER:
     open_form("inspect", click.number)
 recording = {} if policy or source.kind == "scenario" else {source.kind: source.name}
 turn = moment.step.turn if "step" in st.query_params else None
-form_if_open("inspect", lambda: [Draft(title, timeline.past, turn, query, recording)])
+if not form_if_open("inspect", lambda: [Draft(title, timeline.past, turn, query, recording)]):
+    add_remedy()

@@ -86,9 +86,12 @@ def _turns(timeline: Timeline, steps: Sequence[int]) -> str:
         run = [turn for _, turn in numbered]
         is_long = len(run) > 2
         parts += [(f"{run[0]} to {run[-1]}", len(run))] if is_long else [(str(t), 1) for t in run]
-    words = [text for text, _ in parts]
+    words, rest = [text for text, _ in parts], ""
     if len(parts) > _MOST_LISTED:
-        others = sum(count for _, count in parts[_MOST_LISTED - 2 : -1])
-        words[_MOST_LISTED - 2 : -1] = [f"{others:,} more"]
+        others = sum(count for _, count in parts[_MOST_LISTED - 2 :])
+        words, rest = (
+            words[: _MOST_LISTED - 2],
+            f", and {others:,} more times up to turn {turns[-1]}",
+        )
     listed = f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else words[0]
-    return f"turn{'s' * (len(turns) > 1)} {listed}"
+    return f"turn{'s' * (len(turns) > 1)} {listed}{rest}"

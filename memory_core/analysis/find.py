@@ -1,6 +1,6 @@
 """Answers "when did it forget this, and why?" for a piece of text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memory_core.analysis.afterlife import afterlife
 from memory_core.analysis.remedy import Tell, remedy
@@ -19,10 +19,25 @@ class Finding:
     step: int | None = None
     """The index of the step that shows the answer best."""
     forgotten: bool = False
+    to_remedy: int | None = None
+    """The lost message, while the answer is yet to say what would have kept it."""
 
 
 def find(timeline: Timeline, query: str, tell: Tell = float) -> Finding:
     """Case, character width and runs of spaces are ignored."""
+    return with_remedy(timeline, locate(timeline, query), tell)
+
+
+def with_remedy(timeline: Timeline, finding: Finding, tell: Tell = float) -> Finding:
+    """The slow half of `find`, which replays the conversation."""
+    if finding.to_remedy is None:
+        return finding
+    answer = f"{finding.answer} {remedy(timeline, finding.to_remedy, tell)}".rstrip()
+    return replace(finding, answer=answer, to_remedy=None)
+
+
+def locate(timeline: Timeline, query: str) -> Finding:
+    """The quick half of `find`, which only reads the log."""
     needle = folded(query)
     hits = [m for m in timeline.past.messages if needle and needle in folded(readable(m))]
     seqs = [message.seq for message in hits]
@@ -66,6 +81,7 @@ def find(timeline: Timeline, query: str, tell: Tell = float) -> Finding:
     spans = timeline.past.state.window.spans if back is None else moments[back].spans
     again = next((seq for seq in seqs if covers(spans, seq)), -1)
     is_repeat = lost is not None and again >= lost.step.seq
+    to_remedy = None
     if back is not None:
         opening = f"Message {again} repeats it, so it" if is_repeat else "It"
         ending = "still is" if held_now else f"last at {_when(moments[max(seen)])}"
@@ -77,11 +93,11 @@ def find(timeline: Timeline, query: str, tell: Tell = float) -> Finding:
     elif held_now:
         sentences.append("It is back in the window now.")
     elif not is_remembered and (lost_copy := eviction or edited):
-        sentences.append(remedy(timeline, lost_copy.seq, tell))
-    shown = lost.index if lost else before
-    return Finding(
-        " ".join(filter(None, sentences)), seqs, shown, forgotten=not (held_now or is_remembered)
-    )
+        to_remedy = lost_copy.seq
+    shown, forgotten = lost.index if lost else before, not (held_now or is_remembered)
+    if lost and forgotten:  # A summary may have held it for a while after the window.
+        shown = next((m.index for m in moments[lost.index :] if m.index not in after.steps), shown)
+    return Finding(" ".join(filter(None, sentences)), seqs, shown, forgotten, to_remedy)
 
 
 def _never_lost(timeline: Timeline, first: Message, was_sent: bool) -> str:

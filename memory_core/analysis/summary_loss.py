@@ -72,4 +72,4 @@ def _cause(past: Snapshot, lost: _Fold, holds: Callable[[str], bool]) -> str:
         return f"The summary dropped it at turn {lost.turn}, {why}."
     if lacked_room:
         return "The summary had no room for it, beside lines that were ranked higher."
-    return "The summariser passed that text over, and not for lack of room."
+    return "The summariser does not judge that text worth keeping, even with unlimited room."

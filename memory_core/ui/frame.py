@@ -17,6 +17,7 @@ from memory_core.ui.badge import badge_html
 from memory_core.ui.discretion import told
 from memory_core.ui.literal import in_markdown
 from memory_core.ui.palette import FAULT, GREY, LOOKS
+from memory_core.ui.progress import Stopped
 from memory_core.ui.workspace import Workspace
 
 _SIGN_IN = (
@@ -72,6 +73,8 @@ def plain_errors() -> Iterator[None]:
     """Ends the block at an error, and says what happened."""
     try:
         yield
+    except Stopped:
+        pass
     except NotAdmitted:
         st.html(_NO_NAVIGATION)
         st.html(_SIGN_IN)

@@ -14,19 +14,30 @@ Progress = Callable[[float, str], object]
 _PAUSE_SECONDS = 0.4
 
 
+class Stopped(Exception):
+    """The user has stopped this work, and has been offered to go on. It is no error."""
+
+
+def is_stopped(work: object) -> bool:
+    return bool(st.session_state.get("stopped") == work)
+
+
+def go_on() -> None:
+    st.session_state.pop("stopped", None)
+
+
 @contextmanager
 def stoppable(work: object, *, at_once: bool = False) -> Iterator[Progress]:
     """Streamlit ends a run at the first drawing after a click. `work` says what was stopped.
 
+    From then on this raises `Stopped` for the same `work`, until the user goes on.
     `at_once` is for work that is known to be long, and seldom tells its progress.
     """
-    if st.session_state.get("stopped") == work:
+    if is_stopped(work):
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.info("Stopped. Choose something smaller, or go on from here.")
-            st.button(
-                "Go on", type="primary", on_click=st.session_state.pop, args=("stopped", None)
-            )
-        st.stop()
+            st.info("Stopped. Choose something smaller, or go on.")
+            st.button("Go on", type="primary", on_click=go_on)
+        raise Stopped
     slot, bar, drawn = st.empty(), None, time.monotonic() - _PAUSE_SECONDS * at_once
 
     def tell(share: float, words: str) -> None:

@@ -20,8 +20,8 @@ from memory_core.transcripts import Transcript, open_stream
 from memory_core.ui import teacher
 from memory_core.ui.frame import show_error
 from memory_core.ui.kept import Kept
-from memory_core.ui.literal import plain
-from memory_core.ui.progress import Progress, stoppable
+from memory_core.ui.literal import in_markdown, plain
+from memory_core.ui.progress import Progress, is_stopped, stoppable
 
 _MOST_BYTES = 256 * 1024 * 1024
 # So that many small files are bounded too.
@@ -54,9 +54,10 @@ _of_class = Kept[File | str]("class", _MOST_BYTES, _weight)
 
 def keep_upload(file: io.BytesIO, name: str, progress: Progress | None = None) -> str:
     """Read the file, and hold its conversations under the digest that is returned."""
-    file.seek(0)
-    digest = hashlib.file_digest(file, "sha256").hexdigest()[:20]
-    _uploads.made(digest, lambda: _read(file, name, progress))
+    # A run that a click has ended may still be reading `file`. The two share the bytes.
+    content = file.getvalue()
+    digest = hashlib.sha256(content).hexdigest()[:20]
+    _uploads.made(digest, lambda: _read(io.BytesIO(content), name, progress))
     return digest
 
 
@@ -111,16 +112,27 @@ def upload_button() -> None:
 
 
 def take_upload(show: Callable[[str], None]) -> None:
-    """Read a file that has just come, with a bar here, and then `show` its digest."""
-    if (file := st.session_state.pop("arrived", None)) is None:
+    """Read a file that has just come, with a bar here, and then `show` its digest.
+
+    Any click ends the run that is reading, so the file is held until one has finished with it.
+    """
+    if (file := st.session_state.get("arrived")) is None:
         return
     release(file.file_id)
+    if is_stopped(file.file_id):
+        del st.session_state["arrived"]
+        st.info(in_markdown(f"You stopped the reading of {file.name}, so it is not shown."))
+        return
     try:
         with stoppable(file.file_id) as progress:
             show(keep_upload(file, file.name, progress))
-    except InvalidInput as error:
+    except Exception as error:
+        del st.session_state["arrived"]
+        if not isinstance(error, InvalidInput):
+            raise
         show_error(str(error))
     else:
+        del st.session_state["arrived"]
         st.rerun()
 
 

@@ -165,3 +165,11 @@ def test_the_replays_behind_a_remedy_tell_their_progress_as_they_go():
     find(timeline(chat), "48213", shares.append)
     assert (shares[0], shares[-1], len(shares) > 4) == (0, 1, True)
     assert shares == sorted(shares)
+
+
+def test_a_long_list_of_turns_ends_in_a_count():
+    chat = remembering("recall:max_tokens=300")
+    for _ in range(7):
+        chat.add(*told("What is my order number?"), *THANKS * 5)
+    listed = "Recalled at turns 22, 28, 34 and 40, and 3 more times up to turn 58."
+    assert listed in find(timeline(chat), "0048213").answer

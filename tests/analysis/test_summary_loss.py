@@ -5,7 +5,7 @@ from memory_core.analysis.find import find
 from memory_core.analysis.whereabouts import whereabouts
 from memory_core.engine.memory import finish_summaries
 from tests.analysis.test_find import THANKS
-from tests.talk import assistant, timeline, told, user
+from tests.talk import assistant, text_of, timeline, told, user
 
 POLICY = "summary:max_tokens=200"
 WEAK = "We took the 17 tram."
@@ -45,6 +45,9 @@ def test_a_line_that_was_pushed_out_is_told_with_the_turn_that_did_it():
     for answer in both_answers(chat, "17 tram"):
         assert f"dropped it at turn {turn}, to make room for lines ranked higher." in answer
         assert answer.count("dropped") == 1
+    past = timeline(chat)
+    shown = find(past, "17 tram").step
+    assert [WEAK in text_of(m.step.prompt) for m in past.moments[shown - 1 :][:2]] == [True, False]
 
 
 def test_a_line_that_never_had_room_is_told_from_one_that_was_passed_over():
@@ -52,7 +55,7 @@ def test_a_line_that_never_had_room_is_told_from_one_that_was_passed_over():
     for answer in both_answers(chat, "17 tram"):
         assert "The summary had no room for it" in answer
     for answer in both_answers(chat, "how lovely"):
-        assert "passed that text over, and not for lack of room." in answer
+        assert "does not judge that text worth keeping, even with unlimited room." in answer
     assert "Last seen at turn" in both_answers(chat, "17 tram")[0]
 
     roomy = after(*STRONG, WEAK, "Ha, how lovely.", policy="summary:max_messages=4")

@@ -44,8 +44,10 @@ def test_find_can_be_stopped_and_taken_up_again_in_a_long_conversation(memory, m
     with monkeypatch.context() as patch:
         patch.setattr(remedy, "simulate_windows", lambda *_: st.stop())
         app = visit("inspect", conversation="c", find="48213")
+    assert "Left at turn 3" in words(app)
     press(app, "Stop")
     assert "Stopped." in words(app)
+    assert ("Left at turn 3" in words(app), len(app.get("plotly_chart"))) == (True, 1)
     press(app, "Go on")
     assert "A limit of 602 messages, or a pin, keeps it to the end." in words(app)
 

@@ -1,10 +1,43 @@
 """The pages as on a slow machine, where every stage of the work shows its bar."""
 
-import pytest
+import json
+from contextlib import contextmanager
 
-from memory_core.ui import progress
-from tests.pages.conftest import visit, words
+import pytest
+import streamlit as st
+
+from memory_core.ui import progress, uploads
+from memory_core.ui.checks import runs, shelf
+from memory_core.ui.inspect import sources
+from tests.pages.conftest import press, visit, words
 from tests.talk import told, turns
+
+CHECK = "name: Slow\npolicy: keep-all\nsteps:\n- user: Hi\n  expect: {prompt_contains: Hi}\n"
+
+
+@pytest.fixture(autouse=True)
+def slow(monkeypatch):
+    monkeypatch.setattr(progress, "_PAUSE_SECONDS", 0)
+
+
+@contextmanager
+def cut_short(module, name):
+    """The run ends within that function, as it does at a click. Its last argument shows a bar."""
+
+    def begun(*arguments):
+        arguments[-1](*{"_read": (0, "Reading"), "replay": (1,), "check": ()}[name])
+        st.stop()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(module, name, begun)
+        yield
+
+
+def half_read(page):
+    app = visit(page)
+    with cut_short(uploads, "_read"):
+        app.file_uploader[0].upload("mine.json", json.dumps(turns(2)).encode()).run()
+    return app
 
 
 @pytest.mark.parametrize(
@@ -14,9 +47,52 @@ from tests.talk import told, turns
         ("inspect", {"policy": "window:max_messages=2", "find": "48213"}, "keeps it to the end"),
     ],
 )
-def test_one_slow_stage_may_follow_another(memory, monkeypatch, page, params, answer):
-    monkeypatch.setattr(progress, "_PAUSE_SECONDS", 0)
+def test_one_slow_stage_may_follow_another(memory, page, params, answer):
     memory.conversation("c").add(*told("My order is 48213."), *turns(5))
     app = visit(page, conversation="c", **params)
     assert not app.error
     assert answer in words(app)
+
+
+@pytest.mark.parametrize("page", ["inspect", "compare"])
+def test_an_upload_outlasts_a_click_while_it_is_read(page):
+    assert "mine" in half_read(page).run().selectbox[0].value
+
+
+@pytest.mark.parametrize("page", ["inspect", "compare"])
+def test_an_upload_that_is_stopped_is_said_to_be_missing(page):
+    press(app := half_read(page), "Stop")
+    assert "You stopped the reading of mine.json" in words(app)
+    assert app.run().selectbox[0].value.startswith("Sample")
+
+
+def test_a_stopped_replay_can_be_left_for_another_policy_and_is_remembered():
+    with cut_short(sources, "replay"):
+        app = visit("inspect", sample="support.1", policy="hybrid:max_tokens=900")
+    assert app.session_state["inspect_address"]["policy"] == ["hybrid:max_tokens=900"]
+    press(app, "Stop")
+    [spec] = [box for box in app.text_input if box.label == "Spec"]
+    spec.set_value("keep-all")
+    press(app, "Simulate")
+    assert "The prompt at" in words(app)
+
+
+def test_a_stopped_check_can_be_edited_and_then_runs():
+    shelf.add("slow.yaml", CHECK.encode())
+    with cut_short(runs, "check"):
+        app = visit("checks", suite="mine", show="edit")
+    press(app, "Stop")
+    assert "1 check: 0 passed, 0 failed, 1 not run." in words(app)
+    app.text_area[0].set_value(CHECK.replace("Slow", "Quick"))
+    press(app, "Save and run")
+    assert "1 check: 1 passed, 0 failed." in words(app)
+
+
+def test_a_stopped_run_against_a_recording_still_lists_the_checks(memory):
+    shelf.add("slow.yaml", CHECK.encode())
+    memory.conversation("c").send("Hi", lambda _: "Hello")
+    app = visit("checks", suite="mine", conversation="c")
+    app.session_state["stopped"] = ("mine", ("conversation", "c"), (), runs.READER)
+    assert "1 not run." in words(app.run())
+    press(app, "Go on")
+    assert "1 passed" in words(app)

@@ -41,7 +41,7 @@ class Row(NamedTuple):
 
 class Cell(NamedTuple):
     result: Result | None
-    """None if it has changed since the model was run."""
+    """None if the work was stopped, or the check has changed since the model was run."""
     address: Callable[[str], Address]
     """Inspect's, for one of its conversations."""
 
@@ -97,6 +97,16 @@ def simulated(
         may_call = may_call and not (result and result.error not in (None, NEEDS_RECORDING))
         cells[index, columns.index(run.policy)] = Cell(result, partial(_in_inspect, run, result))
     return Board(rows, columns, cells)
+
+
+def so_far(rows: list[Row], policies: Sequence[str], means: Means, batch: Batch) -> Board:
+    """With only the results that are known."""
+    return simulated(rows, policies, means, batch._replace(may_call=False), lambda *_: None)
+
+
+def unobserved(rows: list[Row]) -> Board:
+    cells = {(index, 0): Cell(None, lambda _: {}) for index, row in enumerate(rows) if row.number}
+    return Board(rows, [OBSERVED], cells)
 
 
 def observed(

@@ -25,7 +25,7 @@ def draw_result(row: Row, cell: Cell | None) -> None:
         st.html(warning_box("This file cannot be read.", row.sheet.error))
         return
     if cell is None or cell.result is None:
-        st.html(note("This check has not been run with the model."))
+        st.html(note("This check has not been run as it now stands."))
         return
     result = cell.result
     how = "Observed" if result.policy is None else in_words(result.policy)

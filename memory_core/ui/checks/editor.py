@@ -11,6 +11,7 @@ from memory_core.ui.checks.runs import forget_results
 from memory_core.ui.checks.shelf import MINE, Sheet
 from memory_core.ui.frame import plain_errors, show_error
 from memory_core.ui.literal import plain
+from memory_core.ui.progress import go_on
 
 _HEIGHT = 300
 
@@ -54,6 +55,7 @@ def draw_editor(sheet: Sheet) -> None:
             else:
                 name = shelf.add(shelf.download_name(sheet), shelf.encoded(text))
             drafts.pop(file, None)
+            go_on()
             show_check(name)
             st.rerun()
 
@@ -64,6 +66,7 @@ def _draw_delete(sheet: Sheet) -> None:
         if st.button("Delete for good", type="primary"):
             shelf.delete(sheet)
             forget_results()
+            go_on()
             st.session_state["drafts"].pop(f"{MINE}/{sheet.name}", None)
             st.query_params.pop("check", None)
             st.rerun()

@@ -26,11 +26,8 @@ from memory_core.ui.policy_form import policy_form
 
 _KEY, _OUTCOME = "importing", "imported"
 _REPAINT_SECONDS = 0.2
-# Streamlit's own Stop would end the repainting and not the job, and the table's toolbar would
-# cover the button above it.
-_STYLE = """<style>
-[data-testid="stStatusWidget"] button, [data-testid="stElementToolbar"] { display: none; }
-</style>"""
+# The table's toolbar would cover the button above it.
+_STYLE = '<style>[data-testid="stElementToolbar"] { display: none; }</style>'
 
 
 @dataclass

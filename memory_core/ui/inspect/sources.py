@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from memory_core.analysis.find import Finding, find
+from memory_core.analysis.find import Finding, locate, with_remedy
 from memory_core.analysis.replay import played, replay
 from memory_core.analysis.script import script_of_past, with_tools
 from memory_core.analysis.timeline import Timeline
@@ -59,13 +59,20 @@ class Shown:
 
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
-        self.find = lru_cache(maxsize=_KEPT_FINDINGS)(self._find)
+        self._locate = lru_cache(maxsize=_KEPT_FINDINGS)(partial(locate, timeline))
+        self._remedied: dict[str, Finding] = {}
         self.figure = lru_cache(maxsize=_KEPT_FINDINGS)(self._figure)
 
-    def _find(self, query: str) -> Finding:
+    def find(self, query: str) -> Finding:
+        """At once. It has a remedy only if that has been worked out."""
+        return self._remedied.get(query) or self._locate(query)
+
+    def remedied(self, query: str) -> Finding:
         is_long = len(self.timeline.past.messages) > _QUICKLY_REPLAYED
         with stoppable((id(self), query), at_once=is_long) as progress:
-            return find(self.timeline, query, lambda share: progress(share, _FINDING))
+            found = with_remedy(self.timeline, self.find(query), lambda x: progress(x, _FINDING))
+        self._remedied = dict([*self._remedied.items(), (query, found)][-_KEPT_FINDINGS:])
+        return found
 
     def _figure(self, found: tuple[int, ...]) -> go.Figure:
         return with_found(timeline_figure(self.timeline), found)
