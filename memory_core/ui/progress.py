@@ -12,6 +12,7 @@ from memory_core.ui.literal import in_markdown
 Progress = Callable[[float, str], object]
 
 _PAUSE_SECONDS = 0.4
+_MOST_STOPPED = 8
 
 
 class Stopped(Exception):
@@ -19,11 +20,17 @@ class Stopped(Exception):
 
 
 def is_stopped(work: object) -> bool:
-    return bool(st.session_state.get("stopped") == work)
+    return work in st.session_state.get("stopped", ())
 
 
-def go_on() -> None:
-    st.session_state.pop("stopped", None)
+def go_on(work: object = None) -> None:
+    """With `work`, or by default with all that was stopped."""
+    stopped = st.session_state.get("stopped", ())
+    st.session_state["stopped"] = [each for each in stopped if work is not None and each != work]
+
+
+def _stop(work: object) -> None:
+    st.session_state["stopped"] = [*st.session_state.get("stopped", ()), work][-_MOST_STOPPED:]
 
 
 @contextmanager
@@ -36,7 +43,9 @@ def stoppable(work: object, *, at_once: bool = False) -> Iterator[Progress]:
     if is_stopped(work):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.info("Stopped. Choose something smaller, or go on.")
-            st.button("Go on", type="primary", on_click=go_on)
+            st.button(
+                "Go on", f"go_on:{hash(repr(work))}", type="primary", on_click=go_on, args=(work,)
+            )
         raise Stopped
     slot, bar, drawn = st.empty(), None, time.monotonic() - _PAUSE_SECONDS * at_once
 
@@ -48,9 +57,7 @@ def stoppable(work: object, *, at_once: bool = False) -> Iterator[Progress]:
             key = f"working_{new_id()}"  # One run may have several slow stages.
             row = slot.container(horizontal=True, vertical_alignment="bottom", key=key)
             bar = row.container().empty()
-            row.button(
-                "Stop", f"stop_{key}", on_click=lambda: st.session_state.update(stopped=work)
-            )
+            row.button("Stop", f"stop_{key}", on_click=_stop, args=(work,))
         bar.progress(min(max(share, 0.0), 1.0), in_markdown(words))
         drawn = time.monotonic()
 

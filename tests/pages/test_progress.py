@@ -7,12 +7,16 @@ import pytest
 import streamlit as st
 
 from memory_core.ui import progress, uploads
-from memory_core.ui.checks import runs, shelf
+from memory_core.ui.checks import board, runs, shelf
+from memory_core.ui.conversations import stressing
 from memory_core.ui.inspect import sources
-from tests.pages.conftest import press, visit, words
+from tests.pages.conftest import labelled, press, visit, words
 from tests.talk import told, turns
 
 CHECK = "name: Slow\npolicy: keep-all\nsteps:\n- user: Hi\n  expect: {prompt_contains: Hi}\n"
+
+TOLD = {"_read": (0, ""), "_recording": (0, ""), "check": ()}
+TOLD |= dict.fromkeys(("replay", "played", "with_remedy", "stress"), (1,))
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +29,7 @@ def cut_short(module, name):
     """The run ends within that function, as it does at a click. Its last argument shows a bar."""
 
     def begun(*arguments):
-        arguments[-1](*{"_read": (0, "Reading"), "replay": (1,), "check": ()}[name])
+        arguments[-1](*TOLD[name])
         st.stop()
 
     with pytest.MonkeyPatch.context() as patch:
@@ -70,11 +74,37 @@ def test_a_stopped_replay_can_be_left_for_another_policy_and_is_remembered():
     with cut_short(sources, "replay"):
         app = visit("inspect", sample="support.1", policy="hybrid:max_tokens=900")
     assert app.session_state["inspect_address"]["policy"] == ["hybrid:max_tokens=900"]
+    assert [box.value for box in app.text_input if box.label == "Spec"] == ["hybrid:max_tokens=900"]
     press(app, "Stop")
     [spec] = [box for box in app.text_input if box.label == "Spec"]
     spec.set_value("keep-all")
     press(app, "Simulate")
     assert "The prompt at" in words(app)
+
+
+def test_a_fork_and_a_find_both_stay_stopped_and_the_fork_can_be_closed(memory):
+    memory.conversation("c", "window:max_messages=2").add(*told("It is 48213."), *turns(3))
+    app = visit("inspect", conversation="c")
+    app.query_params.update(fork="keep-all", find="48213")
+    with cut_short(sources, "played"):
+        app.run()
+    with cut_short(sources, "with_remedy"):
+        press(app, "Stop")
+    press(app, "Stop")
+    assert words(app).count("Stopped.") == 2
+    press(app, "Close the fork")
+    assert ("fork" in app.query_params, words(app).count("Stopped.")) == (False, 1)
+
+
+def test_a_stopped_load_test_says_so_and_can_be_run_again():
+    app = visit("conversations", view="Store")
+    labelled(app.number_input, "Conversations").set_value(2)
+    with cut_short(stressing, "stress"):
+        press(app, "Run the load test")
+    press(app, "Stop")
+    assert "The load test was stopped." in words(app)
+    press(app, "Run the load test")
+    assert "40 turns of 2 conversations" in words(app)
 
 
 def test_a_stopped_check_can_be_edited_and_then_runs():
@@ -91,8 +121,9 @@ def test_a_stopped_check_can_be_edited_and_then_runs():
 def test_a_stopped_run_against_a_recording_still_lists_the_checks(memory):
     shelf.add("slow.yaml", CHECK.encode())
     memory.conversation("c").send("Hi", lambda _: "Hello")
-    app = visit("checks", suite="mine", conversation="c")
-    app.session_state["stopped"] = ("mine", ("conversation", "c"), (), runs.READER)
-    assert "1 not run." in words(app.run())
+    with cut_short(board, "_recording"):
+        app = visit("checks", suite="mine", conversation="c")
+    press(app, "Stop")
+    assert "1 not run." in words(app)
     press(app, "Go on")
     assert "1 passed" in words(app)

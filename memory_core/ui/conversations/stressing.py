@@ -5,11 +5,10 @@ from functools import partial
 import streamlit as st
 
 from memory_core.analysis.stress import CLOCKS, Load, Stressed, stress
-from memory_core.engine.arguments import new_id
 from memory_core.ui.bubbles import note, warning_box
 from memory_core.ui.conversations.load_figures import pace_figure, time_figure
 from memory_core.ui.literal import in_html
-from memory_core.ui.progress import stoppable
+from memory_core.ui.progress import go_on, is_stopped, stoppable
 from memory_core.ui.workspace import Workspace
 
 _KEY = "load_test"
@@ -39,10 +38,13 @@ def draw_load_test(space: Workspace) -> None:
         turns = number("Turns in each", 1, 10_000, Load.turns)
         threads = number("Threads", 1, 200, Load.threads)
         is_asked = st.form_submit_button("Run the load test", type="primary", disabled=is_fixed)
+    if is_stopped(_KEY):
+        go_on(_KEY)
+        st.info("The load test was stopped. Its conversations are erased in the background.")
     if is_asked:
         space.require_operator()
         st.session_state.pop(_KEY, None)
-        with stoppable(new_id()) as progress:
+        with stoppable(_KEY) as progress:
             load = Load(conversations, turns, threads)
             st.session_state[_KEY] = stress(space.store, load, lambda x: progress(x, "Talking"))
     if found := st.session_state.get(_KEY):

@@ -47,6 +47,11 @@ def draw_remark(fork: Fork, moment: Moment) -> None:
         st.button("Close the fork", on_click=_close, args=(moment,))
 
 
+def offer_closing() -> None:
+    """For a fork that was stopped, or cannot be made."""
+    st.button("Close the fork", on_click=_close)
+
+
 def draw_sides(fork: Fork, moment: Moment, found: Sequence[int]) -> None:
     for number, (timeline, own, only) in enumerate(_sides(fork, moment)):
         key = f"inspect_prompt_{number}"
@@ -76,6 +81,7 @@ def _sides(fork: Fork, moment: Moment) -> list[tuple[Timeline, Moment, set[int]]
     ]
 
 
-def _close(moment: Moment) -> None:
+def _close(moment: Moment | None = None) -> None:
     st.query_params.pop("fork", None)
-    show_step(moment.step)
+    if moment:
+        show_step(moment.step)
