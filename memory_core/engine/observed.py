@@ -25,7 +25,21 @@ def as_sent(
     The prompt's new user message had no place in the history yet. It is looked for in `recent`.
     """
     prompt = observed.prompt
-    step, texts = prompt._plan._replace(seq=seq, report=observed.report), prompt._sources.texts
+    plan, texts = prompt._plan, prompt._sources.texts
+    # Beyond ten fields `_replace` resizes a tuple, and Python keeps up to 2,000 of the leftovers.
+    step = StepTaken(
+        seq,
+        plan.spans,
+        plan.tokens,
+        plan.edits,
+        plan.attachments,
+        plan.overflow,
+        observed.report,
+        plan.recalled,
+        plan.missed,
+        plan.altered,
+        plan.policy,
+    )
     draft = prompt._basis.draft if prompt._basis else None
     if draft is None or not step.spans or step.spans[-1][1] <= draft.seq:
         return step, texts
