@@ -79,9 +79,13 @@ def test_a_tester_finds_an_agents_loss_and_saves_a_check_that_the_fix_passes(
 
 
 def test_what_comes_over_http_shows_and_disturbs_no_typing(tab, dashboard):
+    def ask(method, path, **params):
+        # The first request loads the routes and the vocabulary, while the page is loading too.
+        address = f"{dashboard}/api/chat-memory/{path}"
+        httpx2.request(method, address, params=params, timeout=40).raise_for_status()
+
     def say(text):
-        asked = {"memoryId": "klaus", "message": text}
-        httpx2.post(f"{dashboard}/api/chat-memory/chat", params=asked).raise_for_status()
+        ask("POST", "chat", memoryId="klaus", message=text)
 
     page = tab(f"{dashboard}/?lane=klaus")
     box = page.get_by_placeholder("Type a message")
@@ -99,5 +103,5 @@ def test_what_comes_over_http_shows_and_disturbs_no_typing(tab, dashboard):
     expect(page.get_by_label("Title", exact=True)).to_have_value("Half a title")
     page.keyboard.press("Escape")
     expect(row).to_contain_text("4 messages")
-    httpx2.delete(f"{dashboard}/api/chat-memory/klaus").raise_for_status()
+    ask("DELETE", "klaus")
     expect(row).to_have_count(0)

@@ -23,7 +23,9 @@ def test_ctrl_c_stores_the_last_call_and_ends_quietly(url):
         try:
             assert f"http://127.0.0.1:{port}/api/docs" in server.stdout.readline().decode()
             patient = httpx2.HTTPTransport(retries=8)
-            with httpx2.Client(base_url=f"http://127.0.0.1:{port}", transport=patient) as client:
+            with httpx2.Client(
+                base_url=f"http://127.0.0.1:{port}", transport=patient, timeout=40
+            ) as client:
                 client.post("/api/chat-memory/chat", params={"memoryId": "1", "message": "Hi"})
                 client.post("/watch/a/v1/chat/completions", json={"messages": [user("Hi")]})
         finally:

@@ -26,7 +26,7 @@ def test_whole_and_streamed_calls_of_both_kinds_become_one_conversation(llama, t
         events = app.responses.create(**asked, input=items, max_output_tokens=8, stream=True)
         said.append(assistant(list(events)[-1].response.output_text))
 
-        (id,) = httpx2.get(f"{address}/api/v1/watches/a").json()["conversations"]
+        (id,) = httpx2.get(f"{address}/api/v1/watches/a", timeout=40).json()["conversations"]
 
     with Memory(f"sqlite:///{tmp_path / 'home' / 'conversations.db'}") as memory:
         recorded = memory.conversation(id)
