@@ -36,29 +36,25 @@ if source.kind == "conversation":
     keep_up(lambda: conversation_stamp(space, source.name))
 
 shown = policy = other = fork = None
-has_choice = False
 with screen, plain_errors():
     uploads.take_upload(lambda digest: controls.go_to(Source("upload", f"{digest}.1")))
     policy, other = controls.policy_in("policy"), controls.policy_in("fork")
     if policy:  # Before the replay, so that another can be chosen while that runs.
         with policy_place:
             controls.policy_choice(policy, controls.has_record(source))
-        has_choice = True
     specs = policy, other, source.own_policy
     embeds = any(spec and is_semantic(parse_spec(spec)) for spec in specs)
     if not embeds or may_embed(space, repr(source)):
         shown = load(source, policy, *means)
         fork = Fork(shown.timeline, load(source, other, *means).timeline) if other else None
+if not policy and (shown or source.file_key):
+    own = shown.timeline.past.state.spec if shown else DEFAULT_POLICY
+    with policy_place:
+        controls.policy_choice(own, shown is not None and controls.has_record(source))
 if shown is None:
-    if (policy or source.file_key) and not has_choice:
-        with policy_place:
-            controls.policy_choice(policy or DEFAULT_POLICY, has_record=source.file_key is None)
     st.stop()
 
 timeline = shown.timeline
-if not has_choice:
-    with policy_place:
-        controls.policy_choice(timeline.past.state.spec, controls.has_record(source))
 if other and not fork:
     with screen:
         forking.offer_closing()
