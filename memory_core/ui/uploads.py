@@ -18,7 +18,7 @@ from memory_core.messages import counted
 from memory_core.scenarios.transcripts import TITLES, sample_bytes
 from memory_core.transcripts import Transcript, open_stream
 from memory_core.ui import teacher
-from memory_core.ui.frame import show_error
+from memory_core.ui.frame import plain_errors, show_error
 from memory_core.ui.kept import Kept
 from memory_core.ui.literal import in_markdown, plain
 from memory_core.ui.progress import Progress, is_stopped, stoppable
@@ -119,20 +119,14 @@ def take_upload(show: Callable[[str], None]) -> None:
     if (file := st.session_state.get("arrived")) is None:
         return
     release(file.file_id)
+    digest = None
     if is_stopped(file.file_id):
-        del st.session_state["arrived"]
         st.info(in_markdown(f"You stopped the reading of {file.name}, so it is not shown."))
-        return
-    try:
-        with stoppable(file.file_id) as progress:
-            show(keep_upload(file, file.name, progress))
-    except Exception as error:
-        del st.session_state["arrived"]
-        if not isinstance(error, InvalidInput):
-            raise
-        show_error(str(error))
     else:
-        del st.session_state["arrived"]
+        with plain_errors(), stoppable(file.file_id) as progress:
+            show(digest := keep_upload(file, file.name, progress))
+    del st.session_state["arrived"]
+    if digest:
         st.rerun()
 
 
