@@ -25,11 +25,7 @@ class Finding:
 
 def find(timeline: Timeline, query: str, tell: Tell = float) -> Finding:
     """Case, character width and runs of spaces are ignored."""
-    return with_remedy(timeline, locate(timeline, query), tell)
-
-
-def with_remedy(timeline: Timeline, finding: Finding, tell: Tell = float) -> Finding:
-    """The slow half of `find`, which replays the conversation."""
+    finding = locate(timeline, query)
     if finding.to_remedy is None:
         return finding
     answer = f"{finding.answer} {remedy(timeline, finding.to_remedy, tell)}".rstrip()
@@ -37,7 +33,7 @@ def with_remedy(timeline: Timeline, finding: Finding, tell: Tell = float) -> Fin
 
 
 def locate(timeline: Timeline, query: str) -> Finding:
-    """The quick half of `find`, which only reads the log."""
+    """`find` without the remedy, whose replays are slow."""
     needle = folded(query)
     hits = [m for m in timeline.past.messages if needle and needle in folded(readable(m))]
     seqs = [message.seq for message in hits]

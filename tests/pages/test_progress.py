@@ -16,7 +16,7 @@ from tests.talk import told, turns
 CHECK = "name: Slow\npolicy: keep-all\nsteps:\n- user: Hi\n  expect: {prompt_contains: Hi}\n"
 
 TOLD = {"_read": (0, ""), "_recording": (0, ""), "check": ()}
-TOLD |= dict.fromkeys(("replay", "played", "with_remedy", "stress"), (1,))
+TOLD |= dict.fromkeys(("replay", "played", "find", "stress"), (1,))
 
 
 @pytest.fixture(autouse=True)
@@ -88,7 +88,7 @@ def test_a_fork_and_a_find_both_stay_stopped_and_the_fork_can_be_closed(memory):
     app.query_params.update(fork="keep-all", find="48213")
     with cut_short(sources, "played"):
         app.run()
-    with cut_short(sources, "with_remedy"):
+    with cut_short(sources, "find"):
         press(app, "Stop")
     press(app, "Stop")
     assert words(app).count("Stopped.") == 2

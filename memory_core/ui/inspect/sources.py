@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from memory_core.analysis.find import Finding, locate, with_remedy
+from memory_core.analysis.find import Finding, find, locate
 from memory_core.analysis.replay import played, replay
 from memory_core.analysis.script import script_of_past, with_tools
 from memory_core.analysis.timeline import Timeline
@@ -70,7 +70,7 @@ class Shown:
     def remedied(self, query: str) -> Finding:
         is_long = len(self.timeline.past.messages) > _QUICKLY_REPLAYED
         with stoppable((id(self), query), at_once=is_long) as progress:
-            found = with_remedy(self.timeline, self.find(query), lambda x: progress(x, _FINDING))
+            found = find(self.timeline, query, lambda share: progress(share, _FINDING))
         self._remedied = dict([*self._remedied.items(), (query, found)][-_KEPT_FINDINGS:])
         return found
 
