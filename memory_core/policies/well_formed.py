@@ -75,7 +75,8 @@ def _awaited_calls(held: list[Message]) -> list[str | None]:
     if data.get("function_call"):
         awaited.append(f"\0{data['function_call'].get('name')}")
     for result in held[start + 1 :]:
-        awaited.remove(_call_answered_by(result))
+        if (call := _call_answered_by(result)) in awaited:  # Else its stored record is wrong.
+            awaited.remove(call)
     return awaited
 
 
