@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memory_core.engine.conversation import Conversation
-    from memory_core.engine.memory import Memory, fit
+    from memory_core.engine.fitting import fit
+    from memory_core.engine.memory import Memory
     from memory_core.engine.profiles import Profile, ProfileLine
     from memory_core.engine.prompt import Prompt
     from memory_core.engine.search import Hit
@@ -51,7 +52,8 @@ __all__ = [
 # Names load on first use, since pytest imports this package at every start, for its plugin.
 _HOMES = {
     "engine.conversation": ("Conversation",),
-    "engine.memory": ("Memory", "fit"),
+    "engine.fitting": ("fit",),
+    "engine.memory": ("Memory",),
     "engine.profiles": ("Profile", "ProfileLine"),
     "engine.prompt": ("Prompt",),
     "engine.search": ("Hit",),

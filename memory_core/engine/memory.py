@@ -1,14 +1,13 @@
 """The way in: a store, a default policy and a counter."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from memory_core.counting import DEFAULT_COUNTER, CounterChoice, make_counter
-from memory_core.engine.arguments import checked_name, new_id
-from memory_core.engine.attachments import Context, Tools
+from memory_core.engine.arguments import checked_name
 from memory_core.engine.conversation import Conversation, version_of
 from memory_core.engine.core import Core, check_embedder
 from memory_core.engine.expiry import Sweeper, Ttl, checked_ttl
@@ -16,7 +15,6 @@ from memory_core.engine.folds import Folds
 from memory_core.engine.indexes import Indexes
 from memory_core.engine.journal import Journal
 from memory_core.engine.profiles import Profile, Profiles
-from memory_core.engine.prompt import Prompt
 from memory_core.engine.search import Hit, Query, Range, Time, hits
 from memory_core.errors import InvalidInput
 from memory_core.models.embedders import Embedder, LocalEmbedder
@@ -207,23 +205,3 @@ def _check_page(limit: int | None, offset: int) -> None:
     for name, value in (("limit", 0 if limit is None else limit), ("offset", offset)):
         if type(value) is not int or not 0 <= value < 2**62:
             raise InvalidInput(f"{name} takes a whole number from 0 up, not {value!r}.")
-
-
-def fit(
-    messages: Iterable[Any],
-    policy: str = DEFAULT_POLICY,
-    *,
-    tools: Tools | None = None,
-    context: Context | None = None,
-    counter: CounterChoice = DEFAULT_COUNTER,
-    embedder: Embedder | None = None,
-) -> Prompt:
-    """The prompt that `policy` makes of a list that another framework owns. Stores nothing."""
-    if isinstance(messages, str | dict) or not isinstance(messages, Iterable):
-        raise InvalidInput("fit takes a list of messages.")
-    memory = for_windows_only(Memory(policy=policy, counter=counter, embedder=embedder))
-    chat = memory.conversation(new_id())
-    # Tools weigh on every step, as they would have live, so that batches fall in the same places.
-    listed = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, dict) else tools
-    chat.add(list(messages), tools=listed)
-    return chat.prompt(tools=listed, context=context)

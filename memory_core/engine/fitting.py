@@ -1,0 +1,33 @@
+"""`fit`: a policy's prompt for a list of messages that another framework owns."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from memory_core.counting import DEFAULT_COUNTER, CounterChoice
+from memory_core.engine.arguments import new_id
+from memory_core.engine.attachments import Context, Tools
+from memory_core.engine.memory import Memory, for_windows_only
+from memory_core.engine.prompt import Prompt
+from memory_core.errors import InvalidInput
+from memory_core.models.embedders import Embedder
+from memory_core.policies.spec import DEFAULT_POLICY
+
+
+def fit(
+    messages: Iterable[Any],
+    policy: str = DEFAULT_POLICY,
+    *,
+    tools: Tools | None = None,
+    context: Context | None = None,
+    counter: CounterChoice = DEFAULT_COUNTER,
+    embedder: Embedder | None = None,
+) -> Prompt:
+    """The prompt that `policy` makes of a list that another framework owns. Stores nothing."""
+    if isinstance(messages, str | dict) or not isinstance(messages, Iterable):
+        raise InvalidInput("fit takes a list of messages.")
+    memory = for_windows_only(Memory(policy=policy, counter=counter, embedder=embedder))
+    chat = memory.conversation(new_id())
+    # Tools weigh on every step, as they would have live, so that batches fall in the same places.
+    listed = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, dict) else tools
+    chat.add(list(messages), tools=listed)
+    return chat.prompt(tools=listed, context=context)
