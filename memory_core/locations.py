@@ -1,6 +1,8 @@
-"""Where the dashboard and the command keep their files."""
+"""Where the dashboard and the command keep their files, and how they keep them private."""
 
 import os
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -29,3 +31,17 @@ def app_folder() -> Path:
     """Where `app.py` and `pages` are: inside an installed package, else in the checkout."""
     package = Path(__file__).resolve().parent
     return package / "_app" if (package / "_app").is_dir() else package.parent
+
+
+def write_private(path: Path, chunks: Iterable[bytes]) -> None:
+    """Write a file that only its owner can read. A failure leaves an earlier one as it was."""
+    target = path.resolve()  # A link stays a link.
+    descriptor, draft = tempfile.mkstemp(".part", ".memory-lab-", target.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(target)
+    finally:
+        Path(draft).unlink(missing_ok=True)

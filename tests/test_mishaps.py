@@ -74,10 +74,11 @@ def test_a_turn_that_cannot_be_written_says_why_and_changes_nothing(
 def test_an_export_that_fills_the_disk_leaves_the_earlier_file(stored, tmp_path):
     output = tmp_path / "out" / "all.jsonl"
     output.parent.mkdir()
-    output.write_bytes(b"earlier")
+    earlier = b'{"messages": [{"role": "user", "content": "earlier"}]}\n'
+    output.write_bytes(earlier)
     done = with_room_for(100_000, "export", "--store", stored, "--output", output)
     assert (done.returncode, done.stderr) == (2, "The output cannot be written: File too large.\n")
-    assert [file.read_bytes() for file in output.parent.iterdir()] == [b"earlier"]
+    assert [file.read_bytes() for file in output.parent.iterdir()] == [earlier]
 
 
 def test_an_import_that_cannot_be_taken_back_says_so_and_can_be_finished(monkeypatch):

@@ -1,5 +1,6 @@
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,8 @@ import typer
 from memory_core.analysis.recorded import recorded
 from memory_core.analysis.timeline import Timeline
 from memory_core.cli.check_output import print_json, print_result, print_totals
-from memory_core.cli.shared import AsJson, CounterName, StoreUrl, store_url
+from memory_core.cli.output_file import FileKind, OutputFile
+from memory_core.cli.shared import AsJson, CounterName, StoreUrl, store_files, store_url
 from memory_core.counting import DEFAULT_COUNTER, make_counter
 from memory_core.engine.conversation import snapshot
 from memory_core.engine.memory import Memory, heads_of
@@ -22,6 +24,7 @@ from memory_core.scenarios.scenario import Scenario
 from memory_core.transcripts import open_file
 
 _FAILED, _COULD_NOT_RUN = 1, 2
+_JUNIT = FileKind("a JUnit report", r"(<\?xml[^>]*>)?\s*<testsuites?\b")
 
 
 def check(
@@ -76,6 +79,12 @@ def check(
         reading.runnable(policy)
     make_counter(counter)
     means, scenarios = Means(model_named(model), counter), _scenarios(paths or [], classic)
+    report = None
+    if junit:
+        inputs = [Path(scenario.file) for scenario in scenarios]
+        if observed:
+            inputs += [*map(Path, observed), *store_files(store_url(context, store))]
+        report = _empty_report(junit, inputs)
     if observed:
         seen = Observations(dict(_observed(observed, counter, store_url(context, store))))
         runs = (checking.check_observed(scenario, seen) for scenario in scenarios)
@@ -85,20 +94,27 @@ def check(
             for scenario in scenarios
             for policy in dict.fromkeys(policies or scenario.policies)
         )
-    if junit:
-        _write(junit, b"")  # Before any model is paid, and so that no earlier report is left.
     results = []
     for result in runs:
         (print_json if as_json else print_result)(result)
         results.append(result.without_timelines())
     if not as_json:
         print_totals(results)
-    if junit:
-        _write(junit, junit_xml(results))
+    if report:
+        report.write([junit_xml(results)])
     if error := next((result.error for result in results if result.error), None):
         print(error, file=sys.stderr)
         raise typer.Exit(_COULD_NOT_RUN)
     raise typer.Exit(0 if all(result.passed for result in results) else _FAILED)
+
+
+def _empty_report(path: Path, inputs: list[Path]) -> OutputFile:
+    """Start the report empty, so that a run which breaks off leaves no earlier run's passes."""
+    with suppress(OSError):  # The next line says why it cannot be written.
+        path.parent.mkdir(parents=True, exist_ok=True)
+    report = OutputFile(path, "--junit", _JUNIT, inputs)
+    report.write([])
+    return report
 
 
 def _scenarios(paths: list[Path], classic: bool) -> list[Scenario]:
@@ -151,11 +167,3 @@ def _ids(source: str, memory: Memory) -> list[str]:
     if found := [id for id, each in places.items() if f"{each.name}.{each.recording}" == wanted]:
         return found
     raise InvalidInput(f"{source!r} is neither a file nor a stored conversation's id nor a watch.")
-
-
-def _write(path: Path, data: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
-    except OSError as error:
-        raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from None

@@ -14,11 +14,14 @@ from memory_core.analysis.compare.subject import SAMPLE_MESSAGES, sampled, subje
 from memory_core.analysis.compare.tariffs import TARIFFS, first_of
 from memory_core.analysis.definitions import read_definitions
 from memory_core.cli.compare_output import print_for_people, print_json
+from memory_core.cli.output_file import FileKind, OutputFile
 from memory_core.cli.shared import AsJson, CounterName, File, progress_bar
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_BYTES, Json
 from memory_core.transcripts import open_file
+
+_REPORT = FileKind("a report of this command", "<!doctype html>.*<title>policies compared on ")
 
 
 def _option(name: str, metavar: str, help: str) -> object:
@@ -82,6 +85,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Run a file's conversations under many policies, and say which to use. Stores nothing."""
+    report = OutputFile(html, "--html", _REPORT, filter(None, [file, tools])) if html else None
     searches = not (policies or budgets) or keep is not None
     plan = Plan(tuple(policies or ()), tuple(budgets or ()), searches)
     edits = {"input_price": input_price, "output_price": output_price, "cached_price": cached_price}
@@ -106,10 +110,10 @@ def compare(
         comparison = comparing.compare(study, terms, plan, lambda done, _: progress(done))
 
     notes = reading.notes.sentences()
-    if html:
+    if report:
         from memory_core.ui.compare.report import report_html
 
-        html.write_text(report_html(file.name, comparison, available, notes), encoding="utf-8")
+        report.write([report_html(file.name, comparison, available, notes).encode()])
     if as_json:
         print_json(comparison)
         notes += [comparison.sample_sentence(available)] * (len(subjects) < available)

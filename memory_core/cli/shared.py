@@ -12,7 +12,7 @@ import typer
 
 from memory_core.cli import INTERRUPTED
 from memory_core.locations import default_store_url
-from memory_core.stores.urls import EXPERIMENTAL, locate
+from memory_core.stores.urls import EXPERIMENTAL, SQLITE, locate, sqlite_path
 
 File = Annotated[
     Path,
@@ -73,6 +73,19 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 def store_url(context: typer.Context, given: str | None) -> str:
     """`--store` counts after the command's name or before it."""
     return given or context.find_root().params.get("store") or default_store_url()
+
+
+def sqlite_file(url: str) -> Path | None:
+    """Return the database that the URL names, if it is a SQLite file."""
+    found = locate(url)
+    return sqlite_path(found[1]) if found and found[0] is SQLITE else None
+
+
+def store_files(url: str) -> list[Path]:
+    """List a SQLite store's database, and the files that SQLite may keep beside it."""
+    if (database := sqlite_file(url)) is None:
+        return []
+    return [Path(f"{database.resolve()}{end}") for end in ("", "-wal", "-shm", "-journal")]
 
 
 def print_table(rows: Sequence[Sequence[str]], sides: str) -> None:

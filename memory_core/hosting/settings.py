@@ -10,6 +10,7 @@ from typing import Any
 from memory_core.analysis.compare.tariffs import EDITABLE, TARIFFS, Tariff
 from memory_core.counting import DEFAULT_COUNTER, ENCODINGS
 from memory_core.errors import InvalidInput, StoreError
+from memory_core.locations import write_private
 from memory_core.models.embedders import LocalEmbedder, OpenAIEmbedder
 from memory_core.models.endpoint import OPENAI_URL, default_base_url
 from memory_core.models.openai_model import OpenAIModel
@@ -106,9 +107,7 @@ def save_settings(settings: Settings, path: Path) -> None:
     if "@" in settings.base_url or "?" in settings.base_url:  # It may hold a password.
         del saved["base_url"], saved["model_name"], saved["embedding_model"]
     try:
-        draft = path.with_suffix(".tmp")
-        draft.write_text(json.dumps(saved, indent=2), encoding="utf-8")
-        draft.replace(path)
+        write_private(path, [json.dumps(saved, indent=2).encode()])
     except OSError as error:
         raise StoreError(
             f"The settings apply now, but {path} cannot be written: {error.strerror}."

@@ -122,7 +122,7 @@ def test_notes_go_to_standard_error(file, url):
         (["export", "--store", "sqlite:///{folder}/typo.db"], "typo.db does not exist"),
         (["export", "--output", "{folder}"], "is a folder"),
         (["export", "--output", "{folder}/no/x.md"], "its folder does not exist"),
-        (["export", "--output", "{folder}/chat.db"], "is the store itself"),
+        (["export", "--output", "{folder}/chat.db"], "is read by this command"),
         (["export", "nobody", "--output", "{file}"], "no conversation with the id"),
         (["import", "{file}", "--pick", "3-1"], "--pick takes the numbers"),
         (["import", "{file}", "--pick", "Lisbon"], "not 'Lisbon'"),

@@ -33,6 +33,8 @@ class ExportFormat(NamedTuple):
     """What it never carries, as a sentence; or empty."""
     write: Callable[[Conversation, Notes], str]
     """One conversation, to the end of its last line; or nothing if the format has none for it."""
+    opening: str
+    """A regular expression that tells an earlier export in this format from any other file."""
     heading: str = ""
     """What a file starts with."""
 
@@ -138,6 +140,7 @@ FORMATS = {
         "Every message as it was added, and the latest tool definitions.",
         "OpenAI JSON Lines holds no titles, times, metadata, steps, evictions or summaries.",
         _openai,
+        r'\{"messages": \[\{',
     ),
     "langchain4j": ExportFormat(
         "LangChain4j JSON",
@@ -145,6 +148,7 @@ FORMATS = {
         "A list of messages for a Java chat memory store.",
         "LangChain4j JSON holds no titles, times, metadata, steps, evictions or summaries.",
         _langchain4j,
+        r'\[\{"(text|name|contents|id|toolName|thinking|toolExecutionRequests)": ',
     ),
     "markdown": ExportFormat(
         "Markdown",
@@ -152,6 +156,7 @@ FORMATS = {
         "For people: each message, and when and why it left.",
         "Markdown holds no images, files, metadata, tool definitions, summaries or whole prompts.",
         _markdown,
+        r"# `.*`\n\n- Id: `",
     ),
     "csv": ExportFormat(
         "CSV of steps",
@@ -159,6 +164,7 @@ FORMATS = {
         "For spreadsheets: each step's tokens, evictions and problems.",
         "The CSV holds figures, and no message text.",
         _csv,
+        BYTE_ORDER_MARK + "conversation,title,turn,step_in_turn,",
         BYTE_ORDER_MARK + csv_rows([COLUMNS]),
     ),
     "full": ExportFormat(
@@ -167,5 +173,6 @@ FORMATS = {
         "Imports again with every step, eviction, summary and time.",
         "",
         _full,
+        r'\{"format": "memory-lab", ',
     ),
 }
