@@ -4,9 +4,11 @@ from typing import Any, NamedTuple
 
 from memory_core.json_data import Json
 from memory_core.messages import text_of
+from memory_core.models.chunks import merge_chunks
 from memory_core.transcripts.bodies import dialect_of, read_request
 from memory_core.transcripts.call_logs.fields import fields_of, first, label, structured
 from memory_core.transcripts.call_logs.usage import known, name, usage_in
+from memory_core.transcripts.draft import shaped_as
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import as_text
 
@@ -25,8 +27,8 @@ class Response(NamedTuple):
 def read_response(value: Any, place: str, notes: Notes) -> Response:
     """`value` is a body, a message, a list of output items or of chunks, or the reply's text."""
     body = structured(value)
-    if isinstance(body, list) and body and all(_is_chunk(item) for item in body):
-        body = _gathered(body)
+    if isinstance(body, list) and any(map(_is_chunk, body)):
+        body = _completion(body, place)
     fields = fields_of(body) if isinstance(body, dict) else {}
     items = _items(body, notes)
     if items is None and fields.get("error"):
@@ -99,17 +101,12 @@ def _is_chunk(item: Any) -> bool:
     return isinstance(item, dict) and item.get("object") == "chat.completion.chunk"
 
 
-def _gathered(chunks: list[Json]) -> Json:
-    """The response that a stream of chat completion chunks adds up to."""
-    texts, finish = [], None
-    calls: dict[int, Json] = {}
-    for choice in (c for chunk in chunks for c in chunk["choices"] if not c.get("index")):
-        delta, finish = choice.get("delta") or {}, choice.get("finish_reason") or finish
-        texts.append(delta.get("content") or "")
-        for piece in delta.get("tool_calls") or ():
-            blank = {"id": piece.get("id"), "type": "function", "function": {}}
-            function = calls.setdefault(piece.get("index", 0), blank)["function"]
-            for key in ("name", "arguments"):
-                function[key] = function.get(key, "") + (piece["function"].get(key) or "")
-    message = {"content": "".join(texts) or None, "tool_calls": list(calls.values())}
-    return chunks[-1] | {"choices": [{"message": message, "finish_reason": finish}]}
+def _completion(chunks: list[Json], place: str) -> Json:
+    """Merge a stream's chunks. One that carries an error makes the whole call a failed one."""
+    with shaped_as(f"{place}, the response", "a stream of chat completion chunks"):
+        completion = merge_chunks(chunks)
+    if completion.get("error"):
+        return {"error": completion["error"]}
+    message = completion["choices"][0]["message"]
+    message["content"] = message["content"] or None
+    return completion
