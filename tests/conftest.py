@@ -55,6 +55,7 @@ def home(tmp_path, monkeypatch):
     """Keeps every test away from the user's own data, key and endpoint."""
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_MODEL", "MEMORY_LAB_STORE"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("OPENAI_PARAMETERS", raising=False)
     monkeypatch.setenv("MEMORY_LAB_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
     return tmp_path / "home"

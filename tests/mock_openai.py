@@ -29,6 +29,7 @@ _FAILURES = {
         "This model's maximum context length is 8 tokens.",
         "context_length_exceeded",
     ),
+    "no_tools_while_reasoning": (400, "Function tools need reasoning_effort to be 'none'.", None),
     "llama_too_long": (400, "the request exceeds the available context size", None),
 }
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from memory_core.errors import InvalidInput, MemoryCoreError, ModelError
 from memory_core.messages import excerpt
+from memory_core.models.masking import KeyMask
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 OPENAI_URL = "https://api.openai.com/v1"
 
 _TOO_LONG = re.compile(r"context[_ ](length|size|window)|prompt is too long", re.IGNORECASE)
+_SECRET_NAME = re.compile("key|token|secret|sig", re.IGNORECASE)
 
 
 class Endpoint:
@@ -41,6 +43,8 @@ class Endpoint:
         self._timeout = timeout
         if not (self._key.isascii() and self._key.isprintable()):
             raise InvalidInput("The API key holds a character that no key has; paste it again.")
+        self.key_mask = KeyMask([self._key, *_secrets_in(self.base_url)])
+        """Hides this endpoint's credentials in what it sends back."""
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r} at {self.host})"
@@ -80,7 +84,8 @@ class Endpoint:
 
         body = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
         said = str(body or error.message)
-        said = excerpt(said.replace(self._key, "[key]") if self._key else said, 240)
+        said = said.replace(self._key, "[key]") if self._key else said
+        said = excerpt(self.key_mask.text(said), 240)
         status = getattr(error, "status_code", 0)
         if status == 401:
             return f"{place} refused the API key (401); check the key."
@@ -93,8 +98,12 @@ class Endpoint:
         if status >= 500:
             return f'{place} had a server error ({status}); try again. It said: "{said}"'
         if status:
-            return f'{place} rejected the request ({status}): "{said}"'
+            return f'{place} rejected the request ({status}): "{said}"{self._remedy(said)}'
         return f'{place} failed in the middle of the reply: "{said}"'
+
+    def _remedy(self, said: str) -> str:
+        """Return advice on a rejected request, after a space, if there is any."""
+        return ""
 
     def _too_long(self) -> str:
         return f"The text is too long for {self.name}."
@@ -105,6 +114,13 @@ class Endpoint:
 
 def default_base_url() -> str:
     return os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+
+
+def _secrets_in(base_url: str) -> list[str]:
+    """Find the password, and any key in the query."""
+    parts = urlsplit(base_url)
+    in_query = [value for name, value in parse_qsl(parts.query) if _SECRET_NAME.search(name)]
+    return [unquote(parts.password or ""), *in_query]
 
 
 def host_of(base_url: str) -> str:

@@ -1,11 +1,29 @@
 """Any endpoint that speaks OpenAI's chat completions, through the `openai` package."""
 
-from collections.abc import Iterator
+import json
+import os
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from memory_core.errors import ModelError
-from memory_core.json_data import Json, encodable, from_sdk
-from memory_core.models.endpoint import Endpoint
+from memory_core.errors import InvalidInput, ModelError
+from memory_core.json_data import Json, checked_copy, encodable, from_sdk
+from memory_core.models.endpoint import Endpoint, default_base_url
+from memory_core.models.masking import masked_events
+
+PARAMETERS_VARIABLE = "OPENAI_PARAMETERS"
+PARAMETERS_EXAMPLE = '{"reasoning_effort": "none"}'
+
+_RESERVED = {
+    "model": "it is the model's name",
+    "messages": "they are the prompt",
+    "tools": "give them to send or stream, which count them",
+    "stream": "replies are always streamed",
+    "n": "a turn has one reply",
+    "extra_headers": "parameters go in the request's body",
+    "extra_query": "parameters go in the request's body",
+}
+# OpenAI refuses these in a request without tools, such as a summariser's.
+_ONLY_WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
 
 
 class OpenAIModel(Endpoint):
@@ -13,22 +31,44 @@ class OpenAIModel(Endpoint):
 
     Replies are always streamed, and a call is never retried. `timeout` is how many seconds the
     endpoint may stay silent, before the reply or within it.
+
+    Further keywords, such as `temperature=0` or a server's own `top_k=20`, go into every request.
+    At the environment's endpoint they add to those in `OPENAI_PARAMETERS`. None leaves one out.
     """
+
+    def __init__(
+        self,
+        name: str,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 60,
+        **parameters: Any,
+    ) -> None:
+        super().__init__(name, base_url, api_key, timeout=timeout)
+        self._parameters: Json = {"stream_options": {"include_usage": True}}
+        if self.base_url.rstrip("/") == default_base_url().rstrip("/"):
+            written = os.environ.get(PARAMETERS_VARIABLE, "")
+            self._parameters |= read_parameters(written, PARAMETERS_VARIABLE)
+        self._parameters |= _checked_parameters(parameters, "The set of request parameters")
 
     def __call__(self, messages: list[Any], tools: list[Any] | None = None) -> Iterator[Json]:
         """The reply's chunks. Raises `ModelError` unless they make a whole reply."""
-        extra: dict[str, Any] = {"tools": encodable(tools)} if tools else {}
+        extra = {
+            key: value
+            for key, value in (self._parameters | {"tools": tools or None}).items()
+            if value is not None and (tools or key not in _ONLY_WITH_TOOLS)
+        }
         finished = started = False
         with self._plain_errors():
             chunks = self._client.chat.completions.create(
                 model=self.name,
                 messages=encodable(messages),
                 stream=True,
-                stream_options={"include_usage": True},
-                **extra,
+                extra_body=encodable(extra),
             )
         with self._plain_errors(midstream=True), chunks:
-            for chunk in map(from_sdk, chunks):
+            for chunk in masked_events(map(from_sdk, chunks), self.key_mask):
                 started = True
                 finished |= any(c.get("finish_reason") for c in chunk.get("choices") or ())
                 yield {"choices": [], **chunk, "model": chunk.get("model") or self.name}
@@ -43,9 +83,40 @@ class OpenAIModel(Endpoint):
     def available_models(self) -> list[str]:
         """The names that the endpoint lists."""
         with self._plain_errors():
-            return sorted(str(model.id) for model in self._client.models.list().data or ())
+            listed = self._client.models.list().data or ()
+            return sorted(self.key_mask.text(str(model.id)) for model in listed)
+
+    def _remedy(self, said: str) -> str:
+        if "reasoning_effort" not in said:
+            return ""
+        return (
+            " Set that parameter as a keyword of OpenAIModel, or in the environment, as in "
+            f"{PARAMETERS_VARIABLE}='{PARAMETERS_EXAMPLE}'."
+        )
 
     def _too_long(self) -> str:
         return (
             f"The prompt is too long for the context of {self.name}; lower the policy's max_tokens."
         )
+
+
+def read_parameters(text: str, what: str) -> Json:
+    """Read request parameters that are written as a JSON object. Blank text holds none."""
+    try:
+        parameters = json.loads(text.strip() or "{}")
+    except (ValueError, RecursionError):
+        parameters = None
+    if not isinstance(parameters, dict):
+        raise InvalidInput(f"{what} must be a JSON object, such as {PARAMETERS_EXAMPLE}.")
+    return _checked_parameters(parameters, what)
+
+
+def _checked_parameters(given: Mapping[str, Any], what: str) -> Json:
+    parameters: Json = checked_copy(given, what)
+    # This is how users of the openai package are used to passing a server's own parameters.
+    if isinstance(parameters.get("extra_body"), dict):
+        parameters |= parameters.pop("extra_body")
+    for key, why in _RESERVED.items():
+        if key in parameters:
+            raise InvalidInput(f"{what} cannot hold {key}: {why}.")
+    return parameters
