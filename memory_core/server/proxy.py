@@ -14,10 +14,11 @@ from starlette.types import Receive, Scope, Send
 from memory_core.errors import MemoryCoreError
 from memory_core.hosting.cards import now
 from memory_core.hosting.watching import CONVERSATION_HEADER, Exchange, checked_watch, exchange
+from memory_core.models.masking import KeyMask
 from memory_core.server import stand_in
 from memory_core.server.caller import Admitted, Caller
 from memory_core.server.refusals import refusal_for
-from memory_core.server.upstream import Answer, forward
+from memory_core.server.upstream import Answer, forward, keys_of_call
 
 router = APIRouter(include_in_schema=False)
 
@@ -54,6 +55,7 @@ class _Copy:
     def __init__(self, caller: Admitted, name: str, request: Request, body: bytes) -> None:
         self._take = partial(caller.space.watches.take, name)
         self._request, self._body = request, body
+        self._mask = KeyMask(keys_of_call(caller, request))
         self._began, self._started = now(), time.perf_counter()
         self._first_byte = 0.0
         self._headers = httpx2.Headers()
@@ -80,7 +82,9 @@ class _Copy:
     def hand_over(self, otherwise: str = "") -> None:
         if not self.is_handed_over:
             self.is_handed_over = True
-            self._take(self.reason or otherwise or self._exchange())
+            self._take(
+                self.reason or otherwise or exchange.without_keys(self._exchange(), self._mask)
+            )
 
     def give_up(self) -> None:
         """A client may hang up on a packed stream's last event, which only unpacking shows."""
@@ -99,7 +103,7 @@ class _Copy:
         asked = self._request.headers
         label = asked.get(CONVERSATION_HEADER, "").encode("latin-1").decode("utf-8", "replace")
         return Exchange(
-            label or None,
+            self._mask.text(label) or None,
             self._body,
             bytes(self._answer),
             (asked.get("content-encoding", ""), self._headers.get("content-encoding", "")),

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+import anyio
 import httpx2
 from fastapi import HTTPException, Request
 
@@ -12,7 +13,9 @@ from memory_core.errors import InvalidInput, ModelError
 from memory_core.hosting.door import OUR_SECRETS
 from memory_core.hosting.options import is_loopback
 from memory_core.hosting.watching import CONVERSATION_HEADER
+from memory_core.models.masking import KeyMask
 from memory_core.server.caller import Admitted
+from memory_core.server.masking import masked_body
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -29,8 +32,6 @@ _READABLE = ("gzip", "deflate", "identity")
 _FOR_TENANTS = re.compile(
     r"POST (chat/completions|responses|completions|embeddings|moderations)/?|GET models(/.*)?"
 )
-# A local server's key, such as "ollama", is no secret and may well stand in a reply.
-_SHORTEST_SECRET = 12
 _TIMEOUT = httpx2.Timeout(600, connect=10, pool=None)
 
 
@@ -64,11 +65,22 @@ async def forward(caller: Admitted, request: Request, route: str, body: bytes) -
         )
     try:
         response = await _client(request).send(outgoing, stream=True)
-        return await _answer(response, key.encode() * (len(key) >= _SHORTEST_SECRET))
+        try:
+            return await _answer(response, settings.endpoint.key_mask, place)
+        except BaseException:
+            with anyio.CancelScope(shield=True):
+                await response.aclose()
+            raise
     except httpx2.ReadTimeout:
         raise HTTPException(504, f"{place} was silent for ten minutes.") from None
     except httpx2.HTTPError:
         raise ModelError(f"{place} could not be reached, or gave no answer.") from None
+
+
+def keys_of_call(caller: Admitted, request: Request) -> list[str]:
+    """List the keys that a call may hold: the application's own, and the operator's."""
+    keys = [request.headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS]
+    return [*keys, caller.host.settings.key]
 
 
 def _is_this_proxy(url: httpx2.URL, request: Request) -> bool:
@@ -123,23 +135,34 @@ def _sent(given: Iterable[tuple[str, str]], operators_key: str) -> Headers:
     return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
 
 
-async def _answer(response: httpx2.Response, secret: bytes) -> Answer:
-    """An endpoint may repeat the operator's key, above all when it refuses it."""
-
-    def masked(data: bytes) -> bytes:
-        return data.replace(secret, b"*" * len(secret)) if secret else data
-
-    async def chunks() -> AsyncIterator[bytes]:
-        if response.is_error:
-            yield masked(response.content)
-            return
-        async for chunk in response.aiter_raw():
-            yield masked(chunk)
-
+async def _answer(response: httpx2.Response, mask: KeyMask, place: str) -> Answer:
+    """Relay an answer without the operator's key, which an endpoint may repeat anywhere in it."""
+    chunks: AsyncIterator[bytes] = response.aiter_raw()
     dropped = _NOT_RETURNED
-    if response.is_error:  # Whole and unpacked, so that the key cannot slip through.
-        await response.aread()
-        dropped = {*dropped, "content-encoding", "content-length"}
-    named = ((name.lower(), value) for name, value in response.headers.raw)
-    headers = [(name, masked(value)) for name, value in named if name.decode() not in dropped]
-    return Answer(response.status_code, headers, chunks(), response.aclose)
+    if mask:
+        listed = response.headers.get_list("content-encoding", split_commas=True)
+        encodings = {each.strip().lower() for each in listed} - {"", "identity"}
+        if not encodings.issubset(_READABLE):
+            raise ModelError(
+                f"{place} answered in a Content-Encoding other than gzip or deflate, so the "
+                "answer cannot be checked for the operator's key, and is not passed on."
+            )
+        is_stream = response.headers.get("content-type", "").startswith("text/event-stream")
+        is_unchanged = False
+        if encodings and not is_stream:
+            packed = b"".join([chunk async for chunk in chunks])
+            plain = httpx2.Response(200, headers=response.headers, content=packed).content
+            masked = b"".join([chunk async for chunk in masked_body(_once(plain), mask)])
+            is_unchanged = masked == plain and mask.data(packed) == packed
+            chunks = _once(packed if is_unchanged else masked)
+        else:
+            chunks = masked_body(response.aiter_bytes(), mask)
+        if not is_unchanged:
+            dropped = {*dropped, "content-encoding", "content-length"}
+    named = ((mask.data(name).lower(), mask.data(value)) for name, value in response.headers.raw)
+    headers = [(name, value) for name, value in named if name.decode() not in dropped]
+    return Answer(response.status_code, headers, chunks, response.aclose)
+
+
+async def _once(body: bytes) -> AsyncIterator[bytes]:
+    yield body

@@ -6,6 +6,7 @@ import zlib
 from typing import Any, NamedTuple
 
 from memory_core.errors import InvalidInput
+from memory_core.models.masking import KeyMask
 from memory_core.transcripts.call_logs import Pool, read_call
 from memory_core.transcripts.call_logs.call import Call
 from memory_core.transcripts.notes import Notes
@@ -40,6 +41,21 @@ class Exchange(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.request) + len(self.answer)
+
+
+def without_keys(exchange: Exchange, mask: KeyMask) -> Exchange | str:
+    """Mask API keys in both bodies, unpacked. Return the reason instead if one will not unpack."""
+    if not mask:
+        return exchange
+    try:
+        request, answer = map(_unpacked, (exchange.request, exchange.answer), exchange.encodings)
+    except zlib.error:
+        return UNREADABLE
+    except Unrecorded as reason:
+        return str(reason)
+    return exchange._replace(
+        request=mask.data(request), answer=mask.data(answer), encodings=("", "")
+    )
 
 
 def call_in(exchange: Exchange, pool: Pool, notes: Notes) -> Call:
@@ -90,7 +106,7 @@ def _streamed(text: str) -> Any:
     for event in reversed(events):
         if event.get("type") in _ENDINGS:
             return event["response"]
-    # Servers differ in which chunk has the usage, and in whether it has choices.
+    # Not every server names its chunks, or gives each of them choices.
     chunks = [
         {**e, "object": "chat.completion.chunk", "choices": e.get("choices") or []} for e in events
     ]
@@ -98,5 +114,4 @@ def _streamed(text: str) -> Any:
         not chunks or "[DONE]" not in text[-20:]
     ):
         raise Unrecorded(BROKE_OFF)
-    known = {k: chunk[k] for chunk in chunks for k in ("model", "usage") if chunk.get(k)}
-    return [*chunks[:-1], chunks[-1] | known]
+    return chunks
