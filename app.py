@@ -5,6 +5,7 @@ from starlette.middleware import Middleware
 
 from memory_core.server import Gate, lifespan
 from memory_core.ui import links
+from memory_core.ui.downloads import sign_file_addresses
 from memory_core.ui.frame import run_framed, stay_local
 
 
@@ -28,6 +29,7 @@ def main() -> None:
 
 
 stay_local()
+sign_file_addresses()
 # A function, not a plain script: beside a `pages` folder, a script is skipped for a deep link.
 # The gate hands /api and /watch to FastAPI, clear of what Streamlit would add to an answer.
 app = st.App(main, middleware=[Middleware(Gate)], lifespan=lifespan)

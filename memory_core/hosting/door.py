@@ -8,7 +8,8 @@ import threading
 import time
 from collections.abc import Mapping
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
+from weakref import WeakValueDictionary
 
 from memory_core.errors import MemoryCoreError, StoreError
 from memory_core.hosting.keys import DEFAULT_TENANT, AccessKey, keys_in, matching
@@ -25,6 +26,7 @@ OUR_SECRETS = re.compile(r"mlk_[0-9a-f]{12}_|mlv_[0-9a-f]{16}")
 _VISITOR_TOKEN = re.compile(r"mlv_[0-9a-f]{48}")
 _UNKNOWN_KEY = "That access key is unknown or revoked."
 _PAUSE_SECONDS = 5
+_MOST_SESSIONS_OF_A_KEY = 1000
 
 
 class NotAdmitted(MemoryCoreError):
@@ -39,11 +41,26 @@ class Guest(NamedTuple):
     """A visitor's, which is both the cookie and the bearer token."""
 
 
+class Tab(Protocol):
+    """An open page of the dashboard."""
+
+    guest: Guest
+
+
 class Door:
+    """Admits programs by their access keys, and browsers by the sessions that a key has opened.
+
+    Sessions are held in memory, so a cookie is worth nothing to another process or after a restart.
+    """
+
     def __init__(self, store: Store, options: Options) -> None:
         self._store, self._options = store, options
         self._secret = secrets.token_bytes(32)
         self._keys = keys_in(store)
+        self._sessions: dict[str, AccessKey] = {}
+        """By cookie, oldest first."""
+        self.tabs = WeakValueDictionary[str, Tab]()
+        """By Streamlit's session id, which the address of an upload holds."""
         self._readings, self._newest, self._lock = count(1), 0, threading.Lock()
         self._failed_at = -float(_PAUSE_SECONDS)
         self.cookie = f"memory_lab_{secrets.token_hex(4)}"
@@ -95,24 +112,48 @@ class Door:
             return _visitor(cookie)
         if not self._is_locked:
             return Guest(DEFAULT_TENANT, is_operator=True)
-        key = self._keys.get(cookie.partition(".")[0])
-        if key and cookie.isascii() and hmac.compare_digest(cookie, self._signed(key)):
+        key = self._sessions.get(cookie)
+        if key and key == self._keys.get(key.id):
             return Guest(key.tenant)
         raise NotAdmitted("This dashboard needs an access key.")
 
-    def sign_in(self, token: str) -> str:
-        """The cookie for this key. It holds until the key is revoked or the process ends."""
-        if key := matching(self._keys, token.strip()):
-            return self._signed(key)
-        raise NotAdmitted(_UNKNOWN_KEY)
+    def sign_in(self, token: str, old_cookie: str = "") -> str:
+        """Open a session, and return its cookie. The browser's session with another key ends."""
+        key = matching(self._keys, token.strip())
+        if key is None:
+            raise NotAdmitted(_UNKNOWN_KEY)
+        if self._sessions.get(old_cookie) == key:
+            return old_cookie
+        self.sign_out(old_cookie)
+        cookie = f"mls_{secrets.token_hex(32)}"
+        with self._lock:
+            self._sessions[cookie] = key
+            of_key = [each for each, its_key in self._sessions.items() if its_key == key]
+            for oldest in of_key[:-_MOST_SESSIONS_OF_A_KEY]:
+                del self._sessions[oldest]
+        return cookie
+
+    def sign_out(self, cookie: str) -> None:
+        """End a session, for every tab and every copy of its cookie."""
+        with self._lock:
+            self._sessions.pop(cookie, None)
+
+    def sign_file(self, name: str, tenant: str) -> str:
+        """Add to a file's name the proof that it was made for `tenant`."""
+        signature = hmac.new(self._secret, ascii((name, tenant)).encode(), "sha256")
+        return f"{name}-{signature.hexdigest()[:32]}"
+
+    def is_file_of(self, signed_name: str, tenant: str) -> bool:
+        expected = self.sign_file(signed_name.partition("-")[0], tenant)
+        return signed_name.isascii() and hmac.compare_digest(signed_name, expected)
+
+    def is_tab_of(self, session_id: str, tenant: str) -> bool:
+        tab = self.tabs.get(session_id)
+        return tab is not None and tab.guest.tenant == tenant
 
     @property
     def _is_locked(self) -> bool:
         return self.is_exposed or bool(self._keys)
-
-    def _signed(self, key: AccessKey) -> str:
-        signature = hmac.new(self._secret, f"{key.id} {key.digest}".encode(), "sha256")
-        return f"{key.id}.{signature.hexdigest()}"
 
 
 def _visitor(token: str) -> Guest:

@@ -26,6 +26,8 @@ _ROUTES = re.compile(r"/api(/|$)|/watch/(?!(_stcore|static|media)/(?!v1(/|$)))[^
 _DOCUMENTATION = re.compile(r"/api/(docs(/.*)?|openapi\.json)$")
 # They hold nobody's data, and a tab whose key was revoked needs its scripts to say so.
 _OPEN = re.compile(r"/_stcore/health$|/static/(js|css|media)/[\w-][\w.-]*$")
+_FILE = re.compile(r"(?<!/static)/media/(.*?)(\.\w+)?\Z", re.DOTALL)
+_UPLOAD = re.compile(r"/_stcore/upload_file/([^/]*)")
 _KEYS_SECONDS = 1
 
 
@@ -58,7 +60,11 @@ class Gate:
         host, guest = outcome
         scope[ENTERED] = outcome
         if guest.token and guest.token != HTTPConnection(scope).cookies.get(host.door.cookie):
-            send = _with_cookie(send, sign_in.cookie(scope, host.door, guest.token))
+            cookie = sign_in.cookie(scope, host.door, guest.token)
+            send = _with_header(send, "Set-Cookie", cookie)
+        if not is_route and _FILE.search(path):
+            # Or the browser's cache, or a reverse proxy's, would serve it to the next tenant.
+            send = _with_header(send, "Cache-Control", "no-store")
         await (self._api if is_route else self._pages)(scope, receive, send)
 
     async def _admit(
@@ -69,12 +75,14 @@ class Gate:
         # `streamlit run` and other ASGI servers listen where they are told, without asking us.
         if not is_loopback((scope.get("server") or ("",))[0]):
             door.is_exposed = True
-        # Signing out would cost a demo's visitor the only way back to their space.
         may_link = is_page and path != sign_in.SIGN_OUT
         if why := foreign(request.headers, host.options, door.is_exposed, may_link):
             return refusal(path, 403, why)
         if _OPEN.match(path) and scope["type"] == "http":
             return host, Guest("")
+        if host.options.demo and path == sign_in.SIGN_OUT:
+            # Dropping the cookie would leave the space open to its token, and lost to its visitor.
+            return refusal(path, 404, "Nobody signs in to a demo, so nobody can sign out.")
         with suppress(TimeoutError):  # A silent store must not hold up a watched call.
             await asyncio.wait_for(asyncio.to_thread(door.refresh), _KEYS_SECONDS)
         if scope["type"] == "http" and (
@@ -86,6 +94,8 @@ class Gate:
             return sign_in.form(request)
         if is_route:
             check_length(request.headers)
+        elif not _is_own(path, door, guest):
+            return refusal(path, 404, "There is no such file; make it again on its page.")
         return host, guest
 
 
@@ -102,10 +112,18 @@ def _guest(request: HTTPConnection, door: Door, is_route: bool, is_page: bool) -
         return door.by_token(token, request.cookies) if is_program else None
 
 
-def _with_cookie(send: Send, cookie: str) -> Send:
-    async def with_cookie(message: Message) -> None:
+def _is_own(path: str, door: Door, guest: Guest) -> bool:
+    """Tell whether the guest may use this address. A download's or an upload's is one tenant's."""
+    upload, file = _UPLOAD.search(path), _FILE.search(path)
+    if upload and not door.is_tab_of(upload[1], guest.tenant):
+        return False
+    return not file or door.is_file_of(file[1], guest.tenant)
+
+
+def _with_header(send: Send, name: str, value: str) -> Send:
+    async def with_header(message: Message) -> None:
         if message["type"] == "http.response.start":
-            MutableHeaders(scope=message).append("Set-Cookie", cookie)
+            MutableHeaders(scope=message).append(name, value)
         await send(message)
 
-    return with_cookie
+    return with_header

@@ -19,8 +19,9 @@ _OWN_ADDRESS = re.compile(r"/(?![/\\])[!-~]*")
 
 async def answer(request: Request, door: Door) -> Response | None:
     """None for any request but to sign in or out."""
-    path = request.scope["path"]
+    path, old_cookie = request.scope["path"], request.cookies.get(door.cookie, "")
     if path == SIGN_OUT:
+        door.sign_out(old_cookie)
         gone = cookie(request.scope, door, "") + "; Max-Age=0"
         return RedirectResponse("/", 303, {"Set-Cookie": gone})
     if path != PATH:
@@ -31,7 +32,7 @@ async def answer(request: Request, door: Door) -> Response | None:
     key, address = fields.get("key", [""])[0], fields.get("next", [""])[0]
     address = address if _OWN_ADDRESS.fullmatch(address) else "/"
     try:
-        signed = cookie(request.scope, door, door.sign_in(key))
+        signed = cookie(request.scope, door, door.sign_in(key, old_cookie))
     except NotAdmitted as error:
         return _page(address, str(error))
     return RedirectResponse(address, 303, {"Set-Cookie": signed})

@@ -26,6 +26,7 @@ class Ticket:
         self.guest = door.by_cookie({door.cookie: cookie})
         # A visitor who came without a cookie would otherwise be a new one at every run.
         self.cookie = self.guest.token or cookie
+        self.first_cookie = cookie
         self._checked_at = time.monotonic()
 
     def check(self) -> None:
@@ -33,7 +34,7 @@ class Ticket:
         door = current_host().door
         door.refresh()
         if door.by_cookie({door.cookie: self.cookie}) != self.guest:
-            raise NotAdmitted("The access key of this tab was revoked.")
+            raise NotAdmitted("This tab was signed out, or its access key was revoked.")
         self._checked_at = time.monotonic()
 
     def check_now_and_then(self) -> None:
@@ -62,10 +63,10 @@ def ticket() -> Ticket:
     """This session's, as it was last checked."""
     if carried := _carried.get():
         return carried
-    if get_script_run_ctx(suppress_warning=True) is None:
+    if (context := get_script_run_ctx(suppress_warning=True)) is None:
         return Ticket("")
     if _KEY not in st.session_state:
-        st.session_state[_KEY] = Ticket(_cookie())
+        st.session_state[_KEY] = current_host().door.tabs[context.session_id] = Ticket(_cookie())
     held: Ticket = st.session_state[_KEY]
     return held
 
@@ -75,7 +76,7 @@ def admit() -> Ticket:
     held = ticket()
     held.check()
     # A session outlives its websocket, and the next one may come with somebody else's cookie.
-    if _cookie() not in ("", held.cookie) and Ticket(_cookie()).guest != held.guest:
+    if _cookie() not in (held.first_cookie, held.cookie) and Ticket(_cookie()).guest != held.guest:
         raise NotAdmitted("Somebody else has signed in with this browser.")
     return held
 

@@ -32,8 +32,18 @@ _NO_NAVIGATION = (
 )
 _ROOM_FOR_BADGE = (
     '<style>[data-testid="stToolbar"] { padding-right: 13.5rem !important }'
-    '[data-testid="stToolbar"] > div > :last-child { min-width: 7rem }</style>'
+    '[data-testid="stToolbar"] > div > :last-child { min-width: 7rem }'
+    ".st-key-sign_out { display: none }</style>"
 )
+
+# The sign-in page posts to this channel. The run that follows clears the screen of a second tab.
+_ON_SIGN_OUT = """
+export default function ({ setTriggerValue }) {
+  const channel = new BroadcastChannel("memory-lab-signed-out")
+  channel.onmessage = () => setTriggerValue("heard", Date.now())
+  return () => channel.close()
+}
+"""
 
 _log = logging.getLogger("memory_core")
 
@@ -56,9 +66,13 @@ def run_framed(page: Callable[[], object]) -> None:
     st.html(stylesheet())
     st.logo((files(__package__) / "logo.svg").read_text(encoding="utf-8"))
     with plain_errors():
-        if badge := badge_html(Workspace(admit()).guest):
+        guest = Workspace(admit()).guest
+        if badge := badge_html(guest):
             st.html(_ROOM_FOR_BADGE)
             st.html(badge)
+        if not (guest.is_operator or guest.token):
+            listener = st.components.v2.component("memory_lab_sign_out", js=_ON_SIGN_OUT)
+            listener(key="sign_out", on_heard_change=lambda: None)
         page()
 
 

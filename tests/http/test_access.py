@@ -18,6 +18,7 @@ from tests.test_cli import lines, run
 
 ROUTE = "/api/v1/watches"
 CHAT = "/watch/shop/v1/chat/completions"
+PAGE = "/api/openapi.json"
 HELLO = {"messages": [user("Hi")]}
 # Only the options say so: the server itself listens on loopback.
 EXPOSED = Options("0.0.0.0")
@@ -120,6 +121,54 @@ def test_signing_in_opens_the_pages_but_no_route(client):
     assert [client.get(path).status_code for path in (page, ROUTE)] == [200, 401]
     client.get("/sign-out")
     assert client.get(page).status_code == 401
+
+
+def cookie_for(client, key):
+    """Signs in from a fresh browser, and gives its Cookie header."""
+    client.cookies.clear()
+    cookie = client.post("/sign-in", data={"key": key}).headers["Set-Cookie"].partition(";")[0]
+    client.cookies.clear()
+    return {"Cookie": cookie}
+
+
+def test_signing_out_ends_that_session_and_no_other(client):
+    key = key_for("ann")
+    laptop, phone = cookie_for(client, key), cookie_for(client, key)
+    client.get("/sign-out", headers=laptop)
+    later = cookie_for(client, key)
+    statuses = [client.get(PAGE, headers=each).status_code for each in (laptop, phone, later)]
+    assert statuses == [401, 200, 200]
+
+
+def test_signing_in_with_another_key_ends_the_browsers_session(client):
+    ann, bob = key_for("ann"), key_for("bob")
+    cookie = cookie_for(client, ann)
+    for key, status in [("wrong", 200), (ann, 200), (bob, 401)]:
+        client.post("/sign-in", data={"key": key}, headers=cookie)
+        assert client.get(PAGE, headers=cookie).status_code == status
+
+
+def test_a_cookie_is_worth_nothing_to_another_process_on_the_store(client, home):
+    value = cookie_for(client, key_for("ann"))["Cookie"].partition("=")[2]
+    first = current_host()
+    second = Host(first.store_url, home, Options())
+    assert first.door.by_cookie({first.door.cookie: value}).tenant == "ann"
+    with pytest.raises(door.NotAdmitted):
+        second.door.by_cookie({second.door.cookie: value})
+
+
+def test_a_keys_oldest_sessions_make_room_but_not_another_tenants(client, monkeypatch):
+    monkeypatch.setattr(door, "_MOST_SESSIONS_OF_A_KEY", 2)
+    ann, bob = key_for("ann"), key_for("bob")
+    cookies = [cookie_for(client, key) for key in (bob, ann, ann, ann)]
+    assert [client.get(PAGE, headers=each).status_code for each in cookies] == [200, 401, 200, 200]
+
+
+def test_a_demo_does_not_pretend_to_sign_a_visitor_out(client):
+    start_with(Options(demo=True))
+    client.get("/")
+    answer = client.get("/sign-out")
+    assert (answer.status_code, "Set-Cookie" in answer.headers) == (404, False)
 
 
 @pytest.mark.parametrize("next", ["//shop.test", "https://shop.test", "/\\shop.test", "/\r\nX: y"])

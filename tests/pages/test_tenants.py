@@ -3,6 +3,7 @@ import threading
 import time
 
 import pytest
+from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 
 from memory_core import quoting_reader
 from memory_core.errors import InvalidInput, StoreError
@@ -15,6 +16,7 @@ from memory_core.ui import kept, uploads
 from memory_core.ui.admission import Ticket
 from memory_core.ui.checks import shelf
 from memory_core.ui.conversations.job import Job
+from memory_core.ui.downloads import sign_file_addresses
 from memory_core.ui.workspace import Workspace, workspace
 from tests.checks.scenarios import ASK, EXAMPLE
 from tests.pages.conftest import labelled, press, visit, words
@@ -213,3 +215,21 @@ def test_a_store_that_is_down_is_said_and_can_be_tried_again(monkeypatch, sign_i
     assert ("db.internal" in words(app), len(app.error)) == (is_operator, 1)
     press(app, "Try again")
     assert "Nothing is stored yet" in words(app)
+
+
+def test_signing_out_ends_the_sessions_replies_and_downloads(slow_reply):
+    space, ann = slow_reply
+    download = ann.ticket.carried(lambda: shelf.zipped("mine"))
+    current_host().door.sign_out(ann.ticket.cookie)
+    until(lambda: not ann.replies.job("c"))
+    assert (space.memory.conversations(), ann.replies.failure("c").unsent) == ([], ("Hello",))
+    with pytest.raises(NotAdmitted):
+        download()
+
+
+def test_two_large_downloads_that_differ_in_one_byte_are_two_files():
+    sign_file_addresses()
+    storage, first = MemoryMediaFileStorage("/media"), bytes(2_000_000)
+    second = first[:200_000] + b"x" + first[200_001:]
+    ids = [storage.load_and_get_id(data, "text/plain", "downloadable") for data in (first, second)]
+    assert [storage.get_file(id).content.count(b"x") for id in ids] == [0, 1]
