@@ -43,8 +43,7 @@ class Endpoint:
         self._timeout = timeout
         if not (self._key.isascii() and self._key.isprintable()):
             raise InvalidInput("The API key holds a character that no key has; paste it again.")
-        self.key_mask = KeyMask([self._key, *_secrets_in(self.base_url)])
-        """Hides this endpoint's credentials in what it sends back."""
+        self._mask = credentials_mask(self._key, self.base_url)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r} at {self.host})"
@@ -85,7 +84,7 @@ class Endpoint:
         body = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
         said = str(body or error.message)
         said = said.replace(self._key, "[key]") if self._key else said
-        said = excerpt(self.key_mask.text(said), 240)
+        said = excerpt(self._mask.text(said), 240)
         status = getattr(error, "status_code", 0)
         if status == 401:
             return f"{place} refused the API key (401); check the key."
@@ -116,11 +115,11 @@ def default_base_url() -> str:
     return os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
 
 
-def _secrets_in(base_url: str) -> list[str]:
-    """Find the password, and any key in the query."""
+def credentials_mask(key: str, base_url: str) -> KeyMask:
+    """Make the mask for an endpoint's key, and for any password or key in its address."""
     parts = urlsplit(base_url)
     in_query = [value for name, value in parse_qsl(parts.query) if _SECRET_NAME.search(name)]
-    return [unquote(parts.password or ""), *in_query]
+    return KeyMask([key, unquote(parts.password or ""), *in_query])
 
 
 def host_of(base_url: str) -> str:

@@ -68,7 +68,7 @@ class OpenAIModel(Endpoint):
                 extra_body=encodable(extra),
             )
         with self._plain_errors(midstream=True), chunks:
-            for chunk in masked_events(map(from_sdk, chunks), self.key_mask):
+            for chunk in masked_events(map(from_sdk, chunks), self._mask):
                 started = True
                 finished |= any(c.get("finish_reason") for c in chunk.get("choices") or ())
                 yield {"choices": [], **chunk, "model": chunk.get("model") or self.name}
@@ -84,7 +84,7 @@ class OpenAIModel(Endpoint):
         """The names that the endpoint lists."""
         with self._plain_errors():
             listed = self._client.models.list().data or ()
-            return sorted(self.key_mask.text(str(model.id)) for model in listed)
+            return sorted(self._mask.text(str(model.id)) for model in listed)
 
     def _remedy(self, said: str) -> str:
         if "reasoning_effort" not in said:

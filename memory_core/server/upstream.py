@@ -13,6 +13,7 @@ from memory_core.errors import InvalidInput, ModelError
 from memory_core.hosting.door import OUR_SECRETS
 from memory_core.hosting.options import is_loopback
 from memory_core.hosting.watching import CONVERSATION_HEADER
+from memory_core.models.endpoint import credentials_mask
 from memory_core.models.masking import KeyMask
 from memory_core.server.caller import Admitted
 from memory_core.server.masking import masked_body
@@ -66,7 +67,7 @@ async def forward(caller: Admitted, request: Request, route: str, body: bytes) -
     try:
         response = await _client(request).send(outgoing, stream=True)
         try:
-            return await _answer(response, settings.endpoint.key_mask, place)
+            return await _answer(response, credentials_mask(key, settings.base_url), place)
         except BaseException:
             with anyio.CancelScope(shield=True):
                 await response.aclose()

@@ -7,6 +7,7 @@ import pytest
 
 from memory_core import InvalidInput, Memory, ModelError, OpenAIModel
 from memory_core.hosting.settings import load_settings
+from memory_core.models.endpoint import credentials_mask
 from tests.mock_openai import KEY, MODEL
 from tests.talk import TOOLS, assistant, call, chat_under, result, user
 from tests.test_cli import run
@@ -206,5 +207,5 @@ def test_the_credentials_in_a_base_url_are_masked_like_the_key(endpoint):
         endpoint.url.replace("//", "//u:long%20password@")
         + "?api-key=k123456789abc&v=2024-02-15-preview"
     )
-    masked = OpenAIModel(MODEL, url).key_mask.text("long password k123456789abc 2024-02-15-preview")
+    masked = credentials_mask("", url).text("long password k123456789abc 2024-02-15-preview")
     assert masked == f"{'*' * 13} {'*' * 13} 2024-02-15-preview"
