@@ -44,7 +44,7 @@ def draw_store(space: Workspace) -> None:
             icon=":material/download:",
             on_click=open_export,
             args=(None,),
-            disabled=not stored,
+            disabled=not (stored or space.memory.profiles()),
         )
     st.html(store_summary(space.store_url, stored))
 

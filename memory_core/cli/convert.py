@@ -10,6 +10,9 @@ def convert(file: File) -> None:
     # Nothing is printed until all is read. One emoji would make a line of text four times as large.
     lines: list[bytes] = []
     for transcript in reading:
+        if not transcript.messages:
+            lost.left_out("profiles and conversations without messages")
+            continue
         lines.append(to_line(transcript).encode())
         if any(micros is not None for micros in transcript.times or ()):
             lost.warn("OpenAI JSON Lines holds no times; memory-lab import keeps them.")

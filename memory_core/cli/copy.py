@@ -18,6 +18,7 @@ _WORDS: dict[Outcome, str] = {
     "already_there": "already there",
     "ahead": "already there, with newer writes",
     "gone": "deleted meanwhile",
+    "expired": "expired and not copied",
     "conflict": "left out",
 }
 

@@ -43,7 +43,7 @@ def export(
         texts: Iterable[str]
         if id is not None:
             texts = [export_one(memory.conversation(id), format, _warn)]
-        elif memory.conversations(limit=1):
+        elif memory.conversations(limit=1) or (format == "full" and memory.profiles()):
             texts = export_lines(memory, _warn, format)
         else:
             _warn(f"There are no conversations in {database or 'the store'}.")

@@ -9,7 +9,7 @@ from memory_core.engine.core import Core, Reach, check_embedder
 from memory_core.engine.journal import Deleted, Opened
 from memory_core.engine.observed import Observed
 from memory_core.engine.recaller import Recaller
-from memory_core.errors import InvalidInput, StoreError
+from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import KINDS, Message, readable_data
 from memory_core.models.quoting_reader import quoting_reader
@@ -34,6 +34,8 @@ class Call:
     def __init__(self, core: Core, key: Key, owner: str | None) -> None:
         self._core, self._key, self._owner = core, key, owner
         self._adopts = False
+        self._learner: str | None = None
+        """The owner whose profile has something to learn from this call."""
 
     @cached_property
     def _recaller(self) -> Recaller:
@@ -59,13 +61,14 @@ class Call:
             self.equip(change, opened, new_spec)
             if embeds:
                 change.records += self._recaller.backlog(opened)
-            return build(change, opened)
+            if (commits := build(change, opened)) and self._adopts:
+                self._note_turn(change, opened)
+            return commits
 
         written = self._core.journal.write(self._key, first_spec, equipped)
         if written and embeds:
             self._recaller.landed(written)
-        if written and self._adopts:
-            self._learn_history(written)
+        self._update_profile()
         return written
 
     def add(
@@ -80,7 +83,9 @@ class Call:
                 reach.recalls, reach.must_land = core.recalls_in_steps, observed is not None
             if embeds:
                 change.records += self._recaller.backlog(opened)
-            return build(change, opened)
+            if commits := build(change, opened):
+                self._note_turn(change, opened)
+            return commits
 
         # The commit finds a stale head out, unless `build` has by then refused on its word.
         basis = observed.prompt._basis if observed else None
@@ -93,10 +98,7 @@ class Call:
 
     def follow_up(self, written: Opened, added: Sequence[Message], model: Model | None) -> None:
         """After an add has landed. Nothing here can fail it."""
-        if self._adopts:
-            self._learn_history(written, added)
-        elif written.head.owner is not None:
-            self._core.profiles.learn(written.head, added)
+        self._update_profile()
         if written.state.summary.waiting:
             # The quoting reader can only quote, which the extractive summary has already done.
             summariser = self._core.summariser or model
@@ -132,11 +134,14 @@ class Call:
             self._recaller.embed_ahead(self._core.journal.open(self._key), texts)
         return True
 
-    def _learn_history(self, written: Opened, added: Sequence[Message] = ()) -> None:
-        size = written.state.size - len(added)
-        with suppress(Deleted, StoreError):
-            earlier = self._core.journal.messages(written.head, 0, size)
-            self._core.profiles.learn(written.head, [*earlier, *added])
+    def _note_turn(self, change: Change, opened: Opened | None) -> None:
+        base = opened.head if opened else None
+        if self._core.profiles.note_turn(self._key.id, change, base, self._adopts):
+            self._learner = change.owner
+
+    def _update_profile(self) -> None:
+        if self._learner is not None:
+            self._core.profiles.catch_up(self._learner)
 
 
 @lru_cache(maxsize=256)

@@ -12,7 +12,7 @@ from memory_core.stores import Key
 
 Ttl = str | float | timedelta
 
-_LONGEST_SECONDS = 100 * 365 * 86_400
+LONGEST_SECONDS = 100 * 365 * 86_400
 _SWEEP_SECONDS = 60
 
 _log = logging.getLogger("memory_core")
@@ -25,7 +25,7 @@ def checked_ttl(ttl: Ttl | None) -> int | None:
     try:
         seconds = Duration().read(ttl) if isinstance(ttl, str) else ttl
         seconds = seconds.total_seconds() if isinstance(seconds, timedelta) else seconds
-        if not isinstance(seconds, bool) and 0.001 <= seconds <= _LONGEST_SECONDS:
+        if not isinstance(seconds, bool) and 0.001 <= seconds <= LONGEST_SECONDS:
             return round(seconds * 1_000_000)
     except (TypeError, ValueError):
         pass

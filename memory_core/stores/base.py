@@ -82,7 +82,11 @@ class Store(Protocol):
         """Each tenant and kind that has a log, once, in any order."""
 
     def delete(self, key: Key, expected: int | None = None) -> None:
-        """Erase the log and its head, if there is one. With `expected`, only at that version."""
+        """Erase the log and its head, if there is one. With `expected`, only at that version.
+
+        If a later head has replaced that version, the log stays, and the store may take the chance
+        to wipe what is left of the earlier head from its disk.
+        """
 
     def close(self) -> None:
         """Release connections. Closing twice is harmless."""

@@ -201,3 +201,21 @@ def test_schema_prints_the_set_up_and_says_what_is_experimental(backend):
     done = run("schema", f"{backend.schemes[0]}://k:hunter2@127.0.0.1:1/0?prefix=shop_")
     assert (done.returncode, b"shop_" in done.stdout, b"hunter2" in done.stdout) == (0, True, False)
     assert (EXPERIMENTAL in done.stderr.decode()) == backend.is_experimental
+
+
+def test_a_copy_leaves_out_expired_conversations_and_their_profile_lines():
+    source, target = InMemoryStore(), InMemoryStore()
+    long_ago = Memory(source, clock=lambda: 1000, ttl="1d")
+    for owner in ("klaus", "mira"):
+        long_ago.conversation(owner, owner=owner).add(user("I live in Oslo."))
+        profile = long_ago.profile(owner)
+        profile.edit(profile.lines()[0].id, "Lives in Oslo")
+    long_ago.profile("klaus").add("Prefers trains.")
+    before = contents(source)
+    for outcome in ("copied", "already_there"):
+        copied = copy_store(source, target)
+        left_out = {("conversation", "expired"): 2, ("profile", "expired"): 1}
+        assert (copied.outcomes, copied.changed) == ({**left_out, ("profile", outcome): 1}, 0)
+    assert "Oslo" not in str(contents(target))
+    assert [line.text for line in Memory(target).profile("klaus").lines()] == ["Prefers trains."]
+    assert contents(source) == before

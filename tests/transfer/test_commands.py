@@ -161,3 +161,17 @@ def test_an_import_that_is_told_to_stop_stores_nothing(file, url):
         importing.terminate()
         assert importing.wait() == 130
         assert memory.conversations() == []
+
+
+def test_a_store_with_only_a_typed_line_is_backed_up(url, tmp_path):
+    saved, other = tmp_path / "all.jsonl", f"sqlite:///{tmp_path / 'other.db'}"
+    with Memory(url) as memory:
+        memory.profile("klaus").add("Allergic to penicillin.")
+    run("export", "--format", "full", "--output", saved, "--store", url)
+    assert b"Profile of klaus" in run("import", saved, "--store", other).stdout
+    with Memory(other) as memory:
+        assert [line.text for line in memory.profile("klaus").lines()] == [
+            "Allergic to penicillin."
+        ]
+        assert memory.conversations() == []
+    assert run("convert", saved).stdout == b""

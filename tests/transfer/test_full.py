@@ -16,6 +16,7 @@ from memory_core.analysis.transfer import export_one, import_all
 from memory_core.calls import Altered, LoggedCall
 from memory_core.engine.listing import listing
 from memory_core.policies.registry import BUILT_IN
+from memory_core.stores import InMemoryStore
 from memory_core.transcripts import Transcript, read_bytes
 from memory_core.transcripts.full import checksum
 from tests import talk
@@ -257,3 +258,71 @@ def test_a_log_that_another_program_got_wrong_is_refused_or_readable(line, data,
     else:
         assert len(everything_in(memory)["conversations"]) == 1
         assert all(exported(memory, format) for format in ("csv", "markdown", "full"))
+
+
+DAY = 86_400
+
+
+def on_day(day, store=None, **options):
+    return Memory(store, clock=lambda: 1_700_000_000 + day * DAY, **options)
+
+
+@pytest.fixture
+def backup():
+    """Export a conversation that expires on day 30, and typed lines that no step has sent."""
+    memory = on_day(0, ttl="30d")
+    memory.conversation("c", owner="klaus").add(told("I live in Oslo."))
+    memory.profile("klaus").add("Allergic to penicillin.")
+    memory.profile("mira").add("Prefers trains.")
+    return exported(memory, "full")
+
+
+def lines_in(memory):
+    return {each.owner: [line.text for line in each.lines()] for each in memory.profiles()}
+
+
+def test_a_conversation_expires_when_it_would_have_and_keeps_its_time_to_live(backup):
+    for renews in (False, True):
+        imported(on_day(20, store := InMemoryStore()), backup)
+        if renews:
+            on_day(25, store).conversation("c").add(user())
+        last_day = 54 if renews else 29
+        assert len(on_day(last_day, store).conversations()) == 1
+        assert on_day(last_day + 1, store).conversations() == []
+
+
+def test_an_expired_conversation_is_not_stored_unless_the_importer_has_a_ttl(backup):
+    imported(late := on_day(31, store := InMemoryStore()), backup)
+    assert store.heads("", "conversation") == []
+    assert lines_in(late) == {"klaus": ["Allergic to penicillin."], "mira": ["Prefers trains."]}
+    imported(on_day(31, store, ttl="never"), backup)
+    assert len(on_day(1000, store).conversations()) == 1
+
+
+def test_typed_lines_come_back_once_and_stay_removed(backup):
+    target = on_day(1)
+    assert [each.is_new for each in imported(target, backup)] == [True, True]
+    assert lines_in(target) == {
+        "klaus": ["I live in Oslo.", "Allergic to penicillin."],
+        "mira": ["Prefers trains."],
+    }
+    assert exported(target, "full") == backup
+    target.profile("mira").remove(target.profile("mira").lines()[0].id)
+    assert [each.is_new for each in imported(target, backup)] == [False, False]
+    assert lines_in(target)["mira"] == []
+
+
+@pytest.mark.parametrize(
+    ("number", "field", "wrong"),
+    [
+        (0, "expires_at", 0),
+        (0, "expires_at", 2**63 - 1),
+        (1, "profile", ""),
+        (1, "passages", [{"id": "a", "rank": 0, "place": [0, 1, 0, 5]}]),
+    ],
+)
+def test_an_impossible_expiry_or_profile_is_refused(backup, number, field, wrong):
+    line = json.loads(backup.splitlines()[number])
+    line["log"][field] = wrong
+    with pytest.raises(InvalidInput, match=r"is damaged|An owner"):
+        imported(on_day(1), json.dumps({**line, "sha256": checksum(line)}))

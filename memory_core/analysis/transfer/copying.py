@@ -1,14 +1,16 @@
-"""Copying every log of one store to another, byte for byte."""
+"""Copying every log of one store to another, byte for byte, apart from what has expired."""
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from memory_core.engine.profiles.stored import decode_profile
 from memory_core.errors import StoreError
 from memory_core.stores import Entry, Head, Key, Store
 from memory_core.stores.scoped import SCRATCH
 
-Outcome = Literal["copied", "caught_up", "already_there", "ahead", "gone", "conflict"]
+Outcome = Literal["copied", "caught_up", "already_there", "ahead", "gone", "expired", "conflict"]
 
 
 class Copied(NamedTuple):
@@ -33,11 +35,18 @@ def copy_store(
     listed = _versions(source)
     outcomes, conflicts, size = Counter[tuple[str, Outcome]](), [], 0
     seen: dict[Key, int] = {}
+    expired: set[int] = set()
     for done, key in enumerate(listed):
         progress(done, len(listed))
         outcome: Outcome = "gone"
-        if (head := source.head(key)) and (entries := _whole(source, head)):
-            seen[key], outcome = head.version, _copy(_plain(head), entries, target)
+        head = source.head(key)
+        if head and _has_expired(head):
+            expired.add(head.origin)
+        living = head and _living_part(head, expired)
+        if head and not living:
+            seen[key], outcome = head.version, "expired"
+        elif living and (entries := _whole(source, living)):
+            seen[key], outcome = living.version, _copy(living, entries, target, expired)
             size += sum(len(bytes(each.body)) for each in entries) * (outcome != "conflict")
         outcomes[key.kind, outcome] += 1
         conflicts += [key] * (outcome == "conflict")
@@ -52,7 +61,28 @@ def _versions(store: Store) -> dict[Key, int]:
     return {head.key: head.version for scope in scopes for head in store.heads(*scope)}
 
 
-def _copy(head: Head, entries: list[Entry], target: Store) -> Outcome:
+def _has_expired(head: Head) -> bool:
+    """Judge conversations only: an expired visit is what gets a visitor's space erased."""
+    is_due = head.expires_at is not None and head.expires_at <= time.time_ns() // 1000
+    return is_due and head.key.kind == "conversation"
+
+
+def _living_part(head: Head, expired: set[int]) -> Head | None:
+    """Return the head without what has expired, or None if nothing is left.
+
+    `expired` holds the origins of expired conversations, whose lines a profile may still have.
+    """
+    if head.origin in expired:
+        return None
+    if head.key.kind != "profile" or not expired or not (stored := decode_profile(head.body)):
+        return _plain(head)
+    items = tuple(i for i in stored.items if not (i.source and i.source.origin in expired))
+    if items == stored.items:
+        return _plain(head)
+    return head._replace(body=bytes(stored._replace(items=items))) if items else None
+
+
+def _copy(head: Head, entries: list[Entry], target: Store, expired: set[int]) -> Outcome:
     there = target.head(head.key)
     held = _whole(target, there) if there else []
     if there is None:
@@ -62,7 +92,7 @@ def _copy(head: Head, entries: list[Entry], target: Store) -> Outcome:
     elif len(held) > len(entries):
         return "ahead"
     elif len(held) == len(entries):
-        return "already_there" if _plain(there) == head else "conflict"
+        return "already_there" if _living_part(there, expired) == head else "conflict"
     else:
         landed = target.commit(head, entries[len(held) :], there.version)
     if not landed:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from memory_core.analysis.transfer.figures import COLUMNS, step_rows
 from memory_core.engine.conversation import Conversation, snapshot, version_of
 from memory_core.engine.memory import Memory
-from memory_core.engine.portable import dump
+from memory_core.engine.portable import dump, dump_lone_profiles
 from memory_core.engine.snapshot import Snapshot, step_in_words
 from memory_core.errors import InvalidInput, NewerDataError
 from memory_core.messages import counted, data_of
@@ -51,16 +51,23 @@ def export_one(chat: Conversation, format: str, warn: Callable[[str], object]) -
 def export_lines(
     memory: Memory, warn: Callable[[str], object], format: str = "openai"
 ) -> Iterator[str]:
-    """As `export_one`, for each that can be read, the least recently written first."""
-    notes = Notes()
+    """As `export_one`, for each that can be read, the least recently written first.
+
+    The full format ends with the profiles that no conversation carries.
+    """
+    notes, owners = Notes(), set[str | None]()
     for chat in reversed(memory.conversations()):
         try:
             if text := FORMATS[format].write(chat, notes):
+                owners.add(chat.owner)
                 yield text
         except _Gone:
             continue  # Deleted since it was listed.
         except NewerDataError as error:
             notes.warn(str(error))
+    if format == "full":
+        for profile in dump_lone_profiles(memory, owners):
+            yield f"{full_line(Transcript('', [], log=profile))}\n"
     for sentence in notes.sentences():
         warn(sentence)
 
@@ -170,7 +177,7 @@ FORMATS = {
     "full": ExportFormat(
         "Memory Lab's full format",
         ".memory-lab.jsonl",
-        "Imports again with every step, eviction, summary and time.",
+        "Imports again with every step, summary, time to live and typed profile line.",
         "",
         _full,
         r'\{"format": "memory-lab", ',

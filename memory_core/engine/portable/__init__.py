@@ -4,8 +4,17 @@ The field names of the records and of `layout` are the keys of the full format, 
 needs a new version of that format.
 """
 
-from memory_core.engine.portable.dumping import Dump, dump
+from memory_core.engine.portable.dumping import Dump, dump, dump_lone_profiles
 from memory_core.engine.portable.profiles import Links
-from memory_core.engine.portable.restoring import place_for, restore, unpack
+from memory_core.engine.portable.restoring import has_expired, place_for, restore, unpack
 
-__all__ = ["Dump", "Links", "dump", "place_for", "restore", "unpack"]
+__all__ = [
+    "Dump",
+    "Links",
+    "dump",
+    "dump_lone_profiles",
+    "has_expired",
+    "place_for",
+    "restore",
+    "unpack",
+]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from memory_core.counting import FUNCTION, make_counter
 from memory_core.engine.portable.layout import Log
-from memory_core.engine.portable.profiles import places_in, unlinked
+from memory_core.engine.portable.profiles import unlinked
+from memory_core.engine.profiles.wordings import places_in
 from memory_core.engine.shapes import Misfit
 from memory_core.engine.soundness import FAILURES, Checks, need
 from memory_core.engine.state import State, check_state

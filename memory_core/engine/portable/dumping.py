@@ -1,13 +1,15 @@
 """From a stored conversation to plain JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from memory_core.engine.conversation import Conversation
 from memory_core.engine.journal import Deleted
-from memory_core.engine.portable.layout import KINDS, Added, Log, Standing
-from memory_core.engine.portable.profiles import passages_of, places_in, unlinked
+from memory_core.engine.memory import Memory
+from memory_core.engine.portable.layout import KINDS, Added, Log, LoneProfile, Standing
+from memory_core.engine.portable.profiles import passages_of, unlinked
+from memory_core.engine.profiles.wordings import places_in
 from memory_core.engine.snapshot import Snapshot
 from memory_core.engine.state import State
 from memory_core.json_data import Json
@@ -35,10 +37,20 @@ def dump(chat: Conversation) -> Dump | None:
             swaps = {ref: unlinked(text) for ref, text in sent}
             rows = tuple(_rows((*records, *state.unsaved), swaps))
             names = (head.key.id, head.title, head.owner)
-            passages = passages_of(chat, head, sent)
-            log = Log(*names, head.updated_at, rows, _standing(state, swaps), passages)
+            profiles, standing = chat._core.profiles, _standing(state, swaps)
+            passages = passages_of(profiles, head.owner, head.origin) if head.owner else ()
+            log = Log(*names, head.updated_at, rows, standing, passages, head.expires_at)
             return Dump(Snapshot(state, records), _plain(log), bool(sent))
     return None
+
+
+def dump_lone_profiles(memory: Memory, dumped_owners: Container[str | None]) -> Iterator[Json]:
+    """Yield the typed lines of each owner who has no conversation to carry them."""
+    for owner in sorted(each.owner for each in memory.profiles()):
+        if owner in dumped_owners:
+            continue
+        if passages := passages_of(memory._core.profiles, owner, None):
+            yield _plain(LoneProfile(f"Profile of {owner}", owner, passages))
 
 
 def _rows(records: Sequence[Record], swaps: dict[str, Text]) -> Iterator[Json]:

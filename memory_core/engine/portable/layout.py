@@ -64,6 +64,16 @@ class Log(NamedTuple):
     """Objects, each with a "type" from `KINDS`."""
     head: Standing
     passages: tuple[Passage, ...] = ()
+    expires_at: int | None = None
+
+
+class LoneProfile(NamedTuple):
+    """Stands in place of a `Log` for an owner who has typed lines and no conversation."""
+
+    title: str
+    profile: str
+    """The owner."""
+    passages: tuple[Passage, ...]
 
 
 KINDS: dict[str, Any] = {

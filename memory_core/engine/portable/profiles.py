@@ -2,11 +2,11 @@
 
 A step stores where to read each profile line, never its words, so that deleting the conversation
 that a line quotes erases it everywhere. The format keeps that: a line travels with the
-conversation that it quotes, and a step names it by its id alone.
+conversation that it quotes, and a step names it by its id alone. A line that was added by hand
+travels with each of its owner's conversations, or alone if there is none.
 """
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from memory_core.engine.attachments import as_text
@@ -14,18 +14,13 @@ from memory_core.engine.change import Change
 from memory_core.engine.conversation import Conversation
 from memory_core.engine.journal import Opened
 from memory_core.engine.portable.layout import Log, Passage
-from memory_core.engine.profiles import ProfileView
+from memory_core.engine.profiles import Profiles, ProfileView
 from memory_core.engine.profiles.keeper import new_item_id
 from memory_core.engine.profiles.stored import Item, Source, Stored
+from memory_core.engine.profiles.wordings import places_in, wordings_in
 from memory_core.json_data import to_json
-from memory_core.records import Record, StepTaken, Text
+from memory_core.records import Record, Text
 from memory_core.stores import Head
-
-
-def places_in(records: Sequence[Record]) -> list[Text]:
-    steps = (record for record in records if isinstance(record, StepTaken))
-    refs = {a.ref for step in steps for a in step.attachments if a.kind == "profile"}
-    return [record for record in records if isinstance(record, Text) and record.ref in refs]
 
 
 def unlinked(places: str) -> Text:
@@ -33,18 +28,18 @@ def unlinked(places: str) -> Text:
 
     It has its own ref, so that it is never taken for the places that a later step sends.
     """
-    return as_text(to_json([None, [[id, edition, None] for id, edition in _lines(places)]]))
+    return as_text(to_json([None, [[id, edition, None] for id, edition in wordings_in(places)]]))
 
 
-def passages_of(chat: Conversation, head: Head, sent: Iterable[Text]) -> tuple[Passage, ...]:
-    """Learning them again on import would bring back the lines that a person has removed."""
-    if head.owner is None:
-        return ()
-    ids = {id for places in sent for id, _ in _lines(places.text)}
+def passages_of(profiles: Profiles, owner: str, origin: int | None) -> tuple[Passage, ...]:
+    """List the lines that were added by hand, and those that quote the conversation of `origin`.
+
+    Learning those again on import would bring back the lines that a person has removed.
+    """
     return tuple(
         Passage(item.id, rank, item.source and item.source[2:], item.typed, item.notes)
-        for rank, item in enumerate(chat._core.profiles.view(head.owner).readable)
-        if (item.source.origin == head.origin if item.source else item.id in ids)
+        for rank, item in enumerate(profiles.view(owner).readable)
+        if item.source is None or item.source.origin == origin
     )
 
 
@@ -54,6 +49,7 @@ class Links:
 
     _ranks: dict[str, int] = field(default_factory=dict)
     _by_hand: dict[str, dict[str, Item]] = field(default_factory=dict)
+    _profiles: dict[str, Profiles] = field(default_factory=dict)
     _chats: list[tuple[Conversation, str, list[Text]]] = field(default_factory=list)
 
     def add(self, chat: Conversation, head: Head, log: Log, records: Sequence[Record]) -> None:
@@ -61,24 +57,32 @@ class Links:
         if log.owner is None:
             return
         self._chats.append((chat, log.owner, places_in(records)))
-        by_hand, quoted = self._by_hand.setdefault(log.owner, {}), []
-        for id, rank, place, typed, notes in log.passages:
-            self._ranks[id] = rank
-            if place is None:
-                by_hand[id] = Item(id, None, typed, notes)
-            else:
-                quoted.append(Item(id, Source(head.key.id, head.origin, *place), typed, notes))
+        self.add_by_hand(chat._core.profiles, log.owner, log.passages)
+        quoted = [
+            Item(id, Source(head.key.id, head.origin, *place), typed, notes)
+            for id, _, place, typed, notes in log.passages
+            if place
+        ]
         if quoted:
             chat._core.profiles.change(log.owner, lambda view: _with_quoted(view.stored, quoted))
 
+    def add_by_hand(self, profiles: Profiles, owner: str, passages: Sequence[Passage]) -> None:
+        """Keep the lines added by hand for `finish`: a failed import could not take them back."""
+        self._profiles[owner] = profiles
+        by_hand = self._by_hand.setdefault(owner, {})
+        for id, rank, place, typed, notes in passages:
+            self._ranks[id] = rank
+            if place is None:
+                by_hand[id] = Item(id, None, typed, notes)
+
     def finish(self) -> None:
+        for owner, by_hand in self._by_hand.items():
+            self._settle(owner, by_hand)
         for chat, owner, places in self._chats:
-            if owner in self._by_hand:
-                self._settle(chat, owner, self._by_hand.pop(owner))
             if places:
                 _link(chat, chat._core.profiles.view(owner), places)
 
-    def _settle(self, chat: Conversation, owner: str, by_hand: dict[str, Item]) -> None:
+    def _settle(self, owner: str, by_hand: dict[str, Item]) -> None:
         """The order of lines tells which of two is the correction."""
 
         def build(view: ProfileView) -> Stored | None:
@@ -88,11 +92,7 @@ class Links:
             ordered = tuple(sorted(items, key=lambda item: self._ranks.get(item.id, -1)))
             return None if ordered == stored.items else stored._replace(items=ordered)
 
-        chat._core.profiles.change(owner, build)
-
-
-def _lines(places: str) -> list[tuple[str, int]]:
-    return [(str(id), int(edition)) for id, edition, _ in json.loads(places)[1]]
+        self._profiles[owner].change(owner, build)
 
 
 def _with_quoted(stored: Stored, quoted: list[Item]) -> Stored:
@@ -114,7 +114,7 @@ def _link(chat: Conversation, view: ProfileView, places: list[Text]) -> None:
             return False
         change.now = opened.head.updated_at
         for ref, text in places:
-            rows = [(id, edition, sources.get(id)) for id, edition in _lines(text)]
+            rows = [(id, edition, sources.get(id)) for id, edition in wordings_in(text)]
             change.records.append(Text(ref, to_json([origin, rows])))
         return True
 

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from memory_core.engine.arguments import MAX_NAME, checked_name
 from memory_core.engine.codec import Records
 from memory_core.engine.conversation import Conversation, version_of
+from memory_core.engine.expiry import LONGEST_SECONDS
 from memory_core.engine.journal import new_version
 from memory_core.engine.memory import Memory
 from memory_core.engine.portable.checks import check
 from memory_core.engine.portable.dumping import dump
-from memory_core.engine.portable.layout import KINDS, Added, Log, Standing
+from memory_core.engine.portable.layout import KINDS, Added, Log, LoneProfile, Standing
 from memory_core.engine.portable.profiles import Links
 from memory_core.engine.repair import messages_in
 from memory_core.engine.rolling import NO_SUMMARY, Rolling
@@ -40,13 +41,20 @@ class Unpacked(NamedTuple):
     history: list[Message]
 
 
-def unpack(messages: Sequence[Json], times: Sequence[int | None], plain: Json) -> Unpacked:
+def unpack(
+    messages: Sequence[Json], times: Sequence[int | None], plain: Json
+) -> Unpacked | LoneProfile:
     """The log of these checked messages. Raises `InvalidInput` unless it holds together."""
+    if "profile" in plain and not messages:
+        return _lone_profile(plain)
     try:
         log: Log = reader(Log, by_name=True)(plain)
         records = [_record(row, messages, times) for row in log.records]
         if not 0 <= log.updated_at <= _LATEST_MICROS:
             raise Misfit("the time of its last write is out of range")
+        ttl = None if log.expires_at is None else log.expires_at - log.updated_at
+        if ttl is not None and not 0 < ttl <= LONGEST_SECONDS * 10**6:
+            raise Misfit("its time to live is out of range")
         check(log, records, _state(log.head, len(messages), len(list(_entries(records)))))
     except Misfit as misfit:
         name = excerpt(str(plain.get("id")), 60)
@@ -61,11 +69,15 @@ def unpack(messages: Sequence[Json], times: Sequence[int | None], plain: Json) -
     return Unpacked(log, records, messages_in(records, 0, len(messages)))
 
 
-def place_for(memory: Memory, unpacked: Unpacked) -> str:
+def place_for(memory: Memory, unpacked: Unpacked | LoneProfile) -> str:
     """The id under which the store already has this conversation, or else a free one for it.
 
-    That is its own, unless another conversation has taken it.
+    That is its own, unless another conversation has taken it. A profile takes no id, so it gets one
+    that is free, to be listed under.
     """
+    if isinstance(unpacked, LoneProfile):
+        ids = (f"profile-{number}" for number in count(1))
+        return next(id for id in ids if version_of(memory.conversation(id)) is None)
     own, digest = unpacked.log.id, _digest(unpacked.log.records, unpacked.history)
     spares = (f"{own[: MAX_NAME - 24]}~{digest[:12]}{f'-{n}' * (n > 1)}" for n in count(1))
     free = None
@@ -82,8 +94,22 @@ def place_for(memory: Memory, unpacked: Unpacked) -> str:
     return free
 
 
-def restore(chat: Conversation, unpacked: Unpacked, links: Links) -> bool:
-    """Store it as this new conversation, in one commit. False if the id is taken."""
+def restore(chat: Conversation, unpacked: Unpacked | LoneProfile, links: Links) -> bool:
+    """Store it as this new conversation, in one commit.
+
+    Return False if there is nothing to store: the id is taken, the conversation has expired, or
+    the profile already has its lines.
+    """
+    profiles = chat._core.profiles
+    if isinstance(unpacked, LoneProfile):
+        links.add_by_hand(profiles, unpacked.profile, unpacked.passages)
+        stored = profiles.view(unpacked.profile).stored
+        known = {*stored.removed, *(item.id for item in stored.items)}
+        return any(passage.id not in known for passage in unpacked.passages)
+    if has_expired(chat, unpacked):
+        if unpacked.log.owner is not None:  # What was typed outlives the conversation.
+            links.add_by_hand(profiles, unpacked.log.owner, unpacked.log.passages)
+        return False
     log, entries, version = unpacked.log, list(_entries(unpacked.records)), new_version()
     state = _state(log.head, len(unpacked.history), len(entries))
     state.window.aside = tuple(unpacked.history[seq] for seq in each_seq(state.aside))
@@ -94,10 +120,31 @@ def restore(chat: Conversation, unpacked: Unpacked, links: Links) -> bool:
     )
     if ttl := chat._journal.ttl:
         head = head._replace(updated_at=(now := chat._journal.now()), expires_at=now + ttl)
+    elif ttl is None:
+        head = head._replace(expires_at=log.expires_at)
     if not chat._journal.store.commit(head, entries, None):
         return False
     links.add(chat, head, log, unpacked.records)
     return True
+
+
+def has_expired(chat: Conversation, unpacked: Unpacked | LoneProfile) -> bool:
+    """Say whether its time ran out after its export. A `Memory` with a `ttl` gives it a new one."""
+    if isinstance(unpacked, LoneProfile) or unpacked.log.expires_at is None:
+        return False
+    return chat._journal.ttl is None and unpacked.log.expires_at <= chat._journal.now()
+
+
+def _lone_profile(plain: Json) -> LoneProfile:
+    try:
+        profile: LoneProfile = reader(LoneProfile, by_name=True)(plain)
+        if any(each.place or not each.typed for each in profile.passages):
+            raise Misfit("a line has no words of its own")
+    except Misfit as misfit:
+        name = excerpt(str(plain["profile"]), 60)
+        raise InvalidInput(f"The profile of {name!r} is damaged: {misfit}.") from None
+    checked_name(profile.profile, "An owner")
+    return profile
 
 
 def _record(row: Any, messages: Sequence[Json], times: Sequence[int | None]) -> Record:

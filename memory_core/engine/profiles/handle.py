@@ -44,7 +44,10 @@ class Profile:
         return _line(item, item.typed[-1])
 
     def edit(self, id: str, text: str) -> None:
-        """Reword a line. It still goes when the conversation that it came from is deleted."""
+        """Reword a line. It still goes when the conversation that it came from is deleted.
+
+        Words typed earlier are erased, unless a past step sent them.
+        """
         wording = _checked(text)
         self._replace(id, lambda item: item._replace(typed=(*item.typed, wording)))
 
@@ -70,7 +73,7 @@ class Profile:
             removed = (*view.stored.removed, *(twins if None in items else ()))
             return Stored(tuple(filter(None, items)), removed)
 
-        self._profiles.change(self.owner, build)
+        self._profiles.revise(self.owner, build)
 
 
 def _line(item: Item, text: str) -> ProfileLine:

@@ -5,23 +5,28 @@ import logging
 import math
 import secrets
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from memory_core.blocks import ERASED, Line, profile_block
 from memory_core.counting import DEFAULT_COUNTER, make_counter
-from memory_core.engine.journal import Deleted, Journal, new_version, tries
-from memory_core.engine.profiles.stored import Item, Source, Stored, decode_profile
+from memory_core.engine.change import Change
+from memory_core.engine.journal import Deleted, Journal, tries
+from memory_core.engine.profiles.pending import PENDING, PendingTurn, PendingTurns, checksum_of
+from memory_core.engine.profiles.stored import Item, Source, Stored, decode_profile, replace_head
 from memory_core.engine.profiles.view import ProfileView
+from memory_core.engine.profiles.wordings import without_unsent_wordings
 from memory_core.engine.rolling import line_cost
 from memory_core.errors import MemoryCoreError
 from memory_core.messages import Message, readable
 from memory_core.models.extractive import Digest, fold
 from memory_core.models.revisions import revises
-from memory_core.stores import Entry, Head, Key
+from memory_core.stores import Head, Key
 
 _KIND = "profile"
 _TOKENS_A_CONVERSATION = 400
 _MOST_QUOTED = 60
 _KEPT_VIEWS = 128
+_ABANDONED_MICROS = 3600 * 10**6
 
 _log = logging.getLogger("memory_core")
 
@@ -33,95 +38,71 @@ class Profiles:
         self._views: dict[str, ProfileView] = {}
 
     def owners(self) -> list[str]:
-        return [
-            head.key.id for head in self._journal.store.heads(self._conversations.tenant, _KIND)
-        ]
+        store, tenant = self._journal.store, self._conversations.tenant
+        for head in store.heads(tenant, PENDING):
+            self.catch_up(head.key.id)
+        return [head.key.id for head in store.heads(tenant, _KIND)]
 
     def version(self, owner: str) -> int | None:
         head = self._journal.store.head(self._key(owner))
         return head.version if head else None
 
     def view(self, owner: str) -> ProfileView:
-        head, known = self._journal.store.head(self._key(owner)), self._views.get(owner)
-        is_same = head and known and known.head and known.head.version == head.version
-        if known and is_same and self._journal.now() < known.good_until:
-            return known
-        stored = (decode_profile(head.body) if head else None) or Stored()
-        ids = {item.source.conversation for item in stored.items if item.source}
-        # Asking for one that has expired erases it, and takes its lines out of the stored profile.
-        found = (self._journal.head(self._conversations._replace(id=id)) for id in ids)
-        ends = {each.origin: each.expires_at or math.inf for each in found if each}
-        texts = {}
-        for item in stored.items:
-            if item.source and item.source.origin not in ends:
-                continue
-            if item.typed:
-                texts[item.id] = item.typed[-1]
-            elif text := (known and known.texts.get(item.id)) or self._read(item.source):
-                texts[item.id] = text
-        good_until = min(ends.values(), default=math.inf)
-        if len(self._views) >= _KEPT_VIEWS:
-            self._views = {}
-        view = self._views[owner] = ProfileView(head, stored, texts, good_until)
-        return view
+        self.catch_up(owner)
+        return self._stored_view(owner)
 
     def change(self, owner: str, build: Callable[[ProfileView], Stored | None]) -> None:
         """Commit what `build` makes of the profile, building it again after a race."""
-        for _ in tries("the profile"):
-            view = self.view(owner)
-            stored = build(view)
-            if stored is None:
-                return
-            old, version = view.head, new_version()
-            origin, length = (old.origin, old.length) if old else (version, 0)
-            now, body = self._journal.now(), bytes(stored)
-            head = Head(self._key(owner), origin, version, length + 1, now, body, owner=owner)
-            # What is in an entry could never be erased alone, so it has only the commit's id, by
-            # which a copy can tell two profiles that have gone separate ways.
-            entry = Entry(length, length, b"%x" % version)
-            if self._journal.store.commit(head, [entry], old and old.version):
-                return
+        # A turn that stayed pending could later bring back a line that this change removes.
+        self._learn_pending(owner)
+        self._commit(owner, build)
+
+    def revise(self, owner: str, build: Callable[[ProfileView], Stored | None]) -> None:
+        """Make a change that may take typed words away, and erase those from the disk too."""
+        outdated: Head | None = None
+
+        def pruned(view: ProfileView) -> Stored | None:
+            nonlocal outdated
+            if (stored := build(view)) is None:
+                return None
+            items = without_unsent_wordings(stored.items, self._journal, self._conversations, owner)
+            outdated = view.head if _typed(view.stored.items) - _typed(items) else None
+            return stored._replace(items=items)
+
+        self.change(owner, pruned)
+        if outdated:
+            self._journal.store.delete(outdated.key, outdated.version)
 
     def erase(self, owner: str) -> None:
+        self._pending(owner).clear()
         self._journal.store.delete(self._key(owner))
         self._views.pop(owner, None)
 
-    def learn(self, conversation: Head, messages: Sequence[Message]) -> None:
-        """Take what lasts from a commit's messages. They are stored, so this never fails."""
-        said = {message.seq: message for message in messages if message.kind == "user"}
-        if conversation.owner is None or not said:
-            return
-        cost = line_cost(make_counter(DEFAULT_COUNTER))
+    def note_turn(self, id: str, change: Change, base: Head | None, is_adopted: bool) -> bool:
+        """Note a change that is about to be committed, if its owner's profile can learn from it.
 
-        def folded(lines: Sequence[Line]) -> tuple[Line, ...]:
-            digest, room = Digest(tuple(lines)), _TOKENS_A_CONVERSATION
-            return fold(digest, list(said.values()), room, cost, lasting=True).lines
+        A conversation that `is_adopted` gives its whole history. Return whether it was noted.
+        """
+        if change.owner is None:
+            return False
+        added = [record for record in change.records if isinstance(record, Message)]
+        stop = change.state.size
+        start = 0 if is_adopted else stop - len(added)
+        has_history = start + len(added) < stop
+        # Most turns tell nothing lasting, and then cost the store nothing more.
+        if not (has_history or _may_teach(added)):
+            return False
+        checksum = None if has_history else checksum_of(added)
+        turn = PendingTurn(id, base.version if base else None, start, stop, checksum, change.now)
+        self._pending(change.owner).add(turn)
+        return True
 
-        def build(view: ProfileView) -> Stored | None:
-            own = {
-                Line(
-                    item.source.seq, "user", item.source.start, view.texts[item.id], item.notes
-                ): item
-                for item in view.readable
-                if item.source and item.source.origin == conversation.origin and not item.typed
-            }
-            lines, known = folded(sorted(own)), {line[:4]: item for line, item in own.items()}
-            if set(lines) == own.keys():
-                return None
-            now = [
-                known[line[:4]]._replace(notes=line.notes)
-                if line[:4] in known
-                else _item(conversation, said[line.seq], line)
-                for line in lines
-            ]
-            return _with_quoted(view, list(own.values()), now)
-
+    def catch_up(self, owner: str) -> None:
+        """Learn from the pending turns. If that fails, they wait for the next reader."""
         try:
-            # Most turns tell nothing lasting, and then the profile is not even read.
-            if folded(()) or any(revises(readable(message)) for message in said.values()):
-                self.change(conversation.owner, build)
+            self._learn_pending(owner)
         except MemoryCoreError as error:
-            _log.warning("The profile misses a turn of %r. %s", conversation.key.id, error)
+            _log.warning("A profile waits to learn from a turn. %s", error)
 
     def forget(self, conversation: Head) -> None:
         """Remove what the conversation gave. The version moves even so, for those who cache it."""
@@ -131,13 +112,13 @@ class Profiles:
             kept = (i for i in items if not i.source or i.source.origin != conversation.origin)
             return view.stored._replace(items=tuple(kept)) if view.head else None
 
-        if conversation.owner is not None:
-            self.change(conversation.owner, build)
-            # An empty profile would still name its owner.
-            view = self.view(conversation.owner)
-            if view.head and not view.stored.items:
-                self.erase(conversation.owner)
-            self._views.pop(conversation.owner, None)
+        if (owner := conversation.owner) is None:
+            return
+        self.revise(owner, build)
+        view = self._stored_view(owner)
+        if view.head and not view.stored.items:  # An empty profile would still name its owner.
+            self._journal.store.delete(view.head.key, view.head.version)
+        self._views.pop(owner, None)
 
     def past_blocks(self, owner: str | None) -> Callable[[str], str]:
         """From a step's stored places to its block, as far as that has not been erased since."""
@@ -163,6 +144,62 @@ class Profiles:
 
         return block
 
+    def _stored_view(self, owner: str) -> ProfileView:
+        head, known = self._journal.store.head(self._key(owner)), self._views.get(owner)
+        is_same = head and known and known.head and known.head.version == head.version
+        if known and is_same and self._journal.now() < known.good_until:
+            return known
+        stored = (decode_profile(head.body) if head else None) or Stored()
+        ids = {item.source.conversation for item in stored.items if item.source}
+        # Asking for one that has expired erases it, and takes its lines out of the stored profile.
+        found = (self._journal.head(self._conversations._replace(id=id)) for id in ids)
+        ends = {each.origin: each.expires_at or math.inf for each in found if each}
+        texts = {}
+        for item in stored.items:
+            if item.source and item.source.origin not in ends:
+                continue
+            if item.typed:
+                texts[item.id] = item.typed[-1]
+            elif text := (known and known.texts.get(item.id)) or self._read(item.source):
+                texts[item.id] = text
+        good_until = min(ends.values(), default=math.inf)
+        if len(self._views) >= _KEPT_VIEWS:
+            self._views = {}
+        view = self._views[owner] = ProfileView(head, stored, texts, good_until)
+        return view
+
+    def _commit(self, owner: str, build: Callable[[ProfileView], Stored | None]) -> None:
+        for _ in tries("the profile"):
+            view = self._stored_view(owner)
+            if (stored := build(view)) is None:
+                return
+            if replace_head(self._journal, self._key(owner), view.head, bytes(stored)):
+                return
+
+    def _learn_pending(self, owner: str) -> None:
+        pending = self._pending(owner)
+        for turn in pending.read():
+            head = self._journal.head(self._conversations._replace(id=turn.conversation))
+            has_moved = (head.version if head else None) != turn.base
+            if has_moved and head and head.owner == owner:
+                with suppress(Deleted):
+                    self._learn(owner, head, turn)
+            # Until its conversation moves, the turn's commit may still be on its way.
+            if has_moved or self._journal.now() - turn.noted_at > _ABANDONED_MICROS:
+                pending.remove(turn)
+
+    def _learn(self, owner: str, conversation: Head, turn: PendingTurn) -> None:
+        messages = self._journal.messages(conversation, turn.start, turn.stop)
+        if turn.checksum not in (None, checksum_of(messages)):
+            return  # Its commit lost a race.
+
+        def build(view: ProfileView) -> Stored | None:
+            # Another reader may have learnt it by now, and a person removed its line.
+            is_pending = turn in self._pending(owner).read()
+            return _with_lessons(view, conversation, messages) if is_pending else None
+
+        self._commit(owner, build)
+
     def _read(self, source: Source | None) -> str | None:
         if source is None or source.seq < 0:
             return None
@@ -175,12 +212,53 @@ class Profiles:
             return None
         return None if message.damaged else readable(message)[source.start :][: source.length]
 
+    def _pending(self, owner: str) -> PendingTurns:
+        return PendingTurns(self._journal, self._conversations.tenant, owner)
+
     def _key(self, owner: str) -> Key:
         return Key(self._conversations.tenant, _KIND, owner)
 
 
 def new_item_id() -> str:
     return secrets.token_hex(6)
+
+
+def _typed(items: Sequence[Item]) -> set[str]:
+    return {text for item in items for text in item.typed}
+
+
+def _may_teach(messages: Sequence[Message]) -> bool:
+    """Say whether the user tells something lasting in these, or may be correcting such a thing."""
+    said = [message for message in messages if message.kind == "user"]
+    return bool(said and _lasting_lines((), said)) or any(revises(readable(m)) for m in said)
+
+
+def _lasting_lines(earlier: Sequence[Line], said: Sequence[Message]) -> tuple[Line, ...]:
+    cost = line_cost(make_counter(DEFAULT_COUNTER))
+    return fold(Digest(tuple(earlier)), said, _TOKENS_A_CONVERSATION, cost, lasting=True).lines
+
+
+def _with_lessons(
+    view: ProfileView, conversation: Head, messages: Sequence[Message]
+) -> Stored | None:
+    """Fold the user's messages into their conversation's lines. Return None if nothing changes."""
+    said = {each.seq: each for each in messages if each.kind == "user" and not each.damaged}
+    own = {
+        Line(item.source.seq, "user", item.source.start, view.texts[item.id], item.notes): item
+        for item in view.readable
+        if item.source and item.source.origin == conversation.origin and not item.typed
+    }
+    lines = _lasting_lines(sorted(own), list(said.values()))
+    if set(lines) == own.keys():
+        return None
+    known = {line[:4]: item for line, item in own.items()}
+    now = [
+        known[line[:4]]._replace(notes=line.notes)
+        if line[:4] in known
+        else _item(conversation, said[line.seq], line)
+        for line in lines
+    ]
+    return _with_quoted(view, list(own.values()), now)
 
 
 def _item(conversation: Head, message: Message, line: Line) -> Item:

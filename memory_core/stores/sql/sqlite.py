@@ -1,7 +1,11 @@
 """Opens a SQLite file as a store."""
 
+import os
 import sqlite3
+import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from sqlalchemy import Connection, MetaData, inspect
 from sqlalchemy.dialects import sqlite
@@ -22,6 +26,8 @@ from memory_core.stores.urls import sqlite_path
 
 _FIRST_VERSION_TABLE = "alembic_version"
 
+_creating = threading.Lock()
+
 
 def connect(address: Address) -> SqlStore:
     path = sqlite_path(address)
@@ -30,6 +36,7 @@ def connect(address: Address) -> SqlStore:
         raise StoreError(f"{file.where} cannot be opened: its folder does not exist.")
     if not address.creates and not path.exists():
         raise not_set_up(file.where, address.prefix, None)
+    _create_private(path)
     try:
         with file.lend() as connection:
             _prepare(connection, address, file.where)
@@ -41,6 +48,14 @@ def connect(address: Address) -> SqlStore:
 
 def schema(address: Address) -> str:
     return script(address.prefix, sqlite.dialect())
+
+
+def _create_private(path: Path) -> None:
+    """Create a missing database for its owner alone. SQLite gives -wal and -shm the same mode."""
+    # Closing a file drops this process's locks on it, so no other thread may have opened it yet.
+    # If it cannot be created, SQLite will say why.
+    with _creating, suppress(OSError):
+        Path(os.path.realpath(path)).touch(0o600, exist_ok=False)
 
 
 def _sort(error: BaseException) -> Sorted | None:

@@ -12,15 +12,19 @@ from sqlalchemy.dialects import sqlite
 from memory_core.stores.base import Entry, Head, Key
 from memory_core.stores.sql.faults import Sort
 from memory_core.stores.sql.rows import HEAD_COLUMNS, entry_rows, head_columns, head_of, key_columns
-from memory_core.stores.sql.sqlite_file import WAIT_SECONDS, File
+from memory_core.stores.sql.sqlite_eraser import Eraser
+from memory_core.stores.sql.sqlite_file import File
 from memory_core.stores.sql.statements import statements_under
 from memory_core.stores.sql.store import SqlStore
+
+# These come and go with ordinary turns, which should not pay for wiping the disk.
+_KINDS_WITHOUT_TEXT = ("pending", "request")
 
 
 class SqliteStore(SqlStore):
     def __init__(self, file: File, prefix: str, sort: Sort) -> None:
         super().__init__(file, file, prefix, sort)
-        self._file = file
+        self._file, self._eraser = file, Eraser(file, [f"{prefix}heads", f"{prefix}entries"])
         self._head, self._replace_head, self._append = _compiled(prefix)
 
     def head(self, key: Key) -> Head | None:
@@ -33,20 +37,19 @@ class SqliteStore(SqlStore):
         return head_of(key, rows[0]) if rows else None
 
     def commit(self, head: Head, entries: Sequence[Entry], expected: int | None) -> bool:
+        self._eraser.retry_checkpoint()
         if expected is not None and self._goes_on(head, entries, expected):
             return True
         return super().commit(head, entries, expected)
 
     def delete(self, key: Key, expected: int | None = None) -> None:
         super().delete(key, expected)
-        # Until it is emptied, the write-ahead log still holds the deleted text. Emptying it blocks
-        # writers while it waits for readers, so it gives way to a reader that takes long.
-        with self._file.lend() as connection:
-            connection.exec_driver_sql("PRAGMA busy_timeout=1000")
-            try:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-            finally:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000}")
+        if key.kind not in _KINDS_WITHOUT_TEXT:
+            self._eraser.erase()
+
+    def close(self) -> None:
+        self._eraser.close()
+        super().close()
 
     def _goes_on(self, head: Head, entries: Sequence[Entry], expected: int) -> bool:
         columns, rows = head_columns(head), entry_rows(head, entries)
