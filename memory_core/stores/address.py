@@ -7,7 +7,10 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from memory_core.errors import InvalidInput
 
 DEFAULT_PREFIX = "memory_"
+OR_ALLOW_LOSS = "or add ?allow_data_loss=true to the URL"
+"""Ends the advice for a server that is set to lose what it has acknowledged."""
 
+_OUR_OPTIONS = ("prefix", "create", "allow_data_loss")
 _PREFIX = re.compile(r"[a-z][a-z0-9_]{0,15}")
 _UNESCAPED = re.compile(r"[#\[\]\s]|%(?![0-9A-Fa-f]{2})")
 _SECRET_OPTION = re.compile(r"pass|pwd|secret|token|key", re.IGNORECASE)
@@ -17,7 +20,7 @@ _SECRET_OPTION = re.compile(r"pass|pwd|secret|token|key", re.IGNORECASE)
 class Address:
     scheme: str
     url: str = field(repr=False)
-    """For the driver: without `prefix` and `create`."""
+    """For the driver: without our own options."""
     shown: str
     """Without the user, the password and the options."""
     prefix: str = DEFAULT_PREFIX
@@ -31,6 +34,8 @@ class Address:
     database: str = ""
     options: dict[str, str] = field(default_factory=dict, repr=False)
     """The driver's."""
+    allows_data_loss: bool = False
+    """Whether to write to a server that reports that it may lose what it has acknowledged."""
 
     @property
     def where(self) -> str:
@@ -52,20 +57,20 @@ def read_address(url: str) -> Address:
     scheme, _, rest = url.partition("://")
     scheme, (place, _, query) = scheme.lower(), rest.partition("?")
     pairs = [pair for pair in query.split("&") if pair]
-    theirs = "&".join(x for x in pairs if x.partition("=")[0] not in ("prefix", "create"))
+    theirs = "&".join(x for x in pairs if x.partition("=")[0] not in _OUR_OPTIONS)
     options = dict(parse_qsl(query, keep_blank_values=True))
-    prefix, create = options.pop("prefix", DEFAULT_PREFIX), options.pop("create", "true").lower()
+    prefix = options.pop("prefix", DEFAULT_PREFIX)
     if not _PREFIX.fullmatch(prefix):
         raise InvalidInput(
             "A store's prefix is up to 16 small letters, digits and underscores, and begins with a "
             "letter, as in ?prefix=support_."
         )
-    if create not in ("true", "false"):
-        raise InvalidInput("A store's option create takes true or false.")
+    creates = _take_flag(options, "create", default=True)
+    allows_data_loss = _take_flag(options, "allow_data_loss", default=False)
     bare = f"{scheme}://{place}{'?' * bool(theirs)}{theirs}"
     if scheme == "sqlite":
         path = place.removeprefix("/")
-        return Address(scheme, bare, path, prefix, create == "true", database=path, options=options)
+        return Address(scheme, bare, path, prefix, creates, database=path, options=options)
     authority, _, path = place.partition("/")
     login, _, hosts = authority.rpartition("@")
     first = re.fullmatch(
@@ -83,11 +88,19 @@ def read_address(url: str) -> Address:
         bare,
         f"{scheme}://{hosts}{'/' * bool(path)}{path}",
         prefix,
-        create == "true",
+        creates,
         first[1].strip("[]"),
         int(first[2]) if first[2] else None,
         unquote(user) or None,
         unquote(password) if has_password else None,
         unquote(path),
         options,
+        allows_data_loss,
     )
+
+
+def _take_flag(options: dict[str, str], name: str, default: bool) -> bool:
+    value = options.pop(name, str(default)).lower()
+    if value not in ("true", "false"):
+        raise InvalidInput(f"A store's option {name} takes true or false.")
+    return value == "true"

@@ -4,12 +4,12 @@ from urllib.parse import quote
 
 import pytest
 
-from memory_core import StoreError
+from memory_core import Memory, StoreError
 from memory_core.stores import Entry, Head, Key, open_store
 from tests.servers.harness import SERVERS
 from tests.servers.proxy import Proxy
 from tests.servers.writers import opened
-from tests.talk import told
+from tests.talk import told, user
 
 pytestmark = pytest.mark.stores(*SERVERS)
 
@@ -129,3 +129,16 @@ def test_a_silent_server_gives_an_error_and_not_a_hang(server, silence):
     silence.proxy.drop_connections()
     silence.writer.conversation("c").add(told("after"))
     assert questions(silence.reader) == ["before", "after"]
+
+
+# PostgreSQL is left out, since its workers outlive a killed parent and keep it from starting again.
+@pytest.mark.stores(*(name for name in SERVERS if name != "postgresql"))
+def test_every_acknowledged_turn_survives_a_crash_of_the_server(server, store_url):
+    texts = [f"Turn {number}" for number in range(50)]
+    with Memory(store_url) as memory:
+        for text in texts:
+            memory.conversation("c").add(user(text))
+        server.crash()
+        server.start()
+    with Memory(store_url) as memory:
+        assert [message.text for message in memory.conversation("c").history()] == texts

@@ -99,3 +99,36 @@ def test_it_works_after_the_server_forgets_its_scripts(client, store_url):
         client.script_flush()
         chat.add(HELLO)
         assert len(chat.history()) == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "remedy"),
+    [
+        ({"appendonly": "no"}, "appendonly yes"),
+        ({"maxmemory": "1gb", "maxmemory-policy": "allkeys-lru"}, "maxmemory-policy noeviction"),
+    ],
+)
+def test_a_server_that_would_lose_turns_is_written_only_on_request(server, settings, remedy):
+    import redis
+
+    # A server of its own, so that no other test meets these settings.
+    with type(server)() as own, redis.Redis(HOST, own.port, password=own.password) as client:
+        with Memory(own.url()) as memory:
+            chat = memory.conversation("a")
+            chat.add(HELLO)
+            for setting in settings.items():
+                client.config_set(*setting)
+            before = everything(client, "")
+            with Memory(own.url(prefix="new_")) as fresh:
+                for refused in (chat, fresh.conversation("a")):
+                    with pytest.raises(StoreError, match=f"{remedy}, or add .allow_data_loss=true"):
+                        refused.add(HELLO)
+            assert (everything(client, ""), len(chat.history())) == (before, 1)
+        with Memory(own.url(allow_data_loss="true")) as memory:
+            assert memory.conversation("a").add(HELLO)[0].seq == 1
+
+
+def test_a_user_who_may_not_ask_about_persistence_can_still_write(client, server, prefix):
+    client.execute_command("ACL", "SETUSER", prefix, "on", ">secret", "~*", "+@all", "-info")
+    with Memory(f"redis://{prefix}:secret@{HOST}:{server.port}/0?prefix={prefix}") as memory:
+        assert len(memory.conversation("a").add(HELLO)) == 1

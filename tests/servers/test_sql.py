@@ -238,3 +238,16 @@ def test_setting_up_makes_hsqldb_sync_each_commit(url, sql):
     open_store(url).close()
     setting = "INFORMATION_SCHEMA.SYSTEM_PROPERTIES WHERE PROPERTY_NAME = 'hsqldb.write_delay'"
     assert sql(f"SELECT PROPERTY_VALUE FROM {setting}") == [("false",)]
+
+
+@pytest.mark.stores("hsqldb")
+def test_a_user_who_cannot_make_hsqldb_sync_sets_it_up_only_on_request(url, prefix, sql):
+    name = f"{prefix}user".upper()
+    sql(f"CREATE USER {name} PASSWORD 'secret'")
+    sql(f"CREATE SCHEMA {name} AUTHORIZATION {name}")
+    sql(f"ALTER USER {name} SET INITIAL SCHEMA {name}")
+    theirs = re.sub("//.*@", f"//{name}:secret@", url)
+    with pytest.raises(StoreError, match="SET FILES WRITE DELAY FALSE"):
+        open_store(theirs)
+    with Memory(f"{theirs}&allow_data_loss=true") as memory:
+        assert len(memory.conversation("c").add(user())) == 1

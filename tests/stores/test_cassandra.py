@@ -2,13 +2,19 @@
 
 import re
 import socket
+import socketserver
+import ssl
+import threading
 import time
+from contextlib import suppress
+from datetime import UTC, datetime
 
 import pytest
 
 from memory_core.errors import InvalidInput, StoreError
 from memory_core.stores import Entry, Head, Key, open_store
-from memory_core.stores.cassandra import cql, diagnose, requests
+from memory_core.stores.address import read_address
+from memory_core.stores.cassandra import _replication_factor, cql, diagnose, requests
 from memory_core.stores.guarded import Trouble
 from memory_core.stores.staged import Attempt, Piece
 from memory_core.stores.staged.pieces import cut
@@ -145,3 +151,57 @@ def test_the_schema_has_the_keyspace_and_the_prefix(refusing):
     schema = schema_of(f"{refusing}?prefix=p_&replication_factor=5")
     assert "'replication_factor': 5" in schema
     assert schema.count('CREATE TABLE IF NOT EXISTS "chat".p_') == 5
+
+
+def test_the_schema_guesses_no_replication_factor(refusing):
+    assert not re.search("^CREATE KEYSPACE", schema_of(refusing), re.M)
+
+
+@pytest.mark.parametrize(
+    ("options", "centres", "advice"),
+    [("", "a", 1), ("", "aaaaa", 3), ("?replication_factor=3", "a", 1), ("", "aaabb", 2)],
+)
+def test_a_keyspace_is_made_only_with_a_factor_that_the_nodes_can_meet(options, centres, advice):
+    with pytest.raises(StoreError, match=f"replication_factor={advice}"):
+        _replication_factor(read_address(f"cassandra://127.0.0.1/chat{options}"), list(centres))
+    advised = read_address(f"cassandra://127.0.0.1/chat?replication_factor={advice}")
+    assert _replication_factor(advised, list(centres)) == advice
+
+
+@pytest.fixture
+def named_node(tmp_path):
+    """Listen with a certificate for db.example, and keep what clients say after the handshake."""
+    x509 = pytest.importorskip("cryptography.x509")
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=Node")
+    dates = datetime(2020, 1, 1, tzinfo=UTC), datetime(2099, 1, 1, tzinfo=UTC)
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, *dates).add_extension(
+        x509.SubjectAlternativeName([x509.DNSName("db.example")]), critical=False
+    )
+    pem, file = serialization.Encoding.PEM, tmp_path / "node.pem"
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    file.write_bytes(draft.sign(key, hashes.SHA256()).public_bytes(pem) + secret)
+    context, heard = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+    context.load_cert_chain(file)
+
+    def listen(client, *_):
+        with suppress(OSError), context.wrap_socket(client, server_side=True) as secured:
+            heard.append(secured.recv(100))
+
+    with socketserver.TCPServer(("127.0.0.1", 0), listen) as node:
+        threading.Thread(target=node.serve_forever).start()
+        yield f"cassandra://127.0.0.1:{node.server_address[1]}/chat?ssl_ca={file}", heard
+        node.shutdown()
+
+
+def test_a_certificate_is_checked_against_the_name_in_the_url(named_node):
+    url, heard = named_node
+    for ending, cause in (("", "ssl_server_name="), ("&ssl_server_name=other", "mismatch")):
+        with pytest.raises(StoreError, match=cause):
+            open_store(url + ending)
+    assert not heard
+    with pytest.raises(StoreError):  # The listener speaks no CQL.
+        open_store(f"{url}&ssl_server_name=db.example")
+    assert any(heard)

@@ -1,6 +1,7 @@
 """What can be known of each SQL dialect without its server: its statements and its errors."""
 
 import re
+import socket
 import subprocess
 import sys
 import threading
@@ -13,7 +14,7 @@ from sqlalchemy.dialects.mssql.base import RESERVED_WORDS as MSSQL_WORDS
 from sqlalchemy.dialects.oracle.base import RESERVED_WORDS as ORACLE_WORDS
 from sqlalchemy.exc import DBAPIError
 
-from memory_core import InvalidInput
+from memory_core import InvalidInput, StoreError
 from memory_core.stores import open_store
 from memory_core.stores.guarded import Trouble
 from memory_core.stores.sql import hsqldb, mssql, mysql, oracle, pool, postgresql
@@ -244,3 +245,26 @@ def test_the_pool_is_bounded_and_gives_up_in_time(monkeypatch, url):
     assert [mysql.diagnose(error)[0] for error in refused] == [Trouble.UNREACHABLE] * 2
     hold()
     connections.close()
+
+
+@pytest.fixture
+def closed_sql_server():
+    """Give a URL whose port is ours, and is not listened on."""
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield f"mssql://me:secret@127.0.0.1:{bound.getsockname()[1]}/chat"
+
+
+def test_sql_server_leaves_the_processs_login_timeout_alone(closed_sql_server, monkeypatch):
+    driver = pytest.importorskip("pymssql._mssql")
+    monkeypatch.setattr(driver, "login_timeout", 2)
+    with pytest.raises(StoreError, match="cannot be reached"):
+        open_store(closed_sql_server)
+    assert driver.login_timeout == 2
+
+
+def test_a_pymssql_whose_query_timeout_is_process_wide_is_refused(closed_sql_server, monkeypatch):
+    pytest.importorskip("pymssql")
+    monkeypatch.setattr(mssql, "version", lambda _: "2.3.13")
+    with pytest.raises(StoreError, match=r"pymssql>=2\.4\.8"):
+        open_store(closed_sql_server)

@@ -2,9 +2,11 @@
 
 import re
 import ssl
+from collections import Counter
 from typing import Any
 
 from memory_core.errors import InvalidInput, StoreError
+from memory_core.messages import counted
 from memory_core.stores.address import Address
 from memory_core.stores.base import Store
 from memory_core.stores.cassandra import cql
@@ -14,7 +16,10 @@ from memory_core.stores.staged import StagedStore
 
 _OPTIONS = (
     *("local_dc", "consistency", "replication_factor", "protocol_version"),
-    *("ssl", "ssl_ca", "ssl_cert", "ssl_key"),
+    *("ssl", "ssl_ca", "ssl_cert", "ssl_key", "ssl_server_name"),
+)
+_NAME_THE_SERVER = (
+    "its certificate is not for its IP address; add ?ssl_server_name= with the name that it is for"
 )
 _BAD_CREDENTIALS = 0x0100
 # Overloaded, bootstrapping, and a lightweight transaction whose result is unknown.
@@ -29,12 +34,8 @@ def connect(address: Address) -> Store:
         session = cluster.connect()
         if needs_setting_up(address, _layout(session, address), cql.LAYOUT):
             if keyspace not in cluster.metadata.keyspaces:
-                if "replication_factor" not in address.options:
-                    raise StoreError(
-                        f"{address.where} has no such keyspace; make it as `memory-lab schema URL` "
-                        "shows, or add ?replication_factor=3 to have it made."
-                    )
-                session.execute(_make_keyspace(address))
+                centres = [host.datacenter for host in cluster.metadata.all_hosts()]
+                session.execute(_make_keyspace(address, _replication_factor(address, centres)))
             for statement in cql.set_up(keyspace, address.prefix):
                 session.execute(statement)  # The driver waits for the nodes to agree on each.
         statements = cql.statements(keyspace, address.prefix)
@@ -52,10 +53,14 @@ def diagnose(error: Exception) -> tuple[Trouble, str]:
     name, code = type(error).__name__, getattr(error, "code", None)
     if isinstance(error, NoHostAvailable):
         causes = [diagnose(cause) for cause in error.errors.values()]
-        refusals = (cause for cause in causes if cause[0] is Trouble.LOGIN)
+        refusals = (
+            cause for cause in causes if cause[0] is Trouble.LOGIN or cause[1] == _NAME_THE_SERVER
+        )
         return next(refusals, (Trouble.UNREACHABLE, causes[0][1] if causes else "no node is up"))
     if isinstance(error, cassandra.AuthenticationFailed) or code == _BAD_CREDENTIALS:
         return Trouble.LOGIN, name
+    if isinstance(error, OSError) and "IP address mismatch" in str(error):
+        return Trouble.OTHER, _NAME_THE_SERVER
     if isinstance(error, OSError | ConnectionException | cassandra.UnresolvableContactPoints):
         return Trouble.UNREACHABLE, str(error)
     # Never BUSY, which promises that nothing was written.
@@ -71,11 +76,14 @@ def diagnose(error: Exception) -> tuple[Trouble, str]:
 
 def schema(address: Address) -> str:
     keyspace = _keyspace(address)
-    statements = (_make_keyspace(address), *cql.set_up(keyspace, address.prefix))
-    return (
-        "-- With create=false, a role then needs only SELECT and MODIFY on these tables.\n"
-        + "".join(f"{statement};\n" for statement in statements)
-    )
+    lines = ["-- With create=false, a role then needs only SELECT and MODIFY on these tables."]
+    if factor := _number(address, "replication_factor"):
+        lines.append(f"{_make_keyspace(address, factor)};")
+    else:
+        lines.append("-- Make the keyspace first. N is 3, or the number of nodes if that is less:")
+        lines.append(f"-- {_make_keyspace(address, 'N')};")
+    lines += (f"{statement};" for statement in cql.set_up(keyspace, address.prefix))
+    return "\n".join(lines) + "\n"
 
 
 def _keyspace(address: Address) -> str:
@@ -87,8 +95,24 @@ def _keyspace(address: Address) -> str:
     return address.database
 
 
-def _make_keyspace(address: Address) -> str:
-    factor = _number(address, "replication_factor") or 3
+def _replication_factor(address: Address, centres: list[str]) -> int:
+    """Return the URL's factor if the cluster can meet it. `centres` has each node's data centre."""
+    nodes = min(Counter(centres).values())
+    factor, advice = _number(address, "replication_factor"), f"?replication_factor={min(nodes, 3)}"
+    if factor is None:
+        raise StoreError(
+            f"{address.where} has no such keyspace; make it as `memory-lab schema URL` shows, or "
+            f"add {advice} to have it made."
+        )
+    if factor > nodes:
+        raise StoreError(
+            f"{address.where} has a data centre of {counted(nodes, 'node')}, too few for {factor} "
+            f"replicas, so a quorum could fail; use {advice}."
+        )
+    return factor
+
+
+def _make_keyspace(address: Address, factor: int | str) -> str:
     return (
         f'CREATE KEYSPACE IF NOT EXISTS "{_keyspace(address)}" WITH replication = '
         f"{{'class': 'NetworkTopologyStrategy', 'replication_factor': {factor}}}"
@@ -121,7 +145,11 @@ def _layout(session: Any, address: Address) -> int | None:
 def _tls(options: dict[str, str]) -> ssl.SSLContext | None:
     if options.get("ssl", "false") not in ("true", "false"):
         raise InvalidInput("A Cassandra store's option ssl takes true or false.")
-    if options.get("ssl") != "true" and not options.keys() & {"ssl_ca", "ssl_cert"}:
+    if options.get("ssl") != "true" and not options.keys() & {
+        "ssl_ca",
+        "ssl_cert",
+        "ssl_server_name",
+    }:
         return None
     try:
         context = ssl.create_default_context(cafile=options.get("ssl_ca"))
@@ -153,12 +181,15 @@ def _cluster(address: Address) -> Any:
     )
     hosts = address.shown.split("/")[2].split(",")
     login = address.user and PlainTextAuthProvider(address.user, address.password or "")
+    server_name = address.options.get("ssl_server_name")
     return Cluster(
         # The driver gives every node that it discovers the same port.
         [re.sub(r":[0-9]+$", "", host).strip("[]") or "localhost" for host in hosts],
         port=address.port or 9042,
         auth_provider=login,
         ssl_context=_tls(address.options),
+        # Without a name, the driver checks each certificate against its node's IP address.
+        ssl_options={"server_hostname": server_name} if server_name else None,
         execution_profiles={EXEC_PROFILE_DEFAULT: profile},
         reconnection_policy=policies.ConstantReconnectionPolicy(0.5, max_attempts=None),
         connect_timeout=CONNECT_SECONDS,

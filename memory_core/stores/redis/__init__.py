@@ -3,17 +3,23 @@
 import re
 
 from memory_core.errors import InvalidInput
-from memory_core.stores.address import Address
+from memory_core.stores.address import OR_ALLOW_LOSS, Address
 from memory_core.stores.base import Store
 from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, Trouble
 from memory_core.stores.layout import refuse_newer
-from memory_core.stores.redis.scripts import COMMANDS
+from memory_core.stores.redis.scripts import COMMANDS, SET_UP
 from memory_core.stores.redis.store import RedisStore
 
 LAYOUT = 1
 
 _CONNECTIONS = 16
 _NO_CLUSTER = "it is a Redis Cluster, which is not supported; use a single primary"
+_WOULD_LOSE = {
+    "NOAOF": "it has no append-only file, so a crash would lose acknowledged turns; set "
+    "appendonly yes",
+    "EVICTS": "it evicts keys when it is full, and so would lose conversations; set "
+    "maxmemory-policy noeviction",
+}
 
 
 def connect(address: Address) -> Store:
@@ -38,17 +44,24 @@ def connect(address: Address) -> Store:
         **dict.fromkeys(unnamed),
     )
     client, layout = redis.Redis(connection_pool=pool), f"{address.prefix}layout"
+    must_last = not address.allows_data_loss
     try:
         # A cluster refuses two keys at once, which is better learnt now than at the first commit.
         client.exists(layout, f"{address.prefix}scopes")
         found = client.get(layout)
         refuse_newer(address, int(found) if found else None, LAYOUT)
         if not found and address.creates:
-            client.set(layout, LAYOUT, nx=True)
+            try:
+                client.register_script(SET_UP)([layout], [int(must_last), LAYOUT])
+            except redis.ResponseError as error:
+                if not str(error).startswith(
+                    tuple(_WOULD_LOSE)
+                ):  # Such a server can still be read.
+                    raise
     except BaseException:
         pool.disconnect()
         raise
-    return RedisStore(client, address.prefix)
+    return RedisStore(client, address.prefix, must_last)
 
 
 def diagnose(error: Exception) -> tuple[Trouble, str]:
@@ -65,6 +78,8 @@ def diagnose(error: Exception) -> tuple[Trouble, str]:
     if isinstance(error, errors.NoPermissionError):
         return Trouble.OTHER, NO_PERMISSION
     if isinstance(error, errors.ResponseError):
+        if cause := _WOULD_LOSE.get(words.partition(" ")[0]):
+            return Trouble.OTHER, f"{cause}, {OR_ALLOW_LOSS}"
         trouble = Trouble.BUSY if words.startswith("BUSY") else Trouble.OTHER
         return trouble, words.partition(" script: ")[0]
     if isinstance(error, TypeError | ValueError) and re.search("keyword argument|URL", words):

@@ -1,12 +1,12 @@
 """The Lua that runs on the server, each script atomically.
 
 Lua's numbers and a sorted set's scores are doubles, so ids and times travel as text, and sorted
-sets are ordered by their members alone. Every script is given the same keys.
+sets are ordered by their members alone. Every script but `SET_UP` is given the same keys.
 """
 
 COMMANDS = (
     "evalsha script|load exists get set type multi exec hget hmget hset unlink "
-    "sadd srem smembers zadd zrem zcard zscore zrange zrangebylex zlexcount select"
+    "sadd srem smembers zadd zrem zcard zscore zrange zrangebylex zlexcount select info"
 )
 """All that a user must be allowed."""
 
@@ -28,12 +28,32 @@ for _, command in ipairs({'HSET', 'UNLINK', 'ZADD', 'ZREM', 'ZCARD', 'SADD', 'SR
 end
 """
 
+# The first argument says whether the write must last. The server is asked each time, since a
+# restart undoes CONFIG SET. One that refuses INFO reports nothing, and is taken on trust.
+_UNLESS_IT_LOSES_DATA = """
+local function reports(section, pattern)
+  local report = redis.pcall('INFO', section)
+  return type(report) == 'string' and report:find(pattern)
+end
+if ARGV[1] == '1' then
+  if reports('persistence', 'aof_enabled:0') then return redis.error_reply('NOAOF refused') end
+  if reports('memory', 'maxmemory:[1-9].*maxmemory_policy:allkeys') then
+    return redis.error_reply('EVICTS refused')
+  end
+end
+"""
+
+SET_UP = f"""{_UNLESS_IT_LOSES_DATA}
+redis.call('SET', KEYS[1], ARGV[2], 'NX')
+"""
+
 COMMIT = f"""{_KEYS}
-local expected, version, origin, scope, listed, due, packed = unpack(ARGV, 1, 7)
+local expected, version, origin, scope, listed, due, packed = unpack(ARGV, 2, 8)
 local old = redis.call('HMGET', head, 'version', 'listed', 'due')
 if (old[1] or '') ~= expected then
   return old[1] and redis.call('ZSCORE', order, ARGV[#ARGV - 1]) and 1 or 0
 end
+{_UNLESS_IT_LOSES_DATA}
 {_BEFORE_WRITING}
 -- A full server refuses only a script's first write, and only one that takes memory.
 redis.call('HSET', head, 'version', version, 'origin', origin, 'listed', listed, 'due', due,
@@ -47,7 +67,7 @@ else
 end
 redis.call('ZADD', recent, 0, listed)
 if due ~= '' then redis.call('ZADD', expiry, 0, due) end
-for i = 8, #ARGV, 3 do
+for i = 9, #ARGV, 3 do
   redis.call('ZADD', order, 0, ARGV[i + 1])
   redis.call('HSET', entries, ARGV[i], ARGV[i + 2])
 end

@@ -13,8 +13,8 @@ _BATCH = 200
 
 
 class RedisStore:
-    def __init__(self, client: Any, prefix: str) -> None:
-        self._client, self._prefix = client, prefix
+    def __init__(self, client: Any, prefix: str, must_last: bool) -> None:
+        self._client, self._prefix, self._must_last = client, prefix, must_last
         self._commit = client.register_script(scripts.COMMIT)
         self._delete = client.register_script(scripts.DELETE)
         self._cover = client.register_script(scripts.COVER)
@@ -26,6 +26,7 @@ class RedisStore:
     def commit(self, head: Head, entries: Sequence[Entry], expected: int | None) -> bool:
         key, id = head.key, _joined(head.key.id)
         arguments: list[str | int | bytes] = [
+            int(self._must_last),
             "" if expected is None else expected,
             head.version,
             head.origin,

@@ -1,11 +1,13 @@
 """Opens an HSQLDB server as a store, through pure-hsqldb-client, which needs no Java."""
 
+from functools import partial
+
 from sqlalchemy import Connection
 from sqlalchemy.dialects import registry
 from sqlalchemy.exc import DBAPIError
 
-from memory_core.errors import InvalidInput
-from memory_core.stores.address import Address
+from memory_core.errors import InvalidInput, StoreError
+from memory_core.stores.address import OR_ALLOW_LOSS, Address
 from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, Trouble
 from memory_core.stores.sql.ddl import script
 from memory_core.stores.sql.faults import Fault, Sorted, diagnosis
@@ -32,7 +34,7 @@ def connect(address: Address) -> SqlStore:
     from pure_hsqldb.dbapi import Connection as DriverConnection
 
     if address.options:
-        raise InvalidInput("An HSQLDB store's URL takes no options but prefix and create.")
+        raise InvalidInput("An HSQLDB URL takes no options but prefix, create and allow_data_loss.")
 
     def connection(is_writer: bool) -> object:
         client = HSQLDB(
@@ -54,9 +56,8 @@ def connect(address: Address) -> SqlStore:
             client.sock.settimeout(ANSWER_SECONDS)
         return made
 
-    return open_server(
-        address, "hsqldb+memory_lab", connection, _sort, before_set_up=_sync_each_commit
-    )
+    sync = partial(_sync_each_commit, address)
+    return open_server(address, "hsqldb+memory_lab", connection, _sort, before_set_up=sync)
 
 
 def diagnose(error: Exception) -> tuple[Trouble, str]:
@@ -67,13 +68,19 @@ def schema(address: Address) -> str:
     return script(address.prefix, HsqldbDialect(), first=_SYNC_EACH_COMMIT, last="COMMIT")
 
 
-def _sync_each_commit(connection: Connection) -> None:
+def _sync_each_commit(address: Address, connection: Connection) -> None:
     try:
         connection.exec_driver_sql(_SYNC_EACH_COMMIT)
     except DBAPIError as error:
-        # Only an administrator may. For any other user the administrator's choice stands.
         if diagnose(error)[0] is not Trouble.OTHER:
             raise
+        # Only an administrator may change the setting, or even read it.
+        if not address.allows_data_loss:
+            raise StoreError(
+                f"{address.where} could lose acknowledged turns in a crash, since this user may "
+                f"not run {_SYNC_EACH_COMMIT}; have an administrator run what `memory-lab schema "
+                f"URL` prints, {OR_ALLOW_LOSS}."
+            ) from None
 
 
 def _sort(error: BaseException) -> Sorted | None:

@@ -1,13 +1,15 @@
 """Opens SQL Server 2016 or later as a store, through pymssql. Never run against a real server."""
 
 import re
+from importlib.metadata import version
 from typing import Any
 
 from sqlalchemy import Dialect
 from sqlalchemy.dialects.mssql.pymssql import MSDialect_pymssql
 
+from memory_core.errors import StoreError
 from memory_core.stores.address import Address
-from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, Trouble
+from memory_core.stores.guarded import ANSWER_SECONDS, Trouble
 from memory_core.stores.sql.ddl import script
 from memory_core.stores.sql.faults import Fault, Sorted, diagnosis
 from memory_core.stores.sql.server import LOCK_SECONDS, driver_options, open_server
@@ -40,20 +42,25 @@ _CODES: dict[int, tuple[Trouble | Fault, str]] = {
 
 def connect(address: Address) -> SqlStore:
     import pymssql
+    from pymssql import _mssql
 
+    # Before that release, our time-out would also cut short the application's own queries.
+    if [int(part) for part in re.findall(r"\d+", version("pymssql"))[:3]] < [2, 4, 8]:
+        raise StoreError('SQL Server needs a newer driver: run pip install "pymssql>=2.4.8".')
     options: dict[str, Any] = {
         "server": address.host or "localhost",
         "port": str(address.port or 1433),
         "user": address.user,
         "password": address.password,
         "database": address.database,
-        "login_timeout": CONNECT_SECONDS,
         "timeout": ANSWER_SECONDS,
         **driver_options(address, pymssql.connect),
     }
 
     def connection(is_writer: bool) -> object:
-        made = pymssql.connect(**options)
+        # The time allowed for a login is the whole process's, so it is left as it stands.
+        login: dict[str, Any] = {"login_timeout": _mssql.login_timeout}
+        made = pymssql.connect(**login | options)
         made.autocommit(not is_writer)
         with made.cursor() as cursor:
             cursor.execute(_SETTINGS)

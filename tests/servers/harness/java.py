@@ -23,8 +23,7 @@ class Hsqldb(Server):
         return from_debian("libhsqldb-java")
 
     def command(self) -> Command:
-        # By default a commit reaches the disk half a second late, so a signal would lose it.
-        database = f"file:db;user=SA;password={self.password};hsqldb.write_delay=false"
+        database = f"file:db;user=SA;password={self.password}"
         return [
             *(_java(), *_LIGHT, "-cp", self.programs / "usr/share/java/hsqldb.jar"),
             *("org.hsqldb.server.Server", "--address", HOST, "--port", str(self.port)),

@@ -101,6 +101,13 @@ class Server(ABC):
             self._process.wait()
         self._process = None
 
+    def crash(self) -> None:
+        """Kill it without warning, so that it loses all that it has not written."""
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+        self._process = None
+
     def wait_until(self, is_ready: Callable[[], object]) -> None:
         deadline = time.monotonic() + 180
         while not is_ready():
