@@ -8,7 +8,7 @@ from tiktoken_ext import openai_public
 from memory_core import InvalidInput, Memory, PromptTooLarge, fit
 from memory_core.counting import ENCODINGS, make_counter
 from memory_core.counting.vocabularies import encoding
-from tests.talk import assistant, call, chat_under, system, user
+from tests.talk import assistant, call, chat_under, result, system, user
 
 count = make_counter("o200k_base").message
 
@@ -111,3 +111,71 @@ def test_each_message_is_counted_once(url):
 def test_a_counter_cannot_change_what_is_stored():
     chat = chat_under("window", user("kept"), counter=lambda message: len(message.pop("content")))
     assert chat.history()[0].text == "kept"
+
+
+def photo(size, **more):
+    Image.new("1", size).save(data := io.BytesIO(), "PNG")
+    url = "data:image/png;base64," + base64.b64encode(data.getvalue()).decode()
+    return {"type": "image_url", "image_url": {"url": url, **more}}
+
+
+@pytest.mark.parametrize(
+    ("counter", "detail", "cost"),
+    [
+        ("o200k_base", "original", 11_970),
+        ("gpt-4o", "auto", 765),
+        ("gpt-5.4", "auto", 2500),
+        ("gpt-5.6-mini", "auto", 11_970),
+        ("gpt-6-astra", "high", 2500),
+        ("gpt-6", "low", 192),
+    ],
+)
+def test_newer_models_count_a_photo_in_patches(counter, detail, cost, url):
+    message = user([photo((4032, 3024), detail=detail)])
+    with Memory(url, "keep-all", counter=counter) as memory:
+        memory.conversation("c").add(message)
+    with Memory(url) as memory:
+        memory.conversation("c").add(message)
+        assert [each.tokens for each in memory.conversation("c").history()] == [4 + cost] * 2
+
+
+def test_a_model_that_tiktoken_does_not_know_yet_is_counted():
+    assert fit([user("hello world")], counter="gpt-6-astra").tokens == 9
+    assert make_counter("gpt-35-turbo").name == "cl100k_base"
+
+
+BASE64 = base64.b64encode(bytes(range(256)) * 40).decode()
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"type": "video_url", "video_url": {"url": f"data:video/mp4;base64,{BASE64}"}},
+        {"type": "audio_url", "audio_url": {"url": f"data:audio/wav;base64,{BASE64}"}},
+        {"type": "audio", "base64": BASE64, "mime_type": "audio/wav"},
+        {"type": "input_audio", "input_audio": {"data": BASE64, "format": "wav"}},
+        {"type": "document_url", "document_url": f"data:application/pdf;base64,{BASE64}"},
+        {"type": "media", "data": BASE64, "mime_type": "video/mp4"},
+        {"type": "clip", "clip": {"url": f"data:video/mp4;base64,{BASE64}"}},
+    ],
+    ids=lambda part: part["type"],
+)
+def test_a_clip_or_a_document_is_not_counted_as_base64(part):
+    assert count(user([part])) == 4 + 1000
+
+
+def test_a_document_of_plain_text_costs_its_text():
+    source = {"type": "text", "media_type": "text/plain", "data": "word " * 3000}
+    assert count(user([{"type": "document", "source": source}])) == count(user(source["data"]))
+
+
+def test_encrypted_reasoning_is_estimated_from_its_length():
+    sealed = assistant(reasoning_details=[{"type": "reasoning.encrypted", "data": "A" * 5000}])
+    assert count(sealed) == count(assistant()) + 1000
+
+
+def test_the_readers_own_fields_are_kept_but_neither_sent_nor_counted():
+    own = {"is_error": True, "attachments": [photo((9, 9))], "attributes": {"a": 1}}
+    chat = chat_under("window", user(), call("c"), {**result("c"), **own}, counter=len)
+    assert chat.prompt().messages[-1] == result("c")
+    assert (chat.history()[-1].tokens, chat.history()[-1].to_openai()) == (3, result("c") | own)

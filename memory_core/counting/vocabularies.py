@@ -3,6 +3,7 @@
 import binascii
 import hashlib
 import lzma
+import re
 import threading
 from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple
@@ -45,6 +46,8 @@ def encoding_name(name: str) -> str:
     """The encoding for an encoding's or a model's name."""
     if name in ENCODINGS:
         return name
+    if gpt_version(name) >= (5, 0):  # tiktoken learns of a new model only at its next release.
+        return "o200k_base"
     from tiktoken.model import encoding_name_for_model
 
     try:
@@ -59,6 +62,13 @@ def encoding_name(name: str) -> str:
             "an OpenAI model's name such as gpt-4o, or a function."
         )
     return found
+
+
+def gpt_version(model: str) -> tuple[int, int]:
+    """Return (5, 6) for "gpt-5.6-mini", and (0, 0) for a name that is not of that form."""
+    # A single digit, since Azure calls GPT-3.5 "gpt-35-turbo".
+    found = re.match(r"(?:ft:)?gpt-(\d)(?:\.(\d{1,2}))?(?!\d)", model)
+    return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
 
 
 def encoding(name: str) -> "Encoding":
