@@ -11,6 +11,7 @@ from benchmarks.classroom import classroom
 from benchmarks.comparing import compare_speed
 from benchmarks.evidence import evidence_recall
 from benchmarks.facts import facts_kept
+from benchmarks.growth import growth
 from benchmarks.large_import import large_import
 from benchmarks.length import at_length
 from benchmarks.measures import file_size, replay_speed
@@ -33,6 +34,7 @@ def main() -> bool:
         "turn": in_memory,
         "sqlite": on_sqlite,
         "length": at_length,
+        "growth": growth,
         "start": starting,
         "pages": page_speed,
         "replay": replay_speed,

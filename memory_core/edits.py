@@ -6,11 +6,12 @@ Steps store an `Edit`, not the edited text, so what each kind does is part of th
 from typing import Any, Literal, NamedTuple
 
 from memory_core.json_data import Json
-from memory_core.messages import Message, data_of
+from memory_core.messages import Message, data_of, readable
+from memory_core.reasoning import without_reasoning
 
 MASK = "[Tool result removed]"
 
-EditKind = Literal["mask", "first_lines", "last_lines", "first_parts", "last_parts"]
+EditKind = Literal["mask", "no_reasoning", "first_lines", "last_lines", "first_parts", "last_parts"]
 
 
 class Edit(NamedTuple):
@@ -35,6 +36,8 @@ def lines_to_cut(data: Json, from_end: bool) -> list[str]:
 
 
 def edited_data(data: Json, kind: EditKind, keep: int) -> Json:
+    if kind == "no_reasoning":
+        return without_reasoning(data)
     content: Any = MASK
     if kind != "mask":
         from_end = kind.startswith("last")
@@ -48,6 +51,11 @@ def edited(message: Message, edit: Edit) -> Message:
     if message.damaged:
         return message
     return standing_for(message, edited_data(data_of(message), edit.kind, edit.keep), edit.tokens)
+
+
+def has_lost_text(message: Message) -> bool:
+    """Tell a masked or cut copy from a whole message, and from one that lacks only reasoning."""
+    return message.whole is not None and readable(message) != readable(message.whole)
 
 
 def standing_for(message: Message, data: Json, tokens: int) -> Message:

@@ -7,6 +7,7 @@ from typing import Any
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_BYTES, Json, checked_copy, clone, encodable, to_json
+from memory_core.reasoning import is_thinking
 
 # The kind decides how policies and charts treat a role.
 KINDS = {
@@ -18,19 +19,24 @@ KINDS = {
     "function": "tool",
 }
 
+UNSENT_FIELDS = frozenset({"attachments", "attributes", "is_error"})
+"""Where our file readers keep what OpenAI's shape has no place for. Some providers reject them."""
+
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # JSON writes a character in at most 6 bytes, so text this short needs no measuring.
 _SURELY_SMALL = MAX_BYTES // 8
 
-_FIELDS = attrgetter("seq", "turn", "step", "micros", "tokens", "whole", "_data", "_metadata")
+_FIELDS = attrgetter(
+    "seq", "turn", "step", "micros", "tokens", "whole", "in_place", "_data", "_metadata"
+)
 
 
 class Message:
     """One message of a history. Treat it as read-only: conversations share these objects."""
 
     __slots__ = (
-        *("seq", "turn", "step", "micros", "tokens", "kind", "whole"),
+        *("seq", "turn", "step", "micros", "tokens", "kind", "whole", "in_place"),
         *("_data", "_metadata", "_is_plain"),
     )
 
@@ -47,6 +53,7 @@ class Message:
         data: Json,
         metadata: Json | None = None,
         whole: "Message | None" = None,
+        in_place: bool = False,
     ) -> None:
         self.seq = seq
         """The position in the history, from 0."""
@@ -62,6 +69,9 @@ class Message:
         """One of system, user, assistant and tool."""
         self.whole = whole
         """The message as it was added, if a policy masked or cut this copy."""
+        self.in_place = in_place
+        """True for a further instruction in a list or a file. It is sent where it stands, and
+        neither replaces another nor is replaced."""
         self._data = data
         self._metadata = metadata
         self._is_plain = False
@@ -214,9 +224,13 @@ def readable_data(data: Json) -> str:
         return content
     lines = [text_of(data), str(data.get("refusal") or "")]
     if isinstance(content, list):
-        lines += [f"[{part['type']}]" for part in content if "text" not in part]
+        lines += [f"[{part['type']}]" for part in content if not _has_words(part)]
     lines += [f"{name}({arguments})" for name, arguments in calls_of(data)]
     return "\n".join(filter(None, lines))
+
+
+def _has_words(part: Json) -> bool:
+    return "text" in part or is_thinking(part)
 
 
 def folded(text: str) -> str:
@@ -249,9 +263,15 @@ def _examined(message: Message) -> Json:
     return sent
 
 
+def without_unsent_fields(data: Json) -> Json:
+    if UNSENT_FIELDS.isdisjoint(data):
+        return data
+    return {key: value for key, value in data.items() if key not in UNSENT_FIELDS}
+
+
 def sendable(data: Json) -> Json:
     """A copy without the few forms that history keeps but the client or a provider rejects."""
-    sent: Json = encodable(data)
+    sent: Json = encodable(without_unsent_fields(data))
     if type(sent.get("content")) is str and len(sent) == 2:
         return sent
     if sent.get("tool_calls") == []:

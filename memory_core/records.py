@@ -105,6 +105,24 @@ class StepTaken(NamedTuple):
     """In the prompt's order."""
     policy: PolicySet | None = None
     """That which made the prompt, if another was set before the reply was stored."""
+    shared_spans: Spans = ()
+    """In a stored step, the numbers of the `SharedSpans` rows that go before its last span."""
+    shared_edits: Spans = ()
+    """Likewise for `SharedEdits`."""
+
+
+class SharedSpans(NamedTuple):
+    """Spans that are stored once for the many steps that have them, numbered from `first`."""
+
+    first: int
+    rows: Spans
+
+
+class SharedEdits(NamedTuple):
+    """Edits that are stored once for the many steps that have them, numbered from `first`."""
+
+    first: int
+    rows: tuple[Edit, ...]
 
 
 class Summarised(NamedTuple):
@@ -166,6 +184,8 @@ Record = (
     | Returned
     | Text
     | StepTaken
+    | SharedSpans
+    | SharedEdits
     | Summarised
     | FoldFailed
     | Embedded

@@ -21,6 +21,21 @@ def each_seq(spans: Spans) -> Iterator[int]:
         yield from range(start, stop)
 
 
+def length(spans: Spans) -> int:
+    return sum(stop - start for start, stop in spans)
+
+
+def extension(old: Spans, new: Spans) -> Spans | None:
+    """Return what `new` adds at the end of `old`, or None if it differs in any other way."""
+    if not old:
+        return new
+    last = len(old) - 1
+    if len(new) <= last or new[:last] != old[:last]:
+        return None
+    (old_start, old_stop), (start, stop) = old[last], new[last]
+    return ((old_stop, stop), *new[last + 1 :]) if start == old_start and stop >= old_stop else None
+
+
 def covers(spans: Spans, seq: int) -> bool:
     return any(start <= seq < stop for start, stop in spans)
 
@@ -29,21 +44,23 @@ def split_out(spans: Spans, first: int, last: int) -> tuple[Spans, Spans]:
     """The spans without positions `first` to `last - 1`, and the spans of those positions."""
     kept: list[tuple[int, int]] = []
     taken: list[tuple[int, int]] = []
-    for span in spans:
+    for index, span in enumerate(spans):
         start, stop = span
-        length = stop - start
-        if first >= length or last <= 0:
+        size = stop - start
+        if last <= 0:
+            return (*kept, *spans[index:]), tuple(taken)
+        if first >= size:
             kept.append(span)
         else:
             low = start + first if first > 0 else start
-            high = start + last if last < length else stop
+            high = start + last if last < size else stop
             if low > start:
                 kept.append((start, low))
             taken.append((low, high))
             if high < stop:
                 kept.append((high, stop))
-        first -= length
-        last -= length
+        first -= size
+        last -= size
     return tuple(kept), tuple(taken)
 
 

@@ -1,5 +1,8 @@
 """Short ways to write conversations."""
 
+import json
+from pathlib import Path
+
 from hypothesis import strategies as st
 
 from memory_core import Memory
@@ -141,3 +144,15 @@ def told(text):
 
 def text_of(prompt):
     return "\n".join(str(message["content"]) for message in prompt.messages)
+
+
+def developer(content="Answer in French."):
+    return {"role": "developer", "content": content}
+
+
+PROMPTS = Path(__file__).parent / "fixtures" / "prompts"
+
+
+def sample(name):
+    """The messages of a file in `fixtures/prompts`."""
+    return json.loads((PROMPTS / f"{name}.json").read_bytes())["messages"]

@@ -40,15 +40,15 @@ def afterlife(timeline: Timeline, seqs: Collection[int], holds: Callable[[str], 
         return holds(unmarked(block))
 
     for moment in timeline.moments:
-        for kind, ref, *_ in moment.step._record.attachments:
+        for kind, ref, *_ in moment.step._stored.attachments:
             if kind in steps and is_in(kind, ref):
                 steps[kind].append(moment.index)
-        summaries = (each for each in moment.step._record.altered if each.kind == "summary")
+        summaries = (each for each in moment.step._stored.altered if each.kind == "summary")
         if any(is_in("message", each.ref) for each in summaries):
             steps["summary"].append(moment.index)
     latest = past.state.summary.latest
     is_in_summary = holds(summary_body(latest.written, latest.lines))
-    if timeline.moments and timeline.moments[-1].step._record.altered:
+    if timeline.moments and timeline.moments[-1].step._stored.altered:
         is_in_summary = is_in_summary or len(timeline.moments) - 1 in steps["summary"]
 
     sentences = []

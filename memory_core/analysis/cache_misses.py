@@ -53,7 +53,7 @@ def _cause(shapes: Shapes, before: Shape, now: Shape, position: int) -> str:
     if shapes.messages[old.start].kind == "system":
         is_there = new and new.start >= 0 and shapes.messages[new.start].kind == "system"
         return f"the system message {'changed' if is_there else 'is no longer in its place'}"
-    if not covers(now.step._record.spans, old.start):
+    if not covers(now.step._spans, old.start):
         return f"message #{old.start} is no longer sent"
     if new and new.start == old.start:
         return f"message #{old.start} is sent in other words"

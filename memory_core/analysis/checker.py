@@ -1,6 +1,6 @@
 """Names the faults of a prompt. It reads plain dicts, and shares no logic with the policies."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 Numbered = tuple[int, dict[str, Any]]
@@ -28,7 +28,8 @@ class Problem(NamedTuple):
 class Expected(NamedTuple):
     """What the conversation says that the prompt should have."""
 
-    system: Numbered | None = None
+    instructions: Collection[Numbered] = ()
+    """The system and developer messages that are in force."""
     newest_user: int | None = None
     max_tokens: int | None = None
     max_messages: int | None = None
@@ -40,7 +41,7 @@ class Checker:
     def __init__(self) -> None:
         self._length = 0
         self._opening: Numbered | None = None
-        self._systems: list[Numbered] = []
+        self._instructions: dict[int, dict[str, Any]] = {}
         self._last_user: int | None = None
         self._caller = 0
         self._open_calls: list[tuple[str, Any]] = []
@@ -51,7 +52,7 @@ class Checker:
             self._length += 1
             role = message["role"]
             if role in ("system", "developer"):
-                self._systems.append((seq, message))
+                self._instructions[seq] = message
             elif self._opening is None:
                 self._opening = seq, message
             if role in ("tool", "function"):
@@ -78,8 +79,10 @@ class Checker:
 
         if self._open_calls:
             note(*_unanswered(self._caller))
-        if expected.system and not self._has_system(*expected.system):
-            note("system_lost", "The current system message is not in the prompt.")
+        for seq, message in expected.instructions:
+            if seq not in self._instructions and not self._has_copy_of(message):
+                note("system_lost", f"The {message['role']} message #{seq} is not in the prompt.")
+                break
         if self._opening and self._opening[1]["role"] == "assistant":
             note(
                 "opens_on_assistant",
@@ -89,7 +92,7 @@ class Checker:
         if expected.newest_user is not None and expected.newest_user != self._last_user:
             note("newest_user_lost", "The model is not shown the message that it is to answer.")
         # Before anything was said there is nothing to send, which is no fault of the memory.
-        if not self._length and (expected.system or expected.newest_user is not None):
+        if not self._length and (expected.instructions or expected.newest_user is not None):
             note("empty", "The prompt has no messages at all, which providers reject.")
         for size, limit, unit in (
             (tokens, expected.max_tokens, "tokens"),
@@ -109,11 +112,9 @@ class Checker:
             orphan = Problem("orphan_tool_result", explanation, seq)
             self._pairing.setdefault(orphan.code, orphan)
 
-    def _has_system(self, seq: int, message: dict[str, Any]) -> bool:
-        return any(
-            seq == sent_seq or message.get("content") == sent.get("content")
-            for sent_seq, sent in self._systems
-        )
+    def _has_copy_of(self, instruction: dict[str, Any]) -> bool:
+        content = instruction.get("content")
+        return any(sent.get("content") == content for sent in self._instructions.values())
 
 
 def _unanswered(seq: int) -> Problem:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from memory_core.analysis.afterlife import afterlife
 from memory_core.analysis.remedy import Tell, remedy
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.edits import MASK
+from memory_core.edits import MASK, has_lost_text
 from memory_core.engine.snapshot import Eviction, step_in_words
 from memory_core.messages import Message, counted, folded, readable
 from memory_core.spans import covers, each_seq
@@ -143,12 +143,12 @@ def cause_of_loss(timeline: Timeline, seqs: list[int], lost: Moment | None) -> E
 
 def edited_copy(timeline: Timeline, seqs: list[int], lost: Moment | None) -> Message | None:
     held, wanted = timeline.sent(lost) if lost else timeline.past.state.window.held, set(seqs)
-    return next((m for m in reversed(held) if m.whole and m.seq in wanted), None)
+    return next((m for m in reversed(held) if has_lost_text(m) and m.seq in wanted), None)
 
 
 def edit_sentence(lost: Moment | None, edited: Message | None) -> str:
     when = f"from {_when(lost)} on" if lost else "since then"
-    if edited and lost and lost.step._record.altered:
+    if edited and lost and lost.step._stored.altered:
         return f"Rewritten {when}: the application sent its message without it."
     if edited and edited.text == MASK:
         return f"Masked {when}: the tool result was older than mask_tools_after allows."

@@ -8,6 +8,7 @@ from typing import Any
 from memory_core.analysis.replay import simulate_windows
 from memory_core.analysis.timeline import Timeline
 from memory_core.counting import FUNCTION
+from memory_core.edits import has_lost_text
 from memory_core.engine.snapshot import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.messages import Message
@@ -87,7 +88,7 @@ def _limits_to_hold(timeline: Timeline, policy: Policy, message: Message) -> dic
 
 
 def _keeps(past: Snapshot, seq: int) -> bool:
-    return any(message.seq == seq and not message.whole for message in past.state.window.held)
+    return any(m.seq == seq and not has_lost_text(m) for m in past.state.window.held)
 
 
 def _too_large(past: Snapshot) -> int:

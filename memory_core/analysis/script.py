@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from memory_core.counting import DEFAULT_COUNTER, FUNCTION, make_counter
 from memory_core.engine.arguments import all_times
-from memory_core.engine.attachments import Cue, Tools, context_text, tools_text
+from memory_core.engine.attachments import Cue, Tools, context_text, cues_for_list, tools_text
 from memory_core.engine.snapshot import Snapshot
 from memory_core.json_data import Json
 from memory_core.messages import data_of, readable, readable_data
@@ -41,7 +41,8 @@ def with_tools(transcript: Transcript, tools: list[Json] | None) -> Transcript:
 def script_of_transcript(transcript: Transcript, counter: str) -> Script:
     count, tools = make_counter(counter).message, tools_text(transcript.tools)
     times = transcript.times or [None] * len(transcript.messages)
-    cues = [Cue(micros, tools) for micros in all_times(times, time.time_ns() // 1000)]
+    dates = all_times(times, time.time_ns() // 1000)
+    cues = cues_for_list(transcript.messages, dates, tools)
     return Script([(data, count(data)) for data in transcript.messages], cues, counter)
 
 
@@ -52,14 +53,15 @@ def script_of_past(past: Snapshot) -> Script:
     if counter == FUNCTION:
         counter, count = DEFAULT_COUNTER, make_counter(DEFAULT_COUNTER).message
         counted = [(data, count(data)) for data, _ in counted]
-    steps = {step.seq: step._record for step in past.steps}
+    steps = {step.seq: step._stored for step in past.steps}
     # A message is added with the tool definitions of the step that follows it.
-    tools = _attached(past, past.steps[-1]._record, "tools") if past.steps else None
+    tools = _attached(past, past.steps[-1]._stored, "tools") if past.steps else None
     cues = []
     for message in reversed(messages):
         step = steps.get(message.seq)
         tools = _attached(past, step, "tools") if step else tools
-        cues.append(Cue(message.micros, tools, _context(past, step) if step else None))
+        context = _context(past, step) if step else None
+        cues.append(Cue(message.micros, tools, context, message.in_place))
     places = {message.seq: place for place, message in enumerate(messages)}
     clears = frozenset(sum(message.seq < seq for message in messages) for seq in past.clears)
     pins = frozenset(places[seq] for seq, _ in past.state.pins if seq in places)

@@ -2,17 +2,19 @@
 
 from bisect import bisect_left
 from collections import deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate, pairwise
+from functools import cached_property, partial
+from itertools import accumulate, chain, pairwise
 
 from memory_core.analysis.cache_misses import CacheMiss, cache_misses
 from memory_core.analysis.checker import Problem
 from memory_core.analysis.problems import problems_by_step
+from memory_core.analysis.truncation import truncation
 from memory_core.engine.snapshot import Eviction, Snapshot, Step
 from memory_core.messages import Message
-from memory_core.records import Summarised
-from memory_core.spans import Spans, covers, difference, each_seq
+from memory_core.records import StepTaken, Summarised
+from memory_core.spans import Spans, covers, difference, each_seq, extension, length
 
 MESSAGE_KINDS = ("system", "user", "assistant", "tool")
 
@@ -23,8 +25,6 @@ class Moment:
 
     index: int
     step: Step
-    spans: Spans
-    """The history's messages in the prompt, in its order."""
     tokens_by_kind: dict[str, int]
     """The kinds of messages and of attachments, and "framing". They sum to the whole."""
     evicted: list[Eviction]
@@ -34,35 +34,36 @@ class Moment:
     max_messages: int | None
 
     @property
+    def spans(self) -> Spans:
+        """The history's messages in the prompt, in its order."""
+        return self.step._spans
+
+    @property
     def size(self) -> int:
-        extra = sum(each.seq is None for each in self.step._record.altered)
-        return sum(stop - start for start, stop in self.spans) + extra
+        return length(self.spans) + sum(each.seq is None for each in self.step._stored.altered)
 
 
 class Timeline:
     def __init__(self, past: Snapshot) -> None:
         """`past` must be the whole conversation."""
         self.past = past
-        self._sums = {
-            kind: [0, *accumulate(m.tokens if m.kind == kind else 0 for m in past.messages)]
-            for kind in MESSAGE_KINDS
-        }
+        tally = _Tally(past.messages)
         waiting = deque(sorted(past.evictions, key=lambda eviction: eviction.after_seq))
         self.moments: list[Moment] = []
         for index, (step, problems) in enumerate(
             zip(past.steps, problems_by_step(past), strict=True)
         ):
-            spans, evicted = step._record.spans, {}
+            record, evicted = step._record, {}
             while waiting and waiting[0].after_seq < step.seq:
                 eviction = waiting.popleft()
-                if not covers(spans, eviction.seq):
+                never_entered = eviction.after_seq == eviction.seq and not eviction.returned_at
+                if never_entered or not covers(record.spans, eviction.seq):
                     evicted[eviction.seq] = eviction
             self.moments.append(
                 Moment(
                     index,
                     step,
-                    spans,
-                    self._tokens_by_kind(step),
+                    self._tokens_by_kind(record, tally.of(record)),
                     [evicted[seq] for seq in sorted(evicted)],
                     problems,
                     step._limits.max_tokens,
@@ -75,11 +76,14 @@ class Timeline:
         """For each seq that was ever sent, the half-open runs of steps whose prompts held it."""
         runs: dict[int, list[tuple[int, int]]] = {}
         entered: dict[int, int] = {}
-        prompts = [(), *(moment.spans for moment in self.moments), ()]
+        prompts: Iterable[Spans] = chain([()], (moment.spans for moment in self.moments), [()])
         for index, (before, now) in enumerate(pairwise(prompts)):
-            for seq in each_seq(tuple(difference(before, now))):
-                runs.setdefault(seq, []).append((entered.pop(seq), index))
-            entered.update(dict.fromkeys(each_seq(tuple(difference(now, before))), index))
+            added = extension(before, now)
+            if added is None:
+                added = tuple(difference(now, before))
+                for seq in each_seq(tuple(difference(before, now))):
+                    runs.setdefault(seq, []).append((entered.pop(seq, index), index))
+            entered.update(dict.fromkeys(each_seq(added), index))
         return runs
 
     @cached_property
@@ -87,17 +91,25 @@ class Timeline:
         return cache_misses(self.past)
 
     @cached_property
+    def truncated(self) -> dict[int, str]:
+        """For each step whose prompt the endpoint cut, by its index, the explanation."""
+        found = (
+            (m.index, truncation(self.past, m.step, partial(self.sent, m))) for m in self.moments
+        )
+        return {index: explanation for index, explanation in found if explanation}
+
+    @cached_property
     def recalls(self) -> dict[int, list[int]]:
         """For each seq that was ever recalled, the steps that recalled it."""
         steps: dict[int, list[int]] = {}
         for moment in self.moments:
-            for hit in moment.step._record.recalled:
+            for hit in moment.step._stored.recalled:
                 steps.setdefault(hit.seq, []).append(moment.index)
         return steps
 
     def quoted(self, moment: Moment) -> set[int]:
         """The messages that a prompt's summary quotes. It may be squeezed from a longer version."""
-        refs = (a.ref for a in moment.step._record.attachments if a.kind == "summary")
+        refs = (a.ref for a in moment.step._stored.attachments if a.kind == "summary")
         text = "".join(self.past.texts.get(ref, "") for ref in refs)
         made = bisect_left(self._versions, moment.step.seq, key=lambda pair: pair[0])
         lines = self._versions[made - 1][1].lines if made else ()
@@ -132,19 +144,14 @@ class Timeline:
             self.attached(moment)
 
     def edited_seqs(self, moment: Moment) -> set[int]:
+        """Return the messages that a prompt sent with other text than the history has."""
         record = moment.step._record
         altered = {each.seq for each in record.altered if each.seq is not None}
-        return altered.union(edit.seq for edit in record.edits)
+        return altered.union(edit.seq for edit in record.edits if edit.kind != "no_reasoning")
 
-    def _tokens_by_kind(self, step: Step) -> dict[str, int]:
-        record, messages = step._record, self.past.messages
-        tokens = {
-            kind: sum([sums[stop] - sums[start] for start, stop in record.spans])
-            for kind, sums in self._sums.items()
-        }
-        for edit in record.edits:
-            if not messages[edit.seq].damaged:
-                tokens[messages[edit.seq].kind] += edit.tokens - messages[edit.seq].tokens
+    def _tokens_by_kind(self, record: StepTaken, tokens: dict[str, int]) -> dict[str, int]:
+        """Add to the `tokens` of a step's messages all else that it sent."""
+        messages = self.past.messages
         for each in record.altered:
             kind, more = each.kind, each.tokens
             if each.seq is not None and not messages[each.seq].damaged:
@@ -157,6 +164,35 @@ class Timeline:
             tokens[kind] = tokens.get(kind, 0) + attachment.tokens
         tokens["framing"] = record.tokens - sum(tokens.values())
         return tokens
+
+
+class _Tally:
+    """Adds up the tokens of each kind of message, step after step.
+
+    Where a prompt only adds to the one before, only the addition is read.
+    """
+
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self._messages = messages
+        self._sums = {
+            kind: [0, *accumulate(m.tokens if m.kind == kind else 0 for m in messages)]
+            for kind in MESSAGE_KINDS
+        }
+        self._last = StepTaken(0, (), 0)
+        self._tokens = dict.fromkeys(MESSAGE_KINDS, 0)
+
+    def of(self, step: StepTaken) -> dict[str, int]:
+        known = len(self._last.edits)
+        spans, edits = extension(self._last.spans, step.spans), step.edits[known:]
+        if spans is None or step.edits[:known] != self._last.edits:
+            spans, edits, self._tokens = step.spans, step.edits, dict.fromkeys(MESSAGE_KINDS, 0)
+        for kind, sums in self._sums.items():
+            self._tokens[kind] += sum([sums[stop] - sums[start] for start, stop in spans])
+        for edit in edits:
+            if not (message := self._messages[edit.seq]).damaged:
+                self._tokens[message.kind] += edit.tokens - message.tokens
+        self._last = step
+        return self._tokens.copy()
 
 
 def summariser_usage(past: Snapshot) -> tuple[int, int]:

@@ -28,6 +28,7 @@ def print_json(comparison: Comparison) -> None:
             "facts_kept": row.facts_kept,
             "invalid_prompts": row.invalid_prompts,
             "too_large": row.too_large,
+            "defects": row.defects,
             "problems": row.problems,
             "summariser_tokens": row.summariser_tokens,
             "dollars": round(row.costs[0].dollars, 8),

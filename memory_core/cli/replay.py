@@ -10,6 +10,7 @@ from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.cli.shared import AsJson, CounterName, File, print_table, printable
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.messages import counted
+from memory_core.policies.reasons import defects_sentence
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.policies.summary import by_model
 from memory_core.spans import Spans, each_seq, to_spans
@@ -41,7 +42,7 @@ def replay(
         timeline = Timeline(replaying.replay(transcript, policy, counter))
         if as_json:
             for moment in timeline.moments:
-                print(json.dumps(_line(number, moment)))
+                print(json.dumps(_line(number, moment) | {"defects": timeline.past.defects}))
         else:
             is_recorded = policy is None and (transcript.calls or transcript.log)
             how = "as recorded" if is_recorded else f"simulated under {policy or DEFAULT_POLICY}"
@@ -93,7 +94,8 @@ def _print_table(timeline: Timeline) -> None:
     counts = ", ".join(f"{code} {count:,}" for code, count in problems.items())
     observed = sum(moment.step.observed for moment in timeline.moments)
     which = f" ({observed:,} observed)" if observed else ""
-    print(f"Steps: {len(timeline.moments):,}{which}. Problems: {counts or 'none'}.\n")
+    print(f"Steps: {len(timeline.moments):,}{which}. Problems: {counts or 'none'}.")
+    print(f"{defects_sentence(timeline.past.defects)}\n" if timeline.past.defects else "")
 
 
 def _ranges(spans: Spans) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from memory_core.engine.foreign import foreign_shape
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json, checked_copy
 from memory_core.messages import EPOCH, checked_message
@@ -28,19 +29,35 @@ def checked_name(value: object, what: str) -> str:
 def checked_messages(values: tuple[Any, ...]) -> list[Json]:
     if len(values) == 1:
         if not isinstance(values[0], (list, tuple)):
-            return [checked_message(values[0])]
+            return [_checked(values[0])]
         values = tuple(values[0])
     try:
-        return list(map(checked_message, values))
-    except InvalidInput:  # Again, to say which it is.
+        return list(map(_checked, values))
+    except InvalidInput:  # Again, to say which it is, and any other provider's shape first.
+        for number, value in enumerate(values, 1):
+            _refuse_foreign(value, f"Message {number}")
         return [checked_message(value, f"Message {n}") for n, value in enumerate(values, 1)]
+
+
+def _checked(value: Any) -> Json:
+    if type(value) is not dict or type(value.get("content")) is not str or "role" not in value:
+        _refuse_foreign(value, "The message")
+    return checked_message(value)
+
+
+def _refuse_foreign(value: Any, what: str) -> None:
+    if shape := foreign_shape(value):
+        raise InvalidInput(
+            f"{what} is in {shape}, and only the shape of OpenAI's chat completions is taken here. "
+            "Convert it first; for a file, `memory-lab convert` reads most formats."
+        )
 
 
 def checked_question(value: Any) -> Json | None:
     """The new user message of a prompt, given as text or whole."""
     if value is None:
         return None
-    data = checked_message({"role": "user", "content": value} if isinstance(value, str) else value)
+    data = _checked({"role": "user", "content": value} if isinstance(value, str) else value)
     if data["role"] != "user":
         raise InvalidInput(
             f"The new message must be a user message, not {data['role']}; add others with add()."

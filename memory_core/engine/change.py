@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from memory_core.counting import Counter
+from memory_core.edits import Edit
 from memory_core.engine.attachments import Cue, context_attachment, tools_attachment
 from memory_core.engine.carrier import NO_SOURCES, Sources
 from memory_core.engine.codec import Records
@@ -10,6 +11,7 @@ from memory_core.engine.extras import NO_EXTRAS, Extras, Filler, Outside
 from memory_core.engine.observed import Observed, as_sent
 from memory_core.engine.rework import differences
 from memory_core.engine.rolling import Rebuild, Rolling, cap_of, with_folded, with_written
+from memory_core.engine.shared_rows import needs_sharing
 from memory_core.engine.state import State
 from memory_core.errors import InvalidInput, PromptTooLarge
 from memory_core.json_data import Json
@@ -20,6 +22,11 @@ from memory_core.policies.held import Window
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import parse_spec
 from memory_core.policies.summary import Summarising
+from memory_core.policies.thinking import (
+    carry_signed_prompt,
+    drop_stale_signatures,
+    note_signature,
+)
 from memory_core.records import (
     Attachment,
     Cleared,
@@ -110,7 +117,7 @@ class Change:
         embeds = self.outside if self.outside and is_semantic(policy) else None
         attachments = self._carrying(tools) if tools else ()
         added: list[Message] = []
-        context = None
+        context, in_place = None, False
         window.now = times[0]
         if observed and observed.prompt._plan.attachments:
             self._reserve(a for a in observed.prompt._plan.attachments if a.kind in _RESERVED)
@@ -119,18 +126,23 @@ class Change:
         for data, tokens in counted:
             self.cut_entry_if_large()
             if cues:
-                window.now, new_tools, context = cues[len(added)]
+                window.now, new_tools, context, in_place = cues[len(added)]
                 if new_tools != tools:
                     tools, attachments = new_tools, self._carrying(new_tools) if new_tools else ()
                     self._reserve(attachments)
+            step = None
             if data["role"] == "assistant" and observed:
                 self._prepare(policy)
-                records.append(self._observed_step(observed))
+                step = self._observed_step(observed)
                 self._reserve(attachments)
                 window.now, observed = times[1], None
             elif data["role"] == "assistant":
-                records.append(self._simulated_step(policy, attachments, context, added))
-            message = self.next_message(data, tokens, metadata)
+                step = self._simulated_step(policy, attachments, context, added)
+            message = self.next_message(data, tokens, metadata, in_place)
+            if step:
+                records.append(self._as_stored(step))
+                if policy.checks_signatures:
+                    note_signature(window, message, step)
             records.append(message)
             added.append(message)
             if embeds:
@@ -138,6 +150,7 @@ class Change:
             policy.add(window, message)
             if window.departed:
                 self.summarise(window.departed)
+        self._share(window.spans, window.edits)  # So that the head can give their numbers.
         return added
 
     def rehearse(
@@ -165,11 +178,12 @@ class Change:
             raise overflow
         step = self._step(self._still_carried(attachments) if attachments else (), None)
         if not (attachments or self.outside):
-            return step, NO_SOURCES, message
+            return drop_stale_signatures(window, step), NO_SOURCES, message
         new = [message] if message else []
         step, extras = self._extended(step, policy, new, context.text if context else "")
         texts = {**extras.texts, **dict(filter(None, (tools, context)))}
-        return step, Sources(texts, lambda _: extras.block, lambda _: extras.profile), message
+        sources = Sources(texts, lambda _: extras.block, lambda _: extras.profile)
+        return drop_stale_signatures(window, step), sources, message
 
     def set_policy(self, spec: str, history: Sequence[Message]) -> None:
         self.state.spec = spec
@@ -229,6 +243,7 @@ class Change:
         )
         departed = [message for message in window.departed if covers(old.spans, message.seq)]
         state.window = window
+        carry_signed_prompt(old, window)
         self._equip(window, self.records)
         if rebuild:
             self._set_summary(rebuild.result())
@@ -290,14 +305,17 @@ class Change:
         for attachment in attachments:
             window.reserved += attachment.tokens
 
-    def next_message(self, data: Json, tokens: int, metadata: Json | None) -> Message:
+    def next_message(
+        self, data: Json, tokens: int, metadata: Json | None, in_place: bool = False
+    ) -> Message:
         state, window = self.state, self.state.window
         role = data["role"]
         if role == "user":
             window.turn = state.users = state.users + 1
         elif role == "assistant":
             state.steps += 1
-        message = Message(state.size, window.turn, state.steps, window.now, tokens, data, metadata)
+        numbers = (state.size, window.turn, state.steps, window.now, tokens)
+        message = Message(*numbers, data, metadata, None, in_place)
         state.size += 1
         state.tokens += tokens
         return message
@@ -333,7 +351,18 @@ class Change:
             self._keep_all(extras.attachments, extras.texts)
         if context:
             self._reserve(tools)
-        return step
+        return step if overflow else drop_stale_signatures(self.state.window, step)
+
+    def _as_stored(self, step: StepTaken) -> StepTaken:
+        is_shared = self._share(step.spans, step.edits)
+        return self.state.sharing.shortened(step) if is_shared else step
+
+    def _share(self, spans: Spans, edits: tuple[Edit, ...]) -> bool:
+        """Store once the rows of a long window. False if the window is too short for that."""
+        if not needs_sharing(spans, edits):
+            return False
+        self.state.sharing = self.state.sharing.including(spans, edits, self.records)
+        return True
 
     def _step(
         self, attachments: tuple[Attachment, ...], overflow: PromptTooLarge | None
@@ -353,8 +382,7 @@ class Change:
     ) -> tuple[StepTaken, Extras]:
         """With the summary, the profile and recalled messages, as far as the policy has them."""
         window = self.state.window
-        has_user = bool(window.held) and window.held[-1].kind != "system"
-        if not (self.outside and isinstance(policy, ExtendedWindow) and has_user):
+        if not (self.outside and isinstance(policy, ExtendedWindow) and window.newest()):
             return step, NO_EXTRAS
         cost = sum(a.tokens for a in step.attachments if a.kind == "context")
         filler = Filler(policy, window, self.counter, (context, cost))
@@ -367,7 +395,10 @@ class Change:
         ), extras
 
     def _observed_step(self, observed: Observed) -> StepTaken:
-        step, texts = as_sent(observed, self.state.size, [*self.state.window.held, *self.records])
+        window = self.state.window
+        step, texts = as_sent(observed, self.state.size, [*window.held, *self.records])
+        if window.notes:  # The prompt was made from a copy; this window loses the same thinking.
+            drop_stale_signatures(window, step._replace(spans=window.spans, edits=window.edits))
         if step.attachments:
             self._keep_all(step.attachments, texts)
         basis = observed.prompt._basis

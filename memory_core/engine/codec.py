@@ -19,7 +19,7 @@ from memory_core.json_data import MAX_BYTES, Json, from_bytes, to_bytes, to_json
 from memory_core.messages import EPOCH, Message, checked_message, data_of
 from memory_core.records import Left, Record, Returned, StepTaken, Summarised
 
-FORMAT = 1
+FORMAT = 2
 
 _MOST_UNPACKED = 8
 _MOST_INFLATED = 4 * MAX_BYTES
@@ -30,6 +30,8 @@ _EVENTS: dict[str, Any] = {
     "returned": Returned,
     "text": records.Text,
     "step": StepTaken,
+    "spans": records.SharedSpans,
+    "edits": records.SharedEdits,
     "started": records.Started,
     "policy": records.PolicySet,
     "pinned": records.Pinned,
@@ -102,8 +104,10 @@ def decode_messages(body: SupportsBytes) -> list[Message]:
 def _encode(record: Record) -> bytes:
     if isinstance(record, Message):
         numbers = (record.seq, record.turn, record.step, record.micros, record.tokens)
-        metadata = record.metadata
-        return frame(_MESSAGE, (*numbers, data_of(record), *([metadata] if metadata else ())))
+        optional = [record.metadata or None, record.in_place]
+        while optional and not optional[-1]:
+            optional.pop()
+        return frame(_MESSAGE, (*numbers, data_of(record), *optional))
     fields: list[Any] = list(record)
     if isinstance(record, StepTaken):
         fields[1] = _packed([(start, stop - start) for start, stop in record.spans])
@@ -132,7 +136,14 @@ def _decode(tag: str, fields: list[Any]) -> Record:
 
 
 def _message(
-    seq: Any, turn: Any, step: Any, micros: Any, tokens: Any, data: Any, metadata: Any = None
+    seq: Any,
+    turn: Any,
+    step: Any,
+    micros: Any,
+    tokens: Any,
+    data: Any,
+    metadata: Any = None,
+    in_place: Any = False,
 ) -> Message:
     """Checked by hand, since opening a conversation reads little else."""
     are_whole = type(seq) is type(turn) is type(step) is type(micros) is type(tokens) is int
@@ -141,15 +152,12 @@ def _message(
     if not 0 <= micros < 2**57:  # Up to there, it is surely a date.
         EPOCH + timedelta(microseconds=micros)
     checked = None if metadata is None else reader(Json)(metadata)
-    return Message(seq, turn, step, micros, tokens, checked_message(data), checked)
+    message = checked_message(data)
+    return Message(seq, turn, step, micros, tokens, message, checked, None, reader(bool)(in_place))
 
 
 def _packed(rows: Sequence[Sequence[Any]]) -> Sequence[Sequence[Any]] | str:
-    """Rows that start with a seq; if there are many, as deflated differences in Base85.
-
-    Masks and repeated system messages give a step a row for each turn in its window, and every
-    step has its own, so that damage to one never reaches another.
-    """
+    """Rows that start with a seq; if there are many, as deflated differences in Base85."""
     if len(rows) <= _MOST_UNPACKED:
         return rows
     starts = [0, *(row[0] for row in rows)]

@@ -17,7 +17,14 @@ from memory_core.engine.arguments import (
     checked_question,
     checked_time,
 )
-from memory_core.engine.attachments import Context, Cue, Tools, context_text, tools_text
+from memory_core.engine.attachments import (
+    Context,
+    Cue,
+    Tools,
+    context_text,
+    cues_for_list,
+    tools_text,
+)
 from memory_core.engine.call import Call, check_owner
 from memory_core.engine.change import Change
 from memory_core.engine.core import Core, check_embedder
@@ -341,13 +348,14 @@ def create(
     chat: Conversation,
     messages: list[Json],
     tools: Tools | None,
-    title: str,
+    title: str | None,
     times: Sequence[int | None] | None = None,
     calls: Sequence[LoggedCall] | None = None,
 ) -> bool:
     """Store checked messages as a new conversation, in one commit. False if the id is taken.
 
-    With `calls`, its steps are those observed, whatever its policy was to be.
+    They are what an application sends, so no instruction among them replaces another. With
+    `calls`, its steps are those observed, whatever its policy was to be.
     """
 
     def build(change: Change, opened: Opened | None) -> bool:
@@ -358,10 +366,9 @@ def create(
         if calls:
             add_logged(change, counted, dates, calls)
         else:
-            text = tools_text(tools)
-            cues = [Cue(micros, text) for micros in dates]
+            cues = cues_for_list(messages, dates, tools_text(tools))
             change.add(counted, (change.now, change.now), None, None, None, cues)
-        change.rename(checked_name(title, "A title"))
+        change.rename(None if title is None else checked_name(title, "A title"))
         return True
 
     spec = AsObserved.name if calls else chat._first_spec

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from memory_core.counting import DEFAULT_COUNTER, CounterChoice
-from memory_core.engine.arguments import new_id
+from memory_core.engine.arguments import checked_messages, new_id
 from memory_core.engine.attachments import Context, Tools
+from memory_core.engine.conversation import create
 from memory_core.engine.memory import Memory, for_windows_only
 from memory_core.engine.prompt import Prompt
 from memory_core.errors import InvalidInput
 from memory_core.models.embedders import Embedder
 from memory_core.policies.spec import DEFAULT_POLICY
+from memory_core.reasoning import has_claudes_signature
 
 
 def fit(
@@ -25,9 +27,13 @@ def fit(
     """The prompt that `policy` makes of a list that another framework owns. Stores nothing."""
     if isinstance(messages, str | dict) or not isinstance(messages, Iterable):
         raise InvalidInput("fit takes a list of messages.")
-    memory = for_windows_only(Memory(policy=policy, counter=counter, embedder=embedder))
+    memory = Memory(policy=policy, counter=counter, embedder=embedder)
+    checked = checked_messages((list(messages),))
+    # A signature is valid only beside what its own step recalled.
+    if not any(map(has_claudes_signature, checked)):
+        for_windows_only(memory)
     chat = memory.conversation(new_id())
     # Tools weigh on every step, as they would have live, so that batches fall in the same places.
     listed = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, dict) else tools
-    chat.add(list(messages), tools=listed)
+    create(chat, checked, listed, None)
     return chat.prompt(tools=listed, context=context)

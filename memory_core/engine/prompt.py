@@ -80,7 +80,7 @@ class Prompt:
             if kind == "message":
                 contents[UNSAVED] = self._sources.message(ref)
             elif kind == "recalled" and ref:
-                contents = {None: NO_SYSTEM_MESSAGE, **contents} if seq is None else contents
+                contents = contents if seq in contents else {seq: NO_SYSTEM_MESSAGE, **contents}
                 template = texts.get(ref, LOST_TEXT)
                 recalled = self._sources.text_of(plan, attachment)
                 contents[seq] = through_template(contents[seq], template, recalled)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from memory_core.counting import DEFAULT_COUNTER, Counter
 from memory_core.engine.change import Change
+from memory_core.engine.shared_rows import Sharing
 from memory_core.engine.state import State
 from memory_core.messages import DamagedMessage, Message
 from memory_core.policies.held import Window
@@ -46,7 +47,7 @@ def repaired(state: State, history: Sequence[Message], counter: Counter) -> Stat
 
 def state_from_log(records: Sequence[Record], least_size: int) -> State:
     """All that a damaged head held, but for the window's messages and the summary."""
-    state = State(DEFAULT_POLICY, DEFAULT_COUNTER, size=least_size)
+    state = State(DEFAULT_POLICY, DEFAULT_COUNTER, size=least_size, sharing=Sharing.after(records))
     first_turn, turns = 1, {}
     pins: set[int] = set()
     held: set[int] = set()

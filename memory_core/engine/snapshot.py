@@ -14,13 +14,14 @@ from memory_core.engine.carrier import Sources, recalled_line
 from memory_core.engine.prompt import Prompt
 from memory_core.engine.repair import messages_in
 from memory_core.engine.rolling import summary_block
+from memory_core.engine.shared_rows import SharedRows
 from memory_core.engine.soundness import FAILURES, check_text
 from memory_core.engine.state import State
 from memory_core.engine.summaries import Summary, summaries_in
 from memory_core.errors import PromptTooLarge
 from memory_core.json_data import Json
 from memory_core.messages import Message
-from memory_core.policies.reasons import explain
+from memory_core.policies.reasons import DEFECTS, explain
 from memory_core.records import (
     Alteration,
     Cleared,
@@ -32,7 +33,7 @@ from memory_core.records import (
     Summarised,
     Text,
 )
-from memory_core.spans import covers, each_seq
+from memory_core.spans import Spans, covers, each_seq
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,18 @@ class Step:
     first_token_seconds and finish_reason."""
     damaged: bool
     """True if its record or any part of its prompt could not be read."""
-    _record: StepTaken = field(repr=False)
+    _stored: StepTaken = field(repr=False)
     _limits: PolicySet = field(repr=False)
+    _shared: SharedRows = field(repr=False, compare=False)
+
+    @property
+    def _record(self) -> StepTaken:
+        """Its record with every span and edit, put together only when they are asked for."""
+        return self._shared.whole(self._stored)
+
+    @property
+    def _spans(self) -> Spans:
+        return self._shared.spans_of(self._stored)
 
 
 def step_in_words(step: Step) -> str:
@@ -121,6 +132,7 @@ class Snapshot:
         self._records = [*records, *state.unsaved]
         self.messages = messages_in(records, start, state.size)
         self.texts = _Texts(self._records)
+        self.shared = SharedRows(records)
         self.sources = Sources(self.texts, partial(_recalled, self.messages), profile)
 
     @property
@@ -178,6 +190,17 @@ class Snapshot:
         return found
 
     @cached_property
+    def defects(self) -> int:
+        """How many messages are left out because providers would reject them."""
+        out: set[int] = set()
+        for record in self._records:
+            if isinstance(record, Left) and record.reason in DEFECTS:
+                out.update(each_seq(record.spans))
+            elif isinstance(record, Returned):
+                out.difference_update(each_seq(record.spans))
+        return len(out)
+
+    @cached_property
     def summaries(self) -> list[Summary]:
         return list(summaries_in(self.after_seqs()))
 
@@ -208,14 +231,16 @@ class Snapshot:
                     too_large=PromptTooLarge(*record.overflow) if record.overflow else None,
                     report=dict(record.report or {}),
                     damaged=reply.seq not in taken or self._has_lost_part(record),
-                    _record=record,
+                    _stored=record,
                     _limits=policy,
+                    _shared=self.shared,
                 )
             )
         return steps
 
     def sent_in(self, step: StepTaken) -> list[Message]:
         """The history's messages in a step's prompt, in the form in which they were sent."""
+        step = self.shared.whole(step)
         sent = [message for start, stop in step.spans for message in self.messages[start:stop]]
         if altered := {each.seq: each for each in step.altered}:
             return [self._as_altered(m, altered[m.seq]) if m.seq in altered else m for m in sent]
@@ -232,8 +257,12 @@ class Snapshot:
     def _has_lost_part(self, step: StepTaken) -> bool:
         refs = [*(a.ref for a in step.attachments), *(each.ref for each in step.altered)]
         lost_text = any(ref and ref not in self.texts for ref in refs)
-        return (lost_text and self.start == 0) or any(
-            covers(step.spans, seq) or any(hit.seq == seq for hit in step.recalled)
+        lost_rows = self.shared.lacks_spans(step) or self.shared.lacks_edits(step)
+        if (lost_text or lost_rows) and self.start == 0:
+            return True
+        spans = self.shared.spans_of(step) if self._damaged_seqs else ()
+        return any(
+            covers(spans, seq) or any(hit.seq == seq for hit in step.recalled)
             for seq in self._damaged_seqs
         )
 

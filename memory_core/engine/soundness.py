@@ -26,6 +26,8 @@ from memory_core.records import (
     PolicySet,
     Record,
     Returned,
+    SharedEdits,
+    SharedSpans,
     StepTaken,
     Summarised,
     Text,
@@ -34,6 +36,8 @@ from memory_core.spans import Spans, covers
 
 FAILURES = (LookupError, TypeError, ValueError, OverflowError, AttributeError, RecursionError)
 """What trying out a part that does not fit can raise. `InvalidInput` is a `ValueError`."""
+
+_MOST_ROWS = 2**63
 
 # A profile's origin, then each line's id, edition and source.
 _Places = tuple[int | None, tuple[tuple[str, int, tuple[str, int, int, int, int, int] | None], ...]]
@@ -75,6 +79,12 @@ class Checks:
                 need(record.seq < self._size and min(record.tokens, record.step) >= 0)
             case StepTaken():
                 self._step(record)
+            case SharedSpans():
+                need(record.first >= 0)
+                within(record.rows, self._size)
+            case SharedEdits():
+                need(record.first >= 0)
+                self.edits(record.rows, ((0, self._size),))
             case Left():
                 within(record.spans, self._size)
                 need(bool(record.spans))
@@ -112,7 +122,10 @@ class Checks:
         need(0 <= step.seq < self._size and step.tokens >= 0)
         need(self._kind_of(step.seq) in ("assistant", None))
         within(step.spans, step.seq)
-        self.edits(step.edits, step.spans)
+        within(step.shared_spans, _MOST_ROWS)
+        within(step.shared_edits, _MOST_ROWS)
+        spans = ((0, step.seq),) if step.shared_spans else step.spans
+        self.edits(step.edits, spans)
         if step.report:
             _check_report(step.report)
         if step.policy:
@@ -120,20 +133,20 @@ class Checks:
         for hit in (*step.recalled, *step.missed):
             need(0 <= hit.seq < step.seq and self._kind_of(hit.seq) != "system")
         for attachment in step.attachments:
-            self._attachment(attachment, step)
+            self._attachment(attachment, step, spans)
         for each in step.altered:
             need(each.kind in ("summary", "context", "rewritten") and each.position >= 0)
             need(each.seq is None or covers(step.spans, each.seq))
             self.text("message", each.ref)
 
-    def _attachment(self, attachment: Attachment, step: StepTaken) -> None:
+    def _attachment(self, attachment: Attachment, step: StepTaken, spans: Spans) -> None:
         kind, ref, tokens, seq = attachment
         need(kind in (*ORDER, "tools", "message"))
         if seq == UNSAVED:
             need(any(other.kind == "message" for other in step.attachments))
             need(kind != "recalled" or not ref)
         else:
-            need(seq is None or covers(step.spans, seq))
+            need(seq is None or covers(spans, seq))
         need(tokens >= 0 or kind == "recalled")  # A template may drop the system message's text.
         self.text(kind, ref)
 

@@ -8,16 +8,18 @@ from memory_core.edits import Edit
 from memory_core.engine.codec import frame, unframe
 from memory_core.engine.rolling import NO_SUMMARY, Rolling
 from memory_core.engine.shapes import reader
+from memory_core.engine.shared_rows import Sharing, StoredSharing
 from memory_core.engine.soundness import most_messages, need, within
 from memory_core.errors import InvalidInput
 from memory_core.policies.held import Window
 from memory_core.policies.spec import parse_spec
 from memory_core.policies.summary import Summarising
 from memory_core.records import Record
-from memory_core.spans import Spans, covers, to_spans
+from memory_core.spans import Spans, each_seq, to_spans
 
 _TAG = "head"
 _NO_ROLLING = Rolling()
+_NO_SHARING = Sharing()
 
 # As `State.__bytes__` writes them.
 _Totals = tuple[int, int, int, int, int, int]
@@ -50,6 +52,7 @@ class State:
     """The text of the latest tool definitions."""
     window: Window = field(default_factory=Window)
     summary: Rolling = _NO_ROLLING
+    sharing: Sharing = _NO_SHARING
     unsaved: tuple[Record, ...] = ()
     """The evictions of a repair after damage. The next commit stores them."""
     aside: Spans = ()
@@ -78,6 +81,7 @@ class State:
             self.tools,
             self.window.copy(),
             self.summary,
+            self.sharing,
         )
 
     def __bytes__(self) -> bytes:
@@ -87,6 +91,8 @@ class State:
         held = (window.spans, window.edits, aside, window.notes, window.first_turn)
         fields = (self.spec, self.counter, totals, self.pins, self.texts, self.tools, held)
         summary = (self.summary.latest.ref, *self.summary[1:])
+        if self.sharing != _NO_SHARING:
+            return frame(_TAG, (*fields, summary, self.sharing.stored(window)))
         return frame(_TAG, fields if self.summary == _NO_ROLLING else (*fields, summary))
 
 
@@ -106,6 +112,8 @@ def decode_state(body: SupportsBytes) -> State | None:
         window.spans, window.edits, window.notes = spans, edits, notes
         for ref, *rest in map(reader(_Summary), framed[1][7:8]):
             state.summary = Rolling(NO_SUMMARY._replace(ref=ref), *rest)
+        for stored in map(reader(StoredSharing), framed[1][8:9]):
+            state.sharing = Sharing.loaded(stored, window)
         check_state(state)
     except ValueError:
         return None
@@ -121,7 +129,11 @@ def check_state(state: State) -> None:
     within(window.spans + state.aside, size)
     within(state.summary.waiting, size)
     need(all(0 <= seq < size for seq, _ in state.pins))
-    need(all(covers(window.spans, edit.seq) and edit.tokens >= 0 for edit in window.edits))
+    held = set(each_seq(window.spans)) if window.edits else set()
+    need(all(edit.seq in held and edit.tokens >= 0 for edit in window.edits))
+    for numbering in state.sharing:
+        need(numbering.total >= 0)
+        within(numbering.numbers, numbering.total)
     if state.summary.waiting:
         with suppress(InvalidInput):  # A policy that is not installed here is no damage.
             need(isinstance(parse_spec(state.spec), Summarising))

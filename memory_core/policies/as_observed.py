@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from memory_core.messages import Message
 from memory_core.policies.base import Policy
 from memory_core.policies.held import Window
+from memory_core.policies.well_formed import place_instruction
 
 
 @dataclass(frozen=True)
@@ -14,9 +15,7 @@ class AsObserved(Policy):
     description = "Holds what the application last sent, and whatever has been added since."
 
     def add(self, window: Window, message: Message) -> None:
-        if message.kind != "system":
+        if message.kind == "system":
+            place_instruction(window, message)
+        else:
             window.append(message)
-            return
-        while window.held and window.held[0].kind == "system":
-            window.evict(0, 1, "replaced_system")
-        window.prepend(message)

@@ -29,6 +29,8 @@ class Policy(ABC):
     """Its own eviction codes, each with the clause that follows "Left at turn 3: ". `{0}`, `{1}`
     and so on stand for the eviction's numbers."""
     honours_pins: ClassVar[bool] = False
+    checks_signatures: ClassVar[bool] = False
+    """Whether Claude's thinking is left out once the prompt before it has changed."""
 
     @abstractmethod
     def add(self, window: Window, message: Message) -> None:

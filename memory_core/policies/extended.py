@@ -1,12 +1,15 @@
 """What `summary`, `recall` and `hybrid` share: a window that leaves room for more than itself."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from memory_core.errors import InvalidInput
+from memory_core.messages import Message
 from memory_core.policies.held import Window
 from memory_core.policies.parameters import Flag, Share, parameter, parameters_of, with_default
-from memory_core.policies.window import Excess, SlidingWindow
+from memory_core.policies.parts import Part, Parts
+from memory_core.policies.window import SlidingWindow
 
 _BUDGET_WITHOUT_LIMIT = 2000
 _MOST_SHARED = 0.95
@@ -61,49 +64,65 @@ class ExtendedWindow(SlidingWindow):
             )
 
     def rooms(self, window: Window, reserved: int) -> Rooms:
-        """Shares of what the system message and `reserved` tokens leave of the limit."""
+        """Shares of what the instructions and `reserved` tokens leave of the limit."""
         budget = _BUDGET_WITHOUT_LIMIT
         if self.max_tokens:
-            budget = max(self.max_tokens - reserved - _system_tokens(window), 0)
+            budget = max(self.max_tokens - reserved - _instruction_tokens(window), 0)
         return Rooms(*(int(share * budget) for share in self._shares()))
 
     def _shares(self) -> tuple[float, float, float]:
         summary, recall = getattr(self, "summary_share", 0), getattr(self, "recall_share", 0)
         return self.profile_share * self.profile, summary, recall
 
-    def _evict(self, window: Window, start: int, stop: int, reason: str, *numbers: int) -> None:
-        window.departed += [message.whole or message for message in window.held[start:stop]]
+    def _evict(self, window: Window, part: Part, reason: str, *numbers: int) -> list[Message]:
+        gone = super()._evict(window, part, reason, *numbers)
+        window.departed += [message.whole or message for message in gone]
         window.notes[_SOMETHING_LEFT] = 1
-        super()._evict(window, start, stop, reason, *numbers)
+        return gone
 
-    def _trim(self, window: Window) -> Excess | None:
+    def _is_full(self, window: Window) -> bool:
+        if self.max_tokens and window.tokens + sum(self._beside(window)) > self.max_tokens:
+            return True
+        return super()._is_full(window)
+
+    def _slide(self, window: Window) -> bool:
+        return False  # How much must leave depends on the rooms.
+
+    def _make_room(self, window: Window) -> None:
         if self.max_tokens:
-            self._make_room(window, self.max_tokens)
-        return super()._trim(window)
+            self._make_room_for_sections(window, self.max_tokens)
+        super()._make_room(window)
 
-    def _make_room(self, window: Window, limit: int) -> None:
-        """Only earlier turns give way. Against the current one, it is the rooms that shrink."""
+    def _beside(self, window: Window) -> tuple[int, int]:
+        """Return the tokens that are sent beside the window, and those kept free for recall."""
         rooms = self.rooms(window, window.reserved)
         profile = min(window.profile_tokens, rooms.profile)
-        beside = window.reserved + profile + min(window.summary_tokens, rooms.summary)
+        sent = window.reserved + profile + min(window.summary_tokens, rooms.summary)
         # Until something has left there is nothing to recall, and the window has that room too.
-        kept_free = rooms.recall * (_SOMETHING_LEFT in window.notes)
+        return sent, rooms.recall if _SOMETHING_LEFT in window.notes else 0
+
+    def _make_room_for_sections(self, window: Window, limit: int) -> None:
+        """Only earlier turns give way. Against the current one, it is the rooms that shrink."""
+        beside, kept_free = self._beside(window)
         needed = window.tokens + beside + kept_free
         if needed <= limit:
             return
-        fixed = window.reserved + _system_tokens(window)
+        rooms = self.rooms(window, window.reserved)
+        fixed = window.reserved + _instruction_tokens(window)
+        profile = min(window.profile_tokens, rooms.profile)
         for_turns = max(limit - fixed - profile - rooms.summary - rooms.recall, 0)
         target = fixed + int(for_turns * self.evict_to)
         reason, number = ("recall_room", kept_free) if kept_free else ("make_room", target)
-        while window.tokens + window.reserved > target and (turn := self._oldest_turn(window)):
-            is_turn_before = window.held[turn[0]].turn == window.turn - 1
-            if (
-                is_turn_before
-                and window.tokens + beside + rooms.recall * _RECALL_NEVER_LENT <= limit
-            ):
-                return
-            self._evict(window, *turn, reason, needed, limit, number)
+        numbers = (needed, limit, number)
+
+        parts = Parts(window, self.keep_first)
+        previous = parts.previous_turn()
+        older = takewhile(lambda part: part.turn != previous, parts.earlier())
+        self._evict_while(window, older, lambda tokens, _: tokens > target, reason, numbers)
+        with_loan = limit - beside + window.reserved - rooms.recall * _RECALL_NEVER_LENT
+        rest, most = Parts(window, self.keep_first).earlier(), max(target, with_loan)
+        self._evict_while(window, rest, lambda tokens, _: tokens > most, reason, numbers)
 
 
-def _system_tokens(window: Window) -> int:
-    return window.held[0].tokens if window.held and window.held[0].kind == "system" else 0
+def _instruction_tokens(window: Window) -> int:
+    return sum([message.tokens for message in window.instructions])

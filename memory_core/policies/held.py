@@ -1,6 +1,6 @@
 """The window that a policy works on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from memory_core.edits import Edit, EditKind, edited, edited_data
 from memory_core.json_data import Json
@@ -17,6 +17,7 @@ class Window:
     """
 
     __slots__ = (
+        "_instructions",
         "aside",
         "count",
         "departed",
@@ -64,6 +65,28 @@ class Window:
         self.first_turn = first_turn
         """The first turn since the last clear."""
         self.pinned_turns = pinned_turns
+        self._instructions: list[Message] | None = None
+
+    @property
+    def instructions(self) -> list[Message]:
+        """The system and developer messages that are held, in no set order."""
+        if self._instructions is None:
+            self._instructions = [message for message in self.held if message.kind == "system"]
+        return self._instructions
+
+    def opening_instructions(self) -> int:
+        """Count the instructions that stand before any other message."""
+        for index, message in enumerate(self.held):
+            if message.kind != "system":
+                return index
+        return len(self.held)
+
+    def newest(self) -> Message | None:
+        """Return the last held message that is no instruction."""
+        for message in reversed(self.held):
+            if message.kind != "system":
+                return message
+        return None
 
     def copy(self) -> "Window":
         twin = Window.__new__(Window)
@@ -75,6 +98,7 @@ class Window:
         twin.edits = self.edits
         twin.aside = self.aside
         twin.notes = self.notes.copy()
+        twin._instructions = self._instructions
         return twin
 
     def append(self, message: Message) -> None:
@@ -84,23 +108,31 @@ class Window:
         else:
             self.spans = (*spans, (seq, seq + 1))
         self.held.append(message)
-        self.tokens += message.tokens
+        self._entered(message)
 
     def prepend(self, message: Message) -> None:
-        self.spans = ((message.seq, message.seq + 1), *self.spans)
-        self.held.insert(0, message)
-        self.tokens += message.tokens
+        self.insert(0, message)
+
+    def insert(self, index: int, message: Message) -> None:
+        if index == len(self.held):
+            self.append(message)
+            return
+        after, before = split_out(self.spans, 0, index)
+        self.spans = (*before, (message.seq, message.seq + 1), *after)
+        self.held.insert(index, message)
+        self._entered(message)
 
     def evict(self, start: int, stop: int, reason: str, *numbers: int) -> None:
         """Evict `held[start:stop]`: the first for `reason`, and the others with it."""
-        gone = self.held[start:stop]
-        del self.held[start:stop]
-        for message in gone:
-            self.tokens -= message.tokens
-            if message.whole:
-                self._forget_edit(message.seq)
-        self.spans, taken = split_out(self.spans, start, stop)
-        self.records.append(Left(taken, self.turn, reason, numbers))
+        self.records.append(Left(self._remove(start, stop), self.turn, reason, numbers))
+
+    def evict_around_instructions(self, start: int, stop: int, reason: str, *numbers: int) -> None:
+        """Like `evict`, but any instruction among the messages stays."""
+        taken: Spans = ()
+        for index in range(stop - 1, start - 1, -1):
+            if self.held[index].kind == "system":
+                taken, stop = self._remove(index + 1, stop) + taken, index
+        self.records.append(Left(self._remove(start, stop) + taken, self.turn, reason, numbers))
 
     def refuse(self, message: Message, reason: str, *numbers: int) -> None:
         """Record that the new message never enters."""
@@ -131,12 +163,35 @@ class Window:
     def restore(self, index: int) -> None:
         """Undo any edit of `held[index]`."""
         if whole := self.held[index].whole:
-            self._forget_edit(whole.seq)
+            self._forget_edits([whole.seq])
             self._swap(index, whole)
 
     def _swap(self, index: int, message: Message) -> None:
-        self.tokens += message.tokens - self.held[index].tokens
+        self._left(self.held[index])
         self.held[index] = message
+        self._entered(message)
 
-    def _forget_edit(self, seq: int) -> None:
-        self.edits = tuple(edit for edit in self.edits if edit.seq != seq)
+    def _entered(self, message: Message) -> None:
+        self.tokens += message.tokens
+        if message.kind == "system" and self._instructions is not None:
+            self._instructions = [*self._instructions, message]
+
+    def _left(self, message: Message) -> None:
+        self.tokens -= message.tokens
+        if message.kind == "system" and self._instructions is not None:
+            self._instructions = [each for each in self._instructions if each is not message]
+
+    def _remove(self, start: int, stop: int) -> Spans:
+        gone = self.held[start:stop]
+        if not gone:
+            return ()
+        del self.held[start:stop]
+        for message in gone:
+            self._left(message)
+        if self.edits and (seqs := {message.seq for message in gone if message.whole}):
+            self._forget_edits(seqs)
+        self.spans, taken = split_out(self.spans, start, stop)
+        return taken
+
+    def _forget_edits(self, seqs: Collection[int]) -> None:
+        self.edits = tuple(edit for edit in self.edits if edit.seq not in seqs)

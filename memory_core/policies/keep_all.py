@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from memory_core.messages import Message
 from memory_core.policies.base import Policy
 from memory_core.policies.held import Window
+from memory_core.policies.thinking import note_signature, reasoning_flag
 from memory_core.policies.well_formed import admit, drop_unanswered_round
 
 
@@ -14,12 +15,16 @@ class KeepAll(Policy):
     title = "Keep everything"
     description = (
         "Holds every message, and so is the upper bound on both memory and cost. Only repeated "
-        "or replaced system messages and defects of the transcript are left out."
+        "or replaced instructions and defects of the transcript are left out."
     )
     honours_pins = True
+    checks_signatures = True
+
+    keep_reasoning: bool = reasoning_flag()
 
     def add(self, window: Window, message: Message) -> None:
-        admit(window, message)
+        admit(window, message, self.keep_reasoning)
+        note_signature(window, message)
 
     def prepare(self, window: Window) -> None:
         drop_unanswered_round(window)

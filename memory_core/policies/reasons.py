@@ -19,12 +19,15 @@ class Reason(NamedTuple):
 
 _TOKENS = "the prompt would have been {0:,} tokens, over {1:,}"
 _MESSAGES = "the prompt would have been {0:,} messages, over {1:,}"
+_WITHOUT_THE_OLDER = "even with everything older evicted, "
 _BATCH = ", and the policy evicts in batches, down to {2:,}"
 _ITS_PROMPT = " of a prompt of {1:,} tokens ({0:,} messages)"
 
 REASONS = {
     "max_tokens": Reason("Token limit", _TOKENS),
     "max_messages": Reason("Message limit", _MESSAGES),
+    "oversize_tokens": Reason("Too large", _WITHOUT_THE_OLDER + _TOKENS),
+    "oversize_messages": Reason("Too large", _WITHOUT_THE_OLDER + _MESSAGES),
     "max_age": Reason("Age limit", "its turn was {0} old, over the limit of {1}"),
     "token_batch": Reason("Batch", _TOKENS + _BATCH),
     "message_batch": Reason("Batch", _MESSAGES + _BATCH),
@@ -40,8 +43,10 @@ REASONS = {
         "Reply too large",
         "its turn and the reply did not both fit, and a turn does not stay without it",
     ),
-    "repeated_system": Reason("Repeated system", "it repeats the system message already held"),
-    "replaced_system": Reason("Replaced system", "a different system message replaced it"),
+    "repeated_system": Reason("Repeated system", "it repeats an instruction that is already held"),
+    "replaced_system": Reason(
+        "Replaced system", "a different message of the same role replaced it"
+    ),
     "unanswered_call": Reason(
         "Defect", "the tool call did not get all its results, and providers reject that"
     ),
@@ -77,6 +82,8 @@ _OCCASIONS = {
 LIMITS = {
     "max_tokens",
     "max_messages",
+    "oversize_tokens",
+    "oversize_messages",
     "max_age",
     "token_batch",
     "message_batch",
@@ -85,9 +92,22 @@ LIMITS = {
 }
 """The codes that evict a whole turn or round, because of its first message."""
 
+DEFECTS = {"unanswered_call", "stray_result", "no_user_message"}
+"""The codes for what providers reject, however much room there is."""
+
 
 def label_of(code: str) -> str:
     return REASONS[code].label if code in REASONS else code.replace("_", " ").capitalize()
+
+
+def defects_sentence(count: int) -> str:
+    """Say that figures leave out so many messages; "" if they leave out none."""
+    if not count:
+        return ""
+    return (
+        f"These figures leave out {counted(count, 'message')} as defects of the transcript: "
+        "unanswered calls, stray results, or replies before any user message."
+    )
 
 
 def explain(left: Left, seq: int, kind: str) -> str:

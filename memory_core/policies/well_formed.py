@@ -4,41 +4,44 @@ from collections.abc import Iterable
 
 from memory_core.messages import Message, data_of, makes_calls
 from memory_core.policies.held import Window
+from memory_core.policies.thinking import drop_plain_reasoning
 from memory_core.records import Left
 from memory_core.spans import each_seq
 
 
-def admit(window: Window, message: Message) -> None:
+def admit(window: Window, message: Message, keep_reasoning: bool = True) -> None:
     """Hold the message in its place, or refuse it as a repeat or a defect of the transcript."""
-    kind, held = message.kind, window.held
-    if kind == "tool":
+    if message.kind == "system":
+        place_instruction(window, message)
+    elif message.kind == "tool":
         call = _call_answered_by(message)
-        if call is not None and call in _awaited_calls(held):
+        if call is not None and call in _awaited_calls(window.held):
             window.append(message)
         else:
             window.refuse(message, "stray_result")
-        return
-    has_system = bool(held) and held[0].kind == "system"
-    if kind == "system" and has_system and _same_content(held[0], message):
-        window.refuse(message, "repeated_system")
-        return
-    drop_unanswered_round(window)
-    if kind == "system":
-        if has_system:
-            window.evict(0, 1, "replaced_system")
-        window.prepend(message)
-    elif kind == "user" or (held and held[-1].turn == message.turn and held[-1].kind != "system"):
+    elif message.kind == "user":
+        drop_unanswered_round(window)
+        if not keep_reasoning:
+            drop_plain_reasoning(window)
         window.append(message)
     else:
-        window.refuse(message, "no_user_message")
+        drop_unanswered_round(window)
+        if (newest := window.newest()) and newest.turn == message.turn:
+            window.append(message)
+        else:
+            window.refuse(message, "no_user_message")
+
+
+def awaits_results(window: Window) -> bool:
+    held = window.held
+    if not held or held[-1].kind == "user":
+        return False
+    return (held[-1].kind == "tool" or makes_calls(held[-1])) and bool(_awaited_calls(held))
 
 
 def drop_unanswered_round(window: Window) -> None:
-    held = window.held
-    if not held or held[-1].kind == "user":
-        return
-    if (held[-1].kind == "tool" or makes_calls(held[-1])) and _awaited_calls(held):
-        window.evict(_last_round_start(held), len(held), "unanswered_call")
+    if awaits_results(window):
+        window.evict(_last_round_start(window.held), len(window.held), "unanswered_call")
 
 
 def quotable(turns: Iterable[Message]) -> list[Message]:
@@ -46,7 +49,8 @@ def quotable(turns: Iterable[Message]) -> list[Message]:
     messages, window = [message for message in turns if not message.damaged], Window()
     window.turn, window.records = 0, []
     for message in messages:
-        admit(window, message)
+        if message.kind != "system":
+            admit(window, message)
         if message.kind == "user":  # No earlier turn bears on the rest.
             window.held, window.spans = [message], ((message.seq, message.seq + 1),)
     drop_unanswered_round(window)
@@ -54,8 +58,23 @@ def quotable(turns: Iterable[Message]) -> list[Message]:
     return [message for message in messages if message.kind != "system" and message.seq not in out]
 
 
-def _same_content(one: Message, other: Message) -> bool:
-    return data_of(one).get("content") == data_of(other).get("content")
+def place_instruction(window: Window, message: Message) -> None:
+    """Hold a system or developer message: where it stands, or at the start in place of the last."""
+    held, content = window.held, data_of(message)["content"]
+    same = (each for each in window.instructions if data_of(each)["content"] == content)
+    if any(each.role == message.role for each in same):
+        window.refuse(message, "repeated_system")
+    elif message.in_place:
+        # Providers let nothing stand between a call and its results.
+        window.insert(_last_round_start(held) if awaits_results(window) else len(held), message)
+    else:
+        place = window.opening_instructions()
+        for index, other in enumerate(held[:place]):
+            if other.role == message.role and not other.in_place:
+                window.evict(index, index + 1, "replaced_system")
+                place = index
+                break
+        window.insert(place, message)
 
 
 def _last_round_start(held: list[Message]) -> int:

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from memory_core.analysis.checker import PROBLEMS, Problem
 from memory_core.counting import is_estimate
+from memory_core.edits import has_lost_text
 from memory_core.messages import Message, counted, data_of, readable
-from memory_core.transcripts.writers.reasoning import reasoning_of
+from memory_core.reasoning import reasoning_of
 from memory_core.ui.literal import in_html
 from memory_core.ui.palette import LOOKS
 
@@ -65,10 +66,12 @@ def message_bubble(
     about = "≈" if is_estimate(data_of(message)) else ""
     figures = f"turn {message.turn} · {about}{counted(message.tokens, 'token')}"
     figures = f"#{message.seq} · {figures}" if seq else figures
-    edit = edit or (("masked" if message.kind == "tool" else "cut") if message.whole else "")
+    if not edit and has_lost_text(message):
+        edit = "masked" if message.kind == "tool" else "cut"
     body = _folded(readable(message) or "(no text)", fold_at)
-    if reasoning := reasoning_of(data_of(message)):
-        summary = "<summary>Reasoning</summary>"
+    sent_reasoning = reasoning_of(data_of(message))
+    if reasoning := sent_reasoning or reasoning_of(data_of(message.whole or message)):
+        summary = f"<summary>Reasoning{'' if sent_reasoning else ', no longer sent'}</summary>"
         body += (
             f'<div class="ml-why"><details>{summary}: {_folded(reasoning, None)}</details></div>'
         )
@@ -103,6 +106,10 @@ def problem_box(problem: Problem, where: str = "") -> str:
     return warning_box(f"{PROBLEMS[problem.code]}{where}.", problem.explanation)
 
 
+def truncation_box(explanation: str) -> str:
+    return warning_box("The endpoint cut this prompt.", explanation) if explanation else ""
+
+
 def warning_box(heading: str, text: str) -> str:
     return f'<div class="ml-problem"><b>⚠ {in_html(heading)}</b> {in_html(text)}</div>'
 
@@ -123,7 +130,7 @@ def meter(
         weights = [(kind, sum(w for k, w in weights if k == kind)) for kind in LOOKS]
     if not by_messages:
         # In the prompt's order, as near as a bar can show it.
-        first = int(bool(parts) and parts[0][0] == "system")
+        first = next((at for at, (kind, _) in enumerate(weights) if kind != "system"), len(weights))
         weights[first:first] = sorted(extra for extra in extras if extra[0] in _LEADING)
         weights += [extra for extra in extras if extra[0] not in _LEADING]
         weights.append(("framing", max(0, tokens - sum(weight for _, weight in weights))))

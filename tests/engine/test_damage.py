@@ -130,12 +130,12 @@ def test_a_conversation_in_a_newer_format_is_refused_untouched(url, sql, monkeyp
     with Memory(url) as stale:
         stale.conversation("c").window()
         with monkeypatch.context() as patch, Memory(url) as newer:
-            patch.setattr(codec, "FORMAT", 2)
+            patch.setattr(codec, "FORMAT", 99)
             newer.conversation("c").add(user())
         before = sql("SELECT * FROM memory_heads"), sql("SELECT * FROM memory_entries")
         chat = stale.conversation("c")
         for action in (lambda: chat.add(user()), chat.history, chat.prompt, chat.clear):
-            with pytest.raises(NewerDataError, match=r"'c'.*format 2, from a newer release"):
+            with pytest.raises(NewerDataError, match=r"'c'.*format 99, from a newer release"):
                 action()
         assert listing(stale)[0].trouble == "Written by a newer release"
         assert list(export_lines(stale, (warnings := []).append)) == []

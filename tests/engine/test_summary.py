@@ -100,7 +100,9 @@ def test_a_pin_leaves_it_alone_and_the_turn_is_not_quoted_twice_on_leaving_again
 def test_defects_and_old_system_messages_stay_out():
     greeting = assistant("Your booking code is QX7731.")
     messages = [system("My PIN is 4410."), greeting, system(), *small_talk(15)]
-    sent = text_of(fit([*messages, user("My booking code and PIN?")], "hybrid:max_tokens=300"))
+    chat = Memory(policy="hybrid:max_tokens=300").conversation("c")
+    chat.add(messages)
+    sent = text_of(chat.prompt("My booking code and PIN?"))
     assert "QX7731" not in sent
     assert "4410" not in sent
 

@@ -10,7 +10,7 @@ from memory_core.counting import make_counter
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.stores import InMemoryStore
 from tests.mock_openai import rejection
-from tests.policies.test_properties import assert_accounted_for
+from tests.policies.test_properties import assert_accounted_for, assert_instructions_open
 from tests.talk import (
     TOOLS,
     any_messages,
@@ -86,7 +86,7 @@ def test_every_prompt_is_sound_and_counted_exactly(messages, spec, counter, data
         sent = prompt.messages
         assert Checker().read(enumerate(sent)).problems(prompt.tokens, Expected()) == []
         assert not sent or rejection({"messages": sent}) is None
-        assert {"system", "developer"}.isdisjoint(message["role"] for message in sent[1:])
+        assert_instructions_open(sent)
         assert len(sent) <= (parse_spec(spec).max_messages or len(sent))
         assert {hit.seq for hit in prompt.recalled}.isdisjoint(m.seq for m in prompt._held())
     for moment in timeline(chat).moments:

@@ -39,15 +39,20 @@ def assert_accounted_for(chat):
     assert all(eviction.reason != "damaged" and eviction.turn >= 1 for eviction in evictions)
 
 
+def assert_instructions_open(sent):
+    roles = [message["role"] for message in sent]
+    instructions = [role for role in roles if role in ("system", "developer")]
+    assert roles[: len(instructions)] == instructions == list(dict.fromkeys(instructions))
+
+
 def assert_sound(prompt, spec, history):
     """Judged by the checker, and apart from it by the mock's rules and by plain counting."""
     sent, (max_tokens, max_messages) = prompt.messages, limits_of(parse_spec(spec))
-    systems = [message for message in history if message.kind == "system"]
-    expected = Expected((-1, systems[-1].to_openai()) if systems else None, None, max_tokens)
+    newest = {m.role: (-1, m.to_openai()) for m in history if m.kind == "system"}
+    expected = Expected(newest.values(), None, max_tokens)
     assert Checker().read(enumerate(sent)).problems(prompt.tokens, expected) == []
     assert not sent or rejection({"messages": sent}) is None
-    roles = [message["role"] for message in sent]
-    assert {"system", "developer"}.isdisjoint(roles[1:])
+    assert_instructions_open(sent)
     users = [message.text for message in history if message.kind == "user"]
     if users:
         assert [m for m in sent if m["role"] == "user"][-1]["content"].endswith(users[-1])
@@ -88,7 +93,7 @@ def test_our_policies_never_give_a_faulty_prompt(messages, spec, data):
 def test_a_prompt_is_refused_only_when_the_essentials_do_not_fit(messages, limit, keep_first):
     everything = chat_under("keep-all", messages).prompt().messages
     last_user = max((i for i, m in enumerate(everything) if m["role"] == "user"), default=None)
-    essentials = [m for m in everything[:1] if m["role"] in ("system", "developer")]
+    essentials = [m for m in everything if m["role"] in ("system", "developer")]
     if last_user is not None:
         calls = [i for i, m in enumerate(everything) if i > last_user and m.get("tool_calls")]
         last_round = everything[calls[-1] :] if calls else []
@@ -103,6 +108,7 @@ def test_a_prompt_is_refused_only_when_the_essentials_do_not_fit(messages, limit
 def test_the_window_is_the_longest_run_of_newest_whole_turns(sizes, limit):
     messages = [m for asked, said in sizes for m in (user("u" * asked), assistant("a" * said))]
     messages.append(user())
+    limit = max([limit, *map(sum, sizes)])  # A turn that can never fit displaces no other.
     fitting = next(
         messages[start:]
         for start in range(0, len(messages), 2)

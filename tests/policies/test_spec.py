@@ -26,7 +26,7 @@ from tests.talk import chat_under, held, turns
         ("windows", "no policy 'windows' (did you mean window?)"),
         ("os.path:join=1", "no policy 'os.path'"),
         ("", "no policy ''"),
-        ("keep-all:max_tokens=5", "it takes none"),
+        ("keep-all:max_tokens=5", "no parameter 'max_tokens'"),
         ("langchain4j-messages:max_tokens=5", "no parameter 'max_tokens'"),
         ("langchain4j-tokens:system_first=maybe", "takes true or false"),
         ("langchain-trim:start_on=robot", "start_on takes human, ai"),

@@ -112,7 +112,7 @@ def test_a_reply_over_the_budget_goes_and_its_question_follows():
 
 def test_the_system_message_is_one_first_and_current():
     chat = chat_under("window:max_messages=4", user(), system("one"), assistant())
-    chat.add({"role": "developer", "content": "one"}, *turns(3))
+    chat.add(system("one"), *turns(3))
     assert held(chat) == [1, 8, 9]
     chat.add(system("two"), user())
     assert chat.prompt().messages == [system("two"), user(), assistant(), user()]

@@ -148,7 +148,7 @@ def _few(evidence: Evidence) -> str:
             f"them from an earlier turn; advice takes at least {_LEAST_NEEDS} and "
             f"{_LEAST_FAR_NEEDS}."
         )
-    return f"{found} Bring more conversations, or add facts of your own. The costs still hold."
+    return f"{found} Bring more conversations, or add facts of your own."
 
 
 def _why_not_all(bound: Row) -> str:

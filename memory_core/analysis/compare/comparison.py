@@ -10,6 +10,7 @@ from memory_core.analysis.compare.search import Plan, Progress, Search
 from memory_core.analysis.compare.study import Study
 from memory_core.analysis.compare.wording import percent
 from memory_core.messages import counted
+from memory_core.policies.reasons import defects_sentence
 from memory_core.policies.spec import in_words, parse_spec
 from memory_core.policies.summary import by_model
 
@@ -63,7 +64,7 @@ class Comparison:
                 f" Conversations{which} with no miss: {clean:,} of {self.needy:,} ({share}), "
                 f"under {in_words(row.spec)}."
             )
-        return sentence
+        return f"{sentence} {defects_sentence(self.rows[0].defects)}".rstrip()
 
     @property
     def assumptions(self) -> list[str]:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Protocol
 
-from memory_core.edits import edited
+from memory_core.edits import Edit, edited
 from memory_core.engine.snapshot import Snapshot
 from memory_core.messages import readable, readable_data
 from memory_core.records import StepTaken
@@ -22,6 +22,7 @@ class Presence:
         self._standing: dict[str, set[str]] = {}
         self._record: StepTaken | None = None
         self._changed: set[int | None] = set()
+        self._cuts: list[Edit] = []
 
     def has(self, record: StepTaken, value: str) -> bool:
         """A step that could not fit has nothing."""
@@ -29,7 +30,9 @@ class Presence:
             return False
         if record is not self._record:
             self._record = record
-            self._changed = {edit.seq for edit in record.edits} | {a.seq for a in record.altered}
+            edits = [edit for edit in record.edits if edit.kind != "no_reasoning"]
+            self._cuts = [edit for edit in edits if edit.kind != "mask"]
+            self._changed = {edit.seq for edit in edits} | {a.seq for a in record.altered}
         holders = self._finder.holders(value)
         for start, stop in record.spans:
             for index in range(bisect_left(holders, start), bisect_left(holders, stop)):
@@ -53,6 +56,5 @@ class Presence:
             if altered.ref not in standing:
                 standing[altered.ref] = find(readable_data(sources.message(altered.ref)))
             yield standing[altered.ref]
-        for edit in record.edits:
-            if edit.kind != "mask":
-                yield find(readable(edited(self._past.messages[edit.seq], edit)))
+        for edit in self._cuts:
+            yield find(readable(edited(self._past.messages[edit.seq], edit)))

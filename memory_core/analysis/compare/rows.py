@@ -74,6 +74,7 @@ class Row:
     problems: dict[str, int]
     invalid_prompts: int
     too_large: int
+    defects: int
     largest_prompt: int
 
     @property
@@ -147,6 +148,7 @@ class Pricer:
             problems=problems,
             invalid_prompts=len(trial.faulty) + sound,
             too_large=trial.too_large,
+            defects=trial.defects,
             largest_prompt=max(trial.sound + trial.faulty, default=0),
         )
 

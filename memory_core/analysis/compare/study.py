@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 from memory_core.analysis.compare.cache import cache_usage
@@ -47,6 +48,8 @@ class Trial:
     """Indexes into the study's `uses`, rising."""
     problems: Counter[str] = field(default_factory=Counter)
     too_large: int = 0
+    defects: int = 0
+    """The messages that were left out as defects of the transcript."""
     sound: "array[int]" = field(default_factory=lambda: array("q"))
     """The tokens of each prompt in which the checker found no fault."""
     faulty: "array[int]" = field(default_factory=lambda: array("q"))
@@ -122,6 +125,7 @@ class Study:
 
     def _measure(self, trial: Trial, number: int, past: Snapshot, spec: str) -> None:
         subject, policy = self.subjects[number], parse_spec(spec)
+        trial.defects += past.defects
         for step, bound, problems in zip(
             past.steps, subject.bound.steps, problems_by_step(past), strict=True
         ):
@@ -147,8 +151,10 @@ class Study:
             read, written = summariser_usage(past)
         trial.summariser = (trial.summariser[0] + read, trial.summariser[1] + written)
 
-        records, presences = {s.seq: s._record for s in past.steps}, self.presences(number, past)
-        for index in self._ranges[number]:
-            need = self.uses[index].need
-            if not presences[need.kind == OWN].has(records[need.step], need.value):
-                trial.missed.append(index)
+        steps, presences = {step.seq: step for step in past.steps}, self.presences(number, past)
+        for seq, indexes in groupby(self._ranges[number], lambda index: self.uses[index].need.step):
+            record = steps[seq]._record
+            for index in indexes:
+                need = self.uses[index].need
+                if not presences[need.kind == OWN].has(record, need.value):
+                    trial.missed.append(index)

@@ -19,6 +19,7 @@ COLUMNS = (
     *("prompt_messages", "prompt_tokens", *_KINDS.values(), "reply_tokens"),
     *("max_tokens", "max_messages", "evicted", "eviction_reasons", "problems"),
     *(f"reported_{key}" for key in _REPORTED),
+    "defects",
 )
 
 
@@ -39,4 +40,5 @@ def step_rows(id: str, title: str | None, past: Snapshot) -> Iterator[list[Cell]
             " ".join(dict.fromkeys(eviction.reason for eviction in moment.evicted)),
             " ".join(problem.code for problem in moment.problems),
             *(step.report.get(key) for key in _REPORTED),
+            past.defects,
         ]

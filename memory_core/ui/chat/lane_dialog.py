@@ -6,6 +6,7 @@ from memory_core.engine.arguments import new_id
 from memory_core.engine.conversation import Conversation, version_of
 from memory_core.engine.listing import listing
 from memory_core.errors import InvalidInput
+from memory_core.messages import Message
 from memory_core.ui import links
 from memory_core.ui.chat.lanes import LETTERS, Lane, show_lanes, successor_of, usable
 from memory_core.ui.frame import plain_errors, stay_admitted
@@ -49,8 +50,12 @@ def _put(lane: Lane, number: int, lanes: list[Lane]) -> None:
     show_lanes([*lanes[:number], lane, *lanes[number + 1 :]])
 
 
+def _is_system_prompt(message: Message) -> bool:
+    return message.role == "system" and not message.in_place
+
+
 def _system_prompt(chat: Conversation, lanes: list[Lane]) -> None:
-    held = [message.text for message in chat.window() if message.kind == "system"]
+    held = [message.text for message in chat.window() if _is_system_prompt(message)]
     text = st.text_area("System prompt", plain(held[-1]) if held else "", height=160)
     if st.button("Set the system prompt", type="primary"):
         if not text.strip():

@@ -22,7 +22,7 @@ def spark_figure(past: Snapshot, max_tokens: int | None) -> dict[str, Any]:
     last = past.state.turn
     first = max(last - _TURNS + 1, past.messages[0].turn)
     smallest_first = sorted(past.steps, key=lambda step: (step.turn, step.prompt.tokens))
-    largest = {step.turn: step._record for step in smallest_first if step.turn >= first}
+    largest = {step.turn: step._stored for step in smallest_first if step.turn >= first}
     tokens = {turn: step.tokens for turn, step in largest.items()}
     left = {turn: count for turn, count in past.evictions_per_turn.items() if turn >= first}
     said = {m.turn: in_hover(readable(m), 40) for m in past.messages if m.kind == "user"}

@@ -4,10 +4,18 @@ import time
 from itertools import pairwise
 
 from memory_core.analysis.checker import Problem
+from memory_core.analysis.truncation import truncation
 from memory_core.engine.snapshot import Snapshot
 from memory_core.messages import Message
 from memory_core.spans import covers
-from memory_core.ui.bubbles import FOLD_AT, bubble, message_bubble, problem_box, rule
+from memory_core.ui.bubbles import (
+    FOLD_AT,
+    bubble,
+    message_bubble,
+    problem_box,
+    rule,
+    truncation_box,
+)
 from memory_core.ui.chat.beyond import Beyond
 from memory_core.ui.clicks import Click, button
 from memory_core.ui.replies import Job
@@ -31,7 +39,7 @@ def stored_html(
     held = {message.seq: message for message in past.state.window.held}
     reasons = {eviction.seq: eviction.explanation for eviction in past.evictions}
     pinned = past.state.pinned_turns if can_pin else frozenset()
-    last_sent = past.steps[-1]._record.spans if past.steps else ()
+    last_sent = past.steps[-1]._spans if past.steps else ()
 
     def html_of(message: Message) -> str:
         is_pinned = message.turn in pinned and message.kind != "system"
@@ -74,6 +82,8 @@ def stored_html(
     else:
         parts.append(beyond.remarks)
         parts += (problem_box(problem, " in the last prompt") for problem in problems)
+        if past.steps:
+            parts.append(truncation_box(truncation(past, past.steps[-1], held.values)))
     return "".join(parts)
 
 

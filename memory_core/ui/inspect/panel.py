@@ -18,6 +18,7 @@ from memory_core.ui.bubbles import (
     note,
     problem_box,
     rule,
+    truncation_box,
 )
 from memory_core.ui.inspect.beyond import hit_bubble
 from memory_core.ui.literal import in_html
@@ -37,7 +38,7 @@ def heading_html(timeline: Timeline, moment: Moment) -> str:
     if step.observed:
         badge, meaning = "Observed", "This prompt was really sent."
     # What a logged application added to a message is among the extras.
-    added = {each.seq for each in step._record.altered if each.kind != "rewritten"}
+    added = {each.seq for each in step._stored.altered if each.kind != "rewritten"}
     parts = [
         (m.kind, min(m.tokens, m.whole.tokens) if m.whole and m.seq in added else m.tokens)
         for m in timeline.sent(moment)
@@ -72,12 +73,13 @@ def prompt_html(
     """
     messages, step = timeline.past.messages, moment.step
     before = timeline.moments[moment.index - 1] if moment.index else None
+    sent_before = before.spans if before else ()
     reasons = {eviction.seq: eviction.explanation for eviction in moment.evicted}
     # Its reason names the turn before, in whose prompts it still was.
     by_reply = {e.seq for e in moment.evicted if before and e.after_seq == before.step.seq}
     faulty = {problem.seq for problem in moment.problems}
-    sent, altered = timeline.sent(moment), {each.seq: each.kind for each in step._record.altered}
-    opening = 1 if sent and sent[0].kind == "system" else 0
+    sent, altered = timeline.sent(moment), {each.seq: each.kind for each in step._stored.altered}
+    opening = next((at for at, each in enumerate(sent) if each.kind != "system"), len(sent))
     rows = [*sent[:opening], *(messages[seq] for seq in reasons), *sent[opening:]]
 
     def html_of(message: Message) -> str:
@@ -94,7 +96,7 @@ def prompt_html(
             )
         tags = ["⚠ problem"] * (seq in faulty) + ["◆ only here"] * (seq in only)
         classes += " ml-only" * (seq in only)
-        if before and not covers(before.spans, seq):
+        if before and not covers(sent_before, seq):
             tags.append("+ new" if seq >= before.step.seq else "↩ back")
         if seq in altered and message.whole:
             was = f"The history has: “{excerpt(readable(message.whole), 160)}”"
@@ -103,6 +105,7 @@ def prompt_html(
         return message_bubble(message, tags=tags, classes=classes, seq=True, action=action(message))
 
     parts = [problem_box(problem) for problem in moment.problems]
+    parts.append(truncation_box(timeline.truncated.get(moment.index, "")))
     if step.damaged:
         parts.append(bubble("damaged", "Part of this step could not be read from the store."))
     carried, extras = _carried(timeline, moment, found), _extras(timeline, moment, sent)
@@ -152,7 +155,7 @@ def _carried(timeline: Timeline, moment: Moment, found: Collection[int]) -> dict
 def _extras(timeline: Timeline, moment: Moment, sent: list[Message]) -> dict[int, str]:
     """The messages that a logged application put in, by the seq that they stand before."""
     extras: dict[int, str] = {}
-    for number, each in enumerate(each for each in moment.step._record.altered if each.seq is None):
+    for number, each in enumerate(each for each in moment.step._stored.altered if each.seq is None):
         data, at = timeline.past.sources.message(each.ref), each.position - number
         seq = sent[at].seq if at < len(sent) else UNSAVED
         extras[seq] = extras.get(seq, "") + bubble(

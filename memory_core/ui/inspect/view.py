@@ -8,6 +8,7 @@ import streamlit as st
 
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.messages import counted
+from memory_core.policies.reasons import defects_sentence
 from memory_core.ui import links
 from memory_core.ui.bubbles import column, message_bubble, note, rule, scrolling
 from memory_core.ui.checks.form import remember_button
@@ -33,23 +34,27 @@ def summary(timeline: Timeline) -> str:
     if 0 < observed < len(moments):
         kind = f"{observed:,} observed"
     missed = len(timeline.cache_misses)
+    cut = len(timeline.truncated)
     faulty = sum(bool(moment.problems) for moment in moments)
     return (
         f"{counted(past.state.turn, 'turn')}, {counted(len(moments), 'step')} ({kind}), "
         f"{counted(len(past.evictions), 'eviction')}, "
         + (f"{counted(faulty, 'step')} with a problem" if faulty else "no problems")
         + (f", {missed:,} cache miss{'es' * (missed > 1)}" if missed else "")
+        + (f", {counted(past.defects, 'message')} left out as defects" if past.defects else "")
+        + (f", {counted(cut, 'prompt')} cut by the endpoint" if cut else "")
     )
 
 
 def cost(timeline: Timeline) -> str:
     prompts, summariser = timeline.input_tokens, timeline.summariser_tokens
-    if not summariser:
-        return f"Cost: the prompts add up to {counted(prompts, 'token')}."
-    return (
-        f"Cost: {counted(prompts + summariser, 'token')}, of which {prompts:,} are prompts and "
-        f"{summariser:,} what the model read and wrote to summarise."
-    )
+    sentence = f"Cost: the prompts add up to {counted(prompts, 'token')}."
+    if summariser:
+        sentence = (
+            f"Cost: {counted(prompts + summariser, 'token')}, of which {prompts:,} are prompts "
+            f"and {summariser:,} what the model read and wrote to summarise."
+        )
+    return f"{sentence} {defects_sentence(timeline.past.defects)}".rstrip()
 
 
 def draw_charts(figure: go.Figure, timeline: Timeline, index: int) -> None:
@@ -94,7 +99,7 @@ def draw_panel(timeline: Timeline, moment: Moment, found: Sequence[int]) -> Call
 def _part_choice(timeline: Timeline, moment: Moment) -> tuple[str, int]:
     """The part to show, and the index of the summary's version."""
     summaries = timeline.past.summaries
-    searched = timeline.recalls or any(m.step._record.missed for m in timeline.moments)
+    searched = timeline.recalls or any(m.step._stored.missed for m in timeline.moments)
     parts = ["Prompt", *["Summary"] * bool(summaries), *["Recall"] * bool(searched)]
     if not parts[1:]:
         return "Prompt", 0

@@ -1,0 +1,32 @@
+import pytest
+from langchain_core.messages import HumanMessage
+
+from memory_core import InvalidInput, Memory, fit
+from tests.talk import assistant, sample, user
+
+FOREIGN = [
+    ("Anthropic's", user([{"type": "tool_result", "tool_use_id": "t", "content": "ok"}])),
+    ("Gemini's", {"role": "model", "parts": [{"text": "Hi"}]}),
+    ("Responses", {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"}),
+    ("Responses", {"type": "reasoning", "summary": []}),
+    ("Bedrock", assistant([{"toolUse": {"toolUseId": "t", "name": "f", "input": {}}}])),
+    ("Vercel", assistant([{"type": "tool-call", "toolCallId": "t", "toolName": "f"}])),
+    ("Vercel", {"role": "user", "parts": [{"type": "text", "text": "Hi"}]}),
+    ("Pydantic AI", {"kind": "request", "parts": []}),
+    ("LangChain", HumanMessage("Hi")),
+]
+
+
+@pytest.mark.parametrize(("name", "message"), FOREIGN)
+def test_another_providers_shape_is_refused_by_name(name, message):
+    with pytest.raises(InvalidInput, match=f"Message 2 is in .*{name}"):
+        fit([user(), message])
+    chat = Memory().conversation("c")
+    with pytest.raises(InvalidInput, match=f"The message is in .*{name}"):
+        chat.add(message)
+    assert chat.history() == []
+
+
+def test_anthropics_blocks_never_give_a_lone_result():
+    with pytest.raises(InvalidInput, match=r"Anthropic's shape \(a tool_use block\)"):
+        fit(sample("anthropic-blocks-in-fit"), "window:max_messages=2")
