@@ -13,7 +13,7 @@ from memory_core.errors import InvalidInput, StoreError
 from memory_core.locations import write_private
 from memory_core.models.embedders import LocalEmbedder, OpenAIEmbedder
 from memory_core.models.endpoint import OPENAI_URL, default_base_url
-from memory_core.models.openai_model import OpenAIModel
+from memory_core.models.openai_model import OpenAIModel, read_parameters
 from memory_core.models.quoting_reader import quoting_reader
 from memory_core.models.reply import Model
 
@@ -32,6 +32,7 @@ _SAVED = {
     "timeout": int,
     "counter": str,
     "embedding_model": str,
+    "parameters": str,
 }
 
 
@@ -47,6 +48,8 @@ class Settings:
     embedding_model: str = ""
     """At the endpoint. Without one, or while the endpoint is off, the local model is used."""
     tariffs: tuple[Tariff, ...] = TARIFFS
+    parameters: str = ""
+    """Further request parameters for `base_url`, as the JSON object that was typed."""
 
     @property
     def environment_key(self) -> str:
@@ -63,7 +66,8 @@ class Settings:
     def endpoint(self) -> OpenAIModel:
         # An empty address must be refused, not taken for the default, which would get the key.
         name, url = self.model_name or _DEFAULT_MODEL, self.base_url or "missing"
-        return OpenAIModel(name, url, self.key, timeout=self.timeout)
+        parameters = read_parameters(self.parameters, "The field Request parameters")
+        return OpenAIModel(name, url, self.key, timeout=self.timeout, extra_body=parameters)
 
     @cached_property
     def embedder(self) -> LocalEmbedder | OpenAIEmbedder:
@@ -88,7 +92,9 @@ def load_settings(path: Path) -> Settings:
         settings = replace(settings, counter=DEFAULT_COUNTER)
     if os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL"):
         if (url := default_base_url()) != settings.base_url:  # The saved names are another's.
-            settings = replace(settings, base_url=url, model_name="", embedding_model="")
+            settings = replace(
+                settings, base_url=url, model_name="", embedding_model="", parameters=""
+            )
         name = os.environ.get("OPENAI_MODEL") or settings.model_name or _DEFAULT_MODEL
         settings = replace(settings, use_endpoint=True, model_name=name)
     return settings
@@ -105,7 +111,7 @@ def save_settings(settings: Settings, path: Path) -> None:
     saved = {key: getattr(settings, key) for key in _SAVED}
     saved["prices"] = {t.name: {key: getattr(t, key) for key in EDITABLE} for t in settings.tariffs}
     if "@" in settings.base_url or "?" in settings.base_url:  # It may hold a password.
-        del saved["base_url"], saved["model_name"], saved["embedding_model"]
+        del saved["base_url"], saved["model_name"], saved["embedding_model"], saved["parameters"]
     try:
         write_private(path, [json.dumps(saved, indent=2).encode()])
     except OSError as error:

@@ -8,6 +8,7 @@ from memory_core.engine.memory import Memory
 from memory_core.errors import InvalidInput
 from memory_core.hosting.settings import PRESETS, Settings
 from memory_core.messages import counted, excerpt
+from memory_core.models.openai_model import PARAMETERS_EXAMPLE, PARAMETERS_VARIABLE
 from memory_core.ui.frame import plain_errors
 from memory_core.ui.literal import in_markdown, plain
 from memory_core.ui.workspace import Workspace
@@ -30,7 +31,7 @@ def endpoint_form(space: Workspace) -> None:
     # A key belongs to its endpoint: it is neither carried over to another nor sent to the browser.
     is_saved = url == saved.base_url
     draft = replace(saved, base_url=url, api_key=saved.api_key * is_saved)
-    draft = replace(draft, embedding_model=saved.embedding_model * is_saved)
+    draft = replace(draft, embedding_model=saved.embedding_model * is_saved, parameters="")
     hint = "Needed" if preset == "OpenAI" else "Local servers need none"
     if draft.api_key or draft.environment_key:
         hint = "Set; type to replace it" if draft.api_key else "From OPENAI_API_KEY"
@@ -60,7 +61,14 @@ def endpoint_form(space: Workspace) -> None:
     timeout = row.number_input(
         "Timeout (seconds)", 1, 3600, min(max(saved.timeout, 1), 3600), width=150
     )
-    draft = replace(draft, model_name=(name or "").strip(), timeout=timeout)
+    parameters = st.text_input(
+        "Request parameters",
+        saved.parameters if is_saved else "",
+        key=f"parameters:{url}",
+        placeholder=f"Optional JSON, such as {PARAMETERS_EXAMPLE}",
+        help=f"Sent with every chat request to this endpoint. They add to {PARAMETERS_VARIABLE}.",
+    )
+    draft = replace(draft, model_name=(name or "").strip(), timeout=timeout, parameters=parameters)
 
     with st.container(horizontal=True):
         use = st.button("Use this model", type="primary")

@@ -32,6 +32,26 @@ def test_list_test_and_use_an_endpoint_whose_key_is_never_written(endpoint, home
     assert load_settings(home / "settings.json") == Settings(False, endpoint.url, "mock-large")
 
 
+def test_request_parameters_are_checked_sent_and_saved_for_their_endpoint(
+    endpoint, home, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_MODEL", "mock-small")
+    app = visit("settings")
+    labelled(app.text_input, "Request parameters").set_value("temperature=0").run()
+    press(app, "Use this model")
+    assert "must be a JSON object" in words(app)
+    assert workspace().settings.parameters == ""
+
+    labelled(app.text_input, "Request parameters").set_value('{"temperature": 0}').run()
+    press(app, "Use this model")
+    workspace().memory.conversation("c").send("Hi", load_settings(home / "settings.json").model)
+    assert endpoint.requests[-1]["temperature"] == 0
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{endpoint.url}/other")
+    assert load_settings(home / "settings.json").parameters == ""
+
+
 def test_the_environments_key_goes_only_to_its_own_endpoint(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     assert Settings().environment_key == KEY
