@@ -2,10 +2,13 @@ import itertools
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 
+from memory_core import Memory
+from memory_core.stores import open_store
 from tests.servers import writers
 from tests.servers.writers import assert_whole, opened, processes, talk
+from tests.talk import told
 
 PATIENCE = 180
 
@@ -94,3 +97,19 @@ def test_a_killed_writer_loses_no_acknowledged_turn_and_leaves_no_half(store_url
         # The last may have landed just before its writer could say so.
         assert labels in (stored, stored[:-1])
         assert len(set(stored)) == len(stored)
+
+
+def test_one_owners_conversations_that_race_all_reach_the_profile(store_url):
+    facts = [
+        "My name is Klaus.",
+        "I am allergic to peanuts.",
+        "I live in Oslo.",
+        "My order number is 0048213.",
+    ]
+    with Memory(store_url) as memory, ThreadPoolExecutor(len(facts)) as threads:
+        for owner in "abcde":
+            chats = [memory.conversation(owner + fact, owner=owner) for fact in facts]
+            list(threads.map(lambda chat, fact: chat.add(told(fact)), chats, facts))
+            assert sorted(line.text for line in memory.profile(owner).lines()) == sorted(facts)
+    with closing(open_store(store_url)) as store:
+        assert store.heads("", "pending") == []
