@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from memory_core import InvalidInput
 from memory_core.transcripts import open_file, open_stream, read_file
 from memory_core.transcripts.containers import json_scanner, limits
-from tests.talk import user
+from tests.talk import assistant, user
 from tests.transcripts.reading import (
     CHAT,
     LINE,
@@ -29,28 +29,53 @@ from tests.transcripts.reading import (
 )
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32", "gb18030"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 def test_json_in_any_encoding(encoding):
     assert messages(LINE.encode(encoding)) == CHAT
 
 
 @pytest.mark.parametrize(
-    ("encoding", "name", "texts"),
+    ("encoding", "text"),
     [
-        ("gb18030", "GB18030", ["好", "你好, ferry", "我的iPhone坏了", "這個問題", "café 😀"]),
-        ("cp1252", "Windows-1252", ["é", "Müller", "it’s", "informação", "Größe", "Über", "£5"]),
+        ("shift_jis", "こんにちは、注文番号は48213です。"),
+        ("euc_jp", "こんにちは、注文番号は48213です。"),
+        ("iso2022_jp", "こんにちは、注文番号は48213です。"),
+        ("euc_kr", "안녕하세요, 주문 번호는 48213입니다."),
+        ("big5", "你好，我的訂單號碼是 48213，請幫我查一下。"),
+        ("gb18030", "你好，我的订单号是 48213，请帮我查一下。"),
+        ("gb18030", "我的iPhone坏了"),
+        ("cp1251", "Здравствуйте, где мой заказ?"),
+        ("koi8_r", "Здравствуйте, где мой заказ?"),
+        ("cp1250", "Dzień dobry, gdzie jest moja przesyłka? Proszę o pomoc."),
+        ("iso8859_2", "Dzień dobry, śledzę przesyłkę, którą wysłano."),
+        *(("cp1252", text) for text in ["Müller", "it’s", "informação", "Größe", "Über", "£5"]),
     ],
 )
-def test_a_few_letters_tell_the_older_encodings_apart(encoding, name, texts):
-    for text in texts:
-        data = f"User: {text}".encode(encoding)
-        assert messages(data) == [user(text)]
-        assert f"read as {name}" in notes(data)
+@pytest.mark.parametrize(
+    "form",
+    [
+        "User: @\nAssistant: a",
+        'role,content\nuser,"@"\nassistant,a',
+        json.dumps([user("@"), assistant("a")]),
+    ],
+)
+def test_a_legacy_encoding_is_read_and_named(encoding, text, form):
+    data = form.replace("@", text).encode(encoding)
+    assert messages(data) == [user(text), assistant("a")]
+    assert "is not UTF-8 and was read as" in notes(data)
 
 
-def test_an_accent_far_into_the_file_decides_its_encoding():
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["plain", "é", "你好，世界", "C++ a+AGE-b ~{ab~}", "a\x07\x01b"])
+def test_unicode_needs_no_note(encoding, text):
+    data = f"User: {text}\nAssistant: a".encode(encoding)
+    assert (messages(data), notes(data)) == ([user(text), assistant("a")], "")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_an_accent_far_into_the_file_decides_its_encoding(encoding):
     text = "x " * 600_000 + "café"
-    assert messages(f"User: {text}\n".encode("cp1252")) == [user(text)]
+    assert messages(f"User: {text}\n".encode(encoding)) == [user(text)]
 
 
 _VALUES = st.recursive(

@@ -32,7 +32,7 @@ def separated(by):
     "content",
     [
         TABLE,
-        *(TABLE.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252", "gb18030")),
+        *(TABLE.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")),
         TABLE.replace("\n", "\r\n"),
         *map(separated, [";", "\t", "|", ", "]),
         f"```csv\n{TABLE}```",

@@ -2,28 +2,21 @@
 
 import codecs
 import io
-import json
-import re
 import sys
 from collections.abc import Callable
-from typing import IO, Any, NamedTuple
+from functools import partial
+from itertools import chain, islice, pairwise
+from typing import IO, Any
+
+import chardet
 
 from memory_core.errors import InvalidInput
 from memory_core.transcripts.format import UnknownFormat
 from memory_core.transcripts.notes import Notes
 
 _CHUNK = 1024 * 1024
-_LEGACY = {"gb18030": "GB18030", "cp1252": "Windows-1252"}
-_WIDE = "[^\0-\x7f]"
-# Read as GB18030, an accented letter swallows its neighbour and becomes a character in a word.
-_STRAY = re.compile(f"(?<=[A-Za-z])[㐀-\uffff](?!{_WIDE})|(?<!{_WIDE})[㐀-\uffff](?=[a-z])")
-
-
-class _Fault(NamedTuple):
-    line: int
-    around: bytes
-    after_wide_text: bool
-    at_end: bool
+_BLOCK = 4096
+_UNMARKED = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 
 
 class CutCharacter(InvalidInput):
@@ -43,66 +36,65 @@ def open_text(
 
 
 def encoding_of(file: IO[bytes], name: str) -> str:
-    """Reads the whole file, since its only accent may be on the last line."""
-    file.seek(0)
-    encoding = json.detect_encoding(file.read(4))
-    fault = _first_fault(file, encoding)
-    if fault is None:
-        return encoding
-    is_damaged = encoding == "utf-8-sig" or _is_mostly_utf8(fault)
-    if encoding == "utf-8" and not is_damaged:
-        for legacy in ("gb18030", "cp1252") if _is_chinese(fault.around) else ("cp1252",):
-            if _first_fault(file, legacy) is None:
-                return legacy
-    if fault.at_end and (is_damaged or _opens_as_json(file, encoding)):
-        cut = CutCharacter(f"{name}, line {fault.line}: the file is cut short.")
-        cut.encoding, cut.size = encoding, file.seek(0, io.SEEK_END) - len(fault.around)
-        raise cut
-    cause = "the text is damaged or in an unknown encoding; save it as UTF-8"
-    error = InvalidInput if is_damaged else UnknownFormat
-    raise error(f"{name}, line {fault.line}: {'the file is cut short' if fault.at_end else cause}.")
-
-
-def _opens_as_json(file: IO[bytes], encoding: str) -> bool:
-    file.seek(0)
-    return file.read(4).decode(encoding, "ignore").startswith(("{", "["))
+    """Return the codec that reads the whole file, or refuse it at the line where that fails."""
+    sample = _sample(file)
+    detected = chardet.detect(
+        sample,
+        # Among DOS and Macintosh code pages too, a short Windows file is often mistaken.
+        encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
+        # Without a byte order mark, these begin with a NUL; one further on is only text.
+        exclude_encodings=None if b"\0" in sample[:4] else _UNMARKED,
+        max_bytes=_CHUNK,
+        compat_names=False,
+        prefer_superset=not sample.isascii(),
+    )["encoding"]
+    # chardet names none for text with control codes, such as a terminal's colours.
+    encoding = detected or "utf-8"
+    if not encoding.startswith("utf") and _is_mostly_utf8(sample):
+        encoding = "utf-8"
+    _check_decoding(file, encoding, name, InvalidInput if detected else UnknownFormat)
+    return encoding
 
 
 def note_guess(encoding: str, notes: Notes) -> None:
-    if encoding in _LEGACY:
+    """Name a legacy encoding in the notes, since a file never says which it has."""
+    if not encoding.startswith(("utf", "ascii")):
         notes.warn(
-            f"The text is not UTF-8 and was read as {_LEGACY[encoding]}; if letters look wrong, "
-            "save it as UTF-8."
+            f"The text is not UTF-8 and was read as {encoding}; if letters look wrong, save it "
+            "as UTF-8."
         )
 
 
-def _first_fault(file: IO[bytes], encoding: str) -> _Fault | None:
+def _sample(file: IO[bytes]) -> bytes:
+    """Take up to 1 MB, skipping long runs of ASCII: the only accent may be on the last line."""
     file.seek(0)
-    decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
-    line, wide = 1, False
-    while True:
-        chunk = file.read(_CHUNK)
-        try:
-            text = decoder.decode(chunk, final=not chunk)
-        except UnicodeDecodeError as error:
-            line += error.object.count(b"\n", 0, error.start)
-            return _Fault(line, error.object, wide, at_end=not chunk)
-        if not chunk:
-            return None
-        line += text.count("\n")
-        wide = wide or not text.isascii()
+    blocks = chain([b"\xff"], iter(partial(file.read, _BLOCK), b""))
+    kept = (block for last, block in pairwise(blocks) if not (last.isascii() and block.isascii()))
+    return b"".join(islice(kept, _CHUNK // _BLOCK))
 
 
-def _is_mostly_utf8(fault: _Fault) -> bool:
-    """Then another encoding would garble all the rest to explain a few bytes."""
-    text = fault.around.decode("utf-8", "replace")
-    return fault.after_wide_text or len(re.findall(_WIDE, text)) > 2 * text.count("\ufffd")
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """Tell UTF-8 with a few damaged bytes, which any other encoding would garble throughout."""
+    text = sample.decode("utf-8", "replace")
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return beyond_ascii > 2 * text.count("\ufffd")
 
 
-def _is_chinese(sample: bytes) -> bool:
-    """Chardet and charset-normalizer both take a table with a few Chinese words for Western."""
-    text = sample.decode("gb18030", "ignore")
-    return 2 * len(_STRAY.findall(text)) <= len(re.findall(_WIDE, text))
+def _check_decoding(file: IO[bytes], encoding: str, name: str, refusal: type[InvalidInput]) -> None:
+    file.seek(0)
+    decoder, line = codecs.getincrementaldecoder(encoding)("surrogatepass"), 1
+    try:
+        while chunk := file.read(_CHUNK):
+            line += decoder.decode(chunk).count("\n")
+    except UnicodeDecodeError as error:
+        line += error.object.count(b"\n", 0, error.start)
+        raise refusal(
+            f"{name}, line {line}: the text is damaged or in an unknown encoding; save it as UTF-8."
+        ) from None
+    if unfinished := decoder.getstate()[0]:
+        cut = CutCharacter(f"{name}, line {line}: the file is cut short.")
+        cut.encoding, cut.size = encoding, file.tell() - len(unfinished)
+        raise cut
 
 
 class _View(io.RawIOBase):
