@@ -16,6 +16,8 @@ MAX_BYTES = 8 * 1024 * 1024
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# JSON inside JSON doubles each backslash.
+_ESCAPE = re.compile(r'(?:\\{1,4}u[0-9a-fA-F]{4})+|\\["\\/nrt]')
 
 
 def checked_copy(value: Any, what: str) -> Any:
@@ -90,6 +92,16 @@ def to_portable_json(value: Any) -> str:
         lambda found: f"\\u{ord(found[0]):04x}",
         json.dumps(value, ensure_ascii=False),
     )
+
+
+def unescaped(text: str) -> str:
+    """Replace JSON's escapes, such as \\u00e9, by their characters. The text need not be JSON."""
+    return _ESCAPE.sub(_characters, text)
+
+
+def _characters(escapes: re.Match[str]) -> str:
+    single = re.sub(r"\\+u", r"\\u", escapes[0])
+    return str(json.loads(f'"{single}"'))
 
 
 def to_bytes(text: str) -> bytes:

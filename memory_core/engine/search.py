@@ -11,8 +11,8 @@ from memory_core.engine.codec import decode_messages
 from memory_core.engine.soundness import most_messages
 from memory_core.engine.state import decode_state
 from memory_core.errors import InvalidInput, NewerDataError
-from memory_core.json_data import checked_copy
-from memory_core.messages import KINDS, Message, folded, readable
+from memory_core.json_data import checked_copy, unescaped
+from memory_core.messages import KINDS, Message, folded, makes_calls, readable
 from memory_core.stores import Head, Store
 
 Time = datetime | str | float
@@ -56,8 +56,7 @@ class Query(NamedTuple):
                 raise InvalidInput(f"{name} takes a dict whose keys are text, not {wanted!r}.")
             tests += [_of_metadata(key, make(value)) for key, value in wanted.items()]
         if self.text is not None:
-            holds = _holding(self.text)
-            tests.append(lambda message: holds(readable(message)))
+            tests.append(_text_test(self.text))
         return tests
 
 
@@ -89,6 +88,18 @@ def _role_test(role: object) -> Test:
             raise InvalidInput(f"There is no role {each!r}; use one of {', '.join(KINDS)}.")
     kinds = {KINDS[each] for each in roles}
     return lambda message: message.kind in kinds
+
+
+def _text_test(wanted: str) -> Test:
+    """Match the text as it is stored, and in tool calls and results also with escapes decoded."""
+    holds = _holding(wanted)
+
+    def test(message: Message) -> bool:
+        text = readable(message)
+        has_escapes = "\\" in text and (message.kind == "tool" or makes_calls(message))
+        return holds(text) or (has_escapes and holds(unescaped(text)))
+
+    return test
 
 
 def _of_metadata(key: str, holds: Callable[[Any], bool]) -> Test:

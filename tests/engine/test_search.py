@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 
@@ -23,6 +24,21 @@ def test_it_finds_evicted_messages_calls_and_results(memory):
     ]
     assert places(memory.search("48213", role=["tool", "user"], owner="k")) == [0, 2]
     assert memory.search("48213", owner="K") == memory.search(conversation="other") == []
+
+
+@pytest.mark.parametrize("wanted", ["青岛", "CAFÉ 😀", 'say "hi" twice', "a/b"])
+def test_it_finds_what_calls_and_results_hold_as_escapes(wanted, memory):
+    held = json.dumps({"at": '青岛 café 😀 say "hi"\ntwice a/b'}).replace("/", "\\/")
+    chat = memory.conversation("c")
+    chat.add(user(held), call("a", arguments=held), result("a", f"Cut short: {held[:-2]}"))
+    assert places(memory.search(wanted)) == [1, 2]
+
+
+def test_escapes_are_found_in_json_within_json_and_also_as_they_are_written(memory):
+    nested = json.dumps({"body": json.dumps("青岛"), "path": "C:\\new"})
+    memory.conversation("c").add(user(), call("a"), result("a", nested))
+    for wanted in ("青岛", "u9752", "C:\\new"):
+        assert places(memory.search(wanted)) == [2]
 
 
 def test_developer_counts_as_system(memory):

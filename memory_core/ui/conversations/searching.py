@@ -14,7 +14,8 @@ from memory_core.engine.memory import Memory
 from memory_core.engine.search import Hit
 from memory_core.errors import InvalidInput
 from memory_core.json_data import to_json
-from memory_core.messages import excerpt, readable
+from memory_core.json_data import unescaped
+from memory_core.messages import excerpt, folded, readable
 from memory_core.ui import links
 from memory_core.ui.bubbles import html_bubble, note
 from memory_core.ui.literal import distinct, in_html, plain
@@ -121,6 +122,8 @@ def _passage_html(whole: str, text: str) -> str:
 
 def _draw_hit(hit: Hit, name: str, text: str) -> None:
     message, whole = hit.message, readable(hit.message)
+    if folded(text) not in folded(whole):  # It was found among a tool's escapes.
+        whole = unescaped(whole)
     written = f"{message.created_at.astimezone():%Y-%m-%d %H:%M}"
     figures = f"{excerpt(name, 40)} · turn {message.turn} · {written}"
     metadata = excerpt(to_json(message.metadata), 160) if message.metadata else ""
