@@ -16,23 +16,29 @@ from memory_core.transcripts.readers import (
     langchain,
     langchain4j,
     openai_chat,
+    otel_parts,
     responses,
     sharegpt,
 )
 from memory_core.transcripts.times import micros, order_of_dates
 from memory_core.transcripts.tools import read_tools
 from memory_core.transcripts.transcript import Transcript
+from memory_core.transcripts.unsupported import check_message
 
 # Each message goes to the first that recognises it, so it reads alike in whatever list it stands.
-DIALECTS = tuple(
-    reader.DIALECT
-    for reader in (langchain, langchain4j, sharegpt, gemini, anthropic, responses, openai_chat)
-)
+_READERS = (langchain, langchain4j, sharegpt, gemini, otel_parts, anthropic, responses, openai_chat)
+DIALECTS = tuple(reader.DIALECT for reader in _READERS)
 
 _LISTS = ("contents", "conversations", "conversation", "input", "items", "data", "history")
 _SYSTEMS = ("system", "instructions", "systemInstruction", "system_instruction")
+# No provider's, but data sets and logs have them, sometimes as a copy of the first message.
+_LOGGED_SYSTEMS = ("system_prompt", "systemPrompt")
 _TIMES = ("created_at", "timestamp", "createdAt", "create_time", "time")
 _TITLES = ("title", "id", "conversation_id", "session_id")
+_IDS = (
+    *("id", "conversation_id", "conversationId", "session_id", "sessionId", "thread_id", "chat_id"),
+    *("user", "user_id", "userId", "customer_id"),
+)
 
 
 def read_request(value: Any, place: str, notes: Notes) -> Transcript:
@@ -44,21 +50,28 @@ def read_request(value: Any, place: str, notes: Notes) -> Transcript:
         body = body["config"] | body
     items = [Placed(f"{place}, message {n}", item) for n, item in enumerate(_items(body, place), 1)]
     draft = Draft(notes)
-    _add_system(body, place, draft)
-    add_messages(items, draft)
+    _add_system(body, [item for _, item in items], place, draft)
+    is_responses = list_key(body) == "input"
+    add_messages(items, draft, is_responses)
     replies = [reply for reply in _replies(body) if not items or reply != items[-1].value]
-    add_messages([Placed(f"{place}, the reply", reply) for reply in replies], draft)
+    add_messages([Placed(f"{place}, the reply", reply) for reply in replies], draft, is_responses)
     title = next((body[key] for key in _TITLES if body.get(key)), None)
-    return draft.transcript(title, read_tools(body, place, notes))
+    return draft.transcript(title, read_tools(body, place, notes), map(body.get, _IDS))
 
 
-def add_messages(items: list[Placed], draft: Draft) -> None:
+def add_messages(items: list[Placed], draft: Draft, is_responses: bool = False) -> None:
+    """Add each item in its own dialect. `is_responses` says that they are that API's input."""
+    for place, item in items:
+        check_message(item, place)
+    dialects = [dialect_of(item) for _, item in items]
+    is_responses = is_responses or responses.DIALECT in dialects
     written = [_written(item) for _, item in items]
     day_first = order_of_dates(written)
-    for (place, item), time in zip(items, written, strict=True):
+    for (place, item), known, time in zip(items, dialects, written, strict=True):
         if not isinstance(item, dict):
             raise InvalidInput(f"{place} holds {describe_type(item)}, not a message.")
-        dialect = dialect_of(item) or openai_chat.DIALECT
+        is_newer_item = is_responses and responses.may_be_item(item)
+        dialect = known or (responses.DIALECT if is_newer_item else openai_chat.DIALECT)
         draft.at(place, None if time is None else _micros(time, day_first, draft.notes))
         with shaped_as(place, dialect.name):
             dialect.add(item, place, draft)
@@ -116,14 +129,20 @@ def _items(body: Json, place: str) -> list[Any]:
     return listed
 
 
-def _add_system(body: Json, place: str, draft: Draft) -> None:
-    for key in _SYSTEMS:
-        if system := body.get(key):
-            draft.at(f'{place}, "{key}"')
-            with shaped_as(f'{place}, "{key}"', "a system message"):
-                blocks = system.get("parts", system) if isinstance(system, dict) else system
-                blocks = blocks if isinstance(blocks, list) else [blocks]
-                draft.say("system", list(map(anthropic.part_of, blocks)))
+def _add_system(body: Json, items: list[Any], place: str, draft: Draft) -> None:
+    has_own = any(isinstance(item, dict) and item.get("role") == "system" for item in items)
+    for key in _SYSTEMS if has_own else (*_SYSTEMS, *_LOGGED_SYSTEMS):
+        if not (system := body.get(key)):
+            continue
+        where = f'{place}, "{key}"'
+        draft.at(where)
+        with shaped_as(where, "a system message"):
+            blocks = system.get("parts", system) if isinstance(system, dict) else system
+            blocks = blocks if isinstance(blocks, list) else [blocks]
+            if all(isinstance(block, dict) and "role" in block for block in blocks):
+                add_messages([Placed(where, block) for block in blocks], draft)
+            elif parts := anthropic.parts_of(blocks, draft.notes):
+                draft.say("system", parts)
 
 
 def _replies(body: Json) -> list[Any]:

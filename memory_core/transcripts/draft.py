@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,7 +10,7 @@ from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_DEPTH, Json, to_bytes, to_json
 from memory_core.messages import checked_message, excerpt
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.parts import Content, as_text, content_of, text_part
+from memory_core.transcripts.parts import Content, content_of, function_call, text_part
 from memory_core.transcripts.transcript import Transcript
 
 _MEDIA_SET_ASIDE = (
@@ -64,18 +64,20 @@ class Draft:
             reply["content"] += [text_part(content)] if isinstance(content, str) else content
         reply.update(_filled(fields))
 
-    def reason(self, kind: str, **fields: Any) -> None:
-        """Kept as OpenRouter does, which has room for signatures; `kind` is one of its text,
-        summary and encrypted. It is not counted, as providers drop or bill it in their own ways.
+    def reason(self, kind: str, signer: str | None = None, **fields: Any) -> None:
+        """Add reasoning in OpenRouter's shape; `kind` is one of its text, summary and encrypted.
+
+        `signer` is OpenRouter's `format`: the provider that a signature or encrypted data is for.
         """
         if filled := _filled(fields):
             detail = {"type": f"reasoning.{kind}", **filled}
+            if signer and filled.keys() & {"signature", "data"}:
+                detail["format"] = signer
             self._open_reply().setdefault("reasoning_details", []).append(detail)
 
     def call(self, name: Any, arguments: Any, call_id: Any = None, **fields: Any) -> None:
-        function = {"name": name, "arguments": as_text(arguments) or "{}"}
-        given = str(call_id) if call_id else self._made_id(function)
-        call = {"id": given, "type": "function", "function": function, **_filled(fields)}
+        call = function_call(name, arguments, str(call_id or "")) | _filled(fields)
+        call["id"] = call["id"] or self._made_id(call["function"])
         self._open_reply().setdefault("tool_calls", []).append(call)
         self._unanswered.append(call)
 
@@ -121,7 +123,10 @@ class Draft:
         if last.get("role") == "assistant" and is_text:
             self._reply = self._messages[-1] = {**last, "content": [text_part(last["content"])]}
 
-    def transcript(self, title: Any = None, tools: list[Json] | None = None) -> Transcript:
+    def transcript(
+        self, title: Any = None, tools: list[Json] | None = None, ids: Iterable[Any] = ()
+    ) -> Transcript:
+        """Check the messages and finish. `ids` are what the file identifies the conversation by."""
         with shaped_as(self._place, "a message"):
             self.end_reply()
         messages = [
@@ -130,7 +135,10 @@ class Draft:
         ]
         times = [micros for _, micros in self._origins]
         named = excerpt(str(title), 200) if isinstance(title, str | int) else ""
-        return Transcript(named, messages, tools, times if any(times) else None)
+        source_id = "\n".join(str(id) for id in ids if isinstance(id, str | int)) or None
+        return Transcript(
+            named, messages, tools, times if any(times) else None, source_id=source_id
+        )
 
     def _finish_content(self, message: Json) -> None:
         parts = message["content"]

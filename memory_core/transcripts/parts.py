@@ -3,7 +3,10 @@
 import json
 from typing import Any
 
+from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
+from memory_core.messages import describe_type, excerpt
+from memory_core.transcripts.notes import Notes
 
 Content = str | list[Json]
 
@@ -20,12 +23,27 @@ def image_part(url: str, detail: str | None = None) -> Json:
 
 
 def media_part(mime: str | None, data: str | None, url: str | None = None) -> Json:
-    """An attachment, given as base64 `data` or by its address."""
-    mime = mime or "application/octet-stream"
-    inline = f"data:{mime};base64,{data}"
-    if mime.startswith("image"):
+    """Make an attachment from base64 `data` or an address. `mime` may be a bare kind: "audio"."""
+    inline = f"data:{mime or 'application/octet-stream'};base64,{data}"
+    if mime and mime.startswith("image"):
         return image_part(inline if data else url or "")
-    return {"type": "file", "file": {"file_data": inline} if data else {"file_id": url or ""}}
+    if data:
+        return {"type": "file", "file": {"file_data": inline}}
+    # OpenAI's shape has no place for the type of a file that is not inline; this is LiteLLM's.
+    typed = {"format": mime} if mime and "/" in mime else {}
+    return {"type": "file", "file": {"file_id": url or "", **typed}}
+
+
+def function_call(name: Any, arguments: Any, id: Any) -> Json:
+    """Make an entry of `tool_calls`."""
+    function = {"name": name, "arguments": as_text(arguments) or "{}"}
+    return {"id": id, "type": "function", "function": function}
+
+
+def leave_out_part(part: Any, notes: Notes) -> None:
+    """Count a part that has no form in OpenAI's messages, by its type or else its first key."""
+    kind = part.get("type") or next(iter(part), "") if isinstance(part, dict) else ""
+    notes.left_out(f"parts of the type {excerpt(str(kind), 40)!r}" if kind else "untyped parts")
 
 
 def content_of(content: Content) -> Content:
@@ -39,6 +57,13 @@ def as_text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return json.dumps(value, ensure_ascii=False)
+
+
+def words_of(value: Any, place: str) -> str:
+    """Give what a speaker said. Unlike a tool's data, a list or an object is not taken as text."""
+    if isinstance(value, dict | list):
+        raise InvalidInput(f"{place} has {describe_type(value)} where the message's text belongs.")
+    return as_text(value)
 
 
 def parsed(value: Any) -> Any:

@@ -19,6 +19,7 @@ from memory_core.transcripts.detection import Detected, detect
 from memory_core.transcripts.format import Format, Placed, UnknownFormat
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.transcript import Transcript
+from memory_core.transcripts.unsupported import UnsupportedFormat
 
 _EMPTY = "conversations without messages"
 _OTHER_FILES = "other files in the ZIP"
@@ -94,7 +95,7 @@ class Reading:
                     except UnknownFormat as error:
                         if len(members) == 1:
                             raise
-                        notes.left_out(_OTHER_FILES)
+                        notes.left_out(_unread_files(error))
                         if archive.is_exported(member):
                             notes.warn(str(error))
                     else:
@@ -121,7 +122,16 @@ class Reading:
             raise InvalidInput(" ".join([f"{self.name} has no messages.", *why[:1]]))
         for number, transcript in enumerate(chain(first, transcripts), 1):
             title = f"{stem} #{number}" if len(first) > 1 else stem
-            yield transcript if transcript.title else replace(transcript, title=title)
+            if transcript.title:
+                yield transcript
+            else:
+                yield replace(transcript, title=title, source_id=transcript.source_id or "")
+
+
+def _unread_files(error: UnknownFormat) -> str:
+    if isinstance(error, UnsupportedFormat):
+        return f"files with {error.what}, a format that is not read"
+    return _OTHER_FILES
 
 
 def _not_empty(transcripts: Iterator[Transcript], notes: Notes) -> Iterator[Transcript]:

@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import Any
 
 from memory_core.messages import describe_type, excerpt
-from memory_core.transcripts import bodies, call_logs, full
+from memory_core.transcripts import bodies, call_logs, full, unsupported
 from memory_core.transcripts.format import CutLastLine, Format, Placed, UnknownFormat
 from memory_core.transcripts.readers import chatgpt, claude_ai, requests, spring_ai, table
 
@@ -32,6 +32,8 @@ def identify(records: Iterator[Placed], name: str) -> tuple[Format, Iterator[Pla
     start = []
     try:
         for record in islice(records, _MOST_LOOKED_AT):
+            if not full.FORMAT.recognises(record.value):  # Ours keeps messages of any shape.
+                unsupported.check_record(record.value, record.place)
             start.append(record)
             if _settles_format(record.value):
                 break

@@ -7,7 +7,10 @@ from memory_core.json_data import Json, checked_copy
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import parsed
 
-_SCHEMA_KEYS = ("parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema")
+_SCHEMA_KEYS = (
+    *("parameters", "input_schema", "inputSchema"),
+    *("parametersJsonSchema", "parameters_json_schema"),
+)
 
 
 def read_tools(body: Json, place: str, notes: Notes) -> list[Json] | None:

@@ -21,3 +21,5 @@ class Transcript:
     """From a call log, in order. A reply from before the log began has none."""
     log: Json | None = None
     """From our own full format: the steps, evictions and all else, which the engine reads."""
+    source_id: str | None = None
+    """What the file identifies it by, if not the title. Empty if the file has neither."""

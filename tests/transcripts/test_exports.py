@@ -175,3 +175,33 @@ def test_the_limit_counts_unzipped_bytes(monkeypatch):
 )
 def test_a_bad_zip(archive, sentence):
     assert sentence in refusal(archive)
+
+
+def test_chatgpts_markers_become_the_words_that_the_site_shows():
+    def marked(*fields):
+        return "\ue200" + "\ue202".join(fields) + "\ue201"
+
+    said = (
+        marked("image_group", '{"query": ["pier"]}')
+        + "Go to "
+        + marked("entity", '["city","Moss","in Norway"]')
+        + " by "
+        + marked("url", "ferry", "https://example.com")
+    )
+    export = chatgpt(node("assistant", said))
+    assert messages(export) == [assistant("Go to Moss by [ferry](https://example.com)")]
+    assert notes(export) == "Left out: image groups and other widgets (1)."
+
+
+def test_what_claude_ai_injects_is_not_the_users_words():
+    injected = {"type": "injected_prompt_block", "prompt": "Mira likes tea."}
+    export = claude({"sender": "human", "text": "u", "content": [injected, text("u")]})
+    assert messages(export) == [user()]
+    assert notes(export) == "Left out: hidden instructions and memories that the site added (1)."
+
+
+def test_claude_ais_manifest_says_what_to_download_and_keeps_its_links_private():
+    link = {"category": "conversations", "export_url": "https://example.com/secret"}
+    said = refusal({"instructions": "Download each file.", "data_files": [link]})
+    assert "download its conversations-000.zip" in said
+    assert "secret" not in said

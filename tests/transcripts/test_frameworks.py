@@ -7,7 +7,7 @@ from langchain_core import messages as lc
 from langchain_core.load import dumpd
 
 from memory_core.transcripts import read_file
-from tests.talk import TOOLS, assistant, result, system, user
+from tests.talk import TOOLS, assistant, call, result, system, user
 from tests.transcripts.reading import (
     FIXTURES,
     calling,
@@ -16,6 +16,7 @@ from tests.transcripts.reading import (
     image,
     messages,
     notes,
+    problems,
     read,
     refusal,
     text,
@@ -109,3 +110,30 @@ def test_sharegpt_pairs_calls_and_results_by_position():
 def test_sharegpt_names_a_bad_turn():
     assert "message 1 has the role 'narrator'" in refusal(sharegpt(("narrator", "x")))
     assert "function call that is not JSON" in refusal(sharegpt(("function_call", "f(x)")))
+
+
+def test_langchains_developer_message_keeps_its_role():
+    marked = lc.SystemMessage("d", additional_kwargs={"__openai_role__": "developer"})
+    assert messages([marked.model_dump()]) == [{"role": "developer", "content": "d"}]
+
+
+@pytest.mark.parametrize(
+    ("provider", "format"),
+    [("anthropic", "anthropic-claude-v1"), ("google_genai", "google-gemini-v1")],
+)
+def test_langchain_says_whose_signature_it_carries(provider, format):
+    blocks = [
+        {"type": "thinking", "thinking": "Hm.", "signature": "s"},
+        {"type": "reasoning", "reasoning": "Hm.", "extras": {"signature": "s"}},
+    ]
+    dumped = lc.AIMessage(blocks, response_metadata={"model_provider": provider}).model_dump()
+    [reply] = messages([dumped])
+    assert [each["format"] for each in reply["reasoning_details"]] == [format] * 2
+
+
+@pytest.mark.parametrize("ids", [["a"], ["a", "b"]])
+def test_swe_agents_results_answer_their_calls(ids):
+    answer = {"role": "tool", "content": "t", "tool_call_ids": ids}
+    listed = messages({"trajectory": [], "history": [user(), call(*ids), answer, assistant()]})
+    assert listed[2] == result("a")
+    assert problems(listed) == []

@@ -18,6 +18,7 @@ from tests.transcripts.reading import (
 )
 
 SCHEMA = {"type": "object"}
+CLAUDE = "anthropic-claude-v1"
 PIXEL = "data:image/png;base64,AAAA"
 ANTHROPIC = {
     "system": [{**text("Be brief."), "cache_control": {"type": "ephemeral"}}],
@@ -87,7 +88,7 @@ ITEMS = [
 ]
 REASONED = [
     {"type": "reasoning.summary", "summary": "Hm."},
-    {"type": "reasoning.encrypted", "data": "sealed", "id": "2"},
+    {"type": "reasoning.encrypted", "data": "sealed", "id": "2", "format": "openai-responses-v1"},
 ]
 FROM_ITEMS = [
     user("Go"),
@@ -99,8 +100,8 @@ FROM_ITEMS = [
 def test_anthropic():
     [transcript] = read(ANTHROPIC)
     reasoned = [
-        {"type": "reasoning.text", "text": "Hm.", "signature": "sig"},
-        {"type": "reasoning.encrypted", "data": "sealed"},
+        {"type": "reasoning.text", "text": "Hm.", "signature": "sig", "format": CLAUDE},
+        {"type": "reasoning.encrypted", "data": "sealed", "format": CLAUDE},
     ]
     assert transcript.messages == [
         system(),
@@ -210,3 +211,86 @@ def test_a_message_that_breaks_its_format_is_named():
     assert refusal({"messages": [assistant([{"type": "tool_use"}])]}) == (
         'chat.json, message 1 cannot be read as Anthropic messages: it lacks "name".'
     )
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        {"type": "additional_tools", "role": "developer", "tools": []},
+        {"type": "tool_search_output", "tools": []},
+        {"type": "program", "call_id": "p", "code": "1"},
+        {"type": "configuration_update"},
+        {"type": "compaction_trigger"},
+        {"type": "not_invented_yet"},
+    ],
+    ids=lambda item: item["type"],
+)
+def test_an_item_that_is_no_message_costs_only_itself(item):
+    item = {"id": "0", **item}
+    for content in ([item, *ITEMS], [*ITEMS[::-1], item], {"input": [*ITEMS, item]}):
+        assert messages(content) == FROM_ITEMS
+        assert f"{item['type']} items, which have no form as a message (1)" in notes(content)
+    assert messages({"input": [user(), item]}) == [user()]
+
+
+def test_built_in_tools_that_the_application_ran_are_rounds():
+    items = [
+        {"type": "shell_call", "call_id": "a", "action": {"commands": ["ls"]}},
+        {"type": "shell_call_output", "call_id": "a", "output": [{"stdout": "x"}]},
+        {"type": "apply_patch_call", "call_id": "b", "operation": {"path": "x"}},
+        {"type": "apply_patch_call_output", "call_id": "b", "output": "done"},
+    ]
+    assert messages(items) == [
+        calling("shell", '{"commands": ["ls"]}', "a"),
+        result("a", '[{"stdout": "x"}]'),
+        calling("apply_patch", '{"path": "x"}', "b"),
+        result("b", "done"),
+    ]
+
+
+def test_geminis_signature_says_whose_it_is_and_its_code_is_a_round():
+    parts = [
+        {"text": "Hm.", "thought": True, "thoughtSignature": "sig"},
+        {"executableCode": {"code": "1+1"}},
+        {"codeExecutionResult": {"output": "2"}},
+        {"text": "a"},
+    ]
+    reply, ran, last = messages([{"role": "model", "parts": parts}])
+    assert reply["reasoning_details"] == [
+        {"type": "reasoning.text", "text": "Hm.", "signature": "sig", "format": "google-gemini-v1"}
+    ]
+    assert (ran["tool_call_id"], ran["content"]) == (*ids_in(reply), '{"output": "2"}')
+    assert last == assistant()
+
+
+def test_media_keeps_its_type():
+    parts = [
+        {"inlineData": {"mimeType": "audio/wav", "data": "AAAA"}},
+        {"fileData": {"mimeType": "video/mp4", "fileUri": "gs://b/clip"}},
+    ]
+    [asked] = messages([{"role": "user", "parts": parts}])
+    assert [part["file"] for part in asked["content"]] == [
+        {"file_data": "data:audio/wav;base64,AAAA"},
+        {"file_id": "gs://b/clip", "format": "video/mp4"},
+    ]
+
+
+def test_search_results_and_documents_of_blocks_are_text():
+    found = {"type": "search_result", "title": "T", "source": "s", "content": [text("x")]}
+    document = {"type": "document", "source": {"type": "content", "content": [text("y")]}}
+    assert messages([user([found, document])]) == [user("T\ns\nx\ny")]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda role, words: {"role": role, "content": words},
+        lambda role, words: {"role": role, "content": [{"type": "input_text", "text": words}]},
+        lambda role, words: {"role": role, "parts": [{"type": "text", "content": words}]},
+        lambda role, words: {"from": role, "value": words},
+    ],
+)
+def test_developer_and_later_system_messages_stay_where_they_are(write):
+    said = [("system", "1"), ("developer", "2"), ("user", "3"), ("system", "4"), ("user", "5")]
+    listed = messages([write(*each) for each in said])
+    assert [(message["role"], message["content"]) for message in listed] == said

@@ -6,7 +6,7 @@ from typing import Any
 from memory_core.json_data import Json
 from memory_core.transcripts.call_logs.call import Call
 from memory_core.transcripts.call_logs.fields import fields_of, first, label, structured
-from memory_core.transcripts.call_logs.langfuse_bodies import message_in, request_in
+from memory_core.transcripts.call_logs.langfuse_bodies import in_metadata, message_in, request_in
 from memory_core.transcripts.call_logs.log import FAILED, Log, Origin
 from memory_core.transcripts.call_logs.ordering import in_order
 from memory_core.transcripts.call_logs.usage import known, name, usage_in
@@ -92,7 +92,8 @@ def _add(log: Log, origin: Origin, row: Json) -> None:
     usage = usage_in(row.get("usage")) | usage_in(structured(row.get("usagedetails")))
     model = name(first(row, "model", "providedmodelname"))
     output = message_in(first(row, "output"))
-    log.add(origin, request_in(first(row, "input")), output, known(model=model) | usage)
+    request, report = request_in(first(row, "input")), known(model=model) | usage
+    log.add(origin, request, output, report, in_metadata(row.get("metadata"), log.notes))
 
 
 def _from_traces(traces: Log, sessions: dict[str | None, Any]) -> Iterator[Transcript]:

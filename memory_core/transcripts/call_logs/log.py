@@ -8,11 +8,16 @@ from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import excerpt
 from memory_core.transcripts.bodies import read_request
-from memory_core.transcripts.call_logs.call import Call, Pool
+from memory_core.transcripts.call_logs.call import Call, Pool, Said
 from memory_core.transcripts.call_logs.fields import label, structured
 from memory_core.transcripts.call_logs.ordering import in_order
 from memory_core.transcripts.call_logs.recording import Recording
 from memory_core.transcripts.call_logs.replies import read_response
+from memory_core.transcripts.call_logs.traced_responses import (
+    echoed_request,
+    is_unread_envelope,
+    standard_response,
+)
 from memory_core.transcripts.call_logs.usage import known, name
 from memory_core.transcripts.draft import shaped_as
 from memory_core.transcripts.notes import Notes
@@ -43,7 +48,11 @@ def read_call(request: Any, response: Any, place: str, pool: Pool, notes: Notes)
     if given:
         body = {key: value for key, value in given.items() if key not in _REPLIES}
     with shaped_as(f"{place}, the response", "a model's response"):
+        response = standard_response(response, notes)
         answer = read_response(response, place, notes)
+    if answer.reply and is_unread_envelope(response, answer.reply):
+        notes.left_out("responses of an unknown shape")
+        answer = answer._replace(reply=None)
     if answer.failed:
         notes.left_out(FAILED)
         return None
@@ -51,6 +60,10 @@ def read_call(request: Any, response: Any, place: str, pool: Pool, notes: Notes)
     if not asked or not asked.messages:
         notes.left_out(NO_MESSAGES)
         return None
+    echoed = echoed_request(response)
+    # What the request has of its own was read already, and its notes taken.
+    unlogged = {key: value for key, value in echoed.items() if not given.get(key)}
+    extra = read_request(unlogged | {"messages": []}, f"{place}, the response", notes)
     kept = given.get("conversation")
     conversation = label(kept.get("id") if isinstance(kept, dict) else kept)
     prompt = pool.prompt(asked.messages)
@@ -58,17 +71,27 @@ def read_call(request: Any, response: Any, place: str, pool: Pool, notes: Notes)
     # A logger that is handed the application's own list sees the reply in it too.
     if reply and len(prompt) > 1 and prompt[-1].key == reply.key:
         prompt = prompt[:-1]
-    return Call(
+    call = Call(
         session=conversation,
         began=None,
         ended=None,
         prompt=prompt,
         reply=reply,
-        tools=pool.tools(asked.tools),
+        tools=pool.tools(asked.tools or extra.tools),
         report=known(model=name(given.get("model"))) | answer.report,
         id=conversation or answer.id,
-        follows=conversation or label(given.get("previous_response_id")),
+        follows=conversation or label((given | unlogged).get("previous_response_id")),
     )
+    return instructed(call, pool.prompt(extra.messages))
+
+
+def instructed(call: Call, instructions: tuple[Said, ...]) -> Call:
+    """Put instructions that were recorded apart before the prompt, unless it has them already."""
+    if not instructions:
+        return call
+    sent = {said.text for said in call.prompt if said.kind == "system"}
+    lacking = [said for said in instructions if said.text not in sent]
+    return call._replace(prompt=(*lacking, *call.prompt))
 
 
 class Origin(NamedTuple):
@@ -91,9 +114,18 @@ class Log:
         self.pool = Pool()
         self.calls: list[tuple[Origin, Call]] = []
 
-    def add(self, origin: Origin, request: Any, response: Any, report: Json) -> None:
-        """`report` is what the row tells beside the bodies, which know better."""
+    def add(
+        self, origin: Origin, request: Any, response: Any, report: Json, apart: Json | None = None
+    ) -> None:
+        """Add a row's call. `report` is what the row tells beside the bodies, which know better.
+
+        `apart` is a request body with the instructions and tools that the row records elsewhere.
+        """
         if call := read_call(request, response, origin.place, self.pool, self.notes):
+            if apart:
+                extra = read_request(apart, origin.place, self.notes)
+                call = call._replace(tools=call.tools or self.pool.tools(extra.tools))
+                call = instructed(call, self.pool.prompt(extra.messages))
             self.calls.append((origin, call._replace(report=report | call.report)))
 
     def transcripts(self, sessions_of_traces: Mapping[str | None, Any]) -> Iterator[Transcript]:

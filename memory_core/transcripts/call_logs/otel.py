@@ -9,20 +9,22 @@ from memory_core.transcripts.bodies import read_request
 from memory_core.transcripts.call_logs import otel_messages
 from memory_core.transcripts.call_logs.call import Call, Said
 from memory_core.transcripts.call_logs.fields import first
-from memory_core.transcripts.call_logs.langfuse_bodies import message_in, request_in
-from memory_core.transcripts.call_logs.log import FAILED, Log, Origin, read_call
+from memory_core.transcripts.call_logs.langfuse_bodies import message_in, request_in, with_rounds
+from memory_core.transcripts.call_logs.log import FAILED, Log, Origin, instructed, read_call
 from memory_core.transcripts.call_logs.otel_records import Signal, is_telemetry, signals_in
 from memory_core.transcripts.call_logs.usage import count, known, name, usage_in
 from memory_core.transcripts.draft import shaped_as
 from memory_core.transcripts.format import Format, Placed
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.transcript import Transcript
+from memory_core.transcripts.unsupported import UnsupportedFormat
 
 _SESSIONS = (
     *("gen_ai.conversation.id", "session.id", "langfuse.session.id", "gen_ai.thread.id"),
     *("traceloop.association.properties.session_id", "traceloop.association.properties.thread_id"),
 )
 _CHATS = (None, "chat", "generate_content", "text_completion", "completion", "generation")
+_OPENINFERENCE = "OpenInference spans"
 _KINDS = ("gen_ai.operation.name", "llm.request.type", "langfuse.observation.type")
 
 
@@ -33,11 +35,13 @@ class _Span:
     origin: Origin
     call: Call | None = None
     events: list[Said] = field(default_factory=list)
+    instructions: tuple[Said, ...] = ()
     reply: Said | None = None
     report: Json = field(default_factory=dict)
     failed: bool = False
     is_other: bool = False
     is_cut: bool = False
+    is_openinference: bool = False
 
 
 def _read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
@@ -57,6 +61,8 @@ def _read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
                     sessions[signal.trace] = span.origin.session
     for span in spans.values():
         _finish(span, log)
+    if not log.calls and (unread := [span for span in spans.values() if span.is_openinference]):
+        raise UnsupportedFormat(unread[0].origin.place, _OPENINFERENCE)
     log.require_calls(
         place,
         "have the instrumentation record content, as with "
@@ -76,6 +82,7 @@ def _take(span: _Span, signal: Signal, place: str, log: Log) -> None:
     if (session := first(attributes, *_SESSIONS)) is not None:
         span.origin = span.origin._replace(session=session)
     span.failed |= signal.failed
+    span.is_openinference |= any(str(key).startswith("llm.input_messages") for key in attributes)
     span.is_other |= first(attributes, *_KINDS) not in _CHATS
     if span.is_other or span.failed:
         return
@@ -89,19 +96,23 @@ def _take(span: _Span, signal: Signal, place: str, log: Log) -> None:
         return
     try:
         request, response = _bodies(attributes)
+        instructions = otel_messages.instructions_in(attributes)
     except otel_messages.CutShort:
         span.is_cut = True
         return
+    if instructions:
+        span.instructions = log.pool.prompt(read_request(instructions, place, log.notes).messages)
     if request:
         span.call = read_call(request, response, place, log.pool, log.notes)
     elif response and (replies := otel_messages.replies_in(attributes)):
-        span.reply = log.pool.prompt(read_request(replies[:1], place, log.notes).messages)[0]
+        said = log.pool.prompt(read_request(replies[:1], place, log.notes).messages)
+        span.reply = next(iter(said), None)
 
 
 def _bodies(attributes: Json) -> tuple[Any, Any]:
     if given := attributes.get("langfuse.observation.input"):
         return request_in(given), message_in(attributes.get("langfuse.observation.output"))
-    prompt = otel_messages.prompt_in(attributes)
+    prompt = with_rounds(otel_messages.prompt_in(attributes))
     choices = [{"message": reply} for reply in otel_messages.replies_in(attributes)]
     request = {"messages": prompt, "tools": otel_messages.tools_in(attributes)} if prompt else None
     return request, {"choices": choices} if choices else None
@@ -125,7 +136,9 @@ def _finish(span: _Span, log: Log) -> None:
     call = span.call
     if call is None and span.events:
         call = Call(None, None, None, tuple(span.events), None, None, {})
-    if span.is_other or not (call or span.report or span.failed or span.is_cut):
+    if span.is_openinference and not call:
+        log.notes.left_out(f"{_OPENINFERENCE}, a format that is not read")
+    elif span.is_other or not (call or span.report or span.failed or span.is_cut):
         log.notes.left_out("spans that are not model calls")
     elif span.failed:
         log.notes.left_out(FAILED)
@@ -135,7 +148,7 @@ def _finish(span: _Span, log: Log) -> None:
         log.notes.left_out("calls that were recorded without their messages")
     else:
         whole = call._replace(reply=call.reply or span.reply, report=span.report | call.report)
-        log.calls.append((span.origin, whole))
+        log.calls.append((span.origin, instructed(whole, span.instructions)))
 
 
 FORMAT = Format("OpenTelemetry spans", is_telemetry, _read)

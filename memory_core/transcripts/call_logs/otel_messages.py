@@ -1,23 +1,29 @@
-"""The messages of OpenTelemetry's GenAI conventions, old and new, in OpenAI's shape."""
+"""The messages of OpenTelemetry's GenAI conventions, old and new, for `bodies` to read."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from memory_core.json_data import Json
 from memory_core.transcripts.call_logs.fields import structured
-from memory_core.transcripts.parts import as_text, content_of, media_part, parsed, text_part
+from memory_core.transcripts.parts import as_text, function_call, parsed
 
 _EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 
 
 def prompt_in(attributes: Json) -> list[Json]:
-    instructions = structured(attributes.get("gen_ai.system_instructions"))
-    if isinstance(instructions, str):
-        instructions = [{"type": "text", "content": instructions}]
-    system = _with_parts({"role": "system", "parts": instructions}) if instructions else ()
-    messages = _messages(attributes, "gen_ai.input.messages", "gen_ai.prompt", "user")
-    return [*system, *messages] if messages else []
+    return _messages(attributes, "gen_ai.input.messages", "gen_ai.prompt", "user")
+
+
+def instructions_in(attributes: Json) -> list[Json]:
+    """Give the system message that is recorded apart from the prompt, if there is one."""
+    key = "gen_ai.system_instructions"
+    given = structured(attributes.get(key))
+    if isinstance(given, str) and given.lstrip().startswith("[{"):
+        raise CutShort(key)
+    if not given:
+        return []
+    parts = given if isinstance(given, list) else [attributes[key]]
+    return [_conforming({"role": "system", "parts": parts})]
 
 
 def replies_in(attributes: Json) -> list[Json]:
@@ -45,13 +51,14 @@ def message_in_event(event: str, body: Any) -> Json | None:
     if not isinstance(told, dict):
         return None
     if event == "gen_ai.choice":
-        role, told = "assistant", structured(told.get("message"))
+        role, said = "assistant", told.get("message")
+        told = structured(said) if isinstance(structured(said), dict) else said
     elif found := _EVENT.fullmatch(event):
         role = found[1]
     else:
         return None
     if not isinstance(told, dict):
-        return {"role": role, "content": as_text(told)} if told else None
+        return {"role": role, "content": told} if told else None
     if "content" not in told and "tool_calls" not in told:
         return None
     return _flat({"role": role} | told | {"tool_call_id": told.get("id")})
@@ -67,7 +74,21 @@ def _messages(attributes: Json, key: str, older: str, role: str) -> list[Json]:
         given = given.get("messages", [given])
     if given is None:
         return [_flat({"role": role} | each) for each in _numbered(attributes, older)]
-    return [m for each in given for m in (_with_parts(each) if "parts" in each else [each])]
+    return list(map(_conforming, given))
+
+
+def _conforming(message: Json) -> Json:
+    """Put a text part's words under "content", where some instrumentations do not have them."""
+
+    def conforming(part: Any) -> Any:
+        match part:
+            case str(text) | {"type": "text", "text": text}:
+                return {"type": "text", "content": text}
+        return part
+
+    if not isinstance(message.get("parts"), list):
+        return message
+    return message | {"parts": list(map(conforming, message["parts"]))}
 
 
 class CutShort(Exception):
@@ -90,50 +111,18 @@ def _flat(told: Json) -> Json:
     if isinstance(content, str) and content.startswith('[{"type"') and told["role"] != "tool":
         content = parsed(content)
     calls = structured(told.get("tool_calls")) or _numbered(told, "tool_calls")
-    message = {
-        "role": told["role"],
-        "content": as_text(content) if isinstance(content, dict) else content,
-    }
+    if isinstance(content, dict) and told["role"] != "tool":
+        if "parts" in content:  # Gemini's whole message.
+            return {"role": told["role"], "parts": content["parts"]}
+        content = [content]
+    message = {"role": told["role"], "content": content}
     if calls:
-        message["tool_calls"] = [
-            _call(call.get("id"), call.get("function", call)) for call in calls
-        ]
+        message["tool_calls"] = list(map(_call, calls))
     if told["role"] == "tool":
         message |= {"content": as_text(content), "tool_call_id": told.get("tool_call_id")}
     return message
 
 
-def _call(id: Any, called: Json) -> Json:
-    function = {"name": called["name"], "arguments": as_text(called.get("arguments")) or "{}"}
-    return {"id": id, "type": "function", "function": function}
-
-
-def _with_parts(told: Json) -> Iterator[Json]:
-    """Each tool result becomes a message of its own, before the rest."""
-    content, calls, reasoning = [], [], []
-    for part in told["parts"]:
-        kind = part.get("type")
-        if kind == "tool_call_response":
-            result = as_text(part.get("response", part.get("result")))
-            yield {"role": "tool", "content": result, "tool_call_id": part.get("id")}
-        elif kind == "tool_call":
-            calls.append(_call(part.get("id"), part))
-        elif kind == "reasoning":
-            reasoning.append({"type": "reasoning.text", "text": part.get("content")})
-        else:
-            content.append(_part(part))
-    if content or calls or reasoning or not told["parts"]:
-        fields = {"name": told.get("name"), "tool_calls": calls, "reasoning_details": reasoning}
-        said = content_of(content) or (None if calls else "")
-        yield {"role": told["role"], "content": said} | {k: v for k, v in fields.items() if v}
-
-
-def _part(part: Json) -> Json:
-    kind, mime = part.get("type"), part.get("mime_type") or part.get("modality")
-    if kind == "text":
-        return text_part(as_text(part.get("content", part.get("text"))))
-    if kind == "blob":
-        return media_part(mime, part.get("content"))
-    if kind in ("uri", "file"):
-        return media_part(mime, None, part.get("uri") or part.get("file_id"))
-    return text_part(as_text(part))
+def _call(call: Json) -> Json:
+    called = call.get("function", call)
+    return function_call(called["name"], called.get("arguments"), call.get("id"))

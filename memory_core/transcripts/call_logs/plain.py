@@ -121,6 +121,7 @@ def _request(row: Json) -> Any:
         return request
     body = {field: structured(row[field]) for field in _BODY if first(row, field)}
     body["systemInstruction"] = body.pop("systeminstruction", None)
+    body["system_prompt"] = first(row, "systemprompt", "systemmessage")
     body["previous_response_id"] = row.get("previousresponseid")
     return body | {"input" if isinstance(request, str) else "messages": request}
 

@@ -5,8 +5,18 @@ from typing import Any
 from memory_core.json_data import Json
 from memory_core.transcripts.draft import Draft
 from memory_core.transcripts.format import Dialect
-from memory_core.transcripts.parts import Content, as_text, image_part, media_part, text_part
+from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.parts import (
+    Content,
+    as_text,
+    image_part,
+    leave_out_part,
+    media_part,
+    text_part,
+)
 from memory_core.transcripts.roles import role_named
+
+SIGNER = "anthropic-claude-v1"
 
 _OWN_BLOCKS = ("tool_use", "tool_result", "thinking", "search_result", "compaction")
 
@@ -15,39 +25,62 @@ def add_block(block: Json, draft: Draft) -> None:
     """One block of a reply. A tool that the provider ran has its result inside the reply."""
     kind = block["type"]
     if kind == "thinking":
-        draft.reason("text", text=block.get("thinking"), signature=block.get("signature"))
+        draft.reason("text", SIGNER, text=block.get("thinking"), signature=block.get("signature"))
     elif kind == "redacted_thinking":
-        draft.reason("encrypted", data=block.get("data"))
+        draft.reason("encrypted", SIGNER, data=block.get("data"))
     elif kind.endswith("tool_use"):
         draft.call(block["name"], block.get("input"), block.get("id"))
     elif kind.endswith("tool_result"):
-        output = _output(block.get("content"))
+        output = _output(block.get("content"), draft.notes)
         draft.result(output, block.get("tool_use_id"), is_error=block.get("is_error"))
     else:
-        draft.say("assistant", [part_of(block)])
+        draft.say("assistant", parts_of([block], draft.notes))
 
 
-def part_of(block: Any) -> Json:
+def parts_of(blocks: list[Any], notes: Notes) -> list[Json]:
+    """Convert blocks of text and media, and leave out any other with a note."""
+    return [part for block in blocks for part in _parts(block, notes)]
+
+
+def _parts(block: Any, notes: Notes) -> list[Json]:
     match block:
         case str():
-            return text_part(block)
+            return [text_part(block)]
         case {"type": "image", "source": {"url": url}}:
-            return image_part(url)
+            return [image_part(url)]
+        case {"type": "document", "source": {"url": url}}:
+            return [media_part("application/pdf", None, url)]
         case {"source": {"type": "base64", "data": data} as source}:
-            return media_part(source.get("media_type"), data)
+            return [media_part(source.get("media_type"), data)]
         case {"source": {"type": "text", "data": text}} | {"text": str(text)}:
-            return text_part(text)
-        case {"type": "compaction", "content": str(text)}:
-            return text_part(text)
-        case {"type": "image" | "document", "source": dict(source)} if "content" not in source:
-            return media_part(None, None, source.get("url") or source.get("file_id"))
+            return [text_part(text)]
+        case {"type": "compaction", "content": str(text)} | {"source": {"content": str(text)}}:
+            return [text_part(text)]
+        case {"source": {"content": list(blocks)}}:
+            return parts_of(blocks, notes)
+        case {"type": "image" | "document", "source": {"file_id": file_id}}:
+            return [media_part(None, None, file_id)]
+        case {"type": "search_result" | "web_search_result"}:
+            notes.left_out("encrypted texts of search results", "encrypted_content" in block)
+            heading = filter(None, map(block.get, ("title", "source", "url")))
+            return parts_of([*heading, *(block.get("content") or ())], notes)
         case {"type": "image_url" | "input_audio" | "file"}:
-            return dict(block)
-    return text_part(as_text(block))
+            return [dict(block)]
+    leave_out_part(block, notes)
+    return []
 
 
-def _output(content: Any) -> Content:
-    return list(map(part_of, content)) if isinstance(content, list) else as_text(content)
+def result_parts(items: list[Any], notes: Notes) -> list[Json]:
+    """Convert a tool's result, in which whatever is not a typed block is the tool's own data."""
+
+    def is_block(item: Any) -> bool:
+        return isinstance(item, dict) and ("type" in item or "text" in item)
+
+    return parts_of([item if is_block(item) else as_text(item) for item in items], notes)
+
+
+def _output(content: Any, notes: Notes) -> Content:
+    return result_parts(content, notes) if isinstance(content, list) else as_text(content)
 
 
 def _recognises(message: Json) -> bool:
@@ -73,7 +106,7 @@ def _add(message: Json, place: str, draft: Draft) -> None:
         if role == "assistant" or block["type"] == "tool_result":
             add_block(block, draft)
         else:
-            said.append(part_of(block))
+            said += parts_of([block], draft.notes)
     # After the results, which must follow their call directly.
     if said:
         draft.say(role, said, name=message.get("name"), tool_call_id=message.get("tool_call_id"))

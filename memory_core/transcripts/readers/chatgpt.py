@@ -4,16 +4,18 @@ import re
 from typing import Any
 
 from memory_core.json_data import Json
+from memory_core.messages import text_of
 from memory_core.transcripts.draft import Draft
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.parts import as_text, content_of, image_part, parsed, text_part
+from memory_core.transcripts.parts import content_of, image_part, parsed, text_part
 from memory_core.transcripts.readers.branches import branch, export_format
 from memory_core.transcripts.roles import role_named
 from memory_core.transcripts.times import micros
 from memory_core.transcripts.transcript import Transcript
 
-# The site draws a link in place of these, which are set off by private-use characters.
-_CITATION = re.compile("\ue200(?:file)?cite\ue202[^\ue200\ue201]*\ue201")
+# The site draws a link, a name or a widget in place of these: a kind and its arguments, set off
+# by private-use characters.
+_MARKER = re.compile("\ue200(\\w+)\ue202([^\ue200\ue201]*)\ue201")
 _TEXT_FIELDS = ("text", "result", "summary", "content")
 
 
@@ -30,7 +32,8 @@ def _convert(conversation: Json, place: str, notes: Notes) -> Transcript:
         draft.at(where, micros(message.get("create_time"), where))
         _add(message, role_named(message["author"]["role"], where), draft)
     draft.settle_calls()
-    return draft.transcript(conversation.get("title"))
+    id = conversation.get("conversation_id") or conversation.get("id")
+    return draft.transcript(conversation.get("title"), ids=[id])
 
 
 def _newest_leaf(nodes: Json) -> str | None:
@@ -66,7 +69,7 @@ def _add(message: Json, role: str, draft: Draft) -> None:
     is_hidden = metadata.get("is_visually_hidden_from_conversation") or kind == "reasoning_recap"
     if role == "assistant" and message.get("recipient") not in (None, "all"):
         draft.settle_calls()
-        text = as_text(said)
+        text = text_of({"content": said})
         draft.call(
             message["recipient"], text if isinstance(parsed(text), dict) else {"input": text}
         )
@@ -100,13 +103,27 @@ def _pieces(message: Json) -> list[Any]:
 def _part(piece: Any, notes: Notes) -> Json:
     match piece:
         case str(text) | {"text": str(text)}:
-            text, citations = _CITATION.subn("", text)
-            notes.left_out("citation marks", citations)
-            return text_part(text)
+            return text_part(_MARKER.sub(lambda found: _shown(found[1], found[2], notes), text))
         case {"content_type": "image_asset_pointer", "asset_pointer": str(address)}:
             return image_part(address)
     notes.left_out("recordings and other parts without text")
     return text_part("")
+
+
+def _shown(kind: str, arguments: str, notes: Notes) -> str:
+    """Give the words that the site shows for a marker, which for most kinds are none."""
+    first, _, second = arguments.partition("\ue202")
+    if kind.endswith("entity"):
+        match parsed(first):
+            case [_, str(name), *_]:
+                return name
+            case str(name) if not name.startswith(("[", "{")):
+                return name
+    elif kind in ("url", "link_title"):
+        return f"[{first}]({second})" if second.startswith("http") else first
+    is_citation = kind.endswith("cite")
+    notes.left_out("citation marks" if is_citation else "image groups and other widgets")
+    return ""
 
 
 def _unseen_attachments(metadata: Json) -> int:

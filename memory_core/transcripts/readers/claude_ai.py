@@ -29,8 +29,8 @@ def _convert(conversation: Json, place: str, notes: Notes) -> Transcript:
             draft.settle_calls()
             draft.end_reply()
         else:
-            draft.say(role, [*_attached(message, notes), *map(anthropic.part_of, blocks)])
-    return draft.transcript(conversation.get("name"))
+            draft.say(role, [*_attached(message, notes), *anthropic.parts_of(blocks, notes)])
+    return draft.transcript(conversation.get("name"), ids=[conversation.get("uuid")])
 
 
 def _current_branch(conversation: Json, place: str) -> list[Json]:
@@ -53,6 +53,8 @@ def _blocks(message: Json, notes: Notes) -> list[Json]:
     for block in message.get("content") or ():
         if block["type"] in ("token_budget", "flag"):
             notes.left_out("markers of the site's own")
+        elif block["type"] == "injected_prompt_block":
+            notes.left_out("hidden instructions and memories that the site added")
         elif block.get("text") or block["type"] != "text":
             blocks.append(block)
     return blocks or ([text_part(message["text"])] if message.get("text") else [])

@@ -5,12 +5,31 @@ from typing import Any
 from memory_core.json_data import Json
 from memory_core.transcripts.draft import Draft
 from memory_core.transcripts.format import Dialect
-from memory_core.transcripts.parts import as_text, media_part, text_part
+from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.parts import as_text, leave_out_part, media_part, text_part
 from memory_core.transcripts.roles import role_named
+
+SIGNER = "google-gemini-v1"
+
+_OWN_FIELDS = {"text", "inlinedata", "filedata", "functioncall", "functionresponse"}
+_OWN_FIELDS |= {"executablecode", "codeexecutionresult", "thoughtsignature"}
+# Other formats have "parts" too, but name each one's kind in a field.
+_KIND_FIELDS = {"type", "partkind"}
 
 
 def _recognises(message: Json) -> bool:
-    return "parts" in message and "content" not in message
+    if "parts" not in message or "content" in message:
+        return False
+    parts = _listed(message["parts"])
+    keys = {key for part in parts if isinstance(part, str | dict) for key in _fields(part)}
+    is_own = (
+        keys & _OWN_FIELDS or message.get("role") == "model" or (not parts and "role" in message)
+    )
+    return bool(is_own) and not keys & _KIND_FIELDS
+
+
+def _listed(parts: Any) -> list[Any]:
+    return parts if isinstance(parts, list) else [parts]
 
 
 def _add(message: Json, place: str, draft: Draft) -> None:
@@ -18,20 +37,27 @@ def _add(message: Json, place: str, draft: Draft) -> None:
     parts = message["parts"]
     draft.end_reply()
     said = []
-    for part in map(_fields, parts if isinstance(parts, list) else [parts]):
+    for part in map(_fields, _listed(parts)):
         signature = part.pop("thoughtsignature", None)
         # Where Gemini's own OpenAI endpoint has it.
         extra = signature and {"google": {"thought_signature": signature}}
         if call := part.get("functioncall"):
             draft.call(call["name"], call.get("args"), call.get("id"), extra_content=extra)
         elif result := part.get("functionresponse"):
-            draft.result(as_text(result.get("response")), result.get("id"), result.get("name"))
+            output = [text_part(as_text(result.get("response")))]
+            for attached in result.get("parts") or ():
+                output += _parts(_fields(attached), draft.notes)
+            draft.result(output, result.get("id"), result.get("name"))
+        elif code := part.get("executablecode"):
+            draft.call("code_execution", code, extra_content=extra)
+        elif outcome := part.get("codeexecutionresult"):
+            draft.result(as_text(outcome), tool="code_execution")
         elif part.get("thought"):
-            draft.reason("text", text=part.get("text"), signature=signature)
+            draft.reason("text", SIGNER, text=part.get("text"), signature=signature)
         elif role == "assistant":
-            draft.say(role, [_part(part)], extra_content=extra)
+            draft.say(role, _parts(part, draft.notes), extra_content=extra)
         else:
-            said.append(_part(part))
+            said += _parts(part, draft.notes)
     if said or not parts:
         draft.say("user" if role == "tool" else role, said)
     draft.end_reply()
@@ -44,11 +70,14 @@ def _fields(value: Any) -> Json:
     return {key.replace("_", "").lower(): item for key, item in value.items() if item is not None}
 
 
-def _part(part: Json) -> Json:
+def _parts(part: Json, notes: Notes) -> list[Json]:
     if given := part.get("inlinedata") or part.get("filedata"):
         media = _fields(given)
-        return media_part(media.get("mimetype"), media.get("data"), media.get("fileuri"))
-    return text_part(part.get("text", as_text(part or None)))
+        return [media_part(media.get("mimetype"), media.get("data"), media.get("fileuri"))]
+    if "text" in part or not part:
+        return [text_part(part.get("text", ""))]
+    leave_out_part(part, notes)
+    return []
 
 
 DIALECT = Dialect("Gemini contents", _recognises, _add)

@@ -6,11 +6,17 @@ from memory_core.json_data import Json
 from memory_core.transcripts.draft import Draft
 from memory_core.transcripts.format import Dialect
 from memory_core.transcripts.parts import media_part
-from memory_core.transcripts.readers import anthropic
+from memory_core.transcripts.readers import anthropic, gemini, responses
 from memory_core.transcripts.roles import role_named
 
 _KINDS = ("human", "ai", "system", "tool", "function", "chat", "remove")
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
+_SIGNERS = {
+    "anthropic": anthropic.SIGNER,
+    "google_genai": gemini.SIGNER,
+    "google_vertexai": gemini.SIGNER,
+    "openai": responses.SIGNER,
+}
 
 
 def _opened(message: Json) -> tuple[str, Any]:
@@ -48,32 +54,43 @@ def _add(message: Json, place: str, draft: Draft) -> None:
             "tools' artifacts, which no model is sent", bool(fields.get("artifact"))
         )
         failed = fields.get("status") == "error"
-        output = list(map(_part, blocks))
+        output = anthropic.result_parts(list(map(_standard, blocks)), draft.notes)
         draft.result(output, fields.get("tool_call_id"), fields.get("name"), is_error=failed)
     else:
-        draft.say(role, list(map(_part, blocks)), name=fields.get("name"))
+        # LangChain has no class for a developer message, and marks a system message instead.
+        if (fields.get("additional_kwargs") or {}).get("__openai_role__") == "developer":
+            role = "developer"
+        parts = anthropic.parts_of(list(map(_standard, blocks)), draft.notes)
+        draft.say(role, parts, name=fields.get("name"))
     draft.end_reply()
 
 
 def _add_reply(fields: Json, blocks: list[Any], draft: Draft) -> None:
     extra = fields.get("additional_kwargs") or {}
     calls = _calls(fields, extra)
+    signer = _SIGNERS.get(str((fields.get("response_metadata") or {}).get("model_provider")))
     draft.say("assistant", "", name=fields.get("name"), refusal=extra.get("refusal"))
     draft.reason("text", text=extra.get("reasoning_content"))
     for block in blocks:
         kind = block.get("type") if isinstance(block, dict) else None
         if kind == "reasoning":
             signature = (block.get("extras") or {}).get("signature")
-            draft.reason("text", text=block.get("reasoning"), signature=signature)
-            draft.reason("encrypted", data=block.get("encrypted_content"))
+            draft.reason("text", signer, text=block.get("reasoning"), signature=signature)
+            draft.reason("encrypted", responses.SIGNER, data=block.get("encrypted_content"))
             for part in block.get("summary") or ():
                 draft.reason("summary", summary=part["text"])
+        elif kind == "thinking" and signer:
+            draft.reason(
+                "text", signer, text=block.get("thinking"), signature=block.get("signature")
+            )
         elif kind in _CALL_BLOCKS and calls:
             continue  # The provider's own form of a call that is also listed.
         elif kind in ("thinking", "redacted_thinking", "tool_use"):
             anthropic.add_block(block, draft)
+        elif kind == "tool_call":
+            draft.call(block["name"], block.get("args"), block.get("id"))
         else:
-            draft.say("assistant", [_part(block)])
+            draft.say("assistant", anthropic.parts_of([_standard(block)], draft.notes))
     for call in calls:
         draft.call(call["name"], call.get("args", call.get("arguments")), call.get("id"))
 
@@ -91,15 +108,16 @@ def _calls(fields: Json, extra: Json) -> list[Json]:
     return [{**call["function"], "id": call.get("id")} for call in extra.get("tool_calls") or ()]
 
 
-def _part(block: Any) -> Json:
+def _standard(block: Any) -> Any:
+    """Turn LangChain's own block of media into OpenAI's part, and leave any other as it is."""
     match block:
-        case {"type": "image" | "audio" | "video" | "file" as kind} if not (
+        case {"type": "image" | "audio" | "video" | "file" | "media" as kind} if not (
             block.keys() & {"source", "file", "text"}
         ):
             data = block.get("base64") or block.get("data")
-            address = block.get("url") or block.get("file_id")
+            address = block.get("url") or block.get("file_id") or block.get("file_uri")
             return media_part(block.get("mime_type") or kind, data, address)
-    return anthropic.part_of(block)
+    return block
 
 
 DIALECT = Dialect("LangChain messages", _recognises, _add)

@@ -3,7 +3,8 @@
 from memory_core.json_data import Json
 from memory_core.transcripts.draft import Draft
 from memory_core.transcripts.format import Dialect
-from memory_core.transcripts.parts import Content, media_part, text_part
+from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.parts import Content, leave_out_part, media_part, text_part
 
 _KINDS = ("SYSTEM", "USER", "AI", "TOOL_EXECUTION_RESULT", "CUSTOM")
 _FIELDS = {"text", "contents", "toolExecutionRequest", "toolExecutionRequests", "attributes"}
@@ -20,7 +21,7 @@ def _recognises(message: Json) -> bool:
 
 def _add(message: Json, _: str, draft: Draft) -> None:
     kind, attributes = _kind(message), message.get("attributes")
-    content: Content = list(map(_part, message.get("contents") or ())) or message.get("text") or ""
+    content: Content = _parts(message, draft.notes) or message.get("text") or ""
     if kind == "CUSTOM":
         draft.notes.left_out("LangChain4j's CUSTOM messages, which have no role")
     elif kind == "TOOL_EXECUTION_RESULT":
@@ -37,12 +38,23 @@ def _add(message: Json, _: str, draft: Draft) -> None:
         draft.say(kind.lower(), content, name=message.get("name"), attributes=attributes)
 
 
-def _part(content: Json) -> Json:
-    if "text" in content:
-        return text_part(content["text"])
+def _parts(message: Json, notes: Notes) -> list[Json]:
+    parts = []
+    for content in message.get("contents") or ():
+        if "text" in content:
+            parts.append(text_part(content["text"]))
+        elif _kind(content) in ("IMAGE", "AUDIO", "VIDEO", "PDF"):
+            parts.append(_media(content))
+        else:
+            leave_out_part(content, notes)
+    return parts
+
+
+def _media(content: Json) -> Json:
     kind = _kind(content).lower()
     media = content.get(f"{kind}File") or content[kind]
-    part = media_part(media.get("mimeType") or kind, media.get("base64Data"), media.get("url"))
+    mime = media.get("mimeType") or ("application/pdf" if kind == "pdf" else kind)
+    part = media_part(mime, media.get("base64Data"), media.get("url"))
     if "image_url" in part and content.get("detailLevel") in ("LOW", "HIGH", "AUTO"):
         part["image_url"]["detail"] = content["detailLevel"].lower()
     return part

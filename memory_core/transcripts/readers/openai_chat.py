@@ -1,10 +1,15 @@
-"""OpenAI's chat messages, which pass through unchanged but for the spelling of the role."""
+"""OpenAI's chat messages, which pass through unchanged but for how a role or an id is spelt."""
+
+from typing import Any
 
 from memory_core.json_data import Json
+from memory_core.messages import excerpt
 from memory_core.transcripts.draft import Draft
 from memory_core.transcripts.format import Dialect
+from memory_core.transcripts.notes import Notes
 
 _OTHER_NAMES = {"human": "user", "ai": "assistant", "model": "assistant"}
+_PARTS = ("text", "image_url", "input_audio", "file", "refusal")
 
 
 def _add(message: Json, _: str, draft: Draft) -> None:
@@ -13,7 +18,30 @@ def _add(message: Json, _: str, draft: Draft) -> None:
     if isinstance(message.get("role"), str):
         role = message["role"].strip().lower()
         message = {**message, "role": _OTHER_NAMES.get(role, role)}
-    draft.keep(message)
+    _note_unknown_parts(message.get("content"), draft.notes)
+    match message:
+        case {"role": "tool", "tool_call_ids": [_, *_]} if not message.get("tool_call_id"):
+            _add_swe_agent_result(message, draft)
+        case _:
+            draft.keep(message)
+
+
+def _add_swe_agent_result(message: Json, draft: Draft) -> None:
+    """Add a result that lists the calls it answers. Its text goes to the first of them."""
+    first, *others = message["tool_call_ids"]
+    fields = {key: value for key, value in message.items() if key != "tool_call_ids"}
+    draft.keep(fields | {"tool_call_id": first})
+    for id in others:
+        draft.keep({"role": "tool", "content": "", "tool_call_id": id})
+
+
+def _note_unknown_parts(content: Any, notes: Notes) -> None:
+    for part in content if isinstance(content, list) else ():
+        if isinstance(part, dict) and part.get("type") not in _PARTS:
+            notes.warn(
+                f"Parts of the type {excerpt(str(part.get('type')), 40)!r} are not OpenAI's, and "
+                "were kept as they are."
+            )
 
 
 def _recognises(message: Json) -> bool:

@@ -19,12 +19,17 @@ _CONVERSATIONS = ("conversation_id", "conversationId", "session_id", "sessionId"
 def _read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
     rest = iter(records)
     record = next(rest, None)
-    if record and bodies.dialect_of(record.value):
+    if record and _is_message(record.value):
         following: list[Placed] = []
         yield from _from_messages(_until_a_body(chain([record], rest), following), notes)
         record = next(iter(following), None)
     for place, body in chain([record] if record else [], rest):
         yield bodies.read_request(_in_order(body, notes), place, notes)
+
+
+def _is_message(value: Any) -> bool:
+    is_newer_item = responses.may_be_item(value) and not bodies.list_key(value)
+    return is_newer_item or bodies.dialect_of(value) is not None
 
 
 def _until_a_body(records: Iterator[Placed], following: list[Placed]) -> Iterator[Placed]:

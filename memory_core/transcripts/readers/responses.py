@@ -7,20 +7,52 @@ from memory_core.json_data import Json
 from memory_core.messages import excerpt
 from memory_core.transcripts.draft import Draft
 from memory_core.transcripts.format import Dialect
-from memory_core.transcripts.parts import Content, as_text, image_part, text_part
+from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.parts import (
+    Content,
+    as_text,
+    image_part,
+    leave_out_part,
+    text_part,
+    words_of,
+)
 from memory_core.transcripts.roles import role_named
 
+SIGNER = "openai-responses-v1"
+
 _OWN_PARTS = ("input_text", "output_text", "input_image", "input_file")
-_OWN_ITEMS = ("reasoning", "compaction", "item_reference", "_call", "_call_output")
+_OWN_ITEMS = (
+    *("reasoning", "reasoning_deadline", "compaction", "compaction_trigger", "item_reference"),
+    *("additional_tools", "configuration_update", "current_time_reminder"),
+    *("program", "program_output", "tool_search_output"),
+)
+# Built-in tools that the application runs, with the field that has a call's arguments.
+_RUN_BY_CLIENT = {
+    "shell_call": "action",
+    "local_shell_call": "action",
+    "computer_call": "action",
+    "apply_patch_call": "operation",
+}
+
+
+def may_be_item(value: Any) -> bool:
+    """Tell a typed object that is no message. Among this API's items, it is one of a newer type."""
+    return isinstance(value, dict) and isinstance(value.get("type"), str) and "role" not in value
+
+
+def leave_out_item(item: Json, notes: Notes) -> None:
+    notes.left_out(f"{excerpt(item['type'], 40)} items, which have no form as a message")
 
 
 def is_newest_first(items: list[Any]) -> bool | None:
     """The API lists items so by default, and a listing does not say so. None if nothing shows."""
-    if not all(isinstance(item, dict) and "id" in item and _recognises(item) for item in items):
+    items = [item for item in items if not may_be_item(item) or _recognises(item)]
+    are_listed = (isinstance(item, dict) and "id" in item and _recognises(item) for item in items)
+    if not items or not all(are_listed):
         return False
     for one, following in pairwise(items):
-        if "call_id" in one and one["call_id"] == following.get("call_id"):
-            return "output" in one
+        if one.get("call_id") and one["call_id"] == following.get("call_id"):
+            return str(one.get("type")).endswith("output")
         if one.get("type") == "reasoning" and following.get("role") == "user":
             return True
         if one.get("role") == "user" and following.get("type") == "reasoning":
@@ -34,9 +66,11 @@ def is_newest_first(items: list[Any]) -> bool | None:
 
 
 def _recognises(item: Json) -> bool:
+    kind = str(item.get("type"))
+    if kind in _OWN_ITEMS and not ("role" in item and "content" in item):
+        return True
     if "role" not in item:
-        kind = str(item.get("type"))
-        return kind.endswith(_OWN_ITEMS) or kind.startswith("mcp_")
+        return kind.endswith(("_call", "_call_output")) or kind.startswith("mcp_")
     if "tool_calls" in item or "tool_call_id" in item:
         return False
     content = item.get("content")
@@ -47,42 +81,64 @@ def _recognises(item: Json) -> bool:
 
 
 def _add(item: Json, place: str, draft: Draft) -> None:
-    kind = item.get("type")
-    if "role" in item or kind == "reasoning":
+    kind = str(item.get("type"))
+    is_message = "role" in item and kind != "additional_tools"
+    if is_message or kind == "reasoning":
         draft.end_spoken_reply()
-    elif str(kind).endswith("_call"):
+    elif kind.endswith("_call"):
         draft.resume_reply()
-    if "role" in item:
-        draft.say(role_named(item["role"], place), _content(item["content"]))
+    if is_message:
+        given = item["content"]
+        said = _parts(given, draft.notes) if isinstance(given, list) else words_of(given, place)
+        draft.say(role_named(item["role"], place), said)
     elif kind == "reasoning":
         for part in item.get("summary") or ():
             draft.reason("summary", summary=part["text"])
         for part in item.get("content") or ():
             draft.reason("text", text=part["text"])
         if item.get("encrypted_content"):
-            draft.reason("encrypted", data=item["encrypted_content"], id=item.get("id"))
+            draft.reason("encrypted", SIGNER, data=item["encrypted_content"], id=item.get("id"))
     elif kind == "function_call":
         draft.call(item["name"], item.get("arguments"), item.get("call_id"))
     elif kind == "custom_tool_call":
         draft.call(item["name"], {"input": item.get("input")}, item.get("call_id"))
     elif kind in ("function_call_output", "custom_tool_call_output"):
-        draft.result(_content(item.get("output")), item.get("call_id"))
+        draft.result(_output(item.get("output"), draft.notes), item.get("call_id"))
+    elif kind in _RUN_BY_CLIENT:
+        draft.call(kind.removesuffix("_call"), item.get(_RUN_BY_CLIENT[kind]), item.get("call_id"))
+    elif kind.removesuffix("_output") in _RUN_BY_CLIENT:
+        output = item.get("output")
+        output = [output] if kind == "computer_call_output" else output
+        draft.result(_output(output, draft.notes), item.get("call_id") or item.get("id"))
     elif kind == "mcp_call":
         draft.call(item["name"], item.get("arguments"), item.get("id"))
         draft.result(as_text(item.get("output") or item.get("error")), item.get("id"))
     else:
-        draft.notes.left_out(f"{excerpt(str(kind), 40)} items, which have no form as a message")
+        leave_out_item(item, draft.notes)
 
 
-def _content(content: Any) -> Content:
-    return list(map(_part, content)) if isinstance(content, list) else as_text(content)
+def _output(output: Any, notes: Notes) -> Content:
+    """Convert a tool's result: typed parts, or else data of the tool's own."""
+    listed = output if isinstance(output, list) else [None]
+    are_parts = all(isinstance(part, dict) and part.keys() & {"type", "text"} for part in listed)
+    return _parts(listed, notes) if are_parts else as_text(output)
 
 
-def _part(part: Any) -> Json:
+def _parts(content: list[Any], notes: Notes) -> list[Json]:
+    parts = []
+    for given in content:
+        if part := _part(given):
+            parts.append(part)
+        else:
+            leave_out_part(given, notes)
+    return parts
+
+
+def _part(part: Any) -> Json | None:
     match part:
-        case {"text": str(text)} | {"refusal": str(text)}:
+        case str(text) | {"text": str(text)} | {"refusal": str(text)}:
             return text_part(text)
-        case {"type": "input_image", "image_url": str(url)}:
+        case {"type": "input_image" | "computer_screenshot", "image_url": str(url)}:
             return image_part(url, part.get("detail"))
         case {"type": "input_image" | "input_file"}:
             given = {
@@ -91,7 +147,7 @@ def _part(part: Any) -> Json:
             return {"type": "file", "file": given or {"file_id": part.get("file_url")}}
         case {"type": "input_audio" | "image_url" | "file"}:
             return dict(part)
-    return text_part(as_text(part))
+    return None
 
 
 DIALECT = Dialect("OpenAI Responses items", _recognises, _add)

@@ -4,7 +4,7 @@ from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.transcripts.draft import Draft
 from memory_core.transcripts.format import Dialect
-from memory_core.transcripts.parts import as_text, parsed
+from memory_core.transcripts.parts import as_text, parsed, words_of
 from memory_core.transcripts.roles import role_named
 
 
@@ -15,7 +15,7 @@ def _add(turn: Json, place: str, draft: Draft) -> None:
         _add_results(turn, draft)
     else:
         draft.end_reply()
-        draft.say(role, as_text(turn["value"]), name=turn.get("name"))
+        draft.say(role, words_of(turn["value"], place), name=turn.get("name"))
 
 
 def _add_calls(turn: Json, place: str, draft: Draft) -> None:

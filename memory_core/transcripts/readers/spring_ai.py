@@ -4,21 +4,23 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
+from memory_core.transcripts.call_logs.fields import fields_of
 from memory_core.transcripts.format import Format, Placed
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.readers import table
 from memory_core.transcripts.transcript import Transcript
 
+_COLUMNS = {"conversationid", "content", "type", "timestamp"}
 _COUNTER_STEPS = ({1_000}, {1_000_000})
 
 
 def _recognises(value: Any) -> bool:
-    found = table.columns(tuple(value)) if isinstance(value, dict) else {}
+    row = fields_of(value) if isinstance(value, dict) else {}
     return (
-        {"conversation", "content", "time"} <= found.keys()
-        and found.get("role", "").lower() == "type"
-        and "role" not in value
-        and str(value[found["role"]]).strip().upper() in ("USER", "ASSISTANT", "SYSTEM", "TOOL")
+        row.keys() >= _COLUMNS
+        and "role" not in row
+        and str(row["type"]).strip().upper() in ("USER", "ASSISTANT", "SYSTEM", "TOOL")
+        and not isinstance(row["content"], dict | list)
     )
 
 

@@ -7,11 +7,11 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from memory_core.json_data import Json
-from memory_core.messages import excerpt
+from memory_core.messages import KINDS, excerpt
 from memory_core.transcripts.draft import Draft, shaped_as
 from memory_core.transcripts.format import Format, Placed, Row
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.parts import as_text, parsed
+from memory_core.transcripts.parts import as_text, parsed, words_of
 from memory_core.transcripts.readers.grouping import grouped
 from memory_core.transcripts.roles import role_named
 from memory_core.transcripts.times import micros, order_of_dates, spreadsheet_micros
@@ -78,13 +78,13 @@ def transcript(title: str, entries: list[Entry], notes: Notes) -> Transcript:
     draft = Draft(notes)
     for place, role, cells, time in entries:
         draft.at(place, time)
-        content, name = as_text(cells.get("content")), _tidy(cells.get("name"))
+        content, name = cells.get("content"), _tidy(cells.get("name"))
         if role == "tool":
             if not draft.waiting():
                 notes.warn("Some tool results have no call in the table, so no prompt holds them.")
-            draft.result(content, _tidy(cells.get("answers")), name)
+            draft.result(as_text(content), _tidy(cells.get("answers")), name)
             continue
-        draft.say(role, content, name=name)
+        draft.say(role, words_of(content, place), name=name)
         if role == "assistant":
             draft.reason("text", text=cells.get("reasoning"))
             with shaped_as(place, "a row with OpenAI's tool calls"):
@@ -131,7 +131,16 @@ def _ordered(entries: list[Entry], notes: Notes) -> list[Entry]:
 
 
 def _recognises(value: Any) -> bool:
-    return isinstance(value, Row) and {"role", "content"} <= columns(tuple(value)).keys()
+    found = columns(tuple(value)) if isinstance(value, dict) else {}
+    if isinstance(value, Row):
+        return {"role", "content"} <= found.keys()
+    # A table that was saved as JSON. Many other objects have a "type" and a "message".
+    return (
+        {"conversation", "role", "content", "time"} <= found.keys()
+        and found["role"].lower() == "type"
+        and _tidy(value[found["role"]]).lower() in KINDS
+        and isinstance(value[found["content"]], str)
+    )
 
 
 def _read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:

@@ -13,8 +13,7 @@ from memory_core.engine.listing import Listed
 from memory_core.engine.memory import Memory
 from memory_core.engine.search import Hit
 from memory_core.errors import InvalidInput
-from memory_core.json_data import to_json
-from memory_core.json_data import unescaped
+from memory_core.json_data import to_json, unescaped
 from memory_core.messages import excerpt, folded, readable
 from memory_core.ui import links
 from memory_core.ui.bubbles import html_bubble, note

@@ -3,13 +3,16 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import pytest
 
 from memory_core.errors import InvalidInput
-from memory_core.transcripts import read_bytes
+from memory_core.messages import calls_of, text_of
+from memory_core.transcripts import read_bytes, read_file
 from tests.talk import TOOLS, assistant, call, result, system, user
 from tests.transcripts.call_logs.logs import read, shapes
+from tests.transcripts.reading import problems
 
 HISTORY = [system(), user("Hi"), assistant("Hello"), user("Bye"), assistant("Goodbye")]
 PROMPTS = [HISTORY[:2], [HISTORY[0], *HISTORY[2:4]]]
@@ -131,3 +134,96 @@ def test_traces_alone_give_the_conversation_but_no_observed_step():
 def test_an_export_without_inputs_says_what_to_export():
     with pytest.raises(InvalidInput, match="GENERATION, with input and output"):
         read([generation(0, input="", output="")])
+
+
+@pytest.mark.parametrize(
+    ("framework", "roles"),
+    [
+        ("adk", "user assistant tool assistant"),
+        ("ai-sdk", "user assistant"),
+        ("genai-parts", "user assistant tool assistant"),
+        ("langgraph-js", "user assistant tool assistant"),
+        ("openai-agents", "system user assistant tool assistant"),
+    ],
+)
+def test_a_frameworks_trace_gives_its_tool_round(framework, roles):
+    (transcript,) = read_file(Path(__file__).with_name("traces") / f"{framework}.json")
+    listed = transcript.messages
+    assert [message["role"] for message in listed] == roles.split()
+    if "system" in roles:
+        assert listed[0] == system("You sell ferry tickets.")
+        assert shapes(transcript) == [[0, 1], [0, 1, 2, 3]]
+    asked, calling, *rest = listed["system" in roles :]
+    assert text_of(asked) == "When is the ferry to Moss?"
+    assert calls_of(calling) == [("ferry", '{"to": "Moss"}')]
+    if rest:
+        assert ("09:40" in rest[0]["content"], rest[1]) == (True, assistant("It leaves at 09:40."))
+        assert problems(listed) == []
+
+
+@pytest.mark.parametrize(
+    ("details", "tokens"),
+    [
+        ({"input_cache_creation_5m": 3000, "input_cache_creation_1h": 2000}, (5010, 5)),
+        ({"input_cache_creation": 1000, "input_cache_creation_1h": 4000}, (5010, 5)),
+        ({"cache_creation_input_tokens": 5000, "input_cache_creation_5m": 5000}, (5010, 5)),
+        ({"input_audio": 20, "output_reasoning": 64}, (30, 69)),
+    ],
+)
+def test_usage_adds_up_what_langfuse_counts_apart(details, tokens):
+    (transcript,), _ = read([generation(0, usageDetails={"input": 10, "output": 5} | details)])
+    report = transcript.calls[0].report
+    assert (report["input_tokens"], report["output_tokens"]) == tokens
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"input": {"args": [[user("Hi")]], "kwargs": {"system": "Be brief."}}},
+        {"metadata": {"attributes": {"gen_ai.system_instructions": "Be brief."}}},
+        {
+            "input": PROMPTS[0],
+            "metadata": {"attributes": {"gen_ai.system_instructions": "Be brief."}},
+        },
+    ],
+)
+def test_a_system_prompt_outside_the_messages_is_read_once(more):
+    (transcript,), _ = read([generation(0, input=[user("Hi")]) | more])
+    assert transcript.messages == HISTORY[:3]
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"attributes": {"gen_ai.tool.definitions": json.dumps(TOOLS)}},
+        {"attributes": {"model_request_parameters": {"function_tools": [TOOLS[0]["function"]]}}},
+        {"attributes": {"ai.prompt.tools": "…"}, "tools": [json.dumps(TOOLS[0]["function"])]},
+    ],
+)
+def test_tool_definitions_in_the_metadata(metadata):
+    assert read([generation(0, metadata=metadata)])[0][0].tools == TOOLS
+
+
+def test_a_response_of_an_unknown_shape_is_no_reply_but_a_models_json_is():
+    unknown = {"generations": [[{"text": "Hello"}]]}
+    rows = [generation(0, output=unknown), generation(1, input=HISTORY[:4], output={"mood": "ok"})]
+    (transcript,), notes = read([row | {"sessionId": "s"} for row in rows])
+    assert transcript.messages == [*HISTORY[:4], assistant('{"mood": "ok"}')]
+    assert "responses of an unknown shape (1)" in notes
+
+
+def test_an_unknown_item_costs_a_response_only_itself():
+    output = {"object": "response", "output": [{"type": "hologram"}, assistant("Hello")]}
+    (transcript,), notes = read([generation(0, output=output)])
+    assert transcript.messages == HISTORY[:3]
+    assert "hologram items" in notes
+
+
+def test_calls_that_are_written_as_text_are_refused():
+    written = json.dumps(call("c")["tool_calls"])
+    for more in (
+        {"output": [assistant(written, finish_reason="tool_calls")]},
+        {"input": [user(), {"role": "tool", "content": written}]},
+    ):
+        with pytest.raises(InvalidInput, match="tool calls written as text"):
+            read([generation(0, **more)])

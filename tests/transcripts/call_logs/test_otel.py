@@ -134,4 +134,46 @@ def test_spans_without_content_say_how_to_record_it():
 
 def test_a_span_of_the_wrong_shape_is_refused_with_its_place():
     with pytest.raises(InvalidInput, match=r"^log\.jsonl, line 1 cannot be read as OpenTel"):
-        read([span(1, {"gen_ai.input.messages": [{"parts": 3}]})])
+        read([span(1, {"gen_ai.input.messages": [3]})])
+
+
+def test_parts_of_every_kind():
+    asked = [
+        {"type": "compaction", "content": "So far: a ferry."},
+        {"type": "compaction", "id": "sealed"},
+        {"type": "transcription", "content": "When?"},
+    ]
+    answered = [
+        {"type": "server_tool_call", "id": "s", "name": "search", "server_tool_call": {}},
+        {"type": "server_tool_call_response", "id": "s", "server_tool_call_response": {}},
+        {"type": "text", "text": "At 09:40."},
+    ]
+    attributes = {
+        "gen_ai.input.messages": [{"role": "user", "parts": asked}],
+        "gen_ai.output.messages": [{"role": "assistant", "parts": answered}],
+    }
+    (transcript,), notes = read([span(1, attributes)])
+    assert transcript.messages == [user("So far: a ferry.\nWhen?"), assistant("At 09:40.")]
+    for kind in ("compaction", "server_tool_call", "server_tool_call_response"):
+        assert f"parts of the type '{kind}' (1)" in notes
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        chat("u", "a")
+        | {"gen_ai.input.messages": [told("system", "Be brief."), told("user", "u")]},
+        {"langfuse.observation.input": json.dumps([user()]), "langfuse.observation.output": "a"},
+    ],
+)
+def test_instructions_that_are_recorded_apart_are_read_once(attributes):
+    instructions = {"gen_ai.system_instructions": json.dumps(told("system", "Be brief.")["parts"])}
+    (transcript,), _ = read([span(1, attributes | instructions)])
+    assert transcript.messages == [system(), user(), assistant()]
+
+
+def test_instructions_that_are_cut_short_do_not_become_json_text():
+    cut = chat("x", "y") | {"gen_ai.system_instructions": '[{"type": "text", "content": "Be br'}
+    (transcript,), notes = read([span(1, cut), span(2, chat("u", "a"))])
+    assert transcript.messages == [user(), assistant()]
+    assert "cut short by a limit on attributes (1)" in notes

@@ -1,0 +1,73 @@
+"""Messages of typed parts, as OpenTelemetry's GenAI conventions write them."""
+
+from typing import Any
+
+from memory_core.json_data import Json
+from memory_core.transcripts.draft import Draft
+from memory_core.transcripts.format import Dialect
+from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.parts import Content, as_text, leave_out_part, media_part, text_part
+from memory_core.transcripts.roles import role_named
+
+_CONTENT_KINDS = ("text", "blob", "uri", "file")
+
+
+def _recognises(message: Json) -> bool:
+    parts = message.get("parts")
+    return (
+        "role" in message
+        and "content" not in message
+        and isinstance(parts, list)
+        and bool(parts)
+        and all(isinstance(part, dict) and isinstance(part.get("type"), str) for part in parts)
+    )
+
+
+def _add(message: Json, place: str, draft: Draft) -> None:
+    role, name = role_named(message["role"], place), message.get("name")
+    draft.end_reply()
+    said = []
+    for part in message["parts"]:
+        if part["type"] == "tool_call_response":
+            response = _response(part.get("response", part.get("result")), draft.notes)
+            draft.result(response, part.get("id"), None if part.get("id") else part.get("name"))
+        elif part["type"] == "tool_call":
+            draft.call(part["name"], part.get("arguments"), part.get("id"))
+        elif part["type"] == "reasoning":
+            draft.reason("text", text=part.get("content"))
+        elif role == "assistant":
+            draft.say(role, _content(part, draft.notes), name=name)
+        else:
+            said += _content(part, draft.notes)
+    # After the results, which must follow their call directly.
+    if said and role == "tool":
+        draft.result(said, tool=name)
+    elif said:
+        draft.say(role, said, name=name)
+    draft.end_reply()
+
+
+def _response(response: Any, notes: Notes) -> Content:
+    """Convert what a tool returned: parts like a message's, or else data of its own."""
+    listed = response if isinstance(response, list) else []
+    if listed and all(isinstance(x, dict) and x.get("type") in _CONTENT_KINDS for x in listed):
+        return [converted for part in listed for converted in _content(part, notes)]
+    return as_text(response)
+
+
+def _content(part: Json, notes: Notes) -> list[Json]:
+    mime = part.get("mime_type") or part.get("modality")
+    match part:
+        case {"type": "text" | "transcription" | "compaction", "content": str(text)}:
+            return [text_part(text)]
+        case {"type": "text", "text": str(text)}:
+            return [text_part(text)]
+        case {"type": "blob", "content": str(data)}:
+            return [media_part(mime, data)]
+        case {"type": "uri", "uri": str(address)} | {"type": "file", "file_id": str(address)}:
+            return [media_part(mime, None, address)]
+    leave_out_part(part, notes)
+    return []
+
+
+DIALECT = Dialect("OpenTelemetry messages", _recognises, _add)

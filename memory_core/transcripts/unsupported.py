@@ -1,0 +1,116 @@
+"""Formats that can be told but not read. They are refused by name, before a reader of a format
+that looks like them can misread them.
+"""
+
+from typing import Any
+
+from memory_core.json_data import Json
+from memory_core.transcripts.format import UnknownFormat
+from memory_core.transcripts.parts import parsed
+
+_CLAUDE_MANIFEST = "the list of links that Claude.ai sends for an export"
+_KOOG = "tool calls written as text, as in Koog's traces"
+_VERCEL = "the Vercel AI SDK's messages"
+
+
+class UnsupportedFormat(UnknownFormat):
+    """The file is in a format that has a name and no reader."""
+
+    def __init__(self, place: str, what: str) -> None:
+        advice = (
+            "download its conversations-000.zip and read that"
+            if what == _CLAUDE_MANIFEST
+            else "Memory Lab does not read that format; save the messages in OpenAI's chat format"
+        )
+        super().__init__(f"{place} holds {what}: {advice}.")
+        self.what = what
+
+
+def check_record(record: Any, place: str) -> None:
+    """Refuse a file's record if it is of such a format, or holds messages of one."""
+    if isinstance(record, dict) and (what := _format_of_record(record)):
+        raise UnsupportedFormat(place, what)
+    listed = record.get("messages", [record]) if isinstance(record, dict) else record
+    for message in listed if isinstance(listed, list) else ():
+        check_message(message, place)
+
+
+def check_message(message: Any, place: str) -> None:
+    """Refuse a message that is written in such a format."""
+    if isinstance(message, dict) and (what := _format_of_message(message)):
+        raise UnsupportedFormat(place, what)
+
+
+def _format_of_record(record: Json) -> str | None:
+    match record:
+        case {"type": str(), "parentUuid": _, "uuid": _} | {"type": "summary", "leafUuid": _}:
+            return "a Claude Code session"
+        case {"type": "session_meta" | "response_item" | "turn_context", "payload": dict()}:
+            return "a Codex CLI session"
+        case {"sessionId": _, "projectHash": _}:
+            return "a Gemini CLI session"
+        case {"type": "session", "id": _, "cwd": _}:
+            return "a session of the pi agent"
+        case {"schema_version": str(version)} if version.startswith("ATIF"):
+            return "an ATIF trajectory"
+        case {"chunkedPrompt": dict()}:
+            return "a Google AI Studio prompt"
+        case {"chat": {"history": {"messages": _}}}:
+            return "an Open WebUI export"
+        case {"user_name": _, "character_name": _} | {"is_user": _, "mes": _}:
+            return "a SillyTavern chat"
+        case {"custom_id": _, "url": _, "body": dict()} if "response" not in record:
+            return "a request of an OpenAI batch file"
+        case {"data_files": [{"export_url": _}, *_]}:
+            return _CLAUDE_MANIFEST
+    return None
+
+
+def _format_of_message(message: Json) -> str | None:
+    match message:
+        case {"info": {"role": _}, "parts": list()}:
+            return "an opencode session"
+        case {"parts": [{"part_kind": _}, *_]}:
+            return "Pydantic AI's messages"
+        case {"isCreatedByUser": _} if "role" not in message:
+            return "a LibreChat export"
+        case {"role": _, "blocks": [{"block_type": _}, *_]} if "content" not in message:
+            return "LlamaIndex's messages"
+        case {"role": "tool", "content": str(text)} if not message.get("tool_call_id"):
+            return _KOOG if _holds_calls(text) else None
+        case {"finish_reason": "tool_calls", "content": str(text)} if "tool_calls" not in message:
+            return _KOOG if _holds_calls(text) else None
+        case {"role": _, "toolInvocations": [_, *_]}:
+            return _VERCEL
+        case {"role": _, "parts": list(parts)} if not message.get("content"):
+            return _VERCEL if any(map(_is_vercel_ui_part, parts)) else None
+        case {"role": _, "content": list(parts)}:
+            return next(filter(None, map(_format_of_part, parts)), None)
+    return None
+
+
+def _holds_calls(text: str) -> bool:
+    match parsed(text):
+        case [{"type": "function", "id": _, "function": {"name": _, "arguments": _}}, *_]:
+            return True
+    return False
+
+
+def _is_vercel_ui_part(part: Any) -> bool:
+    match part:
+        case {"type": "text" | "reasoning", "text": _}:
+            return "content" not in part
+        case {"type": "step-start"} | {"toolCallId": _} | {"mediaType": _}:
+            return True
+    return False
+
+
+def _format_of_part(part: Any) -> str | None:
+    match part:
+        case {"type": "tool-call" | "tool-result"}:
+            return _VERCEL
+        case {"type": "toolCall"}:
+            return "the pi agent's messages"
+        case {"toolUse": dict()} | {"toolResult": dict()} | {"reasoningContent": dict()}:
+            return "Bedrock Converse messages"
+    return None

@@ -1,0 +1,116 @@
+"""Formats without a reader are refused by name, and no reader turns unknown parts into text."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.talk import assistant, system, user
+from tests.transcripts.reading import CHAT, format_of, messages, notes, read, refusal, text, zipped
+
+LOOKALIKES = Path(__file__).with_name("lookalikes")
+NAMES = {
+    "aistudio": "Google AI Studio",
+    "atif": "ATIF",
+    "bedrock-converse": "Bedrock Converse",
+    "claude-code": "Claude Code",
+    "claude-code-no-summary": "Claude Code",
+    "codex-rollout": "Codex CLI",
+    "librechat": "LibreChat",
+    "llamaindex": "LlamaIndex",
+    "openai-batch": "OpenAI batch",
+    "opencode": "opencode",
+    "openinference": "OpenInference",
+    "openwebui-export": "Open WebUI",
+    "pydantic-ai": "Pydantic AI",
+    "sillytavern": "SillyTavern",
+    "vercel-uimessages": "Vercel AI SDK",
+}
+NEW = {"type": "hologram", "depth": 3}
+
+
+@pytest.mark.parametrize("path", sorted(LOOKALIKES.iterdir()), ids=lambda path: path.stem)
+def test_a_file_of_another_format_is_refused_by_name(path):
+    said = refusal(path.read_bytes())
+    assert NAMES[path.stem] in said
+    assert "does not read that format" in said
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ({"sessionId": "s", "projectHash": "h", "messages": [{"type": "user"}]}, "Gemini CLI"),
+        ({"type": "session", "id": "s", "cwd": "/"}, "pi agent"),
+        ([user(), assistant([{"type": "toolCall", "name": "f"}])], "pi agent"),
+        ([CHAT, [user(), assistant([{"type": "tool-call", "toolName": "f"}])]], "Vercel"),
+        ([user(), assistant("", toolInvocations=[{"toolName": "f"}])], "Vercel"),
+    ],
+)
+def test_so_are_its_records_and_messages_wherever_they_stand(content, name):
+    assert name in refusal(content)
+
+
+def test_a_zip_names_the_format_of_what_it_leaves_out():
+    session = (LOOKALIKES / "claude-code.jsonl").read_bytes()
+    sessions = {"a.jsonl": session, "b.jsonl": session}
+    left_out = "files with a Claude Code session, a format that is not read (2)"
+    assert left_out in refusal(zipped(sessions))
+    assert left_out in notes(zipped(sessions | {"c.json": CHAT}))
+
+
+def test_parts_alone_do_not_make_a_file_geminis():
+    assert "no other format" in refusal([{"parts": [{"sku": 7}]}])
+    assert "has no content" in refusal([{"role": "user", "parts": [{"body": "u"}]}])
+
+
+def test_only_springs_own_columns_make_a_table_springs():
+    def rows(*said):
+        return [
+            {"session": "s", "type": role, "message": words, "time": f"2024-03-14T09:30:0{n}Z"}
+            for n, (role, words) in enumerate(said)
+        ]
+
+    talk = rows(("user", "u"), ("assistant", "a"))
+    [transcript] = read(talk)
+    assert (format_of(talk), transcript.messages) == (
+        "Table of roles and contents",
+        [user(), assistant()],
+    )
+    assert transcript.times[1] - transcript.times[0] == 10**6
+    assert "no other format" in refusal(rows(("user", user())))
+    assert "item 2 has an object where" in refusal(rows(("user", "u"), ("assistant", assistant())))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [assistant([{"type": "thinking", "thinking": ""}, NEW, text("a")])],
+        [{"role": "model", "parts": [{"hologram": {"depth": 3}}, {"text": "a"}]}],
+        [{"role": "assistant", "parts": [NEW, {"type": "text", "content": "a"}]}],
+        [assistant([NEW, {"type": "output_text", "text": "a"}])],
+        [{"type": "ai", "content": [NEW, text("a")]}],
+        [{"type": "AI", "contents": [NEW, {"type": "TEXT", "text": "a"}]}],
+        {"system": [NEW], "messages": [assistant("a")]},
+        {"chat_messages": [{"sender": "assistant", "content": [NEW, text("a")]}]},
+    ],
+    ids=["Anthropic", "Gemini", "OTel", "Responses", "LangChain", "4j", "system", "Claude.ai"],
+)
+def test_an_unknown_part_is_left_out_with_a_note(content):
+    assert messages(content) == [assistant("a")]
+    assert notes(content) == "Left out: parts of the type 'hologram' (1)."
+
+
+def test_openais_own_messages_keep_an_unknown_part_and_say_so():
+    assert messages([user([NEW])]) == [user([NEW])]
+    assert "'hologram' are not OpenAI's, and were kept" in notes([user([NEW])])
+
+
+@pytest.mark.parametrize(
+    "content", [[{"from": "human", "value": NEW}], [{"type": "message", **user(NEW)}]]
+)
+def test_an_object_is_not_taken_for_a_speakers_words(content):
+    assert "has an object where the message's text belongs" in refusal(content)
+
+
+def test_a_system_prompt_beside_the_messages_is_read_once():
+    for listed in ([user()], [system(), user()]):
+        assert messages({"system_prompt": "Be brief.", "messages": listed}) == [system(), user()]
