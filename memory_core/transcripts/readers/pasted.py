@@ -18,12 +18,16 @@ NAME = "Pasted text"
 # Without its call, what follows "Tool:" could only be a stray result, so it stays text.
 _SPEAKERS = "|".join(name for name, role in ROLES.items() if role != "tool")
 _LABEL = re.compile(
-    r"^[ \t]*(?:\#{1,6}[ \t]*)?(?:\[(?P<time>\d[^\]\n]{3,40})\][ \t]*)?(?P<bold>\*\*|__)?"
+    r"^(?P<indent>[ \t]*)(?P<heading>\#{1,6}[ \t]*)?"
+    r"(?:\[(?P<time>\d[^\]\n]{3,40})\][ \t]*)?(?P<bold>\*\*|__)?"
     rf"(?P<speaker>{_SPEAKERS})(?:[ ]said)?(?:[ ]?\((?P<name>[^)\n]{{1,64}})\))?"
     r"(?(bold)(?:(?P=bold)[ \t]*[:：]|[ \t]*[:：](?P=bold))|[ \t\xa0]*[:：])",
     re.IGNORECASE | re.MULTILINE,
 )
 _SURE = ("system", "user", "human", "assistant", "ai")
+_INSTRUCTING = ("system", "developer")
+_DETAIL = re.compile(r"[ \t*_-]*\w+(?: \w+)?[*_]*(?::[*_]* |：)")
+_NEAR = 500
 _INLINE_LABEL = re.compile(r"(?<=\s)(?=(?:User|Human|Assistant|AI):\s)")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _FENCE = re.compile(r"```([^`\n]*)$", re.MULTILINE)
@@ -40,10 +44,11 @@ def has_label(start: str) -> bool:
 def read(source: IO[str], name: str, notes: Notes) -> Iterator[Transcript]:
     text, colours = _COLOUR.subn("", "".join(_lines(source, name)))
     notes.left_out("a terminal's colour codes", colours)
-    labels = _labels(text)
-    if len(labels) == 1:  # Pasted into a field that keeps no line breaks.
+    first = _LABEL.search(text)
+    if first and "\n" not in text[first.end() :].strip():
+        # Pasted into a field that keeps no line breaks.
         text = _INLINE_LABEL.sub("\n", text)
-        labels = _labels(text)
+    labels = _labels(text, notes)
     above = text[: labels[0].start()] if labels else text
     notes.left_out(
         "lines above the first speaker", sum(map(bool, map(str.strip, above.split("\n"))))
@@ -80,15 +85,73 @@ def _without_code(text: str) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def _labels(text: str) -> list[re.Match[str]]:
-    """Outside code. A rarer word counts only as its role's usual one: beside "Assistant:", a line
-    "Model: X1" is text.
-    """
+def _labels(text: str, notes: Notes) -> list[re.Match[str]]:
+    """Find the labels that start a message: those outside code that are not a line of one."""
     found = [label for label in _LABEL.finditer(_without_code(text)) if _speaker(label) in ROLES]
     counts = Counter(map(_speaker, found))
-    ranked = sorted(counts, key=lambda word: (word in _SURE, counts[word]), reverse=True)
-    chosen = {ROLES[word]: word for word in reversed(ranked)}.values()
-    return [label for label in found if _speaker(label) in (*_SURE, *chosen)]
+    usual = _usual_words(counts)
+    labels: list[re.Match[str]] = []
+    for label in found:
+        word = _speaker(label)
+        if word not in _SURE and word not in usual:
+            continue
+        # Beside "User:", one "Model:" may be the reply, or a detail of the question.
+        is_lone = word not in _SURE and counts[word] == 1 and "user" in usual
+        is_regular = word in usual and not is_lone
+        if labels and _continues(labels[-1], label, is_regular):
+            notes.warn(
+                f'A line that starts with "{label["speaker"]}:" was read as part of the message '
+                "above it, and not as a new message."
+            )
+        else:
+            labels.append(label)
+    return labels
+
+
+def _usual_words(counts: Counter[str]) -> set[str]:
+    """Choose each role's word: beside "Assistant:", a line "Model: X1" is text."""
+    ranked = sorted(counts, key=lambda x: (x in _SURE, counts[x], x == ROLES[x]), reverse=True)
+    usual = {ROLES[word]: word for word in reversed(ranked)}
+    # Between "Customer:" and "Agent:" it is the other way round: "User: mira" is the odd line.
+    opening = next((word for word in counts if ROLES[word] not in _INSTRUCTING), None)
+    if opening and ROLES[opening] == "user":
+        is_commoner = counts[opening] > counts[usual["user"]]
+        if is_commoner or usual.get("assistant") not in _SURE:
+            usual["user"] = opening
+    return set(usual.values())
+
+
+def _continues(current: re.Match[str], label: re.Match[str], is_regular: bool) -> bool:
+    """Tell whether `label` is a line of the current message, as "System: Windows 11" is.
+
+    A time marks a speaker, and so does the usual word of the other party. Any other label is text
+    if it is set differently from the current one or stands in a list of details. Instructions
+    come between turns, and so never straight after the user's words.
+    """
+    speaking, role = ROLES[_speaker(current)], ROLES[_speaker(label)]
+    if label["time"] or (speaking in _INSTRUCTING and role != speaking):
+        return False
+    if role in _INSTRUCTING:
+        if speaking == "user" and not label["heading"]:
+            return True
+    elif is_regular and role != speaking:
+        return False
+    is_plainer = any(current[mark] and not label[mark] for mark in ("time", "bold", "heading"))
+    is_indented = len(label["indent"]) > len(current["indent"])
+    return is_plainer or is_indented or _is_among_details(current, label)
+
+
+def _is_among_details(current: re.Match[str], label: re.Match[str]) -> bool:
+    """Tell whether a colon leads up to the label, or a line such as "RAM: 8 GB" is beside it."""
+    text = label.string
+    above = text[max(current.end(), label.start() - _NEAR) : label.start()]
+    if above.rstrip(" \t\n*_").endswith((":", "：")):
+        return True
+    # The first of each is the rest of a label's own line.
+    before = above.split("\n")[1:-1][-1:]
+    after = text[label.end() : label.end() + _NEAR].split("\n")[1:2]
+    beside = [*before, *(line for line in after if not _LABEL.match(line))]
+    return any(map(_DETAIL.match, beside))
 
 
 def _speaker(label: re.Match[str]) -> str:
