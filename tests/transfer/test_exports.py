@@ -81,6 +81,26 @@ def test_langchain4j_names_results_carries_files_and_counts_the_rest():
     ]
 
 
+@pytest.mark.parametrize(
+    ("url", "exported_as"),
+    [
+        ("https://example.com/a%20b.png?x=1#top", "https://example.com/a%20b.png?x=1#top"),
+        ("https://example.com/a b|100%.png", "https://example.com/a%20b%7C100%25.png"),
+        ("http://[::1]/a[1].png", "http://[::1]/a%5B1%5D.png"),
+        ("data:image/svg+xml,<svg/>", "data:image/svg+xml,%3Csvg/%3E"),
+        *((url, None) for url in ("", "https://", "1:2", "photo:")),
+    ],
+)
+def test_langchain4j_is_given_nothing_that_its_reader_throws_on(url, exported_as):
+    chat = Memory().conversation("c")
+    chat.add(system(" \n"), user([{"type": "image_url", "image_url": {"url": url}}]))
+    text, [warning] = written(chat, "langchain4j")
+    [asked] = json.loads(text)
+    assert asked["contents"][0].get("image", {}).get("url") == exported_as
+    assert "blank system messages" in warning
+    assert ("'image_url'" in warning) == (exported_as is None)
+
+
 def test_several_conversations_in_langchain4j_import_again():
     source = Memory()
     for size in (1, 2):

@@ -3,14 +3,21 @@
 import mimetypes
 import re
 from collections.abc import Iterator
+from urllib.parse import quote
 
-from memory_core.json_data import Json, to_portable_json
+from memory_core.json_data import Json, to_bytes, to_portable_json
 from memory_core.messages import KINDS, calls_of, excerpt
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.transcript import Transcript
 from memory_core.transcripts.writers import reasoning
 
 _DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
+_NOT_IN_A_URI = re.compile(r"%(?![0-9A-Fa-f]{2})|[^\w%#!$&'()*+,./:;=?@~-]", re.ASCII)
+# What java.net.URI takes: a scheme with something after it, or a relative path.
+_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:(?!//(?:#|$))[^#].*|(?!//(?:#|$))[^:/?#]*(?:[/?#].*)?")
+_IPV6_HOST = re.compile(r"https?://\[[0-9A-Fa-f:]+\](?::\d{1,5})?(?=[/?#]|$)", re.ASCII)
+# Java trims control characters as well as spaces.
+_BLANK = re.compile(r"[\0- \s]*")
 _DETAILS = ("LOW", "HIGH", "AUTO")
 _CARRIED = {
     "system": {"role", "content"},
@@ -31,7 +38,12 @@ def langchain4j_line(transcript: Transcript, notes: Notes) -> str:
     notes.left_out("tool definitions", len(transcript.tools or ()))
     # Ids repeat within a conversation, so a result takes the name of the nearest call before it.
     tool_names: dict[str | None, str] = {}
-    return to_portable_json([_message(data, tool_names, notes) for data in transcript.messages])
+    messages = [_message(data, tool_names, notes) for data in transcript.messages]
+    kept = [
+        each for each in messages if each["type"] != "SYSTEM" or not _BLANK.fullmatch(each["text"])
+    ]
+    notes.left_out("blank system messages, which LangChain4j refuses", len(messages) - len(kept))
+    return to_portable_json(kept)
 
 
 def _message(data: Json, tool_names: dict[str | None, str], notes: Notes) -> Json:
@@ -105,17 +117,20 @@ def _content(part: Json) -> Json | None:
     match part:
         case {"text": str(text)}:
             return {"text": text, "type": "TEXT"}
-        case {"image_url": {"url": str(url), **rest}}:
+        case {"image_url": {"url": str(url), **rest}} if source := _source(url):
             detail = str(rest.get("detail")).upper()
             level = detail if detail in _DETAILS else "AUTO"
-            return {"image": _source(url), "detailLevel": level, "type": "IMAGE"}
-        case {"image_url": str(url)}:
-            return {"image": _source(url), "detailLevel": "AUTO", "type": "IMAGE"}
+            return {"image": source, "detailLevel": level, "type": "IMAGE"}
+        case {"image_url": str(url)} if source := _source(url):
+            return {"image": source, "detailLevel": "AUTO", "type": "IMAGE"}
         case {"input_audio": {"data": str(audio), "format": str(format)}}:
             return {"audio": {"base64Data": audio, "mimeType": f"audio/{format}"}, "type": "AUDIO"}
-        case {"file": {"file_data": str(url)} | {"file_id": str(url)}} if ":" in url:
-            source = _source(url)
-            mime = source.get("mimeType") or mimetypes.guess_type(url)[0] or ""
+        case {"file": {"file_data": str(url)} | {"file_id": str(url)}} if ":" in url and (
+            source := _source(url)
+        ):
+            mime = str(
+                source.get("mimeType") or part["file"].get("format") or mimetypes.guess_type(url)[0]
+            )
             if mime == "application/pdf":
                 return {"pdfFile": source, "type": "PDF"}
             if (kind := mime.partition("/")[0]) in ("audio", "video"):
@@ -123,9 +138,15 @@ def _content(part: Json) -> Json | None:
     return None
 
 
-def _source(url: str) -> Json:
-    inline = _DATA_URL.fullmatch(url)
-    return {"base64Data": inline[2], "mimeType": inline[1]} if inline else {"url": url}
+def _source(url: str) -> Json | None:
+    """Give the data or the address. None for an address that Java cannot take as a URI."""
+    if inline := _DATA_URL.fullmatch(url):
+        return {"base64Data": inline[2], "mimeType": inline[1]}
+    host = found[0] if (found := _IPV6_HOST.match(url)) else ""
+    rest = _NOT_IN_A_URI.sub(lambda sign: quote(to_bytes(sign[0])), url.strip().removeprefix(host))
+    address, mark, fragment = rest.partition("#")
+    escaped = host + address + mark + fragment.replace("#", "%23")
+    return {"url": escaped} if escaped and _URI.fullmatch(escaped) else None
 
 
 def _leave_out(part: Json, notes: Notes) -> None:
