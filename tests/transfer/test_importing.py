@@ -6,6 +6,7 @@ import pytest
 from memory_core import InvalidInput, Memory
 from memory_core.analysis.transfer import import_all, preview
 from memory_core.calls import LoggedCall
+from memory_core.engine.conversation import create
 from memory_core.transcripts import Transcript, read_bytes
 from tests.talk import assistant, system, told, turns, user
 
@@ -41,6 +42,54 @@ def test_another_encoding_or_name_makes_no_duplicate(encoding, memory):
     import_all(memory, read_bytes(text.encode(), "first.json"))
     [again] = import_all(memory, read_bytes(text.encode(encoding), "second.txt"))
     assert (again.is_new, len(memory.conversations())) == (False, 1)
+
+
+def ticket(id="alice", time="2024-03-01 10:00:41"):
+    table = f"conversation_id,timestamp,role,content\n{id},{time},user,Cancel my plan"
+    return read_bytes(table.encode(), "tickets.csv")
+
+
+def record(**fields):
+    return read_bytes(json.dumps({"messages": [user()], **fields}).encode(), "tickets.json")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (ticket(), ticket(id="bob")),
+        (ticket(time=""), ticket(id="bob", time="")),
+        (ticket(), ticket(time="2024-04-09 10:00:41")),
+        (record(title="Cancel", id=1), record(title="Cancel", id=2)),
+        (record(user="alice"), record(user="bob")),
+    ],
+)
+def test_another_customers_equal_words_are_another_conversation(first, second, memory):
+    imported = [import_all(memory, each)[0] for each in (first, second, first, second)]
+    assert [each.is_new for each in imported] == [True, True, False, False]
+    assert len(memory.conversations()) == 2
+
+
+def test_renaming_it_or_saving_the_table_without_seconds_makes_no_duplicate(memory):
+    [first] = import_all(memory, ticket())
+    memory.conversation(first.id).rename("Done")
+    assert not import_all(memory, ticket(time="2024-03-01 10:00"))[0].is_new
+
+
+def test_what_the_first_release_imported_is_known_again(memory):
+    """The ids are those that it gave. It wrote no `format` beside a signature."""
+    thinking = [assistant([{"type": "thinking", "thinking": "Hm.", "signature": "s"}])]
+    signed = read_bytes(json.dumps(thinking).encode(), "signed.json")
+    for id, [transcript] in {
+        "53494ceeb01c948693a540d3": ticket(),
+        "096476f665f829a91339d815": signed,
+    }.items():
+        chat = memory.conversation(id)
+        create(chat, transcript.messages, None, transcript.title, transcript.times)
+        assert [(each.id, each.is_new) for each in import_all(memory, [transcript])] == [
+            (id, False)
+        ]
+    for other in (ticket(id="bob"), ticket(time="2024-04-09 10:00")):
+        assert import_all(memory, other)[0].is_new
 
 
 def test_twins_keep_their_ids_whichever_are_picked(memory):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
@@ -14,6 +15,13 @@ from memory_core.engine.portable import Links, place_for, restore, unpack
 from memory_core.errors import MemoryCoreError, StoreError
 from memory_core.messages import counted
 from memory_core.transcripts import Transcript
+
+_MINUTE = 60_000_000
+# In JSON with sorted keys. Inside a message's text the quotation marks would be escaped.
+_FORMAT_FIELD = re.compile(
+    r'"format": "(?:anthropic-claude|google-gemini|openai-responses)-v1", '
+    r'|, "format": "[\w.+-]+/[^"]+"(?=}, "type": "file")'
+)
 
 
 class Imported(NamedTuple):
@@ -43,8 +51,9 @@ def import_all(
     try:
         for number, transcript in enumerate(transcripts, 1):
             # Even for one that is not wanted, so that what is picked never changes a twin's id.
-            id = _content_id(transcript, twins)
+            ids = _ids(transcript, twins)
             if picked is None or number in picked:
+                id = _chosen_id(memory, transcript, ids)
                 chat, store = _prepared(memory, transcript, id, policy, links)
                 about = (chat.id, transcript.title, len(transcript.messages), has_steps(transcript))
                 # Listed first, so that an interruption during the commit takes this one back too.
@@ -91,14 +100,58 @@ def _prepared(
     return chat, partial(create, chat, messages, transcript.tools, title, times, transcript.calls)
 
 
-def _content_id(transcript: Transcript, twins: Counter[str]) -> str:
-    """The same at every import. Twins in a file both count.
+class _Ids(NamedTuple):
+    own: str
+    by_content: list[str]
+    """Where earlier releases stored it, which told conversations apart by their content alone."""
 
-    Titles and times stay out of it: a title may be the file's name, and saving a table again can
-    round its times.
+
+def _ids(transcript: Transcript, twins: Counter[str]) -> _Ids:
+    """Work out ids that are the same at every import. Twins in a file both count.
+
+    Equal words do not make two customers' conversations one, so the file's id for a conversation
+    and the minute when it began count as well. A spreadsheet drops the seconds when it saves.
     """
+
+    def numbered(digest: str) -> str:
+        twins[digest] += 1
+        return digest if twins[digest] == 1 else f"{digest}-{twins[digest]}"
+
     prompts = [(call.seq, call.sent) for call in transcript.calls or ()]
     content = json.dumps([transcript.messages, transcript.tools, *prompts], sort_keys=True)
-    digest = hashlib.sha256(content.encode()).hexdigest()[:24]
-    twins[digest] += 1
-    return digest if twins[digest] == 1 else f"{digest}-{twins[digest]}"
+    digest = _digest(content)
+    digests = {digest, _digest(_without_formats(content))}
+    by_content = {each: numbered(each) for each in digests}
+    source_id = transcript.title if transcript.source_id is None else transcript.source_id
+    minute = _first_minute(transcript)
+    if source_id or minute is not None:
+        own = numbered(_digest(json.dumps([digest, source_id, minute])))
+    else:
+        own = by_content.pop(digest)
+    return _Ids(own, list(by_content.values()))
+
+
+def _chosen_id(memory: Memory, transcript: Transcript, ids: _Ids) -> str:
+    """Prefer the id under which an earlier release stored this very conversation."""
+    minute = _first_minute(transcript)
+    for id in ids.by_content:
+        chat = memory.conversation(id)
+        if not (opening := chat.history(0, 1)):
+            continue
+        is_same_title = transcript.source_id == "" or chat.title == transcript.title
+        if is_same_title and minute in (None, opening[0].micros // _MINUTE):
+            return id
+    return ids.own
+
+
+def _without_formats(content: str) -> str:
+    """Take out the `format` of signatures and files, which earlier releases did not write."""
+    return _FORMAT_FIELD.sub("", content)
+
+
+def _first_minute(transcript: Transcript) -> int | None:
+    return next((each // _MINUTE for each in transcript.times or () if each is not None), None)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
