@@ -109,6 +109,7 @@ def test_sharegpt_pairs_calls_and_results_by_position():
 
 def test_sharegpt_names_a_bad_turn():
     assert "message 1 has the role 'narrator'" in refusal(sharegpt(("narrator", "x")))
+    assert 'it lacks "value"' in refusal({"conversations": [{"from": "human"}]})
     assert "function call that is not JSON" in refusal(sharegpt(("function_call", "f(x)")))
 
 

@@ -25,6 +25,13 @@ _SESSIONS = (
 )
 _CHATS = (None, "chat", "generate_content", "text_completion", "completion", "generation")
 _OPENINFERENCE = "OpenInference spans"
+_IF_CUT = (
+    "the JSON of its messages is cut short or damaged, so raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
+)
+_IF_UNRECORDED = (
+    "have the instrumentation record content, as with "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, and export its log records too"
+)
 _KINDS = ("gen_ai.operation.name", "llm.request.type", "langfuse.observation.type")
 
 
@@ -63,11 +70,8 @@ def _read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
         _finish(span, log)
     if not log.calls and (unread := [span for span in spans.values() if span.is_openinference]):
         raise UnsupportedFormat(unread[0].origin.place, _OPENINFERENCE)
-    log.require_calls(
-        place,
-        "have the instrumentation record content, as with "
-        "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, and export its log records too",
-    )
+    is_cut = any(span.is_cut for span in spans.values())
+    log.require_calls(place, _IF_CUT if is_cut else _IF_UNRECORDED)
     return log.transcripts(sessions)
 
 

@@ -29,6 +29,8 @@ def find_header(start: str, is_record: Callable[[Row], bool]) -> Header | None:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_TEXT))
     lines = start.split("\n", _MOST_LINES_ABOVE)
     for number, line in enumerate(lines[:_MOST_LINES_ABOVE]):
+        if '": ' in line:  # A line of JSON below a comment or a code fence.
+            continue
         for delimiter in (each for each in _DELIMITERS if each in line):
             padded = f"{delimiter} " in line
             below = io.StringIO("\n".join(lines[number:]))

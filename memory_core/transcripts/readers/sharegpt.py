@@ -36,4 +36,8 @@ def _add_results(turn: Json, draft: Draft) -> None:
         draft.result(as_text(result))
 
 
-DIALECT = Dialect("ShareGPT", lambda turn: "from" in turn and "value" in turn, _add)
+def _recognises(turn: Json) -> bool:
+    return "from" in turn and ("value" in turn or len(turn) == 1)
+
+
+DIALECT = Dialect("ShareGPT", _recognises, _add)

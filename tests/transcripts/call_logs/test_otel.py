@@ -13,6 +13,7 @@ from memory_core.errors import InvalidInput
 from memory_core.transcripts import open_file
 from tests.talk import assistant, system, user
 from tests.transcripts.call_logs.logs import START, read, shapes, texts
+from tests.transcripts.reading import refusal
 
 SPANS = Path(__file__).with_name("spans")
 
@@ -177,3 +178,13 @@ def test_instructions_that_are_cut_short_do_not_become_json_text():
     (transcript,), notes = read([span(1, cut), span(2, chat("u", "a"))])
     assert transcript.messages == [user(), assistant()]
     assert "cut short by a limit on attributes (1)" in notes
+
+
+def test_spans_that_are_all_cut_short_are_not_said_to_lack_content():
+    with pytest.raises(InvalidInput, match="cut short or damaged, so raise OTEL_ATTRIBUTE"):
+        read([span(1, {"gen_ai.input.messages": '[{"role": "us'})])
+
+
+def test_spans_in_a_code_fence_are_not_taken_for_a_table():
+    fenced = f"```json\n{json.dumps([span(1, chat('u', 'a'))], indent=1)}\n```"
+    assert "the JSON starts after other text" in refusal(fenced)
