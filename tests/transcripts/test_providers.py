@@ -2,7 +2,6 @@
 
 import pytest
 
-from memory_core.counting.counter import make_counter
 from tests.talk import TOOLS, assistant, result, system, user
 from tests.transcripts.reading import (
     calling,
@@ -143,10 +142,9 @@ def test_an_image_in_a_result_is_set_aside_since_openai_takes_only_text_there():
     assert "but not counted (1)" in notes([user([shot])])
 
 
-def test_reasoning_costs_no_tokens():
-    [reply] = messages([assistant([{"type": "thinking", "thinking": "Hm. " * 99}, text("a")])])
-    count = make_counter("o200k_base").message
-    assert count(reply) == count(assistant("a"))
+def test_thinking_is_reasoning_and_not_the_replys_text():
+    [reply] = messages([assistant([{"type": "thinking", "thinking": "Hm."}, text("a")])])
+    assert reply == assistant("a", reasoning_details=[{"type": "reasoning.text", "text": "Hm."}])
 
 
 def test_gemini():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.talk import assistant, system, user
+from tests.talk import assistant, call, system, user
 from tests.transcripts.reading import CHAT, format_of, messages, notes, read, refusal, text, zipped
 
 LOOKALIKES = Path(__file__).with_name("lookalikes")
@@ -114,3 +114,13 @@ def test_an_object_is_not_taken_for_a_speakers_words(content):
 def test_a_system_prompt_beside_the_messages_is_read_once():
     for listed in ([user()], [system(), user()]):
         assert messages({"system_prompt": "Be brief.", "messages": listed}) == [system(), user()]
+
+
+def test_a_reply_with_unknown_parts_is_not_taken_for_an_empty_one():
+    reply = {"role": "assistant", "parts": [{"body": "a"}]}
+    assert '"parts" in no format that can be read' in refusal([user(), reply])
+
+
+def test_a_call_that_is_also_a_block_is_read_once():
+    block = {"type": "tool_use", "id": "c", "name": "look_up", "input": {}}
+    assert messages([call("c") | {"content": [block]}]) == [call("c")]

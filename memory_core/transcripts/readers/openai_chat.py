@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import excerpt
 from memory_core.transcripts.draft import Draft
@@ -12,18 +13,27 @@ _OTHER_NAMES = {"human": "user", "ai": "assistant", "model": "assistant"}
 _PARTS = ("text", "image_url", "input_audio", "file", "refusal")
 
 
-def _add(message: Json, _: str, draft: Draft) -> None:
+def _add(message: Json, place: str, draft: Draft) -> None:
     if "role" not in message:
         message = {key.strip().lower(): value for key, value in message.items()}
     if isinstance(message.get("role"), str):
         role = message["role"].strip().lower()
         message = {**message, "role": _OTHER_NAMES.get(role, role)}
+    if "parts" in message and "content" not in message:
+        raise InvalidInput(f'{place} has no content, and "parts" in no format that can be read.')
+    if message.get("tool_calls") and isinstance(parts := message.get("content"), list):
+        # LangChain's tracers list a call both ways.
+        message = message | {"content": [part for part in parts if not _is_call(part)] or None}
     _note_unknown_parts(message.get("content"), draft.notes)
     match message:
         case {"role": "tool", "tool_call_ids": [_, *_]} if not message.get("tool_call_id"):
             _add_swe_agent_result(message, draft)
         case _:
             draft.keep(message)
+
+
+def _is_call(part: Any) -> bool:
+    return isinstance(part, dict) and part.get("type") in ("tool_use", "tool_call")
 
 
 def _add_swe_agent_result(message: Json, draft: Draft) -> None:
