@@ -12,6 +12,7 @@ from memory_core.engine.change import Change
 from memory_core.engine.conversation import Conversation
 from memory_core.engine.journal import Opened, new_version
 from memory_core.engine.logged import add_logged
+from memory_core.engine.memory import Memory
 from memory_core.json_data import Json
 from memory_core.messages import Message
 from memory_core.policies.as_observed import AsObserved
@@ -65,6 +66,10 @@ def replace(chat: Conversation, version: int, log: Log, title: str) -> int | Non
     landed = journal.store.commit(head, entries, None)
     journal.delete(spare)
     return head.version if landed else None
+
+
+def store_of(memory: Memory) -> Store:
+    return memory._journal.store
 
 
 def recover(store: Store) -> None:

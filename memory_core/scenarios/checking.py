@@ -8,7 +8,7 @@ from memory_core.analysis.timeline import Timeline
 from memory_core.errors import ModelError
 from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.spec import parse_spec
-from memory_core.scenarios.judging import Judge, Verdict
+from memory_core.scenarios.judging import INCONCLUSIVE, Judge, Verdict
 from memory_core.scenarios.observed import Observations
 from memory_core.scenarios.playing import Means, Played, play
 from memory_core.scenarios.scenario import Scenario
@@ -55,6 +55,11 @@ class Result:
     @property
     def failures(self) -> list[Verdict]:
         return [verdict for verdict in self.verdicts if verdict.cause]
+
+    @property
+    def is_inconclusive(self) -> bool:
+        """Whether it did not pass only because something was not observed, or not tested."""
+        return bool(self.failures) and all(each.cause in INCONCLUSIVE for each in self.failures)
 
     def without_timelines(self) -> "Result":
         """Light enough to keep by the thousand."""
@@ -130,9 +135,11 @@ def check_observed(scenario: Scenario, observations: Observations) -> Result:
 
 def verdicts_on(played: Played) -> list[Verdict]:
     verdicts: list[Verdict] = []
-    for say, conversation, seqs in (turn for turn in played.turns if turn.say.expect):
-        moments = [m for m in played.timelines[conversation].moments if m.step.seq in seqs]
-        judge = Judge(played.timelines, conversation, moments, say.assistant is not None)
+    for say, conversation, seqs, sizes in (turn for turn in played.turns if turn.say.expect):
+        timeline = played.timelines[conversation]
+        moments = [moment for moment in timeline.moments if moment.step.seq in seqs]
+        elsewhere = {id: played.timelines[id].past.messages[:size] for id, size in sizes.items()}
+        judge = Judge(timeline, conversation, moments, elsewhere, say.assistant is not None)
         verdicts += judge.verdicts(say.expect)
     return verdicts
 
@@ -144,10 +151,7 @@ def _doubts(verdicts: list[Verdict]) -> list[str]:
 
 def _notes(played: Played) -> list[str]:
     notes = []
-    for say, conversation, seqs in played.turns:
-        reads_reply = [each for each in say.expect if each.key.startswith("reply")]
-        if reads_reply and say.assistant is not None:
-            notes.append(f"Line {reads_reply[0].line} reads a scripted reply, not a model's.")
+    for say, conversation, seqs, _ in played.turns:
         if not say.expect and (past := played.timelines[conversation].past):
             unfit = (step for step in past.steps if step.too_large and step.seq in seqs)
             notes += [f"The prompt of turn {step.turn} could not fit." for step in unfit][:1]

@@ -8,7 +8,7 @@ from memory_core.analysis.remedy import remedy
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.analysis.whereabouts import holds, named, whereabouts
 from memory_core.engine.snapshot import step_in_words
-from memory_core.messages import counted, excerpt, readable
+from memory_core.messages import Message, counted, excerpt, readable, readable_data
 from memory_core.scenarios.scenario import Expectation
 
 CAUSES = {
@@ -23,7 +23,10 @@ CAUSES = {
     "valid": "Valid prompt",
     "too_large": "Could not fit",
     "unmatched": "Not observed",
+    "untested": "Not tested",
 }
+INCONCLUSIVE = ("unmatched", "untested")
+"""The causes that show neither a pass nor a fault."""
 
 
 class Verdict(NamedTuple):
@@ -35,7 +38,7 @@ class Verdict(NamedTuple):
     step: str | None = None
     """The label of the step that shows it."""
     doubt: str = ""
-    """Why it may have held without testing anything."""
+    """Why it says nothing of memory, though it held."""
 
     @property
     def sentence(self) -> str:
@@ -43,18 +46,21 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    """For the model calls of one scenario step. Texts are looked for in the last of them."""
+    """Judge the model calls of one scenario step. Texts are looked for in the last of them.
+
+    `elsewhere` has what the scenario's other conversations had said by then.
+    """
 
     def __init__(
         self,
-        timelines: Mapping[str, Timeline],
+        timeline: Timeline,
         conversation: str,
         moments: Sequence[Moment],
+        elsewhere: Mapping[str, Sequence[Message]],
         is_scripted: bool = False,
     ) -> None:
-        self._timelines, self._conversation = timelines, conversation
-        self._timeline, self._moments = timelines[conversation], moments
-        self._is_scripted = is_scripted
+        self._timeline, self._conversation, self._moments = timeline, conversation, moments
+        self._elsewhere, self._is_scripted = elsewhere, is_scripted
 
     def verdicts(self, expectations: Sequence[Expectation]) -> Iterator[Verdict]:
         for each in expectations:
@@ -71,26 +77,58 @@ class Judge:
                 cause, words = self._in_prompt(str(each.value), each.key.endswith("contains"))
             else:
                 cause, words = self._in_reply(str(each.value), each.key.endswith("contains"))
+            if not cause and (why := self._why_untested(each.key, str(each.value))):
+                cause, words = "untested", why
             doubt = "" if cause else self._doubt(each.key, str(each.value))
             yield Verdict(each, cause, words, self._conversation, moment.step.label, doubt)
 
-    def _doubt(self, key: str, text: str) -> str:
-        if key == "prompt_contains":
-            turn = self._moments[-1].step.turn
-            asked = (m for m in self._timeline.past.messages if (m.kind, m.turn) == ("user", turn))
-            if any(holds(readable(message), text) for message in asked):
-                return f"the question itself has {named(text)}, so this tests no memory."
-        elif key == "prompt_lacks" and not self._speakers(text):
-            return f"nobody says {named(text)}, so no memory could have sent it."
+    def _why_untested(self, key: str, text: str) -> str:
+        """Say why an expectation that held could not have failed, if it could not."""
+        if key.startswith("reply") and self._is_scripted:
+            return (
+                "The reply is the scenario's own. Remove this step's assistant to test the model."
+            )
+        if key == "prompt_lacks" and not self._was_said(text):
+            return f"Nobody had said {named(text)}, so no memory could have sent it."
+        if key == "prompt_contains" and self._only_the_question_has(text):
+            return (
+                f"Only the question itself brings {named(text)} into the prompt; the earlier "
+                "message with it was not sent. Ask without it."
+            )
         return ""
 
-    def _speakers(self, text: str) -> list[str]:
-        """The conversations in which it is said."""
-        return [
-            name
-            for name, timeline in self._timelines.items()
-            if any(holds(readable(message), text) for message in timeline.past.messages)
-        ]
+    def _doubt(self, key: str, text: str) -> str:
+        if key == "prompt_contains" and self._question_with(text):
+            return f"the question itself has {named(text)}, so this tests no memory."
+        return ""
+
+    def _question_with(self, text: str) -> Message | None:
+        turn = self._moments[-1].step.turn
+        asked = (m for m in self._timeline.past.messages if (m.kind, m.turn) == ("user", turn))
+        return next((message for message in asked if holds(readable(message), text)), None)
+
+    def _only_the_question_has(self, text: str) -> bool:
+        """Tell whether the text was said earlier, and is sent only because it is asked about."""
+        if not (question := self._question_with(text)):
+            return False
+        sent = map(readable_data, self._moments[-1].step.prompt.messages)
+        if any(holds(each.replace(readable(question), "", 1), text) for each in sent):
+            return False
+        earlier = self._timeline.past.messages[: question.seq]
+        return _any_holds(earlier, text) or bool(self._other_speakers(text))
+
+    def _was_said(self, text: str) -> bool:
+        """Tell whether an earlier message had the text, or something added to an earlier prompt."""
+        past, seq = self._timeline.past, self._moments[-1].step.seq
+        prompts = (step.prompt.messages for step in past.steps if step.seq < seq)
+        return (
+            _any_holds(past.messages[:seq], text)
+            or bool(self._other_speakers(text))
+            or any(holds(readable_data(each), text) for prompt in prompts for each in prompt)
+        )
+
+    def _other_speakers(self, text: str) -> list[str]:
+        return [name for name, said in self._elsewhere.items() if _any_holds(said, text)]
 
     def _validity(self, moment: Moment, wanted: bool) -> tuple[str | None, str]:
         if not moment.problems:
@@ -116,7 +154,7 @@ class Judge:
         if found.said:
             advice = remedy(self._timeline, found.said[0].seq) if wanted else ""
             return "lost" if wanted else None, f"{words} {advice}".strip()
-        if others := [name for name in self._speakers(text) if name != self._conversation]:
+        if others := self._other_speakers(text):
             words = f'{named(text)} was said in the conversation "{others[0]}", and not sent here.'
             return "lost" if wanted else None, words
         return "unsaid" if wanted else None, words
@@ -133,3 +171,7 @@ class Judge:
         if cause is None:
             cause = "model" if wanted else "invented"
         return cause, f"{words} {quoted}"
+
+
+def _any_holds(messages: Sequence[Message], text: str) -> bool:
+    return any(holds(readable(message), text) for message in messages)

@@ -1,41 +1,31 @@
-"""Holding a scenario against steps that an application really sent."""
+"""Hold a scenario against the steps that an application really sent.
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+A failure counts wherever the scenario's question was asked. A pass counts only where the recording
+also shows all that the scenario does before the question; otherwise it is "not observed".
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from memory_core.analysis.timeline import Moment, Timeline
+from memory_core.analysis.timeline import Timeline
 from memory_core.engine.snapshot import Snapshot
 from memory_core.errors import InvalidInput
-from memory_core.messages import counted, excerpt, folded, text_of
+from memory_core.messages import excerpt
 from memory_core.scenarios.judging import Judge, Verdict
-from memory_core.scenarios.scenario import Clear, Filler, Load, Pin, Reopen, Say, Scenario, Wait
-
-# A shorter text, such as "yes", stands by chance inside too many others.
-_LEAST_WITHIN = 12
-_NOT_ACTED = {Pin: "pin", Clear: "clear", Wait: "wait", Reopen: "reopen"}
+from memory_core.scenarios.matching import Line, Match, Script, Session, too_soon
+from memory_core.scenarios.scenario import Expectation, Scenario
 
 
-class _Line(NamedTuple):
-    """A user's text in the scenario, after that many turns of filler."""
+class _Asking(NamedTuple):
+    """One turn of a recording at which a checked line was said."""
 
-    say: Say
-    text: str
-    gap: int
-
-
-class _Match(NamedTuple):
-    conversation: str
-    turns: dict[int, list[int]]
-    """From the index of each line that was found to its turn, or turns."""
-    short: tuple[int, int] | None
-    """The turns that came before a checked line, and the filler, if they are the fewer."""
+    match: Match
+    turn: int
 
 
 def timelines_in(pasts: Sequence[tuple[str, Snapshot | None]], source: str) -> dict[str, Timeline]:
-    """From a source's titles and pasts. Twins get their number in it."""
+    """Return a source's observed conversations by title. Twins get their number in it."""
     timelines: dict[str, Timeline] = {}
     for number, (title, past) in enumerate(pasts, 1):
         if past and any(step.observed for step in past.steps):
@@ -49,162 +39,166 @@ def timelines_in(pasts: Sequence[tuple[str, Snapshot | None]], source: str) -> d
 
 
 class Observations:
-    def __init__(self, timelines: Mapping[str, Timeline]) -> None:
+    """The recorded conversations that scenarios are checked against.
+
+    `empty` names the recordings that were asked for and hold nothing. With one, no check passes.
+    """
+
+    def __init__(self, timelines: Mapping[str, Timeline], empty: Sequence[str] = ()) -> None:
         self.timelines = timelines
-        self._asked = {
-            name: {m.turn: _bare(m.text) for m in each.past.messages if m.kind == "user"}
-            for name, each in timelines.items()
-        }
+        self._empty = empty
+        self._sessions = [Session(name, timeline) for name, timeline in timelines.items()]
 
     def judge(self, scenario: Scenario) -> tuple[list[Verdict], list[str]]:
-        """The verdicts and notes. Every conversation that matches as well as any is judged."""
-        verdicts, notes, parts = list[Verdict](), list[str](), _lines(scenario)
-        best = {part: self._best(lines, parts.values()) for part, lines in parts.items()}
-        matched = {x.conversation for matches in best.values() for x in matches if x.turns}
-        for part, lines in parts.items():
-            for match in best[part] if any(line.say.expect for line in lines) else ():
-                verdicts += self._verdicts(match, lines, matched if len(parts) > 1 else set())
-            if best[part]:
-                notes += _remarks(best[part], lines)
-            else:
-                verdicts += self._unmatched(lines)
-        kinds = (_NOT_ACTED.get(type(move.action)) for move in scenario.moves)
-        if ignored := list(dict.fromkeys(filter(None, kinds))):
-            notes.append(f"A recording is only read, so these were ignored: {', '.join(ignored)}.")
-        return verdicts, notes
+        """Return at least one verdict for each expectation, and notes."""
+        if self._empty:
+            words = f"The recording {self._empty[0]} has no conversation."
+            return [Verdict(each, "unmatched", words) for each in scenario.expectations], []
+        verdicts = list(_Check(Script(scenario), self._sessions, self.timelines).verdicts())
+        names = list(dict.fromkeys(x.conversation for x in verdicts if x.conversation is not None))
+        if not names:
+            return verdicts, []
+        more = f" and {len(names) - 1:,} more" if names[1:] else ""
+        stop = "." if more or not names[0].endswith((".", "?", "!", "…")) else ""
+        return verdicts, [f'Checked in "{names[0]}"{more}{stop}']
 
-    def _best(self, lines: list[_Line], parts: Iterable[list[_Line]]) -> list[_Match]:
-        """`parts` are the lines of all the scenario's conversations."""
-        matches = [match for name in self.timelines if (match := self._match(name, lines))]
-        others = {line.text for part in parts for line in part} - {line.text for line in lines}
-        # Two users may ask the same question. What only the other said tells theirs apart.
-        ranks = [
-            (len(match.turns), not any(self._turns_with(match.conversation, x) for x in others))
-            for match in matches
-        ]
-        highest = max(ranks, default=None)
-        return [match for match, rank in zip(matches, ranks, strict=True) if rank == highest]
 
-    def _turns_with(self, name: str, text: str) -> list[int]:
-        asked = self._asked[name]
-        same = [turn for turn, said in asked.items() if text and said == text]
-        if same or len(text.encode("utf-8", "replace")) < _LEAST_WITHIN:
-            return same
-        return [turn for turn, said in asked.items() if text in said]
+class _Check:
+    """One scenario, matched against every recorded conversation."""
 
-    def _match(self, name: str, lines: list[_Line]) -> _Match | None:
-        """In order. Lines with expectations must all be found, and the others as far as may be."""
-        bounds, places, bound = dict[int, int](), dict[int, list[int]](), 2**62
-        for index in reversed(range(len(lines))):
-            bounds[index] = bound
-            if lines[index].say.expect:
-                places[index] = [t for t in self._turns_with(name, lines[index].text) if t < bound]
-                if not places[index]:
-                    return None
-                bound = places[index][-1]
-        turns, last, gap, short = dict[int, list[int]](), 0, 0, None
-        for index, line in enumerate(lines):
-            gap += line.gap
-            found = places.get(index) or self._turns_with(name, line.text)
-            if not (free := [turn for turn in found if last < turn < bounds[index]]):
+    def __init__(
+        self, script: Script, sessions: list[Session], timelines: Mapping[str, Timeline]
+    ) -> None:
+        self._script, self._sessions, self._timelines = script, sessions, timelines
+        self._matches = {
+            part: [match for each in sessions if (match := Match(script, part, each)).turns]
+            for part in script.conversations
+        }
+
+    def verdicts(self) -> Iterator[Verdict]:
+        for line in (line for line in self._script.lines if line.say.expect):
+            if not (askings := self._askings(line)):
+                words = self._why_unmatched(line)
+                yield from (Verdict(each, "unmatched", words) for each in line.say.expect)
                 continue
-            if gap and line.say.expect and sum(x.text == line.text for x in lines) == 1:
-                # Nothing tells which asking is meant, and a retry must not hide a failure.
-                turns[index] = [turn for turn in free if turn > last + 1] or free
-            else:
-                turns[index] = [next((turn for turn in free if turn > last + gap), free[-1])]
-            if line.say.expect and (between := turns[index][-1] - last - 1) < gap:
-                short = short or (between, gap)
-            last, gap = turns[index][0], 0
-        return _Match(name, turns, short)
+            by_asking = [list(self._judged(line, asking)) for asking in askings]
+            for found in zip(*by_asking, strict=True):
+                # An asking that shows nothing is worth telling only if no other shows more.
+                telling = [each for each in found if each.cause not in ("unmatched", "unsaid")]
+                unrecorded = [
+                    each
+                    for each, asking in zip(found, askings, strict=True)
+                    if not _is_recorded(asking)
+                ]
+                yield from [*telling, *unrecorded] or found[-1:]
 
-    def _verdicts(self, match: _Match, lines: list[_Line], others: set[str]) -> Iterator[Verdict]:
-        name, timeline = match.conversation, self.timelines[match.conversation]
-        timelines = {each: self.timelines[each] for each in sorted({name, *others})}
-        by_turn: dict[int, list[Moment]] = defaultdict(list)
-        for moment in timeline.moments:
-            by_turn[moment.step.turn].append(moment)
-        for index, turn in ((i, turn) for i, turns in match.turns.items() for turn in turns):
-            moments, expect = by_turn[turn], lines[index].say.expect
-            if moments and moments[-1].step.observed and not moments[-1].step.damaged:
-                really_sent = [moment for moment in moments if moment.step.observed]
-                untested = _untested(match, index, turn)
-                for verdict in Judge(timelines, name, really_sent).verdicts(expect):
-                    is_void = untested and verdict.cause is None
-                    yield (
-                        verdict._replace(cause="unmatched", explanation=untested)
-                        if is_void
-                        else verdict
-                    )
-            else:
-                words = f"Turn {turn} has this text, but there is no record of what was sent."
-                step = moments[-1].step.label if moments else None
-                yield from (Verdict(each, "unmatched", words, name, step) for each in expect)
-
-    def _unmatched(self, lines: list[_Line]) -> Iterator[Verdict]:
-        messages = (m for each in self.timelines.values() for m in each.past.messages)
-        everything = {m.text[:200] for m in messages if m.kind == "user"}
-        for line in (line for line in lines if line.say.expect):
-            quoted = f'"{excerpt(line.say.user or "", 60)}"'
-            if line.say.user is None:
-                words = "This step has no user text to find it by."
-            elif any(self._turns_with(name, line.text) for name in self.timelines):
-                words = f"{quoted} was said, but no conversation has all that is checked, in order."
-            else:
-                near = get_close_matches(line.say.user[:200], sorted(everything)[:5000], n=1)
-                words = f"No call that was answered has the user text {quoted}."
-                words += f' The nearest is "{excerpt(near[0], 60)}".' if near else ""
-            yield from (Verdict(each, "unmatched", words) for each in line.say.expect)
-
-
-def _lines(scenario: Scenario) -> dict[str, list[_Line]]:
-    lines, gaps = defaultdict[str, list[_Line]](list), defaultdict[str, int](int)
-    for action, conversation, _ in scenario.moves:
-        says = [action] if isinstance(action, Say) else []
-        if isinstance(action, Load):
-            said = (each for each in action.transcript.messages if each["role"] == "user")
-            says = [Say(text_of(each)) for each in said]
-        elif isinstance(action, Filler):
-            gaps[conversation] += action.turns
-        for say in (say for say in says if say.user is not None or say.expect):
-            line = _Line(say, _bare(say.user or ""), gaps.pop(conversation, 0))
-            lines[conversation].append(line)
-    return lines
-
-
-def _untested(match: _Match, index: int, turn: int) -> str:
-    """Why a pass would prove nothing: the scenario's own turns before this line were skipped."""
-    earlier = max((each for each in match.turns if each < index), default=index - 1)
-    skipped = index - earlier - 1
-    if skipped and (between := turn - match.turns[earlier][0] - 1) < skipped:
-        return (
-            f"The scenario has {counted(skipped, 'turn')} of other talk before this one, and the "
-            f"recording only {between:,}, so nothing had to be remembered for as long. Say the "
-            "same messages again."
+    def _askings(self, line: Line) -> list[_Asking]:
+        """Return each time that the line was said, leaving out other users' conversations."""
+        matches = self._matches[line.conversation]
+        asked = [match for match in matches if line in match.turns]
+        asked = [match for match in asked if not self._is_another_users(match, line)] or asked
+        # An application that sends no history puts the fact and the question in two conversations.
+        is_split = any(
+            line not in match.turns
+            and len(match.session.questions) == 1
+            and any(each.facts for each in match.turns)
+            for match in matches
         )
-    return ""
+        if not is_split:
+            asked = [match for match in asked if not match.lacks_facts(line)] or asked
+        return [_Asking(match, turn) for match in asked for turn in match.turns[line]]
 
-
-def _bare(text: str) -> str:
-    """Nobody types the same punctuation twice."""
-    return " ".join(re.findall(r"\w+", folded(text))) or folded(text)
-
-
-def _remarks(matches: list[_Match], lines: list[_Line]) -> Iterator[str]:
-    first = matches[0]
-    if any(line.say.expect for line in lines):
-        more = f" and {len(matches) - 1:,} more that match as well" if matches[1:] else ""
-        stop = "." * bool(more or not first.conversation.endswith((".", "?", "!", "…")))
-        yield f'Checked in "{first.conversation}"{more}{stop}'
-    if missing := [line for index, line in enumerate(lines) if index not in first.turns]:
-        yield (
-            f"{counted(len(missing), 'user message')} of the scenario "
-            f"{'were' if missing[1:] else 'was'} not found, such as "
-            f'"{excerpt(missing[0].say.user or "", 60)}".'
+    def _is_another_users(self, match: Match, question: Line) -> bool:
+        """Two users may ask the same question. What only the other one says tells theirs apart."""
+        own = {line.text for line in self._script.conversations[question.conversation]}
+        if any(line.facts and line.order < question.order for line in match.turns):
+            return False
+        return any(
+            line.text not in own
+            for part, matches in self._matches.items()
+            if part != question.conversation
+            for other in matches
+            if other.session is match.session
+            for line in other.turns
         )
-    if all(match.short for match in matches):
-        between, filler = max(match.short for match in matches if match.short)
-        yield (
-            f"Only {counted(between, 'turn')} of other talk came before the question, where the "
-            f"scenario has {filler:,}; a longer conversation may fare worse."
+
+    def _judged(self, line: Line, asking: _Asking) -> Iterator[Verdict]:
+        """Judge each of the line's expectations at one asking."""
+        match, turn = asking
+        name, moments = match.session.name, match.session.moments[turn]
+        if not _is_recorded(asking):
+            words = f"Turn {turn} has this text, but there is no record of what was sent."
+            step = moments[-1].step.label if moments else None
+            yield from (Verdict(each, "unmatched", words, name, step) for each in line.say.expect)
+            return
+        omission = next(self._omissions(line, asking), "")
+        asked_at = match.session.questions[turn].micros
+        others = {x.session.name: x.session for matches in self._matches.values() for x in matches}
+        elsewhere = {
+            other: [each for each in session.past.messages if each.micros <= asked_at]
+            for other, session in others.items()
+            if other != name and (len(self._matches) > 1 or match.lacks_facts(line))
+        }
+        judge = Judge(
+            self._timelines[name], name, [x for x in moments if x.step.observed], elsewhere
         )
+        for verdict in judge.verdicts(line.say.expect):
+            key, value, _ = verdict.expectation
+            words = omission
+            if verdict.cause is None and key.endswith("contains"):
+                words = words or match.retelling(line, turn, str(value))
+            if verdict.cause == "untested":
+                yield verdict._replace(cause="unmatched", explanation=words or verdict.explanation)
+            elif words and (verdict.cause is None or self._is_early(line, verdict.expectation)):
+                yield verdict._replace(cause="unmatched", explanation=words, doubt="")
+            else:
+                yield verdict
+
+    def _is_early(self, question: Line, expectation: Expectation) -> bool:
+        """Tell whether the text is one to forget, in which case a shorter talk may well keep it."""
+        earlier = self._script.conversations[question.conversation]
+        is_own = any(expectation.value in x.facts for x in earlier if x.order < question.order)
+        was_cleared = any(
+            event.kind == "clear" and event.order < question.order for event in self._script.events
+        )
+        return is_own and expectation.key.endswith("lacks") and not was_cleared
+
+    def _omissions(self, question: Line, asking: _Asking) -> Iterator[str]:
+        """Describe all that the scenario does before the question, and the recording does not."""
+        match, turn = asking
+        yield from match.omissions(question, turn)
+        asked = match.session.questions[turn]
+        for line in self._script.lines[: question.order - 1]:
+            if line.conversation == question.conversation or not line.facts:
+                continue
+            others = [
+                other
+                for other in self._matches[line.conversation]
+                if other.session is not match.session
+                and line in other.turns
+                and other.message(line).micros <= asked.micros
+            ]
+            if not others:
+                yield (
+                    f"The scenario first says {line.quoted} in another conversation, and no other "
+                    "is recorded to have said it by then."
+                )
+                continue
+            first = min(others, key=lambda other: other.message(line).micros)
+            yield from too_soon(line, first.message(line), question, asked)
+            yield from first.unseen_events(question, len(first.session.questions))
+
+    def _why_unmatched(self, line: Line) -> str:
+        if line.say.user is None:
+            return "This step has no user text to find it by."
+        if any(session.turns_with(line) for session in self._sessions):
+            return f"{line.quoted} was said, but not in the scenario's order."
+        said = {m.text[:200] for session in self._sessions for m in session.questions.values()}
+        near = get_close_matches(line.say.user[:200], sorted(said)[:5000], n=1)
+        words = f"No call that was answered has the user text {line.quoted}."
+        return f'{words} The nearest is "{excerpt(near[0], 60)}".' if near else words
+
+
+def _is_recorded(asking: _Asking) -> bool:
+    moments = asking.match.session.moments[asking.turn]
+    return bool(moments) and moments[-1].step.observed and not moments[-1].step.damaged

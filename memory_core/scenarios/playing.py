@@ -64,6 +64,8 @@ class Turn(NamedTuple):
     say: Say
     conversation: str
     seqs: range
+    sizes: dict[str, int]
+    """How many messages each other conversation had by then, if the `Say` expects anything."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ class _Player:
         self._memory = self._open()
         self._tools: dict[str, list[Json] | None] = {}
         """For each conversation that has begun."""
+        self._sizes: dict[str, int] = {}
         self._turns: list[Turn] = []
         self._notes: dict[str, None] = {}
         self._call_ids = (f"call_{number}" for number in count(1))
@@ -167,6 +170,7 @@ class _Player:
 
     def _add(self, chat: Conversation, messages: list[Json]) -> list[int]:
         added = chat.add(messages, tools=self._tools.get(chat.id))
+        self._sizes[chat.id] = added[-1].seq + 1 if added else self._sizes.get(chat.id, 0)
         finish_summaries(self._memory)
         self._tick()
         return [message.seq for message in added]
@@ -181,7 +185,8 @@ class _Player:
         seqs += self._add(chat, [self._reply(chat, say)])
         if say.pinned:
             self._pin(chat, seqs[0])
-        self._turns.append(Turn(say, chat.id, range(seqs[0], seqs[-1] + 1)))
+        sizes = {id: n for id, n in self._sizes.items() if id != chat.id} if say.expect else {}
+        self._turns.append(Turn(say, chat.id, range(seqs[0], seqs[-1] + 1), sizes))
 
     def _round(self, calls: tuple[Call, ...]) -> Iterator[Json]:
         numbered = list(zip(calls, self._call_ids, strict=False))

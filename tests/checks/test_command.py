@@ -104,8 +104,9 @@ def test_observed_holds_it_against_a_call_log_or_a_stored_conversation(file, tmp
     assert (done.returncode, b"imulated" in done.stdout) == (1, False)
     assert b"left at turn 3: the application left it out" in done.stdout
     with Memory(url) as memory:
-        for text in (TOLD, QUESTION):
+        for text in (TOLD, *(f"Item {number}." for number in range(20)), QUESTION):
             memory.conversation("mended").send(text, quoting_reader)
+    file.write_text(EXAMPLE.replace("max_tokens: 300", "max_tokens: 900"), encoding="utf-8")
     [line] = lines(run("check", file, "--observed", "mended", "--store", url, "--json"))
     assert (line["passed"], line["basis"], line["policy"]) == (True, "observed", None)
     log.write_text(json.dumps({"messages": opening}), encoding="utf-8")

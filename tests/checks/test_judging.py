@@ -68,7 +68,8 @@ def test_every_text_of_a_list_must_hold_whatever_its_case():
 
 def test_a_text_is_found_in_escaped_arguments_but_not_across_messages():
     call = """- user: Go\n  calls: {name: f, arguments: '"\\u5317\\u4eac"', result: ok}\n"""
-    assert checked(call + asking("prompt_contains: 北京, prompt_lacks: [role, 'Go f(']")).passed
+    result = checked(call + asking("prompt_contains: [北京, role, 'Go f(']"))
+    assert [each.cause for each in result.verdicts] == [None, "unsaid", "unsaid"]
 
 
 def test_size_and_validity_hold_for_every_call_of_the_turn():
@@ -81,18 +82,30 @@ def test_curly_quotes_make_no_difference():
     assert causes(checked("- user: I don’t know.\n" + asking("prompt_lacks: don't"))) == ["kept"]
 
 
-def test_an_expectation_that_held_trivially_is_noted():
-    result = checked(TOLD + asking("prompt_contains: [QX4471, what], prompt_lacks: QX4417"))
-    assert result.notes == [
-        'Line 5: the question itself has "what", so this tests no memory.',
-        "Line 5: nobody says QX4417, so no memory could have sent it.",
-    ]
+def test_a_text_that_only_the_question_ever_had_is_noted():
+    result = checked(TOLD + asking("prompt_contains: [QX4471, what]"))
+    assert result.notes == ['Line 5: the question itself has "what", so this tests no memory.']
+
+
+def test_a_question_that_repeats_a_lost_fact_does_not_pass_for_memory():
+    text = LOST + asking("prompt_contains: QX4471", "Is QX4471 still valid?")
+    assert causes(checked(text, "window:max_messages=4")) == ["untested"]
+    assert checked(text).passed
+
+
+def test_a_text_that_nobody_has_said_yet_cannot_be_shown_to_be_forgotten():
+    lacks, elsewhere = asking("prompt_lacks: QX4471"), f"- conversation: b\n{TOLD}"
+    for text in (lacks, lacks + TOLD, lacks + elsewhere):
+        assert causes(checked(text)) == ["untested"]
+    assert checked(f"{elsewhere}- conversation: main\n{lacks}").passed
 
 
 def test_a_scripted_reply_is_said_to_be_one():
     result = checked(f"{TOLD}{asking('reply_contains: QX4471')}  assistant: No.\n")
     assert causes(result) == ["script"]
-    assert "reads a scripted reply" in result.notes[0]
+    assert causes(checked(f"{TOLD}{asking('reply_lacks: QX4471')}  assistant: No.\n")) == [
+        "untested"
+    ]
 
 
 def test_a_turn_that_cannot_fit_is_noted_and_the_scenario_goes_on():

@@ -1,23 +1,34 @@
 import pytest
 
 from memory_core import InvalidInput, Memory, quoting_reader
+from memory_core.cli.check_sources import read_observations
 from memory_core.engine.conversation import snapshot
 from memory_core.scenarios.checking import check_observed
 from memory_core.scenarios.observed import Observations, timelines_in
+from memory_core.stores import open_store
 from tests.checks.scenarios import ASK, causes, steps
+from tests.http.test_recording import Recorder
 from tests.talk import assistant, user
-from tests.transcripts.call_logs.logs import only, past, row
+from tests.transcripts.call_logs.logs import START, only, past, row
 
 TOLD, QUESTION = "My code is QX4471.", "What is my code?"
-SCENARIO = f"- user: {TOLD}\n- filler: 20\n{ASK}"
+SCENARIO = f"- user: {TOLD}\n- filler: 2\n{ASK}"
+LACKS = ASK.replace("contains", "lacks")
+TALK = ["Nice day.", "Any news?"]
+CLEAR = None
+"""Among a log's texts: the application forgets everything."""
 
 
-def logged(texts, window=100):
+def logged(texts, window=100, start=0, pause=10):
     """What an application with that many messages of memory would log."""
     rows, said = [], []
     for number, text in enumerate(texts):
+        if text is CLEAR:
+            said.clear()
+            continue
         said.append(user(text))
-        rows.append(row(said[-window:], f"Reply {number}."))
+        seconds = START + start + pause * number
+        rows.append(row(said[-window:], f"Reply {number}.", timestamp=seconds))
         said.append(assistant(f"Reply {number}."))
     return past(only(*rows))
 
@@ -27,8 +38,14 @@ def held(text, *pasts):
     return check_observed(steps(text), Observations(timelines))
 
 
+def why_not_observed(text, *pasts):
+    [failure] = held(text, *pasts).failures
+    assert failure.cause == "unmatched"
+    return failure.explanation
+
+
 def test_it_judges_what_the_application_sent_whatever_talk_came_between():
-    texts = [TOLD, "Nice day.", "Any news?", " what is  my CODE? "]
+    texts = [TOLD, *TALK, " what is  my CODE? "]
     assert held(SCENARIO, logged(texts)).passed
     result = held(SCENARIO, logged(texts, window=3))
     assert (result.basis, causes(result), result.failures[0].step) == ("observed", ["lost"], "4")
@@ -36,8 +53,9 @@ def test_it_judges_what_the_application_sent_whatever_talk_came_between():
 
 
 def test_a_question_after_filler_is_not_the_same_one_asked_at_once():
-    result = held(SCENARIO, logged([TOLD, QUESTION, "Nice day.", "Any news?", QUESTION], window=3))
-    assert [each.step for each in result.failures] == ["5"]
+    texts = [TOLD, QUESTION, *TALK, QUESTION]
+    assert [each.step for each in held(SCENARIO, logged(texts, window=3)).failures] == ["5"]
+    assert [(x.step, x.cause) for x in held(SCENARIO, logged(texts)).verdicts] == [("5", None)]
 
 
 def test_a_repeated_text_is_matched_in_order():
@@ -46,8 +64,8 @@ def test_a_repeated_text_is_matched_in_order():
     assert [(each.step, each.cause) for each in result.verdicts] == [("3", None), ("5", "lost")]
 
 
-def test_only_the_conversations_that_match_best_are_judged_and_all_of_those():
-    stranger, good = logged(["Hello there.", QUESTION]), logged([TOLD, QUESTION])
+def test_every_conversation_with_the_fact_is_judged_and_no_strangers():
+    stranger, good = logged(["Hello there.", QUESTION]), logged([TOLD, *TALK, QUESTION])
     assert held(SCENARIO, stranger, good).passed
     result = held(SCENARIO, stranger, good, logged([TOLD, "Nice day.", QUESTION], window=3))
     assert [(x.conversation, x.cause) for x in result.verdicts] == [
@@ -56,45 +74,101 @@ def test_only_the_conversations_that_match_best_are_judged_and_all_of_those():
     ]
 
 
-def test_each_of_a_scenarios_conversations_finds_its_own():
-    other = f"- conversation: b\n- user: I am Bo.\n{ASK.replace('contains', 'lacks')}"
-    result = held(SCENARIO + other, logged(["I am Bo.", QUESTION]), logged([TOLD, QUESTION]))
-    assert (result.passed, [x.conversation for x in result.verdicts]) == (
-        True,
-        ["chat (2)", "chat"],
+def test_a_session_that_passes_does_not_hide_one_in_other_words_that_forgot():
+    forgot = logged(["Hi, QX4471 is mine.", *TALK, "And more.", QUESTION], window=3)
+    for good in ([TOLD, QUESTION], [TOLD, *TALK, QUESTION]):
+        assert causes(held(SCENARIO, logged(good), forgot)) == ["lost"]
+
+
+def test_a_session_that_passes_does_not_hide_an_application_that_sends_no_history():
+    alone = [logged([text], start=100 + at) for at, text in enumerate([TOLD, *TALK, QUESTION])]
+    assert causes(held(SCENARIO, logged([TOLD, *TALK, QUESTION]), *alone)) == ["lost"]
+
+
+def test_a_session_that_stopped_at_its_first_failure_counts():
+    text = f"{SCENARIO}- user: Thanks a lot.\n  expect: {{valid: true}}"
+    whole = logged([TOLD, *TALK, QUESTION, "Thanks a lot."])
+    assert causes(held(text, whole, logged([TOLD, *TALK, QUESTION], window=3))) == ["lost"]
+
+
+def test_a_fact_in_other_words_counts_from_where_it_was_said():
+    other = "Hi, QX4471 is mine."
+    assert held(SCENARIO, logged([other, *TALK, QUESTION])).passed
+    assert "the recording only 0" in why_not_observed(SCENARIO, logged([*TALK, other, QUESTION]))
+
+
+@pytest.mark.parametrize(
+    ("text", "texts", "words"),
+    [
+        (SCENARIO, [TOLD, QUESTION], "2 turns of other talk between"),
+        (SCENARIO, [TOLD, "Nice day.", QUESTION], "the recording only 1"),
+        (f"- user: {TOLD}\n- user: One.\n- user: Two.\n{ASK}", [TOLD, "Hi.", QUESTION], "only 1"),
+        (f"- filler: 2\n- user: {QUESTION}\n  expect: {{max_tokens: 99}}", [QUESTION], "before"),
+        (SCENARIO, [TOLD, *TALK, "As I said, QX4471.", QUESTION], "at turn 4, later than"),
+        (SCENARIO, [TOLD, *TALK, f"It is QX4471. {QUESTION}"], "at turn 4, later than"),
+        (f"- user: {TOLD}\n- wait: 1h\n{ASK}", [TOLD, QUESTION], "waits 3,600 seconds"),
+        (f"- user: {TOLD}\n- reopen: true\n{ASK}", [TOLD, QUESTION], "cannot show a restart"),
+        (f"- user: {TOLD}\n  pin: true\n{ASK}", [TOLD, QUESTION], "shows no pin"),
+        (f"- user: {TOLD}\n- pin: QX4471\n{ASK}", [TOLD, QUESTION], "shows no pin"),
+        (f"- user: {TOLD}\n  padding: 900\n{ASK}", [TOLD, QUESTION], "none that long"),
+        (f"- user: {TOLD}\n- conversation: b\n{ASK}", [TOLD, QUESTION], "another conversation"),
+        (f"- user: {TOLD}\n- clear: true\n{LACKS}", ["Hello.", QUESTION], "first says"),
+        (LACKS, ["Hello.", QUESTION], "Nobody had said QX4471"),
+        (
+            "- user: Look it up.\n  calls: {name: f, result: Done.}\n  expect: {valid: true}",
+            ["Look it up."],
+            "the recording has none",
+        ),
+    ],
+)
+def test_a_recording_that_skips_a_part_of_the_scenario_does_not_pass(text, texts, words):
+    assert words in why_not_observed(text, logged(texts))
+
+
+def test_other_talk_may_stand_in_for_turns_that_tell_no_fact():
+    text = f"- user: {TOLD}\n- user: One.\n- user: Two.\n{ASK}"
+    assert held(text, logged([TOLD, *TALK, QUESTION])).passed
+
+
+def test_a_wait_passes_if_the_recording_has_the_pause():
+    assert held(f"- user: {TOLD}\n- wait: 1h\n{ASK}", logged([TOLD, QUESTION], pause=3600)).passed
+    text = f"- user: {TOLD}\n- wait: 1h\n- conversation: b\n- user: Hello again.\n{LACKS}"
+    told, again = logged([TOLD]), ["Hello again.", QUESTION]
+    assert "waits 3,600" in why_not_observed(text, told, logged(again, start=60))
+    assert held(text, told, logged(again, start=4000)).passed
+
+
+def test_a_window_that_slid_past_the_fact_is_no_clear():
+    text = f"- user: {TOLD}\n- filler: 2\n- clear: true\n{LACKS}"
+    assert held(text, logged([TOLD, *TALK, CLEAR, QUESTION])).passed
+    assert causes(held(text, logged([TOLD, *TALK, QUESTION]))) == ["kept"]
+    assert "still has earlier turns" in why_not_observed(
+        text, logged([TOLD, *TALK, QUESTION], window=3)
     )
+
+
+def test_a_text_to_forget_may_be_kept_until_the_filler_is_over():
+    text = f"- user: {TOLD}\n- filler: 2\n{LACKS}"
+    assert held(text, logged([TOLD, QUESTION, *TALK, QUESTION], window=3)).passed
+
+
+def test_each_of_a_scenarios_conversations_finds_its_own():
+    text = f"{SCENARIO}- conversation: b\n- user: I am Bo.\n{LACKS}"
+    result = held(text, logged(["I am Bo.", QUESTION], start=99), logged([TOLD, *TALK, QUESTION]))
+    assert result.passed
+    assert [each.conversation for each in result.verdicts] == ["chat (2)", "chat"]
 
 
 def test_a_step_that_is_not_in_the_log_fails_and_never_passes_by_absence():
-    text = f"- user: {QUESTION}\n  expect: {{prompt_lacks: password}}"
-    [failure] = held(text, logged(["What's my code?"])).failures
-    assert failure.cause == "unmatched"
-    assert 'The nearest is "What\'s my code?"' in failure.explanation
+    words = why_not_observed(LACKS, logged(["What's my code?"]))
+    assert 'The nearest is "What\'s my code?"' in words
 
 
 def test_a_text_may_be_part_of_a_longer_message_unless_it_is_short():
-    assert held(SCENARIO, logged([TOLD, f"Sorry to ask again. {QUESTION}"])).passed
-    assert causes(held("- user: yes\n  expect: {valid: true}", logged(["Yesterday."]))) == [
-        "unmatched"
-    ]
-
-
-def test_what_was_not_found_or_not_acted_is_noted():
-    result = held(f"- user: Unheard of.\n- wait: 1h\n{SCENARIO}", logged([TOLD, QUESTION]))
-    assert "1 user message of the scenario was not found" in result.notes[1]
-    assert "ignored: wait" in result.notes[3]
-    assert "Only 0 turns of other talk came before the question" in result.notes[2]
-
-
-def test_a_recording_that_skips_the_scenarios_own_turns_proves_nothing():
-    text = f"- user: {TOLD}\n- user: Nice day.\n- user: Any news?\n{ASK}"
-    result = held(text, logged([TOLD, "Hello.", QUESTION]))
-    assert causes(result) == ["unmatched"]
-    assert (
-        "2 turns of other talk before this one, and the recording only 1"
-        in result.verdicts[0].explanation
+    assert held(SCENARIO, logged([TOLD, *TALK, f"Sorry to ask again. {QUESTION}"])).passed
+    assert "No call" in why_not_observed(
+        "- user: yes\n  expect: {valid: true}", logged(["Yesterday."])
     )
-    assert held(text, logged([TOLD, "Hello.", "In other words.", QUESTION])).passed
 
 
 def test_a_simulated_step_is_no_observation():
@@ -103,14 +177,13 @@ def test_a_simulated_step_is_no_observation():
     with pytest.raises(InvalidInput, match="no record of what was sent"):
         held(SCENARIO, snapshot(chat))
     chat.send("Bye.", quoting_reader)
-    assert causes(held(SCENARIO, snapshot(chat))) == ["unmatched"]
+    assert "no record of what was sent" in why_not_observed(SCENARIO, snapshot(chat))
 
 
 def test_a_retry_after_telling_it_again_does_not_hide_the_failure():
-    texts = [TOLD, "Nice day.", "Any news?", QUESTION, f"I said: {TOLD}", QUESTION]
+    texts = [TOLD, *TALK, QUESTION, f"I said: {TOLD}", QUESTION]
     result = held(SCENARIO, logged(texts, window=3))
-    assert [(each.step, each.cause) for each in result.verdicts] == [("4", "lost"), ("6", None)]
-    assert "again at turn 5, and only the later copy is in" in result.verdicts[1].explanation
+    assert [(each.step, each.cause) for each in result.verdicts] == [("4", "lost")]
 
 
 def test_punctuation_does_not_let_a_conversation_escape():
@@ -119,8 +192,26 @@ def test_punctuation_does_not_let_a_conversation_escape():
 
 
 def test_a_question_that_two_users_ask_is_checked_in_the_right_ones_conversation():
-    text = f"- user: {TOLD}\n- owner: bo\n{ASK.replace('contains', 'lacks')}"
-    result = held(text, logged([TOLD, QUESTION]), logged([QUESTION]))
+    text = f"- user: {TOLD}\n- owner: bo\n{LACKS}"
+    result = held(text, logged([TOLD, QUESTION]), logged([QUESTION], start=99))
     assert (result.passed, result.notes) == (True, ['Checked in "chat (2)".'])
     assert causes(held(text, logged([TOLD, QUESTION]))) == ["kept"]
-    assert "was not found" in held(text, logged([QUESTION])).notes[0]
+    assert "another conversation" in why_not_observed(text, logged([QUESTION]))
+    assert "by then" in why_not_observed(text, logged([TOLD], start=99), logged([QUESTION]))
+
+
+def test_a_watch_means_its_current_recording_even_if_that_is_empty(url):
+    recorder = Recorder(open_store(url))
+    recorder.take(row([user(TOLD), assistant("Noted."), user(QUESTION)], "QX4471."))
+    scenario = steps(f"- user: {TOLD}\n{ASK}")
+
+    def against(*sources):
+        return check_observed(scenario, read_observations(list(sources), "o200k_base", url))
+
+    assert against("shop").passed
+    recorder.watches.start_recording("shop")
+    for sources in (["shop"], ["shop.2"], ["shop.1", "shop"]):
+        [failure] = against(*sources).failures
+        assert failure.sentence == "Not observed. The recording shop.2 has no conversation."
+    assert against("shop.1").passed
+    recorder.store.close()

@@ -43,7 +43,8 @@ def test_filler_goes_on_in_the_scenarios_language_and_avoids_what_is_sought():
     said = [m["content"] for m in history("- filler: 2\n- filler: 2\n")[:8]]
     assert len(set(said)) == 8
     assert "天空" in history("- user: 你好\n- filler: 1\n")[2]["content"]
-    assert checked("- filler: 80\n- user: Hi\n  expect: {prompt_lacks: [sky, Water]}").passed
+    result = checked("- filler: 80\n- user: Hi\n  expect: {prompt_contains: [sky, Water]}")
+    assert [each.cause for each in result.verdicts] == ["unsaid", "unsaid"]
 
 
 def test_calls_come_in_rounds_before_the_reply():
@@ -141,7 +142,7 @@ def test_the_prompt_that_is_judged_is_the_one_that_the_model_got(name):
         played = play(found, policy, Means(lambda m, got=got: got.append(m) or quoting_reader(m)))
         last_steps = [
             step
-            for say, conversation, seqs in played.turns
+            for say, conversation, seqs, _ in played.turns
             for step in played.timelines[conversation].past.steps
             if say.assistant is None and step.seq == seqs[-1] and not step.too_large
         ]

@@ -7,6 +7,7 @@ import pytest
 
 from memory_core import quoting_reader
 from memory_core.hosting import host
+from memory_core.hosting.host import current_host
 from memory_core.scenarios.reading import read_path
 from memory_core.ui import kept
 from memory_core.ui.checks import shelf
@@ -127,7 +128,19 @@ def test_a_stored_conversation_is_checked_as_it_stands(saved, memory):
     app = visit("checks", suite="mine", conversation="c")
     assert "No call that was answered has" in words(app)
     chat.send(QUESTION, quoting_reader)
+    assert "? Not observed" in words(app.run())
+    assert "0 passed" in words(app)
+    for _ in range(20):
+        chat.send("Hi", lambda _: "Hi")
+    chat.send(QUESTION, quoting_reader)
     assert "Passes · Observed" in words(app.run())
+
+
+def test_a_watchs_empty_recording_passes_nothing(saved):
+    current_host().space("default").watches.start_recording("shop")
+    page = words(visit("checks", suite="mine", watch="shop"))
+    assert "The recording shop.1 has no conversation" in page
+    assert "0 passed" in page
 
 
 def test_deleting_a_conversation_leaves_no_copy_behind_the_grid(saved, memory):

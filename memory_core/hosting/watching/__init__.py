@@ -6,6 +6,14 @@
 
 from memory_core.hosting.watching.exchange import Exchange
 from memory_core.hosting.watching.names import CONVERSATION_HEADER, checked_watch, watch_of
-from memory_core.hosting.watching.watches import Watch, Watches
+from memory_core.hosting.watching.watches import Watch, Watches, current_recordings
 
-__all__ = ["CONVERSATION_HEADER", "Exchange", "Watch", "Watches", "checked_watch", "watch_of"]
+__all__ = [
+    "CONVERSATION_HEADER",
+    "Exchange",
+    "Watch",
+    "Watches",
+    "checked_watch",
+    "current_recordings",
+    "watch_of",
+]

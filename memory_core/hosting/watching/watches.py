@@ -12,7 +12,7 @@ from typing import NamedTuple
 from memory_core.engine.journal import new_version, tries
 from memory_core.engine.listing import Listed, listing
 from memory_core.engine.memory import Memory
-from memory_core.engine.relogging import recover
+from memory_core.engine.relogging import recover, store_of
 from memory_core.errors import StoreError
 from memory_core.hosting.cards import Card, Cards, now
 from memory_core.hosting.watching.exchange import Exchange
@@ -214,6 +214,12 @@ class Watches:
             is_moot = value["recording"] != number or value.get("batch") == waiting.id
             if is_moot or self._cards.put(name, _with(value, waiting), card):
                 return
+
+
+def current_recordings(memory: Memory) -> dict[str, int]:
+    """Return the number of each watch's current recording, which may have no conversation yet."""
+    cards = Cards(store_of(memory), "watch").all()
+    return {card.id: _value(card)["recording"] for card in cards}
 
 
 def _value(card: Card | None) -> Json:

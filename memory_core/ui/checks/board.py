@@ -145,7 +145,7 @@ def _recording(
     pasts: list[tuple[str, Snapshot]]
     if kind == RECORDING:
         if not (heads := heads_in(memory, name)):
-            raise InvalidInput("That recording has no conversation; see Watch.")
+            return _Recording(Observations({}, empty=[name]), {})
         kind, title, names, pasts = "conversation", name, [head.key.id for head in heads], []
         for head in heads:
             progress(len(pasts) / len(heads), "Reading the recording")

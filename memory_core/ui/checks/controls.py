@@ -6,7 +6,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from memory_core.engine.arguments import new_id
 from memory_core.engine.listing import listing
 from memory_core.errors import InvalidInput, MemoryCoreError
-from memory_core.hosting.watching import watch_of
+from memory_core.hosting.watching import current_recordings, watch_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.scenarios.checking import needs_recording
 from memory_core.scenarios.document import decoded
@@ -87,7 +87,12 @@ def recording_choice(space: Workspace) -> tuple[str, str] | None:
     names = {("upload", digest): file.title for digest, file in held.items()}
     stored = [each for each in listing(space.memory, _MOST_LISTED) if each.turns]
     places = filter(None, (watch_of(each.id) for each in stored))
-    names |= {(RECORDING, recording_key(*x[:2])): recording_title(*x[:2]) for x in places}
+    latest = current_recordings(space.memory)
+    for name, number in [*latest.items(), *(place[:2] for place in places)]:
+        age = " (earlier)" if number < latest.get(name, 0) else ""
+        names[RECORDING, recording_key(name, number)] = recording_title(name, number) + age
+    if current and current[0] == RECORDING and current[1] in latest:
+        current = RECORDING, recording_key(current[1], latest[current[1]])
     names |= {("conversation", each.id): each.name for each in stored}
     names |= {current: current[1]} if current and current not in names else {}
     labels = distinct(["Simulate policies", *(f"Observed: {name}" for name in names.values())])

@@ -4,7 +4,7 @@ import streamlit as st
 
 from memory_core.policies.spec import in_words
 from memory_core.scenarios.checking import NEEDS_RECORDING, SIMULATED, Result
-from memory_core.scenarios.judging import Verdict
+from memory_core.scenarios.judging import CAUSES, Verdict
 from memory_core.ui import links
 from memory_core.ui.bubbles import note, warning_box
 from memory_core.ui.checks import shelf
@@ -30,10 +30,14 @@ def draw_result(row: Row, cell: Cell | None) -> None:
     result = cell.result
     how = "Observed" if result.policy is None else in_words(result.policy)
     outcome = {"PASS": "✓ Passes", "FAIL": "✗ Fails", "ERROR": "⚠ Could not run"}[result.word]
+    look = result.word.lower()
+    if result.is_inconclusive:
+        outcome, look = f"? {CAUSES[str(result.failures[0].cause)]}", "error"
+        how = "No pass" if result.policy is None else how
     error = _CHOOSE if result.error == NEEDS_RECORDING else result.error or ""
     rate = f" · {result.rate}" if result.runs > 1 else ""
     st.html(
-        f'<div><b class="ml-{result.word.lower()}">{outcome}</b> · {in_html(how + rate)}</div>'
+        f'<div><b class="ml-{look}">{outcome}</b> · {in_html(how + rate)}</div>'
         + (note(result.scenario.about) if result.scenario.about else "")
         + (warning_box("Not run.", error) if result.error else "")
     )

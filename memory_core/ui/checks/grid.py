@@ -82,7 +82,7 @@ def _cell(board: Board, at: tuple[int, int], chosen: tuple[int, int]) -> str:
         return '<td title="This scenario does not name this policy."></td>'
     result = board.cells[at].result
     label, look = (_MARKS[result.word], f"ml-{result.word.lower()}") if result else ("…", "")
-    if result and {each.cause for each in result.failures} == {"unmatched"}:
+    if result and result.is_inconclusive:
         label, look = "?", "ml-error"
     label += f" <small>{result.passes}/{result.runs}</small>" if result and result.runs > 1 else ""
     look = f"ml-cell {look}{' ml-found' * (at == chosen)}"

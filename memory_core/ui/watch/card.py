@@ -23,8 +23,7 @@ def draw_watch(watch: Watch, space: Workspace) -> None:
         if len(current) > 1:
             address = {RECORDING: recording_key(watch.name, watch.recording)}
             st.page_link(links.COMPARE, label="Compare all", query_params=address)
-        if current:
-            _checks_link(watch.name, watch.recording)
+        _checks_link(watch.name)
         if st.button(
             "Start a new recording",
             key=f"record:{watch.name}",
@@ -51,8 +50,9 @@ def _counts(watch: Watch) -> str:
     )
 
 
-def _checks_link(name: str, number: int) -> None:
-    address = {"suite": MINE, RECORDING: recording_key(name, number)}
+def _checks_link(recording: str) -> None:
+    """Link to Checks. A watch's bare name means whichever recording is current there."""
+    address = {"suite": MINE, RECORDING: recording}
     st.page_link(
         links.CHECKS, label="Run my checks", icon=":material/checklist:", query_params=address
     )
@@ -70,7 +70,7 @@ def _draw_earlier(watch: Watch, numbers: list[int], space: Workspace) -> None:
                     key=f"recording:{watch.name}",
                     label_visibility="collapsed",
                 )
-                _checks_link(watch.name, number)
+                _checks_link(recording_key(watch.name, number))
             _draw_conversations(watch.conversations[number], f"{watch.name}:{number}", space)
 
 
