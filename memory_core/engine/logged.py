@@ -1,6 +1,6 @@
 """Storing a call log: each window is what the application sent, and no policy decides."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
 from memory_core.calls import Altered, LoggedCall
@@ -17,30 +17,32 @@ def add_logged(
     counted: Sequence[tuple[Json, int]],
     times: Sequence[int],
     calls: Sequence[LoggedCall],
-    earlier: Sequence[Message] = (),
+    earlier: Iterable[Message] = (),
 ) -> None:
-    """`earlier` is the history so far. A reply from before the log began has a simulated step."""
+    """Add messages with their calls. A reply from before the log began has a simulated step.
+
+    `earlier` has the stored messages that the calls send and the window does not hold.
+    """
     window, by_reply = change.state.window, {call.seq: call for call in calls}
-    history = list(earlier)
+    history = {message.seq: message for message in (*window.held, *earlier)}
     costs: dict[str, int] = {}
     for (data, tokens), micros in zip(counted, times, strict=True):
         change.cut_entry_if_large()
         window.now = micros
-        if call := by_reply.get(len(history)):
+        seq = change.state.size
+        if call := by_reply.get(seq):
             step = _step(change, call, history, costs)
             _follow(change, step, history)
             change.records.append(step)
         elif data["role"] == "assistant":
-            change.records.append(
-                StepTaken(len(history), window.spans, window.tokens + window.priming)
-            )
-        history.append(change.next_message(data, tokens, None))
-        change.records.append(history[-1])
-        window.append(history[-1])
+            change.records.append(StepTaken(seq, window.spans, window.tokens + window.priming))
+        history[seq] = message = change.next_message(data, tokens, None)
+        change.records.append(message)
+        window.append(message)
 
 
 def _step(
-    change: Change, call: LoggedCall, history: Sequence[Message], costs: dict[str, int]
+    change: Change, call: LoggedCall, history: Mapping[int, Message], costs: dict[str, int]
 ) -> StepTaken:
     """`costs` holds the tokens of the texts that are already stored."""
     seqs, altered, tokens = [], [], change.counter.priming
@@ -67,7 +69,7 @@ def _step(
     )
 
 
-def _follow(change: Change, step: StepTaken, history: Sequence[Message]) -> None:
+def _follow(change: Change, step: StepTaken, history: Mapping[int, Message]) -> None:
     """Make the window the step's, and record how it differs from the one before."""
     window, turn = change.state.window, change.state.turn
     if window.spans == step.spans:

@@ -3,19 +3,21 @@
 A later call usually adds to the history. Sometimes it corrects it, and then the log is replaced.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_core.calls import LoggedCall
+from memory_core.calls import Altered, LoggedCall
 from memory_core.engine.arguments import all_times
 from memory_core.engine.change import Change
 from memory_core.engine.conversation import Conversation
-from memory_core.engine.journal import Opened, new_version
+from memory_core.engine.journal import Journal, Opened, new_version
 from memory_core.engine.logged import add_logged
 from memory_core.engine.memory import Memory
 from memory_core.json_data import Json
 from memory_core.messages import Message
 from memory_core.policies.as_observed import AsObserved
+from memory_core.spans import covers, to_spans
 from memory_core.stores import Head, Store
 
 # No store can swap one log for another at once, so the new one first lands under this kind.
@@ -24,13 +26,20 @@ _SPARE = "spare"
 
 class Log(NamedTuple):
     messages: Sequence[Json]
-    times: Sequence[int | None] | None
+    times: Sequence[int | None]
     calls: Sequence[LoggedCall]
 
     def goes_on_from(self, old: "Log") -> bool:
         size, steps = len(old.messages), len(old.calls)
         is_prefix = self.messages[:size] == old.messages and self.calls[:steps] == old.calls
         return is_prefix and all(call.seq >= size for call in self.calls[steps:])
+
+    def since(self, seq: int) -> "Log":
+        """Return the part from that message on. An unknown time is that of the message before."""
+        known = (self.times[at] for at in range(seq, -1, -1) if self.times[at] is not None)
+        times = [next(known, None), *self.times[seq + 1 :]]
+        first = bisect_left(self.calls, seq, key=lambda call: call.seq)
+        return Log(self.messages[seq:], times, self.calls[first:])
 
 
 def extend(chat: Conversation, version: int | None, log: Log, title: str) -> int | None:
@@ -40,7 +49,8 @@ def extend(chat: Conversation, version: int | None, log: Log, title: str) -> int
     def build(change: Change, opened: Opened | None) -> bool:
         if (opened.head.version if opened else None) != version:
             return False
-        _add(change, log, journal.messages(opened.head, 0, opened.state.size) if opened else [])
+        new = log.since(change.state.size)
+        _add(change, new, _returning(journal, opened, new.calls) if opened else [])
         if opened is None:
             change.rename(title)
         return True
@@ -86,8 +96,15 @@ def _as_conversation(spare: Head) -> Head:
     return spare._replace(key=spare.key._replace(kind="conversation"), origin=id, version=id)
 
 
+def _returning(journal: Journal, opened: Opened, calls: Sequence[LoggedCall]) -> list[Message]:
+    """Read the stored messages that the calls send, beyond those in the window."""
+    head, state = opened
+    sent = {x.seq if isinstance(x, Altered) else x for call in calls for x in call.sent}
+    stored = (seq for seq in sent if seq is not None and seq < state.size)
+    spans = to_spans(sorted(seq for seq in stored if not covers(state.window.spans, seq)))
+    return [message for start, stop in spans for message in journal.messages(head, start, stop)]
+
+
 def _add(change: Change, log: Log, earlier: Sequence[Message]) -> None:
-    size = len(earlier)
-    counted = [(data, change.counter.message(data)) for data in log.messages[size:]]
-    times = all_times(log.times or [None] * len(log.messages), change.now)
-    add_logged(change, counted, times[size:], log.calls, earlier)
+    counted = [(data, change.counter.message(data)) for data in log.messages]
+    add_logged(change, counted, all_times(log.times, change.now), log.calls, earlier)

@@ -10,12 +10,13 @@ from memory_core.engine.relogging import Log, extend, replace
 from memory_core.engine.snapshot import Snapshot
 from memory_core.hosting.watching.exchange import Exchange, Unrecorded, call_in
 from memory_core.hosting.watching.names import Place, new_id, session_digest, watch_of
-from memory_core.messages import data_of, excerpt, text_of
+from memory_core.json_data import Json
+from memory_core.messages import KINDS, data_of, excerpt, text_of
 from memory_core.policies.as_observed import AsObserved
 from memory_core.transcripts.call_logs import Pool, Recording
 from memory_core.transcripts.call_logs.call import Call
-from memory_core.transcripts.call_logs.recording import Sorted
-from memory_core.transcripts.call_logs.telling import told
+from memory_core.transcripts.call_logs.side_calls import Sorted
+from memory_core.transcripts.call_logs.telling import Telling
 from memory_core.transcripts.call_logs.thread import UNKNOWN, Thread
 from memory_core.transcripts.notes import Notes
 
@@ -23,8 +24,8 @@ _SIDE_CALLS = "side calls, such as for a title or a summary"
 _REPEATED = "calls that were made again"
 _UNANSWERED = "calls without a reply"
 
-# A chat that goes on after this many others have begun is recorded as a new one.
-_RESUMED = 200
+# Of the chats without a session, so many are resumed at once, and the rest when one goes on.
+_RESUMED_FIRST = 200
 _MOST_CALLS = 5000
 _MOST_BYTES = 500 * 1024 * 1024
 
@@ -39,10 +40,15 @@ class _Stored(NamedTuple):
     log: Log
     calls: int
     """How many its thread had."""
+    telling: Telling | None
+    """What `log` comes from, and grows with. None until the first write after resuming."""
 
 
 class Tape:
-    """It begins with what the store holds of the recording. After any error, throw it away."""
+    """Rebuilds one recording's conversations, and keeps them stored.
+
+    A stored conversation is resumed when a call may belong to it. After any error, throw it away.
+    """
 
     def __init__(self, memory: Memory, name: str, number: int) -> None:
         self.memory, self.name, self.number = memory, name, number
@@ -52,19 +58,22 @@ class Tape:
         self._left_out: dict[str | None, Counter[str]] = {}
         self._ends: set[int | None] = set()
         self._calls = self._bytes = 0
-        self._resume()
+        self._dormant: dict[str | None, list[str]] = {}
+        """The ids that are not resumed yet, by session, the most recently written first."""
+        for head in heads_of(memory):
+            if (place := watch_of(head.key.id)) and place[:2] == (name, number):
+                self._dormant.setdefault(place.session, []).append(head.key.id)
 
     @property
     def is_full(self) -> bool:
-        return self._calls > _MOST_CALLS or self._bytes > _MOST_BYTES
+        """Whether to free its memory. The next tape's resuming must cost less than these calls."""
+        return self._calls > max(_MOST_CALLS, len(self._ends)) or self._bytes > _MOST_BYTES
 
     def record(self, exchanges: Sequence[Exchange], notes: Notes) -> Counter[str]:
-        """Gives the change in the counts of unrecorded calls, which a later call may lower."""
+        """Return the change in the counts of unrecorded calls, which a later call may lower."""
         change = Counter[str]()
         labels: dict[str | None, str | None] = {}
         for exchange in exchanges:
-            if exchange.ended in self._ends:  # It landed just before an error.
-                continue
             try:
                 call = call_in(exchange, self._pool, notes)
             except Unrecorded as reason:
@@ -72,6 +81,9 @@ class Tape:
                 continue
             label = call.session
             call = call._replace(session=label and session_digest(label))
+            self._resume_for(call)
+            if exchange.ended in self._ends:  # It landed just before an error.
+                continue
             labels[self._recording.session_of(call)] = label
             self._recording.add(call)
             self._calls, self._bytes = self._calls + 1, self._bytes + exchange.size
@@ -90,26 +102,31 @@ class Tape:
             old = stored.get(first)
             if old and old.calls == len(thread.calls):
                 continue
-            log = _log(thread, found, notes)
+            size = len(old.log.messages) if old else 0
+            telling = old.telling if old else None
+            goes_on = telling and telling.thread is thread and telling.catch_up(found.usage, notes)
+            if not (telling and goes_on):
+                telling = Telling(thread, found.usage, notes, is_live=True)
+            log = _log(telling)
             if not log.calls:
                 continue
             id = old.id if old else new_id(Place(self.name, self.number, session))
             chat = self.memory.conversation(id)
             if old is None:
                 version = extend(chat, None, log, self._title(label, log))
-            elif not log.goes_on_from(old.log):
+            elif not (goes_on or log.goes_on_from(old.log)):
                 is_renamed = chat.title not in (None, self._title(label, old.log))
                 title = (is_renamed and chat.title) or self._title(label, log)
                 version = replace(chat, old.version, log, title)
-            elif len(log.messages) > len(old.log.messages):
+            elif len(log.messages) > size:
                 version = extend(chat, old.version, log, "")
             else:
                 version = old.version
             if version is None:
                 raise Outdated
-            stored[first] = _Stored(id, version, log, len(thread.calls))
+            stored[first] = _Stored(id, version, log, len(thread.calls), telling)
         # What has turned out to be a side call, or a part of another conversation.
-        for gone in [stored.pop(first) for first in list(stored) if first not in threads]:
+        for gone in [stored.pop(first) for first in stored.keys() - threads.keys()]:
             chat = self.memory.conversation(gone.id)
             if version_of(chat) == gone.version:
                 chat.delete()
@@ -119,25 +136,42 @@ class Tape:
         named = f" ({excerpt(label, 24)})" if label else ""
         return f"{self.name} {self.number}: {excerpt(opening, 40)}{named}".strip()
 
-    def _resume(self) -> None:
-        places = ((head, watch_of(head.key.id)) for head in heads_of(self.memory))
-        ours = [(h, p) for h, p in places if p and p[:2] == (self.name, self.number)]
+    def _resume_for(self, call: Call) -> None:
+        """Resume the stored conversations that the call may belong to."""
+        if call.session not in self._stored:
+            self._resume(call.session, _RESUMED_FIRST if call.session is None else None)
+        if self._dormant and self._recording.lacks_past_of(call):
+            # A previous_response_id may name a call of any session.
+            for session in list(self._dormant) if call.follows else [None]:
+                if self._recording.lacks_past_of(call):
+                    self._resume(session)
+
+    def _resume(self, session: str | None, most: int | None = None) -> None:
+        stored, ids = self._stored.setdefault(session, {}), self._dormant.pop(session, [])
+        if most and ids[most:]:
+            self._dormant[session] = ids[most:]
         pending: list[tuple[Call, Thread]] = []
-        resumed = []
-        for head, place in ours[:_RESUMED]:
-            past = snapshot(self.memory.conversation(head.key.id))
-            calls = self._calls_in(past, place.session)
+        resumed: dict[Thread, _Stored] = {}
+        for id in ids[:most]:
+            chat = self.memory.conversation(id)
+            version, past = version_of(chat), snapshot(chat)
+            calls = self._calls_in(past, session)
             self._ends.update(call.ended for call in calls)
-            if log := _if_rebuilt_whole(past, calls):
+            if version is not None and (log := _if_rebuilt_whole(past, calls)):
                 thread = Thread()
                 pending += [(call, thread) for call in calls]
-                resumed.append((thread, place, _Stored(head.key.id, head.version, log, len(calls))))
+                resumed[thread] = _Stored(id, version, log, len(calls), None)
+        if not resumed:
+            return
+        before = self._count_left_out(session)
         for call, thread in sorted(pending, key=lambda pair: pair[0].ended or 0):
             self._recording.add(call, thread)
-        for thread, place, stored in resumed:
-            self._stored.setdefault(place.session, {})[thread.calls[0].number] = stored
-        for session in self._stored:
-            self._left_out[session] = _left_out(self._recording.sorted(session, Notes()))
+        stored |= {thread.calls[0].number: each for thread, each in resumed.items()}
+        counted = self._left_out.setdefault(session, Counter())
+        counted.update(self._count_left_out(session) - before)
+
+    def _count_left_out(self, session: str | None) -> Counter[str]:
+        return _left_out(self._recording.sorted(session, Notes()))
 
     def _calls_in(self, past: Snapshot, session: str | None) -> list[Call]:
         pool, messages = self._pool, past.messages
@@ -158,20 +192,26 @@ class Tape:
 
 
 def _if_rebuilt_whole(past: Snapshot, calls: Sequence[Call]) -> Log | None:
-    """None for one that holds more than its calls tell, which the tape must then leave alone."""
+    """Return the stored log. None if it holds more than its calls tell, and must be left alone."""
     if past.state.spec != AsObserved.name or past.clears or past.owner or not calls:
         return None
     thread = Thread()
     for call in calls:
         thread.add(call)
-    log = _log(thread, Sorted([thread], 0, 0, {}), Notes())
-    is_whole = log.messages == [data_of(message) for message in past.messages]
-    return log if is_whole and not any(message.metadata for message in past.messages) else None
+    log = _log(Telling(thread, {}, Notes()))
+    stored = [data_of(message) for message in past.messages]
+    # The words may differ, since some were guessed from fewer calls. The next write mends them.
+    is_whole = _turns(log.messages) == _turns(stored) and stored[-1]["role"] == "assistant"
+    has_metadata = any(message.metadata for message in past.messages)
+    return log._replace(messages=stored) if is_whole and not has_metadata else None
 
 
-def _log(thread: Thread, found: Sorted, notes: Notes) -> Log:
-    transcript = told(thread, "", found.usage, notes)
-    return Log(transcript.messages, transcript.times, transcript.calls or [])
+def _turns(messages: Sequence[Json]) -> list[str]:
+    return [data["role"] for data in messages if KINDS[data["role"]] != "system"]
+
+
+def _log(telling: Telling) -> Log:
+    return Log(telling.messages, telling.times, telling.calls)
 
 
 def _left_out(found: Sorted) -> Counter[str]:

@@ -1,9 +1,9 @@
 """Whether added text repeats messages that are no longer sent, as a summary does."""
 
 import re
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable
 
+from memory_core.transcripts.call_logs.call import Said
 from memory_core.transcripts.call_logs.history import Entry, Step
 
 # Values and words long enough to mean something; in Chinese, each pair of characters.
@@ -16,9 +16,19 @@ _FEWEST_WORDS = 3
 
 
 class Echoes:
-    def __init__(self, entries: Sequence[Entry], steps: Sequence[Step]) -> None:
-        self._entries = entries
-        self._steps = steps
+    """An index of a thread's words, which follows the thread as it grows.
+
+    `form_of` gives an entry's message, or None for one that is no part of the history.
+    """
+
+    def __init__(
+        self, entries: list[Entry], steps: list[Step], form_of: Callable[[Entry], Said | None]
+    ) -> None:
+        self._entries, self._steps, self._form_of = entries, steps, form_of
+        self._holders: dict[str, list[Entry]] = {}
+        self._of_systems: set[str] = set()
+        self._indexed = 0
+        """How many steps."""
 
     def any_in(self, text: str, step: Step) -> bool:
         return bool(self._unsent(_words(text), step))
@@ -35,31 +45,29 @@ class Echoes:
     def _unsent(self, words: set[str], step: Step) -> set[str]:
         if not words:
             return words
-        sent = {entry.index for entry in step.entries if entry}
+        self._index_new_steps()
+        sent = set(step.entries)
         return {
             word
             for word in words
-            if next((at for at in self._places.get(word, ()) if at not in sent), step.reply.index)
+            if next((x for x in self._holders.get(word, ()) if x not in sent), step.reply).index
             < step.reply.index
         }
 
-    @cached_property
-    def _places(self) -> dict[str, list[int]]:
-        """Of the messages with each word, unless a system message had it first, as a profile or
+    def _index_new_steps(self) -> None:
+        """Note the messages with each word, unless a system message had it first, as a profile or
         a retrieved document that the chat went on to quote."""
-        found: dict[str, list[int]] = {}
-        own: set[str] = set()
-        done, last = 0, None
-        for step in self._steps:
+        for at in range(self._indexed, len(self._steps)):
+            step, before = self._steps[at], self._steps[at - 1] if at else None
             opening = step.call.prompt[0]
-            if opening.kind == "system" and opening is not last:
-                own |= {word for word in _words(opening.text) if word not in found}
-                last = opening
-            for entry in self._entries[done : step.reply.index + 1]:
-                for word in _words(entry.said.text) - own:
-                    found.setdefault(word, []).append(entry.index)
-            done = max(done, step.reply.index + 1)
-        return found
+            if opening.kind == "system" and not (before and before.call.prompt[0] is opening):
+                self._of_systems |= {x for x in _words(opening.text) if x not in self._holders}
+            start = before.reply.index + 1 if before else 0
+            for entry in self._entries[start : step.reply.index + 1]:
+                said = self._form_of(entry)
+                for word in _words(said.text) - self._of_systems if said else ():
+                    self._holders.setdefault(word, []).append(entry)
+        self._indexed = len(self._steps)
 
 
 def _words(text: str) -> set[str]:

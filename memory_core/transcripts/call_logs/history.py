@@ -38,6 +38,11 @@ class Step:
     def added(self) -> list[Entry]:
         return [entry for entry in self.entries[self.new_from :] if entry]
 
+    @property
+    def asks(self) -> bool:
+        """Whether its prompt has a new user message."""
+        return any(entry.said.kind == "user" for entry in self.added)
+
     def held(self) -> list[Entry]:
         """The application's window once it had the reply."""
         return [each for each in (*self.entries, self.reply) if each and each.index >= 0]
@@ -46,6 +51,8 @@ class Step:
 class History:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
+        self.corrected: list[Entry] = []
+        """Each entry that was restated or removed, in order."""
         self._by_key: dict[int, list[Entry]] = {}
 
     def append(self, said: Said, micros: int | None) -> Entry:
@@ -56,6 +63,7 @@ class History:
     def remove(self, gone: Iterable[Entry]) -> None:
         """It costs as much as the messages that follow them."""
         if unwanted := {entry for entry in gone if entry.index >= 0}:
+            self.corrected += unwanted
             for entry in self.cut(min(entry.index for entry in unwanted)):
                 if entry not in unwanted:
                     self._put(entry)
@@ -63,6 +71,7 @@ class History:
     def restate(self, entry: Entry, said: Said) -> None:
         tail = self.cut(entry.index) if said.key != entry.said.key else []
         entry.said = said
+        self.corrected.append(entry)
         for each in tail:
             self._put(each)
 

@@ -2,13 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from memory_core.json_data import Json
 from memory_core.transcripts.call_logs.alignment import last_replies
 from memory_core.transcripts.call_logs.call import Call, Said, leading_systems
-from memory_core.transcripts.call_logs.history import Step
-from memory_core.transcripts.call_logs.side_calls import conversations_in, summariser_usage
+from memory_core.transcripts.call_logs.side_calls import Sorted, Sorter
 from memory_core.transcripts.call_logs.telling import told
 from memory_core.transcripts.call_logs.thread import Thread
 from memory_core.transcripts.call_logs.wording import (
@@ -28,17 +25,6 @@ _Ending = tuple[int | None, int | None]
 """A call's last message and its reply."""
 
 
-class Sorted(NamedTuple):
-    """The calls of one session."""
-
-    conversations: list[Thread]
-    side_calls: int
-    summarisers: int
-    """How many of the side calls wrote a summary."""
-    usage: dict[Step, Json]
-    """What those used, by the step that came next."""
-
-
 class Recording:
     """Takes calls in the order in which they were made, all from one `Pool`.
 
@@ -47,7 +33,7 @@ class Recording:
     """
 
     def __init__(self) -> None:
-        self._sessions: dict[str | None, list[Thread]] = {}
+        self._sessions: dict[str | None, Sorter] = {}
         self._by_ending: dict[_Ending, deque[Thread]] = {}
         self._kept_by_provider: dict[str, Call] = {}
         self._begun_elsewhere = 0
@@ -57,7 +43,9 @@ class Recording:
         """`thread` is where it belongs, if that is known. It may be a new one."""
         self._size += 1
         call = self._completed(call._replace(number=self._size))
-        threads = self._sessions.setdefault(call.session, [])
+        if call.session not in self._sessions:
+            self._sessions[call.session] = Sorter(one_session=call.session is not None)
+        threads = self._sessions[call.session].threads
         thread = thread or self._continued(call, threads) or Thread()
         if not thread.calls:
             threads.append(thread)
@@ -85,9 +73,15 @@ class Recording:
                 "Some calls go on from a previous_response_id that is not in the log, so their "
                 "prompts lack the earlier messages that the provider added."
             )
-        conversations, side_calls = conversations_in(self._sessions[session], session is not None)
-        usage, summarisers = summariser_usage(conversations, side_calls)
-        return Sorted(conversations, len(side_calls), summarisers, usage)
+        return self._sessions.get(session, Sorter(one_session=False)).sorted()
+
+    def lacks_past_of(self, call: Call) -> bool:
+        """Tell whether the call goes on from one that is not here, and no session says which."""
+        if call.follows and call.follows != call.id:
+            return call.follows not in self._kept_by_provider
+        if call.session is not None or not last_replies(call.prompt):
+            return False
+        return _likeliest(call, self._ending_like(call)) is None
 
     def session_of(self, call: Call) -> str | None:
         """Its own, or that of the call which it follows."""

@@ -50,7 +50,7 @@ def _for_one_turn(
         systems = sum(said.kind == "system" for said in step.call.prompt)
         kinds = ("user", "system") if systems > 1 else ("user",)
         asked += [entry for entry in step.added if entry.said.kind in kinds]
-        if any(entry.said.kind == "user" for entry in step.added):
+        if step.asks:
             break
     gone = [entry for entry in asked if entry.index >= 0 and entry not in sent]
     return [

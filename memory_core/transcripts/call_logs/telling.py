@@ -1,11 +1,12 @@
-"""A rebuilt thread as a transcript, with each prompt told in terms of the history."""
+"""Turn a rebuilt thread into a transcript, with each prompt told in terms of the history."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from memory_core.calls import Altered, LoggedCall
 from memory_core.json_data import Json
 from memory_core.transcripts.call_logs.call import Said
 from memory_core.transcripts.call_logs.echoes import Echoes
+from memory_core.transcripts.call_logs.forecast import forecast
 from memory_core.transcripts.call_logs.history import Entry, Step
 from memory_core.transcripts.call_logs.sentences import added_to
 from memory_core.transcripts.call_logs.systems import standing_instructions
@@ -16,73 +17,182 @@ from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.transcript import Transcript
 
 _TEXT_FIELDS = ("role", "content", "tool_calls", "function_call")
+# How far back a new step's meaning is looked for: in steps, and in changes of the system message.
+_RECENT_STEPS = 32
+_RECENT_CHANGES = 16
 
 
 def told(thread: Thread, title: str, extra: Mapping[Step, Json], notes: Notes) -> Transcript:
-    """`extra` adds to the reports of steps. The thread stays as it is, and can go on."""
+    """Return the thread as a transcript. `extra` adds to the reports of steps."""
+    telling = Telling(thread, extra, notes)
     steps = [step for step in thread.steps if step.reply.said is not UNKNOWN]
-    echoes = Echoes(thread.history.entries, thread.steps)
-    openings = _opening_entries(thread.steps, standing_instructions(thread.steps, echoes, notes))
-    entries = _with_systems(thread, openings)
-    plain = unwrapped(thread)
-    teller = _Teller({entry: seq for seq, entry in enumerate(entries)}, plain, echoes)
-    calls = [
-        LoggedCall(
-            teller.seqs[step.reply],
-            teller.prompt(step, openings.get(step)),
-            step.call.tools,
-            step.call.report | extra.get(step, {}),
-        )
-        for step in steps
-    ]
     notes.left_out("replies to calls that were retried or regenerated", thread.repeated)
     unanswered = thread.unanswered + len(thread.steps) - len(steps)
     notes.left_out("calls without a reply", unanswered)
     notes.left_out(
         "fields of replies that were never sent back, such as reasoning", _lost_fields(steps)
     )
-    times = [entry.micros for entry in entries]
     return Transcript(
         title,
-        [plain.get(entry, entry.said).data for entry in entries],
-        next((call.tools for call in reversed(calls) if call.tools), None),
-        times if any(time is not None for time in times) else None,
-        calls,
+        telling.messages,
+        next((call.tools for call in reversed(telling.calls) if call.tools), None),
+        telling.times if any(time is not None for time in telling.times) else None,
+        telling.calls,
     )
 
 
-def _opening_entries(steps: list[Step], instructions: list[Said | None]) -> dict[Step, Entry]:
-    """The entry for the system message that opens each step's prompt."""
-    found: dict[Step, Entry] = {}
-    current: Entry | None = None
-    for step, said in zip(steps, instructions, strict=True):
-        if said is None:
-            continue
-        if (entry := step.entries[0]) and entry.index >= 0:
-            current = entry
-        elif not current or current.said.key != said.key or current in step.entries:
-            current = Entry(said, None, -1)
-        found[step] = current
-    return found
+class Telling:
+    """A thread's messages, times and calls, which `catch_up` extends as the thread grows.
+
+    With `is_live`, more calls are expected, and a long thread's newest messages are forecast.
+    """
+
+    def __init__(
+        self, thread: Thread, extra: Mapping[Step, Json], notes: Notes, *, is_live: bool = False
+    ) -> None:
+        self.thread, self._is_live = thread, is_live
+        self.messages: list[Json] = []
+        self.times: list[int | None] = []
+        self.calls: list[LoggedCall] = []
+        self._steps: list[Step] = []
+        self._extra: list[Json | None] = []
+        self._forms: dict[Entry, Said | None] = {}
+        """Each entry as it was told; None if it was taken for one turn's context."""
+        self._asking = [step for step in thread.steps if step.asks]
+        self._changes = _changes_of_system(thread.steps, 0)
+        self._corrections = len(thread.history.corrected)
+        self._instructions: Said | None = None
+        self._system: Entry | None = None
+        self._guesses = self._guess(thread)
+        self._echoes = Echoes(thread.history.entries, thread.steps, self._form_of)
+        self._teller = _Teller(self._form_of, self._echoes)
+        self._tell(standing_instructions(thread.steps, self._echoes, notes), extra)
+
+    def catch_up(self, extra: Mapping[Step, Json], notes: Notes) -> bool:
+        """Add the thread's new steps, at a cost that does not depend on its length.
+
+        Return False, having added nothing, if they correct what was told. Then make a new telling.
+        """
+        steps, done = self.thread.steps, len(self._steps)
+        if steps[done - 1 : done] != self._steps[-1:] or not self._asking:
+            return False
+        if any(step.reply.said is UNKNOWN for step in steps[done - 1 :]):
+            return False
+        recent = [extra.get(step) for step in self._steps[-_RECENT_STEPS:]]
+        if recent != self._extra[-_RECENT_STEPS:] or not self._guess_again(steps[done:]):
+            return False
+        instructions = self._new_instructions(notes)
+        if instructions is not None:
+            self._tell(instructions, extra)
+        return instructions is not None
+
+    def _form_of(self, entry: Entry) -> Said | None:
+        return self._guesses.get(entry, entry.said)
+
+    def _guess(self, thread: Thread) -> dict[Entry, Said | None]:
+        """Work out the forms of the entries that no later prompt has shown yet."""
+        guesses: dict[Entry, Said | None] = {}
+        if self._is_live and len(self.thread.steps) > _RECENT_STEPS:
+            recent = {*self._asking[-_RECENT_STEPS:], *self.thread.steps[-_RECENT_STEPS:]}
+            guesses |= forecast(sorted(recent, key=lambda step: step.reply.index))
+        return guesses | unwrapped(thread) | dict.fromkeys(context_by_habit(thread))
+
+    def _guess_again(self, new: Sequence[Step]) -> bool:
+        """Guess anew from the last turn on. Tell whether all that was told still stands."""
+        history, last = self.thread.history, self._steps[-1]
+        corrected = history.corrected[self._corrections :]
+        self._corrections = len(history.corrected)
+        doubtful = [*corrected, *self._asking[-1].added, last.reply]
+        self._asking += [step for step in new if step.asks]
+        tail = Thread()
+        tail.steps = self._asking[-_RECENT_STEPS:]
+        tail.history.entries = [*doubtful, *history.entries[last.reply.index + 1 :]]
+        for entry in doubtful:
+            self._guesses.pop(entry, None)
+        self._guesses |= self._guess(tail)
+        return all(
+            _data(self._forms[entry]) == _data(self._form_of(entry) if entry.index >= 0 else None)
+            for entry in doubtful
+            if entry in self._forms
+        )
+
+    def _new_instructions(self, notes: Notes) -> list[Said | None] | None:
+        """Return those of the new steps; None if they change the meaning of the step before."""
+        steps, done = self.thread.steps, len(self._steps)
+        self._changes += _changes_of_system(steps, done)
+        # A change is weighed when it comes, and again at the next turns, which show if it lasts.
+        since = done - _RECENT_STEPS if any(step.asks for step in steps[done:]) else done
+        if not self._changes or self._changes[-1] < since:
+            return [self._instructions] * (len(steps) - done)
+        earlier = [at for at in self._changes[-_RECENT_CHANGES - len(steps) + done :] if at < done]
+        start = earlier[0] - 1 if len(earlier) >= _RECENT_CHANGES else 0
+        before, *found = standing_instructions(steps[start:], self._echoes, notes)[
+            done - 1 - start :
+        ]
+        return found if _data(before) == _data(self._instructions) else None
+
+    def _tell(self, instructions: Sequence[Said | None], extra: Mapping[Step, Json]) -> None:
+        """Add the steps that are not told yet, given the system message of each."""
+        steps = self.thread.steps[len(self._steps) :]
+        start = self._steps[-1].reply.index + 1 if self._steps else 0
+        openings = self._opening_entries(steps, instructions)
+        for entry in self._with_systems(self.thread.history.entries[start:], openings):
+            self._forms[entry] = said = self._form_of(entry)
+            if said and said is not UNKNOWN:
+                self._teller.seqs[entry] = len(self.messages)
+                self.messages.append(said.data)
+                self.times.append(entry.micros)
+        for step in (step for step in steps if step.reply.said is not UNKNOWN):
+            sent = self._teller.prompt(step, openings.get(step))
+            report = step.call.report | extra.get(step, {})
+            self.calls.append(
+                LoggedCall(self._teller.seqs[step.reply], sent, step.call.tools, report)
+            )
+        self._steps += steps
+        self._extra += map(extra.get, steps)
+
+    def _opening_entries(
+        self, steps: Sequence[Step], instructions: Sequence[Said | None]
+    ) -> dict[Step, Entry]:
+        """Find the entry for the system message that opens each step's prompt."""
+        found: dict[Step, Entry] = {}
+        for step, said in zip(steps, instructions, strict=True):
+            self._instructions, current = said, self._system
+            if said is None:
+                continue
+            if (entry := step.entries[0]) and entry.index >= 0:
+                current = entry
+            elif not current or current.said.key != said.key or current in step.entries:
+                current = Entry(said, None, -1)
+            found[step] = self._system = current
+        return found
+
+    def _with_systems(
+        self, entries: Iterable[Entry], openings: Mapping[Step, Entry]
+    ) -> list[Entry]:
+        """Put each new system message before the messages that came with it."""
+        before: dict[Entry, Entry] = {}
+        placed: set[Entry] = set()
+        for step, system in openings.items():
+            if system.index < 0 and system not in placed and system not in self._forms:
+                placed.add(system)
+                first = next((e for e in step.added if e.index >= 0), step.reply)
+                before[first] = system
+                system.micros = first.micros
+        return [each for entry in entries for each in (before.get(entry), entry) if each]
 
 
-def _with_systems(thread: Thread, openings: Mapping[Step, Entry]) -> list[Entry]:
-    """Each new system message goes before the messages that came with it."""
-    before: dict[Entry, Entry] = {}
-    placed: set[Entry] = set()
-    context = context_by_habit(thread)
-    for step, system in openings.items():
-        if system.index < 0 and system not in placed:
-            placed.add(system)
-            first = next((e for e in step.added if e.index >= 0), step.reply)
-            before[first] = system
-            system.micros = first.micros
-    return [
-        each
-        for entry in thread.history.entries
-        for each in (before.get(entry), entry)
-        if each and each.said is not UNKNOWN and each not in context
-    ]
+def _changes_of_system(steps: Sequence[Step], start: int) -> list[int]:
+    """Return the places, from `start` on, of the steps that open unlike the one before."""
+    pairs = (
+        (at, steps[at - 1].call.prompt[0], steps[at].call.prompt[0])
+        for at in range(max(start, 1), len(steps))
+    )
+    return [at for at, old, new in pairs if old is not new and "system" in (old.kind, new.kind)]
+
+
+def _data(said: Said | None) -> Json | None:
+    return said.data if said else None
 
 
 def _lost_fields(steps: list[Step]) -> int:
@@ -96,10 +206,11 @@ def _lost_fields(steps: list[Step]) -> int:
 
 
 class _Teller:
-    def __init__(self, seqs: dict[Entry, int], plain: Mapping[Entry, Said], echoes: Echoes) -> None:
-        self._echoes = echoes
-        self.seqs = seqs
-        self._plain = plain
+    """Tells prompts as the history's messages, and what the application did to them."""
+
+    def __init__(self, form_of: Callable[[Entry], Said | None], echoes: Echoes) -> None:
+        self._form_of, self._echoes = form_of, echoes
+        self.seqs: dict[Entry, int] = {}
         self._altered: dict[tuple[Said, int | None], Altered] = {}
         self._adds_regardless = False
         """Whether unmarked text was added before anything had been left out."""
@@ -109,7 +220,7 @@ class _Teller:
         sent: list[int | Altered] = []
         for at, (entry, said) in enumerate(zip(entries, step.call.prompt, strict=True)):
             seq = self.seqs.get(entry) if entry else None
-            held = self._plain.get(entry, entry.said) if entry and seq is not None else None
+            held = self._form_of(entry) if entry and seq is not None else None
             if seq is not None and held is said:
                 sent.append(seq)
                 continue

@@ -1,6 +1,7 @@
 """One conversation's history, rebuilt a call at a time."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from memory_core.transcripts.call_logs.alignment import (
     Prompt,
@@ -42,6 +43,10 @@ class Thread:
         self.unanswered = 0
         self.continued = False
         """Whether any prompt has held an earlier reply."""
+
+    @cached_property
+    def opens_with_chore(self) -> bool:
+        return is_chore(self.calls[0])
 
     def add(self, call: Call) -> None:
         self.calls.append(call)
@@ -103,7 +108,7 @@ class Thread:
                 for _ in range(back):
                     self._count_repeated(self._pop())
                 return [*step.rivals, step.call]
-            if any(entry.said.kind == "user" for entry in step.added) or back == 32:
+            if step.asks or back == 32:
                 break
         return []
 
