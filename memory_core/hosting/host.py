@@ -14,6 +14,7 @@ from memory_core.hosting.options import Options
 from memory_core.hosting.settings import Settings, load_settings, save_settings
 from memory_core.hosting.space import Space
 from memory_core.hosting.visits import Visits
+from memory_core.hosting.watching import Watches
 from memory_core.locations import data_folder, default_store_url
 from memory_core.stores import open_store
 
@@ -35,6 +36,7 @@ class Host:
         self._folder = folder
         self._visits = Visits(self.store, folder)
         self._spaces: dict[str, Space] = {}
+        self._watches = weakref.WeakSet[Watches]()
         self._lock = threading.Lock()
         threading.Thread(target=_sweep_forever, args=(weakref.ref(self),), daemon=True).start()
 
@@ -49,6 +51,7 @@ class Host:
             finally:
                 if space:
                     self._spaces[tenant] = space
+                    self._watches.add(space.watches)
             if self.options.demo and len(self._spaces) > _MOST_VISITORS_IN_MEMORY:
                 del self._spaces[next(iter(self._spaces))]
             return space
@@ -72,10 +75,21 @@ class Host:
             if not over:
                 return
 
-    def finish(self) -> None:
-        """Store what is still on its way, before the process ends."""
-        for space in list(self._spaces.values()):
-            space.watches.flush()
+    def all_watches(self) -> list[Watches]:
+        """Return every tenant's, and those of a dropped space that still has calls to store."""
+        return list(self._watches)
+
+    @property
+    def unstored_calls(self) -> int:
+        return sum(watches.unstored for watches in self.all_watches())
+
+    def close(self) -> None:
+        """Wait for summaries under way, and close the store, so that its file holds everything."""
+        try:
+            for space in list(self._spaces.values()):
+                space.memory.close()
+        finally:
+            self.store.close()
 
 
 def _sweep_forever(reference: "weakref.ref[Host]") -> None:
@@ -101,6 +115,12 @@ def start_with(options: Options) -> None:
 def current_host() -> Host:
     with _opening:
         return _host(default_store_url(), data_folder(), _options)
+
+
+def forget_host() -> None:
+    """Have `current_host` open a new one, since the last was closed."""
+    with _opening:
+        _host.cache_clear()
 
 
 @lru_cache(maxsize=1)

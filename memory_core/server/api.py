@@ -1,16 +1,11 @@
 """The FastAPI application."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-
-from anyio import to_thread
 from fastapi import FastAPI
 
-from memory_core.errors import MemoryCoreError
-from memory_core.hosting.host import current_host
 from memory_core.server import openapi, proxy, reads, tutorial, watches, writes
 from memory_core.server.paths import EncodedPaths
 from memory_core.server.refusals import answer_errors
+from memory_core.server.shutdown import lifespan
 
 
 def make_api() -> FastAPI:
@@ -32,10 +27,3 @@ def make_api() -> FastAPI:
         api.include_router(routes.router)
     openapi.describe(api)
     return api
-
-
-@asynccontextmanager
-async def lifespan(_: object) -> AsyncIterator[None]:
-    yield
-    with suppress(MemoryCoreError):
-        await to_thread.run_sync(lambda: current_host().finish())

@@ -40,6 +40,7 @@ class Recordings(BaseModel):
 @router.get("")
 def list_watches(caller: Caller) -> Recordings:
     """The current recording of each watch. It first waits for the calls so far to be stored."""
+    caller.space.watches.require_stored()
     return Recordings(watches=[_shown(watch) for watch in caller.space.watches.all()])
 
 
@@ -47,6 +48,7 @@ def list_watches(caller: Caller) -> Recordings:
 def get_watch(name: Name, caller: Caller) -> Recording:
     """The current recording. It first waits for the calls so far to be stored."""
     checked_watch(name)
+    caller.space.watches.require_stored()
     for watch in caller.space.watches.all():
         if watch.name == name:
             return _shown(watch)

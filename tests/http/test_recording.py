@@ -3,6 +3,8 @@
 import itertools
 import json
 import random
+from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 
@@ -169,3 +171,50 @@ def test_calls_beyond_the_queues_size_are_counted(monkeypatch):
     recorder = Recorder()
     recorder.take(FIRST)
     assert recorder.watches.all()[0].unrecorded == {watches.BEHIND: 1}
+
+
+def test_calls_that_wait_for_the_store_keep_a_new_recording_from_starting(monkeypatch):
+    monkeypatch.setattr(watches, "_RETRY_SECONDS", 0.001)
+    recorder = Recorder()
+    with monkeypatch.context() as outage:
+        outage.setattr(recorder.store, "commit", Mock(side_effect=StoreError("It is down.")))
+        assert not recorder.take(FIRST)
+        with pytest.raises(StoreError, match="1 watched call could not be stored yet"):
+            recorder.watches.start_recording("shop")
+    recorder.watches.drain()
+    assert recorder.watches.unstored == 0
+    assert list(recorder.watches.all()[0].conversations) == [1]
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize("deletes", [True, False])
+def test_an_old_chat_goes_on_after_a_restart_or_another_ones_deletion(labelled, deletes):
+    recorder = Recorder()
+
+    def turn(number, *more):
+        said = [user(f"My order is {number}."), assistant(f"Noted {number}."), *more]
+        return row(
+            said if more else said[:1], f"Noted {number}.", f"u{number}" if labelled else None
+        )
+
+    recorder.take(*map(turn, range(205)))
+    newest = recorder.memory.conversations()[0]
+    if deletes:
+        with recorder.watches.forgetting(newest.id):
+            newest.delete()
+    else:
+        recorder.restart()
+    recorder.take(turn(0, user("Thanks")), turn(1, user("Thanks")))
+    assert Counter(map(len, recorder.texts())) == {4: 2, 2: 202 if deletes else 203}
+
+
+def test_a_response_id_finds_its_session_after_a_restart():
+    recorder = Recorder()
+    first = {"request": {"input": "One"}, "response": {"id": "r1", "output": [assistant("1")]}}
+    second = {"request": {"input": "Two", "previous_response_id": "r1"}}
+    recorder.take(first | {"session_id": "s"})
+    recorder.restart()
+    recorder.take(
+        second | {"response": {"id": "r2", "output": [assistant("2")]}, "session_id": None}
+    )
+    assert recorder.texts() == [["One", "1", "Two", "2"]]

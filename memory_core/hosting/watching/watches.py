@@ -19,7 +19,7 @@ from memory_core.hosting.watching.exchange import Exchange
 from memory_core.hosting.watching.names import CONVERSATION_HEADER, checked_watch, watch_of
 from memory_core.hosting.watching.tape import Outdated, Tape
 from memory_core.json_data import Json
-from memory_core.messages import EPOCH
+from memory_core.messages import EPOCH, counted
 from memory_core.stores import Store
 from memory_core.transcripts.notes import Notes
 
@@ -38,6 +38,7 @@ _MOST_WARNINGS = 8
 _FIRST_PAUSE_SECONDS = 0.05
 _RETRY_SECONDS = 2
 _FLUSH_SECONDS = 10
+_LAST_CHANCE_SECONDS = 5
 
 _log = logging.getLogger("memory_core")
 
@@ -82,6 +83,8 @@ class Watches:
         self._waiting_bytes = 0
         self._given = self._done = self._hurried = 0
         self._is_working = False
+        self.unstored = 0
+        """How many calls are queued, and would be lost if the process ended now."""
         self.trouble = ""
         """Why calls are waiting to be stored, if they are."""
 
@@ -97,18 +100,33 @@ class Watches:
             else:
                 waiting.exchanges.append(passed)
                 self._waiting_bytes += passed.size
+                self.unstored += 1
             self._given += 1
             if not self._is_working:
                 self._is_working = True
                 threading.Thread(target=self._work, daemon=True).start()
 
-    def flush(self) -> bool:
+    def flush(self, seconds: float | None = _FLUSH_SECONDS) -> bool:
         """Wait for the calls so far to be stored. False if that takes too long, or fails."""
         with self._queue:
             given = self._hurried = self._given
             self._queue.notify_all()
-            self._queue.wait_for(lambda: self._done >= given or self.trouble, _FLUSH_SECONDS)
+            self._queue.wait_for(lambda: self._done >= given or self.trouble, seconds)
             return self._done >= given
+
+    def drain(self) -> None:
+        """Wait for the calls so far for as long as the store works, and a little if it fails."""
+        if not self.flush(None):
+            with self._queue:
+                self._queue.wait_for(lambda: not self.unstored, _LAST_CHANCE_SECONDS)
+
+    def require_stored(self) -> None:
+        """Wait for the calls so far to be stored, or else raise `StoreError`."""
+        if not self.flush():
+            waiting = counted(self.unstored, "watched call")
+            raise StoreError(
+                f"{waiting} could not be stored yet; try again. {self.trouble}".strip()
+            )
 
     def all(self) -> list[Watch]:
         """The most recently used first."""
@@ -129,7 +147,7 @@ class Watches:
     def start_recording(self, name: str) -> int:
         """Later calls go on from no earlier one. Gives the new recording's number."""
         checked_watch(name)
-        self.flush()
+        self.require_stored()  # Or the calls so far would land in the new recording.
         with self._writing:
             for _ in tries("the watch"):
                 card = self._cards.get(name)
@@ -145,7 +163,7 @@ class Watches:
         if (place := watch_of(id)) is None:
             yield
             return
-        self.flush()
+        self.require_stored()  # Or a queued call would bring the text back.
         with self._writing:
             recover(self._store)
             self._tapes.pop(place.name, None)
@@ -162,10 +180,11 @@ class Watches:
                     return
             started = time.monotonic()
             for name, waiting in batch.items():
-                size = sum(exchange.size for exchange in waiting.exchanges)
+                count, size = len(waiting.exchanges), sum(x.size for x in waiting.exchanges)
                 self._record_in_the_end(name, waiting)
                 with self._queue:
                     self._waiting_bytes -= size
+                    self.unstored -= count
             with self._queue:
                 self._done = given
                 self._queue.notify_all()
