@@ -1,12 +1,13 @@
-"""What the watch proxy adds to the time to first token, with the real openai client."""
+"""What the watch proxy adds to the time to first token, and what recording a call costs."""
 
 import json
 import statistics
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,11 +18,19 @@ from openai import OpenAI
 from benchmarks.processes import memory_lab
 from benchmarks.results import Result
 from benchmarks.texts import messages
+from memory_core import Memory
+from memory_core.hosting.cards import now
+from memory_core.hosting.watching import Exchange, Watches
+from memory_core.json_data import Json
+from memory_core.stores import open_store
 
 _DELAY_SECONDS = 0.2
 _CALLS = 60
 _SENT = 39
 """The newest messages, of which each prompt is made."""
+
+_Call = tuple[list[Json], Json]
+"""A prompt and its reply."""
 
 
 class _Endpoint(BaseHTTPRequestHandler):
@@ -84,3 +93,55 @@ def _chat(url: str) -> list[float]:
         times.append((time.perf_counter() - start) * 1000)
         list(chunks)
     return times
+
+
+def recording_cost() -> Iterator[Result]:
+    """Compare the processor time that recording a call takes, late and early in a recording."""
+    for name, calls in (
+        ("one chat with context", _chat_with_context),
+        ("one chat with a clock", _chat_with_a_clock),
+        ("chats of two turns", _short_chats),
+    ):
+        early, late = _milliseconds_a_call(calls(), (100, 1200))
+        yield Result(f"Watched call 1,200 / call 100, {name}", late, early, "ms", 1.5)
+
+
+def _milliseconds_a_call(calls: Iterator[_Call], places: tuple[int, ...]) -> list[float]:
+    """Record calls one at a time on SQLite, and give the mean cost of those after each place."""
+    costs = []
+    with TemporaryDirectory() as folder, closing(open_store(f"sqlite:///{folder}/w.db")) as store:
+        memory = Memory(store)
+        watches = Watches(store, lambda: memory)
+        for prompt, reply in islice(calls, max(places) + _CALLS):
+            bodies = {"messages": prompt}, {"choices": [{"message": reply}]}
+            request, answer = (json.dumps(each).encode() for each in bodies)
+            start = time.process_time()
+            watches.take("b", Exchange(None, request, answer, ("", ""), False, now(), now(), 0))
+            watches.require_stored()
+            costs.append((time.process_time() - start) * 1000)
+        assert watches.all()[0].recorded == len(costs)
+    return [statistics.mean(costs[place : place + _CALLS]) for place in places]
+
+
+def _turns() -> Iterator[tuple[list[Json], Json, Json]]:
+    """Yield each turn's window, question and reply."""
+    talk = [each for each in messages(3000, "English") if each["role"] != "system"]
+    for at in range(0, len(talk) - 1, 2):
+        yield talk[max(0, at - 18) : at], talk[at], talk[at + 1]
+
+
+def _chat_with_context() -> Iterator[_Call]:
+    for number, (window, question, reply) in enumerate(_turns()):
+        content = f"Document {number} is about {number * 7919}.\n\n{question['content']}"
+        yield [*window, question | {"content": content}], reply
+
+
+def _chat_with_a_clock() -> Iterator[_Call]:
+    for number, (window, question, reply) in enumerate(_turns()):
+        system = {"role": "system", "content": f"Be brief.\nTime: {number // 60}:{number % 60:02}"}
+        yield [system, *window, question], reply
+
+
+def _short_chats() -> Iterator[_Call]:
+    for number, (window, question, reply) in enumerate(_turns()):
+        yield [*(window[-2:] if number % 2 else ()), question], reply

@@ -17,12 +17,8 @@ from memory_core.transcripts.call_logs import Pool, Recording
 from memory_core.transcripts.call_logs.call import Call
 from memory_core.transcripts.call_logs.side_calls import Sorted
 from memory_core.transcripts.call_logs.telling import Telling
-from memory_core.transcripts.call_logs.thread import UNKNOWN, Thread
+from memory_core.transcripts.call_logs.thread import Thread
 from memory_core.transcripts.notes import Notes
-
-_SIDE_CALLS = "side calls, such as for a title or a summary"
-_REPEATED = "calls that were made again"
-_UNANSWERED = "calls without a reply"
 
 # Of the chats without a session, so many are resumed at once, and the rest when one goes on.
 _RESUMED_FIRST = 200
@@ -55,7 +51,6 @@ class Tape:
         self._pool, self._recording = Pool(), Recording()
         self._stored: dict[str | None, dict[int, _Stored]] = {}
         """By session, and by the number of the thread's first call."""
-        self._left_out: dict[str | None, Counter[str]] = {}
         self._ends: set[int | None] = set()
         self._calls = self._bytes = 0
         self._dormant: dict[str | None, list[str]] = {}
@@ -81,18 +76,28 @@ class Tape:
                 continue
             label = call.session
             call = call._replace(session=label and session_digest(label))
-            self._resume_for(call)
+            if call.session not in self._stored:
+                self._resume(call.session, _RESUMED_FIRST if call.session is None else None)
+            if sessions := self._may_have_past_of(call):
+                change.update(self._store_sessions(labels, notes))
+                labels = {}
+                for session in sessions:
+                    if self._recording.lacks_past_of(call):
+                        self._resume(session)
             if exchange.ended in self._ends:  # It landed just before an error.
                 continue
             labels[self._recording.session_of(call)] = label
             self._recording.add(call)
             self._calls, self._bytes = self._calls + 1, self._bytes + exchange.size
+        change.update(self._store_sessions(labels, notes))
+        return change
+
+    def _store_sessions(self, labels: dict[str | None, str | None], notes: Notes) -> Counter[str]:
+        change = Counter[str]()
         for session, label in labels.items():
             found = self._recording.sorted(session, notes)
             self._store(session, label, found, notes)
-            change.subtract(self._left_out.get(session, {}))
-            self._left_out[session] = _left_out(found)
-            change.update(self._left_out[session])
+            change.update(found.left_out)
         return change
 
     def _store(self, session: str | None, label: str | None, found: Sorted, notes: Notes) -> None:
@@ -126,7 +131,8 @@ class Tape:
                 raise Outdated
             stored[first] = _Stored(id, version, log, len(thread.calls), telling)
         # What has turned out to be a side call, or a part of another conversation.
-        for gone in [stored.pop(first) for first in stored.keys() - threads.keys()]:
+        doubted = stored if session else [thread.calls[0].number for thread in found.dropped]
+        for gone in [stored.pop(x) for x in list(doubted) if x in stored and x not in threads]:
             chat = self.memory.conversation(gone.id)
             if version_of(chat) == gone.version:
                 chat.delete()
@@ -136,15 +142,13 @@ class Tape:
         named = f" ({excerpt(label, 24)})" if label else ""
         return f"{self.name} {self.number}: {excerpt(opening, 40)}{named}".strip()
 
-    def _resume_for(self, call: Call) -> None:
-        """Resume the stored conversations that the call may belong to."""
-        if call.session not in self._stored:
-            self._resume(call.session, _RESUMED_FIRST if call.session is None else None)
-        if self._dormant and self._recording.lacks_past_of(call):
-            # A previous_response_id may name a call of any session.
-            for session in list(self._dormant) if call.follows else [None]:
-                if self._recording.lacks_past_of(call):
-                    self._resume(session)
+    def _may_have_past_of(self, call: Call) -> list[str | None]:
+        """Return the dormant sessions in which to look for the call that this one goes on from."""
+        is_possible = self._dormant if call.follows else None in self._dormant
+        if not (is_possible and self._recording.lacks_past_of(call)):
+            return []
+        # A previous_response_id may name a call of any session.
+        return list(self._dormant) if call.follows else [None]
 
     def _resume(self, session: str | None, most: int | None = None) -> None:
         stored, ids = self._stored.setdefault(session, {}), self._dormant.pop(session, [])
@@ -163,15 +167,10 @@ class Tape:
                 resumed[thread] = _Stored(id, version, log, len(calls), None)
         if not resumed:
             return
-        before = self._count_left_out(session)
         for call, thread in sorted(pending, key=lambda pair: pair[0].ended or 0):
             self._recording.add(call, thread)
         stored |= {thread.calls[0].number: each for thread, each in resumed.items()}
-        counted = self._left_out.setdefault(session, Counter())
-        counted.update(self._count_left_out(session) - before)
-
-    def _count_left_out(self, session: str | None) -> Counter[str]:
-        return _left_out(self._recording.sorted(session, Notes()))
+        self._recording.sorted(session, Notes())  # What these calls leave out is counted already.
 
     def _calls_in(self, past: Snapshot, session: str | None) -> list[Call]:
         pool, messages = self._pool, past.messages
@@ -212,15 +211,3 @@ def _turns(messages: Sequence[Json]) -> list[str]:
 
 def _log(telling: Telling) -> Log:
     return Log(telling.messages, telling.times, telling.calls)
-
-
-def _left_out(found: Sorted) -> Counter[str]:
-    threads = found.conversations
-    waiting = sum(thread.steps[-1].reply.said is UNKNOWN for thread in threads)
-    return Counter(
-        {
-            _SIDE_CALLS: found.side_calls,
-            _REPEATED: sum(thread.repeated for thread in threads),
-            _UNANSWERED: sum(thread.unanswered for thread in threads) + waiting,
-        }
-    )

@@ -6,7 +6,7 @@ keeps the cost of a watched call constant. A wrong guess is corrected by the nex
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from memory_core.json_data import Json
@@ -20,14 +20,20 @@ _Example = tuple[Said, Said]
 """A message as it was first seen, and as it was sent back."""
 
 
-def forecast(steps: Sequence[Step]) -> dict[Entry, Said]:
-    """Return the likely forms of the last question and the last reply, where they will change."""
-    found = {}
+def forecast(steps: Sequence[Step], unwrapped: Mapping[Entry, Said]) -> dict[Entry, Said]:
+    """Return the likely forms of the last question and the last reply, where they will change.
+
+    `unwrapped` has the user's own words, where a marked block or a template already shows them.
+    """
+    found: dict[Entry, Said | None] = {}
     questions = [(entry, step.call.prompt[-1]) for step in steps if (entry := _question(step))]
     if questions:
         last = questions[-1][0]
         examples = [(first, entry.said) for entry, first in questions[:-1][-_EXAMPLES:]]
-        found[last] = _without_context(last.said, examples) or _reshaped(last.said, examples)
+        if last in unwrapped:
+            found[last] = _with_trailing_space(unwrapped[last], last.said)
+        else:
+            found[last] = _without_context(last.said, examples) or _reshaped(last.said, examples)
     reply = steps[-1].reply
     replies = [(step.call.reply, step.reply.said) for step in steps[:-1] if step.call.reply]
     found[reply] = _reshaped(
@@ -42,18 +48,24 @@ def _question(step: Step) -> Entry | None:
     return entry if entry and is_new and entry.said.kind == "user" else None
 
 
+def _with_trailing_space(own: Said, sent: Said) -> Said:
+    content = sent.data["content"]
+    space = content[len(content.rstrip()) :] if sent.text.endswith(own.text) else ""
+    return Said({**own.data, "content": own.data["content"] + space})
+
+
 def _without_context(said: Said, examples: Sequence[_Example]) -> Said | None:
     """Keep the user's own paragraph or line, if the last few questions all had text beside it."""
     wrappings = [found for first, kept in examples if (found := around(first.text, kept.text))]
-    if len(wrappings) < _EXAMPLES or not isinstance(said.data["content"], str):
+    if len(wrappings) < _EXAMPLES or not isinstance(content := said.data["content"], str):
         return None
     for gap in ("\n\n", "\n"):
-        if gap not in said.text:
+        if gap not in content or content.startswith(gap) or content.endswith(gap):
             continue
         if all(before.endswith(gap) and not after for before, after in wrappings):
-            return Said({**said.data, "content": said.text.rpartition(gap)[2]})
-        if all(after.startswith(gap) and not before for before, after in wrappings):
-            return Said({**said.data, "content": said.text.partition(gap)[0]})
+            return Said({**said.data, "content": content.rpartition(gap)[2]})
+        if all(after.lstrip(" ").startswith(gap) and not before for before, after in wrappings):
+            return Said({**said.data, "content": content.partition(gap)[0]})
     return None
 
 

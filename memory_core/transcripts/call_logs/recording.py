@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from memory_core.transcripts.call_logs.alignment import last_replies
 from memory_core.transcripts.call_logs.call import Call, Said, leading_systems
-from memory_core.transcripts.call_logs.side_calls import Sorted, Sorter
+from memory_core.transcripts.call_logs.side_calls import SIDE_CALLS, Sorted, Sorter
 from memory_core.transcripts.call_logs.telling import told
 from memory_core.transcripts.call_logs.thread import Thread
 from memory_core.transcripts.call_logs.wording import (
@@ -28,8 +28,8 @@ _Ending = tuple[int | None, int | None]
 class Recording:
     """Takes calls in the order in which they were made, all from one `Pool`.
 
-    A later call can correct what earlier ones seemed to say, so `transcripts` may differ in its
-    last turns from one time to the next.
+    A later call can correct what earlier ones seemed to say. Either call `transcripts` after the
+    last, or follow the changes with `sorted`.
     """
 
     def __init__(self) -> None:
@@ -45,22 +45,20 @@ class Recording:
         call = self._completed(call._replace(number=self._size))
         if call.session not in self._sessions:
             self._sessions[call.session] = Sorter(one_session=call.session is not None)
-        threads = self._sessions[call.session].threads
-        thread = thread or self._continued(call, threads) or Thread()
-        if not thread.calls:
-            threads.append(thread)
-        thread.add(call)
+        sorter = self._sessions[call.session]
+        thread = thread or self._continued(call, sorter.threads) or Thread()
+        sorter.add(thread, call)
         if call.session is None and call.prompt:
             asked, reply = _words(call.prompt[-1]), call.reply.key if call.reply else None
             for ending in ((asked, reply), (None, reply)):
                 self._by_ending.setdefault(ending, deque(maxlen=_CANDIDATES)).append(thread)
 
     def transcripts(self, notes: Notes) -> Iterator[Transcript]:
-        """Sessions come in the order of their first calls."""
+        """Tell all conversations, once. Sessions come in the order of their first calls."""
         for session in self._sessions:
-            conversations, side_calls, summarisers, usage = self.sorted(session, notes)
+            conversations, _, left_out, summarisers, usage = self.sorted(session, notes)
             notes.left_out("summariser calls, whose tokens count in the next step", summarisers)
-            notes.left_out("side calls, such as for a title", side_calls - summarisers)
+            notes.left_out("side calls, such as for a title", left_out[SIDE_CALLS] - summarisers)
             if session is None and len(conversations) > 1:
                 notes.warn("Calls without a session id were grouped by the messages they share.")
             for number, thread in enumerate(conversations, 1):
@@ -68,12 +66,13 @@ class Recording:
                 yield told(thread, title, usage, notes)
 
     def sorted(self, session: str | None, notes: Notes) -> Sorted:
+        """Return what has changed in the session since it was last sorted."""
         if self._begun_elsewhere:
             notes.warn(
                 "Some calls go on from a previous_response_id that is not in the log, so their "
                 "prompts lack the earlier messages that the provider added."
             )
-        return self._sessions.get(session, Sorter(one_session=False)).sorted()
+        return self._sessions[session].sorted()
 
     def lacks_past_of(self, call: Call) -> bool:
         """Tell whether the call goes on from one that is not here, and no session says which."""

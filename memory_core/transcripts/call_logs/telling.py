@@ -91,11 +91,11 @@ class Telling:
 
     def _guess(self, thread: Thread) -> dict[Entry, Said | None]:
         """Work out the forms of the entries that no later prompt has shown yet."""
-        guesses: dict[Entry, Said | None] = {}
+        plain = unwrapped(thread)
         if self._is_live and len(self.thread.steps) > _RECENT_STEPS:
             recent = {*self._asking[-_RECENT_STEPS:], *self.thread.steps[-_RECENT_STEPS:]}
-            guesses |= forecast(sorted(recent, key=lambda step: step.reply.index))
-        return guesses | unwrapped(thread) | dict.fromkeys(context_by_habit(thread))
+            plain |= forecast(sorted(recent, key=lambda step: step.reply.index), plain)
+        return {**plain, **dict.fromkeys(context_by_habit(thread))}
 
     def _guess_again(self, new: Sequence[Step]) -> bool:
         """Guess anew from the last turn on. Tell whether all that was told still stands."""
