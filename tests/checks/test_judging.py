@@ -124,7 +124,7 @@ GRID = {
     "06-system-replaced": "........x",
     "07-tool-pairs": "....xx.x.",
     "08-oversize": "....xxxx.",
-    "09-oversize-memory": "x....x..x",
+    "09-oversize-memory": ".....x..x",
     "10-restart": ".........",
     "11-corrected": "x...xxxxx",
     "12-other-words": "xxxxxxxxx",

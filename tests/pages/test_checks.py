@@ -39,7 +39,7 @@ def inspect_address(app):
 
 def test_it_opens_on_the_classic_grid_with_a_failure_that_opens_in_inspect(memory):
     app = visit("checks")
-    assert "126 checks: 83 passed, 43 failed. Simulated." in words(app)
+    assert "126 checks: 84 passed, 42 failed. Simulated." in words(app)
     assert '"Klaus" was said at turn 1 and left at turn 9' in words(app)
     shown = words(visit("inspect", **inspect_address(app)))
     assert "Left at turn 9" in shown
