@@ -4,7 +4,7 @@ import json
 import statistics
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
@@ -102,25 +102,29 @@ def recording_cost() -> Iterator[Result]:
         ("one chat with a clock", _chat_with_a_clock),
         ("chats of two turns", _short_chats),
     ):
-        early, late = _milliseconds_a_call(calls(), (100, 1200))
-        yield Result(f"Watched call 1,200 / call 100, {name}", late, early, "ms", 1.5)
+        with closing(_recorded(calls())) as early, closing(_recorded(calls())) as late:
+            list(islice(early, 100))
+            list(islice(late, 1200))
+            # In turn, so that whatever else the machine does slows both alike.
+            pairs = list(islice(zip(late, early, strict=False), _CALLS))
+        ours, against = map(statistics.mean, zip(*pairs, strict=True))
+        yield Result(f"Watched call 1,200 / call 100, {name}", ours, against, "ms", 1.5)
 
 
-def _milliseconds_a_call(calls: Iterator[_Call], places: tuple[int, ...]) -> list[float]:
-    """Record calls one at a time on SQLite, and give the mean cost of those after each place."""
-    costs = []
+def _recorded(calls: Iterator[_Call]) -> Generator[float, None, None]:
+    """Record calls one at a time on SQLite, and yield the milliseconds that each takes."""
     with TemporaryDirectory() as folder, closing(open_store(f"sqlite:///{folder}/w.db")) as store:
         memory = Memory(store)
         watches = Watches(store, lambda: memory)
-        for prompt, reply in islice(calls, max(places) + _CALLS):
+        for number, (prompt, reply) in enumerate(calls, 1):
             bodies = {"messages": prompt}, {"choices": [{"message": reply}]}
             request, answer = (json.dumps(each).encode() for each in bodies)
             start = time.process_time()
             watches.take("b", Exchange(None, request, answer, ("", ""), False, now(), now(), 0))
             watches.require_stored()
-            costs.append((time.process_time() - start) * 1000)
-        assert watches.all()[0].recorded == len(costs)
-    return [statistics.mean(costs[place : place + _CALLS]) for place in places]
+            cost = time.process_time() - start
+            assert number % 100 or watches.all()[0].recorded == number
+            yield cost * 1000
 
 
 def _turns() -> Iterator[tuple[list[Json], Json, Json]]:
