@@ -9,6 +9,7 @@ from memory_core.transcripts.format import UnknownFormat
 from memory_core.transcripts.parts import parsed
 
 _CLAUDE_MANIFEST = "the list of links that Claude.ai sends for an export"
+_OPENAI_FIELDS = {"role", "content", "name", "tool_calls", "tool_call_id"}
 _KOOG = "tool calls written as text, as in Koog's traces"
 _VERCEL = "the Vercel AI SDK's messages"
 
@@ -37,8 +38,17 @@ def check_record(record: Any, place: str) -> None:
 
 def check_message(message: Any, place: str) -> None:
     """Refuse a message that is written in such a format."""
-    if isinstance(message, dict) and (what := _format_of_message(message)):
+    if not isinstance(message, dict) or _is_plainly_openais(message):
+        return
+    if what := _format_of_message(message):
         raise UnsupportedFormat(place, what)
+
+
+def _is_plainly_openais(message: Json) -> bool:
+    """Tell the commonest messages quickly, since matching patterns would double a file's time."""
+    if not message.keys() <= _OPENAI_FIELDS or isinstance(message.get("content"), list):
+        return False
+    return message.get("role") != "tool" or "tool_call_id" in message
 
 
 def _format_of_record(record: Json) -> str | None:

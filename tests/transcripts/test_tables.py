@@ -175,6 +175,14 @@ def database_made_by(script):
         return database.serialize()
 
 
+def test_a_table_whose_name_is_stored_as_bytes():
+    file = database_made_by(
+        "CREATE TABLE t (role, content); INSERT INTO t VALUES ('user', 'Hi');"
+        "PRAGMA writable_schema = ON; UPDATE sqlite_master SET name = CAST(name AS BLOB)"
+    )
+    assert messages(file) == [user("Hi")]
+
+
 def test_a_databases_own_expressions_are_never_run():
     file = database_made_by(
         "CREATE TABLE t (role, content, name AS (hex(zeroblob(9))));"

@@ -17,7 +17,7 @@ SIGNATURE = b"SQLite format 3\0"
 
 # No views and no virtual tables, which would run the file's own queries.
 _TABLES = (
-    "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 "
+    "SELECT CAST(name AS TEXT) FROM sqlite_master WHERE type = 'table' AND rootpage > 0 "
     "AND name NOT GLOB 'sqlite_*'"
 )
 # Nor the columns that are worked out on reading.

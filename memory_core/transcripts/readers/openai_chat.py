@@ -25,11 +25,11 @@ def _add(message: Json, place: str, draft: Draft) -> None:
         # LangChain's tracers list a call both ways.
         message = message | {"content": [part for part in parts if not _is_call(part)] or None}
     _note_unknown_parts(message.get("content"), draft.notes)
-    match message:
-        case {"role": "tool", "tool_call_ids": [_, *_]} if not message.get("tool_call_id"):
-            _add_swe_agent_result(message, draft)
-        case _:
-            draft.keep(message)
+    ids = message.get("tool_call_ids") if message.get("role") == "tool" else None
+    if ids and isinstance(ids, list) and not message.get("tool_call_id"):
+        _add_swe_agent_result(message, draft)
+    else:
+        draft.keep(message)
 
 
 def _is_call(part: Any) -> bool:

@@ -15,9 +15,9 @@ _CONTENT_KINDS = ("text", "blob", "uri", "file")
 def _recognises(message: Json) -> bool:
     parts = message.get("parts")
     return (
-        "role" in message
+        isinstance(parts, list)
+        and "role" in message
         and "content" not in message
-        and isinstance(parts, list)
         and bool(parts)
         and all(isinstance(part, dict) and isinstance(part.get("type"), str) for part in parts)
     )

@@ -29,8 +29,9 @@ _UNPARSED = (ValueError, RecursionError, EOFError, OSError, OverflowError, Runti
 
 
 def seeds():
-    spans = FIXTURES.parents[1] / "transcripts" / "call_logs" / "spans"
-    yield from (path.read_bytes() for path in sorted([*FIXTURES.iterdir(), *spans.iterdir()]))
+    logs = FIXTURES.parents[1] / "transcripts" / "call_logs"
+    folders = (FIXTURES, logs / "spans", logs / "traces")
+    yield from (path.read_bytes() for folder in folders for path in sorted(folder.iterdir()))
     yield from (FIXTURES.parent / "release-1/full.jsonl").read_bytes().splitlines()
     samples = files("memory_core.scenarios.transcripts")
     log = (samples / "call-log.jsonl").read_bytes().splitlines(keepends=True)
