@@ -43,16 +43,18 @@ _KIND = {"read", "write", "takes", "least", "options", "several"}
 INTERNAL = {
     **dict.fromkeys(("Choice", "Count", "Duration", "Flag", "Share"), _KIND),
     "LocalEmbedder": {"check"},
-    "Message": {"step", "whole"},
+    "Message": {"in_place", "step", "whole"},
     "Notes": {"left_out", "warn", "warnings"},
     "OpenAIEmbedder": {"host"},
     "OpenAIModel": {"host"},
+    "Policy": {"checks_signatures"},
     "Reading": {"name"},
     "Transcript": {"calls", "log"},
     "Window": {
         *("aside", "copy", "count", "departed", "edit", "edits", "first_turn", "priming"),
         *("profile_tokens", "records", "restore", "set_aside", "spans", "summary_tokens"),
-        "take_back",
+        *("evict_around_instructions", "insert", "instructions", "newest"),
+        *("opening_instructions", "take_back"),
     },
 }
 _PROTOCOLS = {"__call__", "__enter__", "__iter__"}

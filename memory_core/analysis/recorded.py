@@ -11,7 +11,7 @@ def recorded(transcript: Transcript, counter: str) -> Snapshot | None:
     """The steps of a call log or of our own full format. None if it has only messages."""
     if transcript.log is None and not transcript.calls:
         return None
-    chat = Memory(counter=counter).conversation("recorded")
+    chat = Memory(counter=counter, ttl="never").conversation("recorded")
     if transcript.log is None:
         create(chat, transcript.messages, None, "recorded", transcript.times, transcript.calls)
     else:

@@ -85,7 +85,8 @@ def _import(reading: Reading, picks: _Picks | None, policy: str, url: str) -> No
     ):
         imported = import_all(memory, source, picked=picks)
     for each in imported:
-        note = "" if each.is_new else ", already stored"
+        why_not = ", expired and left out" if each.has_expired else ", already stored"
+        note = "" if each.is_new else why_not
         size = counted(each.messages, "message")
         print(printable(f"{each.id}  {each.title} ({size}{note})"))
     print(f"Imported {sum(each.is_new for each in imported):,} of {len(imported):,}.")

@@ -8,7 +8,9 @@ import pytest
 from memory_core import Memory
 from memory_core.analysis.recent import last_prompt_problems
 from memory_core.engine.conversation import snapshot
+from memory_core.stores import InMemoryStore
 from tests.talk import assistant, by_length, call, result, system, timeline, user
+from tests.transfer.moving import exported, imported
 
 SPECS = ["window:mask_tools_after=2", "window:max_messages=190,mask_tools_after=1", "keep-all"]
 
@@ -81,6 +83,16 @@ def test_damaged_rows_mark_the_steps_that_had_them_and_no_other(url, tmp_path):
     whole = [step.prompt.messages == messages for step, messages in zip(steps, sent, strict=True)]
     assert [not step.damaged for step in steps] == whole
     assert 80 < sum(whole) < len(steps)
+
+
+def test_a_conversation_goes_on_after_an_export_and_an_import(url):
+    source = InMemoryStore()
+    sent = play(lambda: Memory(source, "keep-all"), 40)
+    with Memory(url) as memory:
+        imported(memory, exported(Memory(source), "full"))
+    sent += play(lambda: Memory(url), 43, 40)
+    with Memory(url) as memory:
+        assert [step.prompt.messages for step in memory.conversation("c").steps()] == sent
 
 
 def test_a_conversation_goes_on_from_a_damaged_head(url, tmp_path):

@@ -171,7 +171,7 @@ def test_a_store_that_cannot_open_is_a_sentence(monkeypatch, tmp_path):
 def test_the_page_says_what_an_export_leaves_out(memory, monkeypatch):
     memory.conversation("ours").add(turns(1))
     with monkeypatch.context() as patch:
-        patch.setattr(codec, "FORMAT", 2)
+        patch.setattr(codec, "FORMAT", 99)
         memory.conversation("theirs").add(turns(1))
     app = visit("conversations")
     assert "Export all leaves out the 1 from a newer release." in words(app)

@@ -30,6 +30,7 @@ from tests.talk import (
     user,
     window_specs,
 )
+from tests.transfer import moving
 
 OURS = ["keep-all", "window:max_tokens=500", "summary:max_tokens=500", "hybrid:max_tokens=500"]
 NOTICED = [system("Rules"), user("1"), assistant(), system("Notice"), assistant(), user("2")]
@@ -82,9 +83,10 @@ def test_a_summary_and_recall_are_sent_when_a_notice_comes_last():
     assert prompt.messages[-1] == system("Be quick.")
 
 
-def test_an_imported_notice_stays_through_a_restart_a_new_policy_and_a_new_system_prompt(url):
+def test_an_imported_notice_stays_through_an_export_a_new_policy_and_a_new_system_prompt(url):
     with Memory(url) as memory:
-        [imported] = import_all(memory, [Transcript("Shop", NOTICED)])
+        import_all(source := Memory(), [Transcript("Shop", NOTICED)])
+        [imported] = moving.imported(memory, moving.exported(source, "full"))
     with Memory(url) as memory:
         chat = memory.conversation(imported.id, "keep-all")
         assert chat.prompt().messages == NOTICED

@@ -326,3 +326,9 @@ def test_an_impossible_expiry_or_profile_is_refused(backup, number, field, wrong
     line["log"][field] = wrong
     with pytest.raises(InvalidInput, match=r"is damaged|An owner"):
         imported(on_day(1), json.dumps({**line, "sha256": checksum(line)}))
+
+
+def test_an_expired_conversation_is_reported_and_its_file_can_still_be_read(backup):
+    assert [each.has_expired for each in imported(on_day(31), backup)] == [True, False]
+    transcript, _ = read_bytes(backup.encode(), "backup.jsonl")
+    assert len(recorded(transcript, "cl100k_base").steps) == 1

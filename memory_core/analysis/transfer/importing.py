@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from memory_core.engine.conversation import Conversation, create, version_of
 from memory_core.engine.memory import Memory, starting_with
-from memory_core.engine.portable import Links, place_for, restore, unpack
+from memory_core.engine.portable import Links, has_expired, place_for, restore, unpack
 from memory_core.errors import MemoryCoreError, StoreError
 from memory_core.messages import counted
 from memory_core.transcripts import Transcript
@@ -31,7 +31,9 @@ class Imported(NamedTuple):
     has_steps: bool
     """True if it brought its own steps, so that no policy was applied."""
     is_new: bool
-    """False if the store already had it."""
+    """False if the store already had it, or if it has expired."""
+    has_expired: bool = False
+    """True if its time to live ran out after its export, so that it was left out."""
 
 
 def import_all(
@@ -54,12 +56,12 @@ def import_all(
             ids = _ids(transcript, twins)
             if picked is None or number in picked:
                 id = _chosen_id(memory, transcript, ids)
-                chat, store = _prepared(memory, transcript, id, policy, links)
+                chat, store, expired = _prepared(memory, transcript, id, policy, links)
                 about = (chat.id, transcript.title, len(transcript.messages), has_steps(transcript))
                 # Listed first, so that an interruption during the commit takes this one back too.
                 done.append(Imported(*about, is_new=version_of(chat) is None))
                 if done[-1].is_new and not store():
-                    done[-1] = Imported(*about, is_new=False)
+                    done[-1] = Imported(*about, is_new=False, has_expired=expired)
             tick(len(done))
         links.finish()
     except BaseException as error:
@@ -88,16 +90,17 @@ def has_steps(transcript: Transcript) -> bool:
 
 def _prepared(
     memory: Memory, transcript: Transcript, id: str, policy: str | None, links: Links
-) -> tuple[Conversation, Callable[[], bool]]:
-    """Where it belongs, and what stores it there unless a rival has been first."""
+) -> tuple[Conversation, Callable[[], bool], bool]:
+    """Return where it belongs, what stores it there, and whether it has expired."""
     messages, times = transcript.messages, transcript.times
     if transcript.log is not None:
         unpacked = unpack(messages, times or (), transcript.log)
         chat = memory.conversation(place_for(memory, unpacked))
-        return chat, partial(restore, chat, unpacked, links)
+        return chat, partial(restore, chat, unpacked, links), has_expired(chat, unpacked)
     chat = starting_with(memory, id, policy) if policy else memory.conversation(id)
     title = transcript.title or "Untitled"
-    return chat, partial(create, chat, messages, transcript.tools, title, times, transcript.calls)
+    store = partial(create, chat, messages, transcript.tools, title, times, transcript.calls)
+    return chat, store, False
 
 
 class _Ids(NamedTuple):

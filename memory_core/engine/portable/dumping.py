@@ -60,7 +60,7 @@ def _rows(records: Sequence[Record], swaps: dict[str, Text]) -> Iterator[Json]:
         kept: Record | Added = record
         if isinstance(record, Message):
             numbers = (record.seq, record.turn, record.step, record.tokens)
-            kept = Added(*numbers, record.metadata or None)
+            kept = Added(*numbers, record.metadata or None, record.in_place)
         elif isinstance(record, Text) and record.ref in swaps:
             kept = swaps[record.ref]
             if kept not in waiting:  # Such as the linked one that an import added.

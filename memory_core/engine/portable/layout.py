@@ -18,6 +18,7 @@ class Added(NamedTuple):
     step: int
     tokens: int
     metadata: Json | None = None
+    in_place: bool = False
 
 
 class Standing(NamedTuple):

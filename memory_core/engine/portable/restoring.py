@@ -19,6 +19,7 @@ from memory_core.engine.portable.profiles import Links
 from memory_core.engine.repair import messages_in
 from memory_core.engine.rolling import NO_SUMMARY, Rolling
 from memory_core.engine.shapes import Misfit, reader
+from memory_core.engine.shared_rows import Sharing
 from memory_core.engine.state import State
 from memory_core.errors import InvalidInput, NewerDataError
 from memory_core.json_data import Json
@@ -112,6 +113,7 @@ def restore(chat: Conversation, unpacked: Unpacked | LoneProfile, links: Links) 
         return False
     log, entries, version = unpacked.log, list(_entries(unpacked.records)), new_version()
     state = _state(log.head, len(unpacked.history), len(entries))
+    state.sharing = Sharing.after(unpacked.records)
     state.window.aside = tuple(unpacked.history[seq] for seq in each_seq(state.aside))
     # From bytes, the journal loads the window and the summary as it does for any stored head.
     body = bytes(state)
@@ -157,8 +159,8 @@ def _record(row: Any, messages: Sequence[Json], times: Sequence[int | None]) -> 
         return record
     if not 0 <= found.seq < len(messages) or (micros := times[found.seq]) is None:
         raise Misfit(f"it lacks message {found.seq}")
-    seq, turn, step, tokens, metadata = found
-    return Message(seq, turn, step, micros, tokens, messages[seq], metadata)
+    seq, turn, step, tokens, metadata, in_place = found
+    return Message(seq, turn, step, micros, tokens, messages[seq], metadata, in_place=in_place)
 
 
 def _starts_as(chat: Conversation, unpacked: Unpacked, digest: str) -> bool:

@@ -5,6 +5,7 @@ a message in the record frame that docs/architecture.md describes is passed over
 """
 
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,11 +14,12 @@ from memory_core.json_data import Json, encodable, from_bytes
 from memory_core.messages import text_of
 
 _SHOWN_CHARACTERS = 10_000
+_MESSAGE = re.compile(rb'\[[12],"m",')
 
 
 def shown_messages(body: bytes) -> Iterator[Json]:
     for line in body.split(b"\n"):
-        if line.startswith(b'[1,"m",', 8) and line[:8] == b"%08x" % zlib.crc32(line[8:]):
+        if _MESSAGE.match(line, 8) and line[:8] == b"%08x" % zlib.crc32(line[8:]):
             with suppress(ValueError, TypeError, LookupError, AttributeError, RecursionError):
                 yield _properties(line[8:])
 

@@ -188,8 +188,12 @@ def _store(
         state.failure = f"{told(error, ticket().guest)} Nothing was imported."
     else:
         new = sum(each.is_new for each in imported)
-        known = f" The store already had {len(imported) - new:,}." * (new < len(imported))
-        sentence = f"Imported {counted(new, 'conversation')}.{known}"
+        expired = sum(each.has_expired for each in imported)
+        sentence = f"Imported {counted(new, 'conversation')}."
+        if known := len(imported) - new - expired:
+            sentence += f" The store already had {known:,}."
+        if expired:
+            sentence += f" Left out {expired:,} that had expired."
         st.session_state[_OUTCOME] = [sentence, *state.notes]
         _close()
     st.rerun()

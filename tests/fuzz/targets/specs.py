@@ -13,6 +13,7 @@ _VALUES = (
     *("false", "1s", "999999999w", "0.6s", '""', '"\\ud800"', "model", "semantic", "system"),
     *('"{instructions}{long_term_memory}{0}"', '"{long_term_memory}\\ud800{instructions}"'),
 )
+_LIMITS = {"max_tokens": 90, "max_messages": 4}
 TALK = [
     system(),
     *told("My order number is 0048213."),
@@ -22,8 +23,8 @@ TALK = [
 
 def seeds():
     for name, policy in BUILT_IN.items():
-        limit = "max_tokens=90" if "max_tokens" in parameters_of(policy) else "max_messages=4"
-        yield (f"{name}:{limit}" if parameters_of(policy) else name).encode()
+        limits = (f"{name}:{key}={n}" for key, n in _LIMITS.items() if key in parameters_of(policy))
+        yield next(limits, name).encode()
 
 
 def mutate(data, mutator):
