@@ -17,7 +17,7 @@ from benchmarks.length import at_length
 from benchmarks.measures import file_size, replay_speed
 from benchmarks.pages import page_speed
 from benchmarks.peers import in_memory, on_sqlite
-from benchmarks.proxy import proxy_delay
+from benchmarks.proxy import proxy_delay, recording_cost
 from benchmarks.recall_cost import index_memory, prompt_speed
 from benchmarks.results import Result, Score, judged
 from benchmarks.starting import starting
@@ -47,6 +47,7 @@ def main() -> bool:
         "classroom": classroom,
         "stores": every_store,
         "proxy": proxy_delay,
+        "watch": recording_cost,
         "evidence": lambda: evidence_recall(given.locomo),
     }
     if unknown := set(given.names) - measures.keys():

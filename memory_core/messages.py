@@ -1,12 +1,21 @@
 """Messages in OpenAI's shape: what is accepted, what is kept, and what is sent."""
 
 import unicodedata
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import Any
 
 from memory_core.errors import InvalidInput
-from memory_core.json_data import MAX_BYTES, Json, checked_copy, clone, encodable, to_json
+from memory_core.json_data import (
+    MAX_BYTES,
+    Json,
+    checked_copy,
+    clone,
+    encodable,
+    to_json,
+    unescaped,
+)
 from memory_core.reasoning import is_thinking
 
 # The kind decides how policies and charts treat a role.
@@ -26,6 +35,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # JSON writes a character in at most 6 bytes, so text this short needs no measuring.
 _SURELY_SMALL = MAX_BYTES // 8
+
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 
 _FIELDS = attrgetter(
     "seq", "turn", "step", "micros", "tokens", "whole", "in_place", "_data", "_metadata"
@@ -208,6 +219,18 @@ def calls_of(data: Json) -> list[tuple[str, str]]:
     return calls
 
 
+def in_place_flags(listed: Iterable[Json]) -> list[bool]:
+    """Give `Message.in_place` for each message of a list that an application sends as it is.
+
+    The system and the developer message that open it are ordinary ones, which `add` may replace.
+    """
+    flags, may_open = [], {"system", "developer"}
+    for role in (data["role"] for data in listed):
+        flags.append(KINDS[role] == "system" and role not in may_open)
+        may_open -= may_open if role == "user" else {role}
+    return flags
+
+
 def makes_calls(message: Message) -> bool:
     data = message._data
     return bool(data.get("tool_calls") or data.get("function_call"))
@@ -236,6 +259,13 @@ def _has_words(part: Json) -> bool:
 def folded(text: str) -> str:
     """For searching: without case, character width or runs of spaces."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def holds(text: str, sought: str) -> bool:
+    """Look for a text, ignoring case, width, runs of spaces, curly quotes and JSON's escapes."""
+    needle = folded(sought).translate(_STRAIGHT)
+    forms = [text, unescaped(text)] if "\\" in text else [text]
+    return any(needle in folded(each).translate(_STRAIGHT) for each in forms)
 
 
 def counted(number: int, noun: str) -> str:

@@ -51,7 +51,7 @@ def test_replay_counts_the_tools_marks_a_step_that_cannot_fit_and_goes_on(file):
 def test_replay_prints_a_table_for_people(file):
     table = run("replay", file, "--policy", "window:max_messages=5").stdout.decode()
     assert "simulated under window:max_messages=5" in table
-    assert "1-4 (max_messages)" in table
+    assert "2-3 (max_messages)" in table
 
 
 @pytest.mark.parametrize(
@@ -105,3 +105,12 @@ def test_replay_shows_the_summary_and_recall_and_calls_no_model(tmp_path):
 
 def test_the_version_is_the_packages():
     assert run("--version").stdout.decode().split() == ["Memory", "Lab", version("memory-lab")]
+
+
+def test_figures_say_how_many_defects_they_leave_out(tmp_path):
+    messages = [user(), call("c"), result("other"), assistant(), user(), assistant()]
+    (path := tmp_path / "broken.json").write_text(json.dumps(messages), encoding="utf-8")
+    for command in (["replay", path], ["compare", path, "--policy", "window"]):
+        printed = " ".join(run(*command).stdout.decode().split())
+        assert "These figures leave out 2 messages as defects" in printed
+        assert {line["defects"] for line in lines(run(*command, "--json"))} == {2}

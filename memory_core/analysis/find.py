@@ -7,7 +7,7 @@ from memory_core.analysis.remedy import Tell, remedy
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.edits import MASK, has_lost_text
 from memory_core.engine.snapshot import Eviction, step_in_words
-from memory_core.messages import Message, counted, folded, readable
+from memory_core.messages import Message, counted, holds, readable
 from memory_core.spans import covers, each_seq
 
 
@@ -24,7 +24,7 @@ class Finding:
 
 
 def find(timeline: Timeline, query: str, tell: Tell = float) -> Finding:
-    """Case, character width and runs of spaces are ignored."""
+    """Case, character width, runs of spaces and JSON's escapes are ignored."""
     finding = locate(timeline, query)
     if finding.to_remedy is None:
         return finding
@@ -34,10 +34,13 @@ def find(timeline: Timeline, query: str, tell: Tell = float) -> Finding:
 
 def locate(timeline: Timeline, query: str) -> Finding:
     """`find` without the remedy, whose replays are slow."""
-    needle = folded(query)
-    hits = [m for m in timeline.past.messages if needle and needle in folded(readable(m))]
+
+    def has_text(text: str) -> bool:
+        return bool(query.strip()) and holds(text, query)
+
+    hits = [m for m in timeline.past.messages if has_text(readable(m))]
     seqs = [message.seq for message in hits]
-    after = afterlife(timeline, seqs, lambda text: bool(needle) and needle in folded(text))
+    after = afterlife(timeline, seqs, has_text)
     if not hits:
         sentences = ["No message in this conversation holds that text.", *after.sentences]
         return Finding(" ".join(sentences), [], min(after.steps, default=None))
@@ -45,11 +48,11 @@ def locate(timeline: Timeline, query: str) -> Finding:
     said = f"Said at turn {first.turn}"
     said += f", and in {counted(len(hits) - 1, 'later message')}." if hits[1:] else "."
 
-    seen = _steps_that_show(timeline, hits, needle)
+    seen = _steps_that_show(timeline, hits, query)
     later = [moment for moment in moments if moment.step.seq > first.seq]
     lost = next((moment for moment in later if moment.index not in seen), None)
     wanted, held = set(seqs), timeline.past.state.window.held
-    held_now = any(m.seq in wanted and needle in folded(readable(m)) for m in held)
+    held_now = any(m.seq in wanted and has_text(readable(m)) for m in held)
     if lost is None and held_now:
         last = later[-1].index if later else None
         return Finding(f"{said} {_never_lost(timeline, first, bool(later))}", seqs, last)
@@ -114,7 +117,7 @@ def _apparent_limit(moments: list[Moment], lost: Moment) -> str:
     return f"No prompt had more than {counted(most, 'message')}, which may be its limit."
 
 
-def _steps_that_show(timeline: Timeline, hits: list[Message], needle: str) -> set[int]:
+def _steps_that_show(timeline: Timeline, hits: list[Message], query: str) -> set[int]:
     seen: set[int] = set()
     seqs = {message.seq for message in hits}
     reached = 0
@@ -124,7 +127,7 @@ def _steps_that_show(timeline: Timeline, hits: list[Message], needle: str) -> se
     for moment in timeline.moments:
         if moment.index in seen and seqs & timeline.edited_seqs(moment):
             sent = (m for m in timeline.sent(moment) if m.seq in seqs)
-            if not any(needle in folded(readable(message)) for message in sent):
+            if not any(holds(readable(message), query) for message in sent):
                 seen.remove(moment.index)
     return seen
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from memory_core.counting import DEFAULT_COUNTER, FUNCTION, make_counter
 from memory_core.engine.arguments import all_times
-from memory_core.engine.attachments import Cue, Tools, context_text, cues_for_list, tools_text
+from memory_core.engine.attachments import Cue, Tools, context_text, tools_text
 from memory_core.engine.snapshot import Snapshot
 from memory_core.json_data import Json
-from memory_core.messages import data_of, readable, readable_data
+from memory_core.messages import data_of, in_place_flags, readable, readable_data
 from memory_core.records import StepTaken, Text
 from memory_core.transcripts import Transcript
 from memory_core.transcripts.call_logs.sentences import added_to
@@ -42,7 +42,8 @@ def script_of_transcript(transcript: Transcript, counter: str) -> Script:
     count, tools = make_counter(counter).message, tools_text(transcript.tools)
     times = transcript.times or [None] * len(transcript.messages)
     dates = all_times(times, time.time_ns() // 1000)
-    cues = cues_for_list(transcript.messages, dates, tools)
+    flags = in_place_flags(transcript.messages)
+    cues = [Cue(at, tools, in_place=flag) for at, flag in zip(dates, flags, strict=True)]
     return Script([(data, count(data)) for data in transcript.messages], cues, counter)
 
 

@@ -9,13 +9,11 @@ from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.blocks import unmarked
 from memory_core.errors import InvalidInput
 from memory_core.json_data import to_json
-from memory_core.messages import Message, excerpt, folded, readable, readable_data
+from memory_core.messages import Message, excerpt, holds, readable, readable_data
 from memory_core.policies.recall import Recalling
 from memory_core.policies.spec import parse_spec
 from memory_core.policies.summary import Summarising
 
-_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
-_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _PLACES = {
     "summary": "in the summary",
     "profile": "in the profile",
@@ -30,13 +28,6 @@ class Whereabouts(NamedTuple):
     """The earlier messages of this conversation that hold it."""
     clause: str
     """What follows the text in a sentence, such as "was said at turn 1 and left at turn 9: …"."""
-
-
-def holds(text: str, sought: str) -> bool:
-    """Case, width, runs of spaces, curly quotes and JSON's \\u escapes make no difference."""
-    needle = folded(sought).translate(_STRAIGHT)
-    forms = [text, _ESCAPE.sub(lambda x: chr(int(x[1], 16)), text)] if "\\u" in text else [text]
-    return any(needle in folded(each).translate(_STRAIGHT) for each in forms)
 
 
 def named(text: str) -> str:

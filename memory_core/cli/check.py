@@ -1,27 +1,20 @@
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from memory_core.analysis.recorded import recorded
-from memory_core.analysis.timeline import Timeline
 from memory_core.cli.check_output import print_json, print_result, print_totals
+from memory_core.cli.check_sources import read_observations
 from memory_core.cli.output_file import FileKind, OutputFile
 from memory_core.cli.shared import AsJson, CounterName, StoreUrl, store_files, store_url
 from memory_core.counting import DEFAULT_COUNTER, make_counter
-from memory_core.engine.conversation import snapshot
-from memory_core.engine.memory import Memory, heads_of
 from memory_core.errors import InvalidInput
-from memory_core.hosting.watching import watch_of
 from memory_core.scenarios import checking, reading
 from memory_core.scenarios.junit import junit_xml
-from memory_core.scenarios.observed import Observations, timelines_in
 from memory_core.scenarios.playing import Means, model_named
 from memory_core.scenarios.scenario import Scenario
-from memory_core.transcripts import open_file
 
 _FAILED, _COULD_NOT_RUN = 1, 2
 _JUNIT = FileKind("a JUnit report", r"(<\?xml[^>]*>)?\s*<testsuites?\b")
@@ -86,7 +79,7 @@ def check(
             inputs += [*map(Path, observed), *store_files(store_url(context, store))]
         report = _empty_report(junit, inputs)
     if observed:
-        seen = Observations(dict(_observed(observed, counter, store_url(context, store))))
+        seen = read_observations(observed, counter, store_url(context, store))
         runs = (checking.check_observed(scenario, seen) for scenario in scenarios)
     else:
         runs = (
@@ -136,34 +129,3 @@ def _scenarios(paths: list[Path], classic: bool) -> list[Scenario]:
         *(each for name, text in shipped for each in reading.read_scenarios(text, name)),
         *(each for file in files.values() for each in reading.read_path(file)),
     ]
-
-
-def _observed(sources: list[str], counter: str, url: str) -> Iterator[tuple[str, Timeline]]:
-    for source in dict.fromkeys(sources):
-        if Path(source).exists():
-            file = open_file(Path(source))
-            found = timelines_in([(each.title, recorded(each, counter)) for each in file], source)
-            for sentence in file.notes.sentences():
-                print(sentence, file=sys.stderr)
-            prefix = f"{source}: " if sources[1:] else ""
-            yield from ((prefix + name, timeline) for name, timeline in found.items())
-            continue
-        with Memory(url) as memory:
-            pasts = [(id, snapshot(memory.conversation(id))) for id in _ids(source, memory)]
-            found = timelines_in(pasts, source)
-            for timeline in found.values():
-                timeline.read_profiles()
-        yield from found.items()
-
-
-def _ids(source: str, memory: Memory) -> list[str]:
-    """A conversation's own; or those of a watch's recording, by default its latest."""
-    ids = [head.key.id for head in heads_of(memory)]
-    if source in ids:
-        return [source]
-    places = {id: place for id in ids if (place := watch_of(id))}
-    latest = max((each.recording for each in places.values() if each.name == source), default=0)
-    wanted = f"{source}.{latest}" if latest else source
-    if found := [id for id, each in places.items() if f"{each.name}.{each.recording}" == wanted]:
-        return found
-    raise InvalidInput(f"{source!r} is neither a file nor a stored conversation's id nor a watch.")

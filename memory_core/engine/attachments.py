@@ -9,8 +9,8 @@ from memory_core.blocks import block
 from memory_core.counting import Counter
 from memory_core.edits import with_block
 from memory_core.errors import InvalidInput
-from memory_core.json_data import Json, checked_copy, to_bytes, to_json
-from memory_core.messages import KINDS, Message, data_of
+from memory_core.json_data import checked_copy, to_bytes, to_json
+from memory_core.messages import Message, data_of
 from memory_core.records import Attachment, Text
 
 Tools = Iterable[Mapping[str, Any]]
@@ -26,19 +26,6 @@ class Cue(NamedTuple):
     """Of the step that gave it, if it is a reply."""
     in_place: bool = False
     """See `Message.in_place`."""
-
-
-def cues_for_list(messages: Iterable[Json], times: Iterable[int], tools: Text | None) -> list[Cue]:
-    """Cue a list that an application sends as it is, so that no instruction replaces another.
-
-    Its opening system and developer messages are those that a later `add` may replace.
-    """
-    cues, may_open = [], {"system", "developer"}
-    for data, micros in zip(messages, times, strict=True):
-        role = data["role"]
-        cues.append(Cue(micros, tools, None, KINDS[role] == "system" and role not in may_open))
-        may_open -= may_open if role == "user" else {role}
-    return cues
 
 
 def as_text(text: str) -> Text:

@@ -22,7 +22,6 @@ from memory_core.engine.attachments import (
     Cue,
     Tools,
     context_text,
-    cues_for_list,
     tools_text,
 )
 from memory_core.engine.call import Call, check_owner
@@ -37,7 +36,7 @@ from memory_core.engine.stream import ReplyStream
 from memory_core.engine.summaries import Summary
 from memory_core.errors import InvalidInput, StoreError
 from memory_core.json_data import Json
-from memory_core.messages import Message, data_of
+from memory_core.messages import Message, data_of, in_place_flags
 from memory_core.models.reply import Model, Reply, ask
 from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.spec import parse_spec, spec_of
@@ -277,6 +276,7 @@ class Conversation:
         observed: Observed | None,
         asked_at: int | None = None,
         model: Model | None = None,
+        in_place: Sequence[bool] = (),
     ) -> list[Message]:
         """`asked_at` dates what comes before an observed reply, which `model` took a while for."""
         basis = observed.prompt._basis if observed else self._last_basis
@@ -294,7 +294,8 @@ class Conversation:
             if counted_by != change.counter.name:  # A retry after a race counts nothing again.
                 counted, counted_by = _counted(messages, change.counter, basis), change.counter.name
             now = change.now if micros is None else micros
-            added = change.add(counted, (asked_at or now, now), metadata, tools, observed)
+            cues = [Cue(now, tools, in_place=flag) for flag in in_place]
+            added = change.add(counted, (asked_at or now, now), metadata, tools, observed, cues)
             return True
 
         if messages:
@@ -366,13 +367,21 @@ def create(
         if calls:
             add_logged(change, counted, dates, calls)
         else:
-            cues = cues_for_list(messages, dates, tools_text(tools))
+            text, flags = tools_text(tools), in_place_flags(messages)
+            cues = [Cue(at, text, in_place=flag) for at, flag in zip(dates, flags, strict=True)]
             change.add(counted, (change.now, change.now), None, None, None, cues)
         change.rename(None if title is None else checked_name(title, "A title"))
         return True
 
     spec = AsObserved.name if calls else chat._first_spec
     return chat._call().add(spec, build, messages, None) is not None
+
+
+def add_part_of_list(
+    chat: Conversation, messages: list[Json], tools: Tools | None, in_place: Sequence[bool]
+) -> list[Message]:
+    """Add checked messages from a file, each with its flag from `in_place_flags`."""
+    return chat._add(messages, None, None, tools_text(tools), None, in_place=in_place)
 
 
 def play(chat: Conversation, counted: Sequence[tuple[Json, int]], cues: Sequence[Cue]) -> None:

@@ -1,13 +1,15 @@
 """Storing a call log: each window is what the application sent, and no policy decides."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from itertools import compress, groupby
+from operator import attrgetter
 
 from memory_core.calls import Altered, LoggedCall
 from memory_core.engine.attachments import as_text, tools_attachment, tools_text
 from memory_core.engine.change import Change
 from memory_core.json_data import Json, to_json
-from memory_core.messages import Message
+from memory_core.messages import KINDS, Message, data_of, in_place_flags
 from memory_core.records import Alteration, Attachment, Left, Returned, StepTaken
 from memory_core.spans import Spans, difference, each_seq, to_spans
 
@@ -25,6 +27,7 @@ def add_logged(
     """
     window, by_reply = change.state.window, {call.seq: call for call in calls}
     history = {message.seq: message for message in (*window.held, *earlier)}
+    in_place = _further_instructions(counted, change.state.size, calls, history)
     costs: dict[str, int] = {}
     for (data, tokens), micros in zip(counted, times, strict=True):
         change.cut_entry_if_large()
@@ -36,9 +39,28 @@ def add_logged(
             change.records.append(step)
         elif data["role"] == "assistant":
             change.records.append(StepTaken(seq, window.spans, window.tokens + window.priming))
-        history[seq] = message = change.next_message(data, tokens, None)
+        history[seq] = message = change.next_message(data, tokens, None, seq in in_place)
         change.records.append(message)
         window.append(message)
+
+
+def _further_instructions(
+    counted: Sequence[tuple[Json, int]],
+    first: int,
+    calls: Sequence[LoggedCall],
+    history: Mapping[int, Message],
+) -> set[int]:
+    """Find the new instructions that were sent beside the system prompt, and not in its place."""
+    new = {seq: data for seq, (data, _) in enumerate(counted, first)}
+    further = set()
+    for seq in (seq for seq, data in new.items() if KINDS[data["role"]] == "system"):
+        following = bisect_left(calls, seq, key=attrgetter("seq"))
+        for call in calls[following : following + 1]:
+            seqs = (each.seq if isinstance(each, Altered) else each for each in call.sent)
+            sent = {at: new.get(at) or data_of(history[at]) for at in seqs if at is not None}
+            if seq in compress(sent, in_place_flags(sent.values())):
+                further.add(seq)
+    return further
 
 
 def _step(

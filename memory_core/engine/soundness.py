@@ -76,7 +76,8 @@ class Checks:
         need(1 <= getattr(record, "turn", 1) <= self._size + 1)
         match record:
             case Message():
-                need(record.seq < self._size and min(record.tokens, record.step) >= 0)
+                need(record.seq < self._size and record.tokens >= 0)
+                need(0 <= record.step <= record.seq + 1 and record.turn <= record.seq + 1)
             case StepTaken():
                 self._step(record)
             case SharedSpans():

@@ -5,8 +5,8 @@ from functools import cache
 from importlib.resources import files
 from itertools import cycle
 
-from memory_core.analysis.whereabouts import holds
 from memory_core.json_data import Json
+from memory_core.messages import holds
 
 _TOKENS_AN_ANSWER = 20
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from memory_core.analysis.checker import PROBLEMS
 from memory_core.analysis.remedy import remedy
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.analysis.whereabouts import holds, named, whereabouts
+from memory_core.analysis.whereabouts import named, whereabouts
 from memory_core.engine.snapshot import step_in_words
-from memory_core.messages import Message, counted, excerpt, readable, readable_data
+from memory_core.messages import Message, counted, excerpt, holds, readable, readable_data
 from memory_core.scenarios.scenario import Expectation
 
 CAUSES = {
@@ -58,9 +58,11 @@ class Judge:
         moments: Sequence[Moment],
         elsewhere: Mapping[str, Sequence[Message]],
         is_scripted: bool = False,
+        is_recording: bool = False,
     ) -> None:
         self._timeline, self._conversation, self._moments = timeline, conversation, moments
-        self._elsewhere, self._is_scripted = elsewhere, is_scripted
+        self._elsewhere = elsewhere
+        self._is_scripted, self._is_recording = is_scripted, is_recording
 
     def verdicts(self, expectations: Sequence[Expectation]) -> Iterator[Verdict]:
         for each in expectations:
@@ -84,11 +86,7 @@ class Judge:
 
     def _why_untested(self, key: str, text: str) -> str:
         """Say why an expectation that held could not have failed, if it could not."""
-        if key.startswith("reply") and self._is_scripted:
-            return (
-                "The reply is the scenario's own. Remove this step's assistant to test the model."
-            )
-        if key == "prompt_lacks" and not self._was_said(text):
+        if key == "prompt_lacks" and self._is_recording and not self._was_said(text):
             return f"Nobody had said {named(text)}, so no memory could have sent it."
         if key == "prompt_contains" and self._only_the_question_has(text):
             return (
@@ -100,6 +98,11 @@ class Judge:
     def _doubt(self, key: str, text: str) -> str:
         if key == "prompt_contains" and self._question_with(text):
             return f"the question itself has {named(text)}, so this tests no memory."
+        # A scenario that is played says all that it says, so here the text is only a guard.
+        if key == "prompt_lacks" and not self._was_said(text):
+            return f"nobody has said {named(text)}, so no memory could have sent it."
+        if key.startswith("reply") and self._is_scripted:
+            return f"{key} reads a scripted reply, so it tests no model."
         return ""
 
     def _question_with(self, text: str) -> Message | None:

@@ -140,7 +140,11 @@ class _Check:
             if other != name and (len(self._matches) > 1 or match.lacks_facts(line))
         }
         judge = Judge(
-            self._timelines[name], name, [x for x in moments if x.step.observed], elsewhere
+            self._timelines[name],
+            name,
+            [x for x in moments if x.step.observed],
+            elsewhere,
+            is_recording=True,
         )
         for verdict in judge.verdicts(line.say.expect):
             key, value, _ = verdict.expectation

@@ -9,14 +9,13 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from memory_core.analysis.timeline import Timeline
-from memory_core.analysis.whereabouts import holds
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.engine.arguments import all_times
-from memory_core.engine.conversation import Conversation, snapshot
+from memory_core.engine.conversation import Conversation, add_part_of_list, snapshot
 from memory_core.engine.memory import Memory, finish_summaries
 from memory_core.errors import PromptTooLarge
 from memory_core.json_data import Json
-from memory_core.messages import readable
+from memory_core.messages import Message, holds, in_place_flags, readable
 from memory_core.models.embedders import Embedder
 from memory_core.models.openai_model import OpenAIModel
 from memory_core.models.quoting_reader import quoting_reader
@@ -169,7 +168,9 @@ class _Player:
         return chat
 
     def _add(self, chat: Conversation, messages: list[Json]) -> list[int]:
-        added = chat.add(messages, tools=self._tools.get(chat.id))
+        return self._after(chat, chat.add(messages, tools=self._tools.get(chat.id)))
+
+    def _after(self, chat: Conversation, added: list[Message]) -> list[int]:
         self._sizes[chat.id] = added[-1].seq + 1 if added else self._sizes.get(chat.id, 0)
         finish_summaries(self._memory)
         self._tick()
@@ -225,10 +226,13 @@ class _Player:
         """It begins now, and keeps the pauses between its messages."""
         self._tools[chat.id] = self._tools[chat.id] or transcript.tools
         times = all_times(transcript.times or [None] * len(transcript.messages), 0)
-        began, timed = self._now, zip(times, transcript.messages, strict=True)
-        for micros, together in groupby(timed, lambda pair: pair[0]):
+        began, messages = self._now, transcript.messages
+        flags = in_place_flags(messages)
+        for micros, together in groupby(range(len(messages)), times.__getitem__):
             self._now = max(self._now, began + (micros - times[0]) / 1e6)
-            self._add(chat, [message for _, message in together])
+            seqs = list(together)
+            listed, in_place = [messages[seq] for seq in seqs], [flags[seq] for seq in seqs]
+            self._after(chat, add_part_of_list(chat, listed, self._tools[chat.id], in_place))
 
     def _note(self, sentence: str) -> None:
         self._notes[sentence] = None

@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from memory_core.analysis.whereabouts import holds
 from memory_core.engine.arguments import checked_name
 from memory_core.errors import InvalidInput
 from memory_core.json_data import to_json
-from memory_core.messages import counted, excerpt, readable_data
+from memory_core.messages import counted, excerpt, holds, readable_data
 from memory_core.policies.parameters import Duration
 from memory_core.scenarios.document import Node
 from memory_core.scenarios.scenario import (

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from memory_core.analysis.whereabouts import holds
 from memory_core.blocks import unmarked
 from memory_core.engine.snapshot import Snapshot
 from memory_core.json_data import Json
-from memory_core.messages import Message, calls_of, data_of, makes_calls, readable
+from memory_core.messages import Message, calls_of, data_of, holds, makes_calls, readable
 from memory_core.models.words import phrases
 from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.parameters import Duration

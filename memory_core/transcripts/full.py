@@ -16,7 +16,7 @@ from memory_core.transcripts.format import Format, Placed
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.transcript import Transcript
 
-VERSION = 1
+VERSION = 2
 
 _MARK = "memory-lab"
 _MICROSECOND = timedelta(microseconds=1)
@@ -68,7 +68,7 @@ def _check_envelope(place: str, line: Any) -> None:
             f"{place} is in version {version} of the full format, from a newer release of Memory "
             f"Lab, and this release reads up to {VERSION}; upgrade to import it."
         )
-    if version != VERSION or line.get("sha256") != checksum(line):
+    if version not in range(1, VERSION + 1) or line.get("sha256") != checksum(line):
         raise InvalidInput(
             f"{place} was edited or damaged after its export, so its steps cannot be trusted; "
             'export it again, or remove each line\'s "format" to import the messages alone.'

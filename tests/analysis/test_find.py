@@ -173,3 +173,8 @@ def test_a_long_list_of_turns_ends_in_a_count():
         chat.add(*told("What is my order number?"), *THANKS * 5)
     listed = "Recalled at turns 22, 28, 34 and 40, and 3 more times up to turn 58."
     assert listed in find(timeline(chat), "0048213").answer
+
+
+def test_it_finds_text_that_a_result_holds_as_escapes():
+    chat = chat_under("keep-all", user(), call("c"), result("c", '{"city": "\\u9752\\u5c9b"}'))
+    assert find(timeline(chat), "青岛").seqs == [2]

@@ -17,14 +17,12 @@ steps:
   - user: What is my order number?
     expect:                        # about this step
       prompt_contains: "0048213"
+      prompt_lacks: password
       reply_contains: "0048213"
       reply_lacks: sorry
       max_tokens: 300
       valid: true
 """
-EVERY_EXPECTATION = EXAMPLE.replace(
-    "      reply_co", "      prompt_lacks: password\n      reply_co"
-)
 ASK = "- user: What is my code?\n  expect:\n    prompt_contains: QX4471\n"
 
 

@@ -93,19 +93,19 @@ def test_a_question_that_repeats_a_lost_fact_does_not_pass_for_memory():
     assert checked(text).passed
 
 
-def test_a_text_that_nobody_has_said_yet_cannot_be_shown_to_be_forgotten():
+def test_a_text_that_nobody_has_said_yet_is_noted():
     lacks, elsewhere = asking("prompt_lacks: QX4471"), f"- conversation: b\n{TOLD}"
     for text in (lacks, lacks + TOLD, lacks + elsewhere):
-        assert causes(checked(text)) == ["untested"]
-    assert checked(f"{elsewhere}- conversation: main\n{lacks}").passed
+        assert "nobody has said QX4471" in checked(text).notes[0]
+    result = checked(f"{elsewhere}- conversation: main\n{lacks}")
+    assert (result.passed, result.notes) == (True, [])
 
 
 def test_a_scripted_reply_is_said_to_be_one():
     result = checked(f"{TOLD}{asking('reply_contains: QX4471')}  assistant: No.\n")
     assert causes(result) == ["script"]
-    assert causes(checked(f"{TOLD}{asking('reply_lacks: QX4471')}  assistant: No.\n")) == [
-        "untested"
-    ]
+    result = checked(f"{TOLD}{asking('reply_lacks: QX4471')}  assistant: No.\n")
+    assert "reads a scripted reply" in result.notes[0]
 
 
 def test_a_turn_that_cannot_fit_is_noted_and_the_scenario_goes_on():

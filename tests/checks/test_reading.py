@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from memory_core import InvalidInput
 from memory_core.scenarios.reading import files_in, read_path, read_scenarios
-from tests.checks.scenarios import ASK, EVERY_EXPECTATION, history, scenario, steps
+from tests.checks.scenarios import ASK, EXAMPLE, history, scenario, steps
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_arguments_keep_their_text():
 )
 def test_a_mistake_is_refused_with_file_line_and_a_suggestion(old, new, line, words):
     with pytest.raises(InvalidInput) as refusal:
-        scenario(EVERY_EXPECTATION.replace(old, new, 1))
+        scenario(EXAMPLE.replace(old, new, 1))
     assert str(refusal.value).startswith(f"s.yaml, line {line}: ")
     assert words in str(refusal.value)
 
@@ -109,15 +109,13 @@ def test_a_scenario_runs_no_code(tmp_path):
 
 
 @given(
-    st.integers(0, len(EVERY_EXPECTATION)),
+    st.integers(0, len(EXAMPLE)),
     st.integers(0, 12),
     st.text("-:#[]{}\"'&*!|>\n \t\\ux0", max_size=4),
 )
 def test_any_slip_gives_a_scenario_or_a_line(at, cut, typed):
     try:
-        found = read_scenarios(
-            EVERY_EXPECTATION[:at] + typed + EVERY_EXPECTATION[at + cut :], "s.yaml"
-        )
+        found = read_scenarios(EXAMPLE[:at] + typed + EXAMPLE[at + cut :], "s.yaml")
     except InvalidInput as error:
         found = str(error)
     assert found.startswith("s.yaml, line ") if isinstance(found, str) else found[0].expectations
@@ -134,23 +132,21 @@ def test_a_file_reads_however_it_was_saved(tmp_path, encoding):
 
 
 def test_a_file_may_hold_several():
-    first, second = read_scenarios(
-        f"---\n{EVERY_EXPECTATION}---\nname: Two\nsteps:\n{ASK}---\n", "s.yaml"
-    )
+    first, second = read_scenarios(f"---\n{EXAMPLE}---\nname: Two\nsteps:\n{ASK}---\n", "s.yaml")
     assert (first.line, second.line, second.name) == (2, 18, "Two")
 
 
 def test_a_folder_gives_its_yaml_and_tells_scenarios_from_the_rest(tmp_path):
     files = {
         "a.memory.yaml": "",
-        "b/c.yml": EVERY_EXPECTATION,
+        "b/c.yml": EXAMPLE,
         "ci.yaml": "jobs:\n  x:\n    steps: []",
     }
-    files["lesson.yaml"] = f"lanes: []\n{EVERY_EXPECTATION}"
+    files["lesson.yaml"] = f"lanes: []\n{EXAMPLE}"
     for name, text in {
         **files,
-        ".git/d.yaml": EVERY_EXPECTATION,
-        "e.txt": EVERY_EXPECTATION,
+        ".git/d.yaml": EXAMPLE,
+        "e.txt": EXAMPLE,
     }.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text, encoding="utf-8")

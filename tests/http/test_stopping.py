@@ -113,6 +113,18 @@ def test_it_waits_for_a_locked_store(tmp_path):
     assert steps_in_a_copy(tmp_path) == CALLS
 
 
+def test_the_file_holds_every_call_though_another_program_has_it_open(tmp_path):
+    with (
+        running("serve", tmp_path) as (server, client),
+        closing(sqlite3.connect(tmp_path / "conversations.db")) as other,
+    ):
+        other.execute("SELECT name FROM sqlite_master").fetchall()
+        talk(client)
+        server.terminate()
+        server.wait(60)
+        assert steps_in_a_copy(tmp_path) == CALLS
+
+
 @pytest.mark.parametrize("name", ["serve", "streamlit"])
 def test_giving_up_on_a_locked_store_says_how_many_calls_are_lost(name, tmp_path):
     with running(name, tmp_path) as (server, client), locked(tmp_path):

@@ -86,6 +86,7 @@ def test_a_check_fails_on_one_recording_and_passes_on_the_next(address, client, 
     talk_to(chain_keeping(4, address))
     (before,) = recorded(client)
     assert client.post("/api/v1/watches/shop/recordings").json()["recording"] == 2
+    report = tmp_path / "report.xml"
     talk_to(chain_keeping(40, address))
     (after,) = recorded(client)
     names = before.id, "shop.1", "shop"
@@ -93,6 +94,10 @@ def test_a_check_fails_on_one_recording_and_passes_on_the_next(address, client, 
     assert [done.returncode for done in outcomes] == [1, 1, 0], outcomes
     assert after.id.encode() in outcomes[-1].stdout
     assert len(before.history()) == 9
+    client.post("/api/v1/watches/shop/recordings")
+    done = run("check", scenario, "--observed", "shop", "--json", "--junit", report)
+    assert (done.returncode, b'"cause": "unmatched"' in done.stdout) == (1, True)
+    assert b"Not observed. The recording shop.3 has no conversation." in report.read_bytes()
 
 
 def test_a_chain_reaches_the_endpoint_with_an_access_key(configured, address, client):

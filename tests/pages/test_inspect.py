@@ -145,3 +145,17 @@ def test_a_logged_applications_cache_miss_is_marked_and_explained(memory):
     assert "1 cache miss" in words(app)
     assert "message #1 is no longer sent, so a provider can reuse only the first 7" in words(app)
     assert '"name":"Cache miss"' in app.get("plotly_chart")[0].proto.spec
+
+
+def test_chat_and_inspect_say_that_an_endpoint_cut_the_prompt(memory):
+    answer = {"choices": [{"message": assistant()}], "usage": {"prompt_tokens": 4096}}
+    memory.conversation("c", "keep-all").send("word " * 10_100, lambda _: answer)
+    for app in (visit("chat", lane="c"), visit("inspect", conversation="c")):
+        assert "The endpoint cut this prompt. It reports reading 4,096 of the 10,108" in words(app)
+        assert "OLLAMA_CONTEXT_LENGTH" in words(app)
+
+
+def test_the_figures_say_how_many_defects_they_leave_out(memory):
+    memory.conversation("c").add(user(), result("x"), result("y"), assistant())
+    for page in ("inspect", "compare"):
+        assert "leave out 2 messages as defects" in words(visit(page, conversation="c"))

@@ -1,5 +1,8 @@
 """A conversation keeps one instruction of each role; a list or a file keeps them all."""
 
+import json
+import shutil
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +12,10 @@ from memory_core.analysis.replay import replay, simulate
 from memory_core.analysis.timeline import Timeline
 from memory_core.analysis.transfer import import_all
 from memory_core.engine.conversation import snapshot
+from memory_core.scenarios.checking import check
+from memory_core.scenarios.reading import read_path
 from memory_core.transcripts import Transcript, open_file
+from memory_core.transcripts.files import read_bytes
 from tests.mock_openai import rejection
 from tests.talk import (
     PROMPTS,
@@ -116,3 +122,23 @@ def test_any_list_keeps_each_of_its_instructions_once_and_in_order(messages, spe
     assert not sent or rejection({"messages": sent}) is None
     talk = [m["role"] for m in sent if m["role"] not in ("system", "developer")]
     assert talk[:1] in ([], ["user"])
+
+
+def test_a_logs_second_instruction_is_simulated_beside_its_changing_system_prompt():
+    rows, said = [], []
+    for turn, persona in enumerate(["You sell ferry tickets."] * 2 + ["Act as a pirate."] * 2):
+        said.append(user(f"Question {turn}?"))
+        request = {"messages": [system(persona), system("Never give discounts."), *said]}
+        said.append(assistant(f"Answer {turn}."))
+        rows.append({"session_id": "s", "request": request, "response": said[-1]["content"]})
+    [transcript] = read_bytes("\n".join(map(json.dumps, rows)).encode(), "calls.jsonl")
+    prompts = [step.prompt.messages for step in replay(transcript, "keep-all").steps]
+    assert prompts == [row["request"]["messages"] for row in rows]
+
+
+def test_a_scenarios_transcript_keeps_its_instructions(tmp_path):
+    shutil.copy(PROMPTS / "system-mid-conversation.json", tmp_path / "shop.json")
+    ask = "- user: Well?\n  expect:\n    prompt_contains: [Never give discounts, ten seconds]\n"
+    (tmp_path / "shop.yaml").write_text(f"steps:\n- transcript: shop.json\n{ask}", encoding="utf-8")
+    [scenario] = read_path(tmp_path / "shop.yaml")
+    assert check(scenario, "keep-all").passed

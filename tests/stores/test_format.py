@@ -23,6 +23,7 @@ from memory_core.hosting.host import current_host
 from memory_core.scenarios.checking import check
 from memory_core.scenarios.reading import read_path
 from memory_core.stores import InMemoryStore, open_store
+from memory_core.stores.scoped import Scoped
 from tests.fixtures.write_release import (
     RETRIED,
     VISITOR,
@@ -113,6 +114,12 @@ def test_pins_vectors_profiles_and_waiting_messages_still_do_their_work(store):
         assert [each.text for each in chat.window()[:2]] == ["Be kind.", "My door code is 7741."]
         memory.conversation("model").add(user("More"))
     assert reopened(store).conversation("model").summaries()[-1].text == "Oslo Lima"
+
+
+def test_a_pending_turn_still_reaches_its_profile(tmp_path):
+    with closing(open_store(copied(FIXTURES / "release-2", tmp_path))) as store:
+        lines = Memory(Scoped(store, "clinic")).profile("ines").lines()
+    assert [line.text for line in lines] == ["I am allergic to peanuts."]
 
 
 def test_a_time_to_live_still_runs_out(release, tmp_path):
@@ -221,7 +228,7 @@ def test_the_stores_use_every_kind_of_log_and_record_and_every_field(tmp_path):
     cards = re.findall(r'Cards\([\w.]+, "(\w+)"', code)
     manual = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     listed = re.findall(r"^\| `(\w+)` \|", manual.split("| Kind |")[1].split("\n\n")[0], re.M)
-    assert kinds == set(listed) == {"conversation", "profile", "spare", *cards}
+    assert kinds == set(listed) == {"conversation", "profile", "pending", "spare", *cards}
 
 
 def test_the_exports_use_every_kind_of_record_and_every_field():
@@ -233,7 +240,10 @@ def test_the_exports_use_every_kind_of_record_and_every_field():
 
     for release in RELEASES:
         for line in (release / "full.jsonl").read_bytes().splitlines():
-            note(layout.Log, log := json.loads(line)["log"])
+            if "profile" in (log := json.loads(line)["log"]):
+                note(layout.LoneProfile, log)
+                continue
+            note(layout.Log, log)
             note(layout.Standing, log["head"])
             for passage in log.get("passages", ()):
                 note(layout.Passage, passage)

@@ -3,7 +3,9 @@ from itertools import count
 
 import pytest
 
+from memory_core import fit
 from memory_core.transcripts import to_line
+from memory_core.transcripts.files import read_bytes
 from tests.talk import TOOLS, assistant, user
 from tests.transcripts.reading import (
     CHAT,
@@ -122,3 +124,14 @@ def test_what_is_written_reads_back():
 )
 def test_a_bad_record_gets_one_sentence_with_file_place_and_cause(content, sentence):
     assert sentence in refusal(content)
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [{"extra": {"response": {"id": "r"}}}, {"agent": "main", "message_type": "action"}],
+    ids=["mini-SWE-agent", "SWE-agent"],
+)
+def test_what_an_agent_logs_beside_a_message_is_kept_and_not_sent(notes):
+    [transcript] = read_bytes(json.dumps([user(), assistant(**notes)]).encode(), "run.json")
+    assert transcript.messages[1]["attributes"] == notes
+    assert fit(transcript.messages).messages == [user(), assistant()]

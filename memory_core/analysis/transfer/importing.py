@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
@@ -17,11 +16,6 @@ from memory_core.messages import counted
 from memory_core.transcripts import Transcript
 
 _MINUTE = 60_000_000
-# In JSON with sorted keys. Inside a message's text the quotation marks would be escaped.
-_FORMAT_FIELD = re.compile(
-    r'"format": "(?:anthropic-claude|google-gemini|openai-responses)-v1", '
-    r'|, "format": "[\w.+-]+/[^"]+"(?=}, "type": "file")'
-)
 
 
 class Imported(NamedTuple):
@@ -105,7 +99,7 @@ def _prepared(
 
 class _Ids(NamedTuple):
     own: str
-    by_content: list[str]
+    by_content: str
     """Where earlier releases stored it, which told conversations apart by their content alone."""
 
 
@@ -123,33 +117,22 @@ def _ids(transcript: Transcript, twins: Counter[str]) -> _Ids:
     prompts = [(call.seq, call.sent) for call in transcript.calls or ()]
     content = json.dumps([transcript.messages, transcript.tools, *prompts], sort_keys=True)
     digest = _digest(content)
-    digests = {digest, _digest(_without_formats(content))}
-    by_content = {each: numbered(each) for each in digests}
+    own = by_content = numbered(digest)
     source_id = transcript.title if transcript.source_id is None else transcript.source_id
     minute = _first_minute(transcript)
     if source_id or minute is not None:
         own = numbered(_digest(json.dumps([digest, source_id, minute])))
-    else:
-        own = by_content.pop(digest)
-    return _Ids(own, list(by_content.values()))
+    return _Ids(own, by_content)
 
 
 def _chosen_id(memory: Memory, transcript: Transcript, ids: _Ids) -> str:
     """Prefer the id under which an earlier release stored this very conversation."""
-    minute = _first_minute(transcript)
-    for id in ids.by_content:
-        chat = memory.conversation(id)
-        if not (opening := chat.history(0, 1)):
-            continue
+    minute, chat = _first_minute(transcript), memory.conversation(ids.by_content)
+    if opening := chat.history(0, 1):
         is_same_title = transcript.source_id == "" or chat.title == transcript.title
         if is_same_title and minute in (None, opening[0].micros // _MINUTE):
-            return id
+            return ids.by_content
     return ids.own
-
-
-def _without_formats(content: str) -> str:
-    """Take out the `format` of signatures and files, which earlier releases did not write."""
-    return _FORMAT_FIELD.sub("", content)
 
 
 def _first_minute(transcript: Transcript) -> int | None:

@@ -5,8 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from memory_core.analysis.whereabouts import holds
-from memory_core.messages import excerpt
+from memory_core.messages import excerpt, holds
 from memory_core.policies.registry import suggestion
 from memory_core.scenarios.document import Node
 

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from memory_core.analysis.timeline import Timeline
-from memory_core.analysis.whereabouts import holds
 from memory_core.blocks import unmarked
-from memory_core.messages import readable, readable_data
+from memory_core.messages import holds, readable, readable_data
 from memory_core.scenarios.lessons.claims import Figure
 from memory_core.scenarios.lessons.costs import Bill
 from memory_core.scenarios.lessons.scene import Fate, fate

@@ -6,8 +6,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from memory_core.analysis.checker import PROBLEMS
-from memory_core.analysis.whereabouts import holds
-from memory_core.messages import excerpt, readable
+from memory_core.messages import excerpt, holds, readable
 from memory_core.scenarios.checking import verdicts_on
 from memory_core.scenarios.judging import Verdict
 from memory_core.scenarios.lessons.claims import Figure, shown

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.analysis.whereabouts import holds
 from memory_core.blocks import parts_of
-from memory_core.messages import Message, excerpt, makes_calls, readable
+from memory_core.messages import Message, excerpt, holds, makes_calls, readable
 from memory_core.scenarios.lessons.costs import Bill
 from memory_core.scenarios.lessons.lesson import Script
 from memory_core.scenarios.playing import Played

@@ -67,6 +67,8 @@ class Eraser:
         if worker := self._worker:
             worker.join()
         self._closing.clear()
+        # SQLite does this itself only if no other program has the file open.
+        self._checkpoint(patience_ms=0)
 
     def _start_worker(self) -> None:
         is_working = self._worker is not None and self._worker.is_alive()

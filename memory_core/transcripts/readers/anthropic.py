@@ -24,7 +24,9 @@ _OWN_BLOCKS = ("tool_use", "tool_result", "thinking", "search_result", "compacti
 def add_block(block: Json, draft: Draft) -> None:
     """One block of a reply. A tool that the provider ran has its result inside the reply."""
     kind = block["type"]
-    if kind == "thinking":
+    if kind == "thinking" and isinstance(parts := block.get("thinking"), list):  # Mistral's.
+        draft.reason("text", text="".join(part.get("text", "") for part in parts))
+    elif kind == "thinking":
         draft.reason("text", SIGNER, text=block.get("thinking"), signature=block.get("signature"))
     elif kind == "redacted_thinking":
         draft.reason("encrypted", SIGNER, data=block.get("data"))

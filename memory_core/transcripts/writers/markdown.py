@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from memory_core.json_data import encodable
 from memory_core.messages import Message, counted, data_of, readable
-from memory_core.transcripts.writers.reasoning import reasoning_of
+from memory_core.reasoning import reasoning_of
 
 # Control characters would act on a terminal, so their pictures stand in.
 _PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"}

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import streamlit as st
 
 from memory_core.analysis.timeline import Timeline
-from memory_core.analysis.whereabouts import holds
 from memory_core.engine.snapshot import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
-from memory_core.messages import Message, excerpt, readable
+from memory_core.messages import Message, excerpt, holds, readable
 from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import in_words, parse_spec

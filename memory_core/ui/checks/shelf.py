@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from memory_core.errors import InvalidInput, StoreError
 from memory_core.hosting.space import folder_of
-from memory_core.locations import data_folder
+from memory_core.locations import data_folder, write_private
 from memory_core.scenarios.reading import SUFFIX, classic_files, read_scenarios, text_of_file
 from memory_core.scenarios.scenario import Scenario
 from memory_core.transcripts import Transcript, read_file
@@ -91,8 +91,8 @@ def add(name: str, data: bytes) -> str:
         for number in count(1):
             path = folder() / f"{stem}{f'-{number}' * (number > 1)}{dot}{suffixes}"
             try:
-                with path.open("xb") as file:
-                    file.write(data)
+                path.touch(0o600, exist_ok=False)
+                path.write_bytes(data)
                 break
             except FileExistsError:
                 if path.is_file() and path.read_bytes() == data:
@@ -102,9 +102,7 @@ def add(name: str, data: bytes) -> str:
 
 def replace(sheet: Sheet, text: str) -> None:
     with _writing():
-        draft = folder() / f".{sheet.name}.tmp"
-        draft.write_bytes(encoded(text))
-        draft.replace(folder() / sheet.name)
+        write_private(folder() / sheet.name, [encoded(text)])
 
 
 def delete(sheet: Sheet) -> None:
@@ -159,7 +157,7 @@ def _transcripts(name: str) -> list[Transcript]:
 @contextmanager
 def _writing() -> Iterator[None]:
     try:
-        folder().mkdir(parents=True, exist_ok=True)
+        folder().mkdir(0o700, parents=True, exist_ok=True)
         yield
     except OSError as error:
         raise StoreError(f"{folder()} cannot be written: {error.strerror}.") from error
