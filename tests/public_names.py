@@ -49,7 +49,7 @@ INTERNAL = {
     "OpenAIModel": {"host"},
     "Policy": {"checks_signatures"},
     "Reading": {"name"},
-    "Transcript": {"calls", "log"},
+    "Transcript": {"calls", "log", "source_id"},
     "Window": {
         *("aside", "copy", "count", "departed", "edit", "edits", "first_turn", "priming"),
         *("profile_tokens", "records", "restore", "set_aside", "spans", "summary_tokens"),
