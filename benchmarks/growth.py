@@ -38,10 +38,16 @@ def _with_reasoning(number: int) -> list[Json]:
     return [asked, {**said, "reasoning_content": "Let me see. " * 20}]
 
 
+def _with_signatures(number: int) -> list[Json]:
+    signed = {"reasoning_details": [{"text": "Let me see.", "signature": "c2ln"}]}
+    return [m | signed if m["role"] == "assistant" else m for m in _with_tools(number)]
+
+
 _CASES = {
     "Masked results": ("window:max_tokens=128000,mask_tools_after=2", _with_tools),
     "A repeated system message": ("window:max_tokens=128000", _with_system),
     "Replies with reasoning": ("keep-all", _with_reasoning),
+    "Masks and signatures": ("window:max_tokens=128000,mask_tools_after=2", _with_signatures),
 }
 
 

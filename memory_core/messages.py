@@ -231,6 +231,12 @@ def in_place_flags(listed: Iterable[Json]) -> list[bool]:
     return flags
 
 
+def instruction_key(message: Message) -> tuple[str, str]:
+    """Return what an instruction has in common with its exact repeats: role and content."""
+    content = message._data["content"]
+    return message.role, content if isinstance(content, str) else to_json(content)
+
+
 def makes_calls(message: Message) -> bool:
     data = message._data
     return bool(data.get("tool_calls") or data.get("function_call"))

@@ -9,7 +9,11 @@ from typing import Any, NamedTuple
 
 from memory_core.json_data import Json
 
-FIELDS = ("reasoning_content", "reasoning", "thinking", "reasoning_details", "thinking_blocks")
+FIELDS = (
+    *("reasoning_content", "reasoning", "reasoning_text", "thinking"),
+    *("reasoning_details", "reasoning_items", "thinking_blocks"),
+)
+_NESTED = "provider_specific_fields"  # Where LiteLLM repeats them.
 _PART_TYPES = ("thinking", "redacted_thinking")
 
 
@@ -29,7 +33,10 @@ def thoughts_of(data: Json) -> list[list[Thought]]:
     if data["role"] != "assistant" or (len(data) == 2 and type(content) is str):
         return []
     parts = [part for part in content if is_thinking(part)] if isinstance(content, list) else []
-    fields = [_thoughts_in(value) for value in (*map(data.get, FIELDS), parts) if value]
+    values = [*map(data.get, FIELDS), parts]
+    if isinstance(nested := data.get(_NESTED), dict):
+        values += map(nested.get, FIELDS)
+    fields = [_thoughts_in(value) for value in values if value]
     return list(filter(None, [*fields, list(_gemini_signatures(data))]))
 
 
@@ -54,6 +61,8 @@ def has_claudes_signature(data: Json) -> bool:
 
 def without_reasoning(data: Json) -> Json:
     bare = {key: value for key, value in data.items() if key not in FIELDS}
+    if isinstance(nested := data.get(_NESTED), dict):
+        bare[_NESTED] = {key: value for key, value in nested.items() if key not in FIELDS}
     if isinstance(content := data.get("content"), list):
         bare["content"] = [part for part in content if not is_thinking(part)] or None
     return bare
@@ -68,7 +77,7 @@ def _thoughts_in(value: Any) -> list[Thought]:
 
 def _thought(block: Json) -> Thought:
     text = _text(block.get("text") or block.get("thinking") or block.get("summary"))
-    seal = _text(block.get("signature") or block.get("data"))
+    seal = _text(block.get("signature") or block.get("data") or block.get("encrypted_content"))
     # OpenRouter names the provider in `format`. Without it, only Claude's blocks look like these.
     looks_claudes = "signature" in block or block.get("type") == "redacted_thinking"
     provider = block.get("format")

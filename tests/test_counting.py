@@ -179,3 +179,9 @@ def test_the_readers_own_fields_are_kept_but_neither_sent_nor_counted():
     chat = chat_under("window", user(), call("c"), {**result("c"), **own}, counter=len)
     assert chat.prompt().messages[-1] == result("c")
     assert (chat.history()[-1].tokens, chat.history()[-1].to_openai()) == (3, result("c") | own)
+
+
+def test_ollamas_images_are_counted():
+    image = photo((1024, 1024))
+    bare = image["image_url"]["url"].partition(",")[2]
+    assert count(user("", images=[bare])) == count(user([image]))

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterator
 
 from memory_core.analysis.checker import Checker, Expected, Numbered, Problem
 from memory_core.engine.snapshot import Snapshot, Step
-from memory_core.json_data import to_json
-from memory_core.messages import Message, data_of
+from memory_core.messages import Message, data_of, instruction_key
 from memory_core.policies.as_observed import AsObserved
 from memory_core.records import UNSAVED
 from memory_core.spans import Spans, each_seq, extension
@@ -15,18 +14,18 @@ class Instructions:
     """Follows a history, to tell which system and developer messages a prompt should have."""
 
     def __init__(self) -> None:
-        self._in_force: dict[str, Numbered] = {}
-        self._replaceable: dict[str, str] = {}
+        self._in_force: dict[tuple[str, str], Numbered] = {}
+        self._replaceable: dict[str, tuple[str, str]] = {}
         self._newest: list[Numbered] = []
 
     def read(self, message: Message) -> None:
         data = data_of(message)
-        self._newest, key = [(message.seq, data)], to_json([message.role, data["content"]])
+        self._newest, key = [(message.seq, data)], instruction_key(message)
         if key in self._in_force:
             return
         self._in_force[key] = (message.seq, data)
         if not message.in_place:
-            self._in_force.pop(self._replaceable.get(message.role, ""), None)
+            self._in_force.pop(self._replaceable.get(message.role, ("", "")), None)
             self._replaceable[message.role] = key
 
     def due_at(self, step: Step) -> Collection[Numbered]:

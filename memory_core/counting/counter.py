@@ -97,6 +97,8 @@ class _Tokeniser:
             total += 1 + self._text(data["name"])
         if isinstance(data.get("refusal"), str):
             total += self._text(data["refusal"])
+        if isinstance(images := data.get("images"), list):  # Ollama's.
+            total += sum(self._part({"type": "image", "data": image}) for image in images)
         total += max(map(self._reasoning, thoughts_of(data)), default=0)
         for name, arguments in calls_of(data):
             total += _FRAME + self._text(name) + self._text(arguments)

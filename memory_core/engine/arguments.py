@@ -40,7 +40,8 @@ def checked_messages(values: tuple[Any, ...]) -> list[Json]:
 
 
 def _checked(value: Any) -> Json:
-    if type(value) is not dict or type(value.get("content")) is not str or "role" not in value:
+    is_plain = type(value) is dict and len(value) == 2 and type(value.get("content")) is str
+    if not (is_plain and "role" in value):
         _refuse_foreign(value, "The message")
     return checked_message(value)
 

@@ -352,11 +352,13 @@ def create(
     title: str | None,
     times: Sequence[int | None] | None = None,
     calls: Sequence[LoggedCall] | None = None,
+    context: Context | None = None,
 ) -> bool:
     """Store checked messages as a new conversation, in one commit. False if the id is taken.
 
     They are what an application sends, so no instruction among them replaces another. With
-    `calls`, its steps are those observed, whatever its policy was to be.
+    `calls`, its steps are those observed, whatever its policy was to be. `context` goes with
+    every simulated step.
     """
 
     def build(change: Change, opened: Opened | None) -> bool:
@@ -368,7 +370,8 @@ def create(
             add_logged(change, counted, dates, calls)
         else:
             text, flags = tools_text(tools), in_place_flags(messages)
-            cues = [Cue(at, text, in_place=flag) for at, flag in zip(dates, flags, strict=True)]
+            block = context_text(context)
+            cues = [Cue(at, text, block, flag) for at, flag in zip(dates, flags, strict=True)]
             change.add(counted, (change.now, change.now), None, None, None, cues)
         change.rename(None if title is None else checked_name(title, "A title"))
         return True

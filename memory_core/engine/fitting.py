@@ -1,6 +1,6 @@
 """`fit`: a policy's prompt for a list of messages that another framework owns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from memory_core.counting import DEFAULT_COUNTER, CounterChoice
@@ -29,11 +29,17 @@ def fit(
         raise InvalidInput("fit takes a list of messages.")
     memory = Memory(policy=policy, counter=counter, embedder=embedder)
     checked = checked_messages((list(messages),))
-    # A signature is valid only beside what its own step recalled.
-    if not any(map(has_claudes_signature, checked)):
+    # A signature holds only beside the context and the recalled text that its own step was sent.
+    is_signed = any(map(has_claudes_signature, checked))
+    if not is_signed:
         for_windows_only(memory)
     chat = memory.conversation(new_id())
     # Tools weigh on every step, as they would have live, so that batches fall in the same places.
-    listed = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, dict) else tools
-    create(chat, checked, listed, None)
-    return chat.prompt(tools=listed, context=context)
+    listed, documents = _listed(tools), _listed(context)
+    create(chat, checked, listed, None, context=documents if is_signed else None)
+    return chat.prompt(tools=listed, context=documents)
+
+
+def _listed(value: Any) -> Any:
+    """Read an iterator into a list, since it is needed twice."""
+    return list(value) if isinstance(value, Iterator) else value

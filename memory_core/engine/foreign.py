@@ -10,8 +10,6 @@ from memory_core.json_data import from_sdk
 
 _LANGCHAIN_TYPES = ("human", "ai", "system", "tool")
 _BY_PART_TYPE = {
-    "tool_use": "Anthropic's",
-    "tool_result": "Anthropic's",
     "tool-call": "the Vercel AI SDK's",
     "tool-result": "the Vercel AI SDK's",
     "tool_call": "LangChain's",
@@ -23,6 +21,12 @@ def foreign_shape(message: Any) -> str | None:
     if type(message).__module__.startswith("langchain"):
         return "LangChain's shape"
     match from_sdk(message):
+        case {"role": "tool", "tool_call_id": _}:
+            return None
+        case {"role": "tool", "tool_name": _}:
+            return "Ollama's shape (a result without tool_call_id)"
+        case {"role": "tool", "tool_call_ids": _}:
+            return "SWE-agent's shape (a result with tool_call_ids)"
         case {"role": _, "content": list(parts)}:
             return next(filter(None, map(_foreign_part, parts)), None)
         case {"role": _, "content": _} | {"role": "assistant", "tool_calls": _}:
@@ -44,6 +48,8 @@ def foreign_shape(message: Any) -> str | None:
 
 def _foreign_part(part: Any) -> str | None:
     match from_sdk(part):
+        case {"type": str(kind)} if kind.endswith(("tool_use", "tool_result")):
+            return f"Anthropic's shape (a {kind[:40]} block)"
         case {"type": str(kind)} if kind in _BY_PART_TYPE:
             return f"{_BY_PART_TYPE[kind]} shape (a {kind} block)"
         case {"toolUse": _} | {"toolResult": _}:

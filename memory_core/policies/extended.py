@@ -125,4 +125,4 @@ class ExtendedWindow(SlidingWindow):
 
 
 def _instruction_tokens(window: Window) -> int:
-    return sum([message.tokens for message in window.instructions])
+    return sum([message.tokens for message in window.instructions.values()])

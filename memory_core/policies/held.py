@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 from memory_core.edits import Edit, EditKind, edited, edited_data
 from memory_core.json_data import Json
-from memory_core.messages import Message, data_of
+from memory_core.messages import Message, data_of, instruction_key
 from memory_core.records import Left, Record, Returned
 from memory_core.spans import Spans, split_out, to_spans
 
@@ -65,13 +65,13 @@ class Window:
         self.first_turn = first_turn
         """The first turn since the last clear."""
         self.pinned_turns = pinned_turns
-        self._instructions: list[Message] | None = None
+        self._instructions: dict[tuple[str, str], Message] | None = None
 
     @property
-    def instructions(self) -> list[Message]:
-        """The system and developer messages that are held, in no set order."""
+    def instructions(self) -> dict[tuple[str, str], Message]:
+        """The different system and developer messages that are held, by `instruction_key`."""
         if self._instructions is None:
-            self._instructions = [message for message in self.held if message.kind == "system"]
+            self._instructions = {instruction_key(m): m for m in self.held if m.kind == "system"}
         return self._instructions
 
     def opening_instructions(self) -> int:
@@ -174,12 +174,12 @@ class Window:
     def _entered(self, message: Message) -> None:
         self.tokens += message.tokens
         if message.kind == "system" and self._instructions is not None:
-            self._instructions = [*self._instructions, message]
+            self._instructions = self._instructions | {instruction_key(message): message}
 
     def _left(self, message: Message) -> None:
         self.tokens -= message.tokens
         if message.kind == "system" and self._instructions is not None:
-            self._instructions = [each for each in self._instructions if each is not message]
+            self._instructions = {k: m for k, m in self._instructions.items() if m is not message}
 
     def _remove(self, start: int, stop: int) -> Spans:
         gone = self.held[start:stop]
@@ -190,7 +190,16 @@ class Window:
             self._left(message)
         if self.edits and (seqs := {message.seq for message in gone if message.whole}):
             self._forget_edits(seqs)
-        self.spans, taken = split_out(self.spans, start, stop)
+        if start < len(self.held) - start:
+            self.spans, taken = split_out(self.spans, start, stop)
+            return taken
+        # Nearer the end, only the last few of what may be very many spans are concerned.
+        first, position = len(self.spans), len(self.held) + len(gone)
+        while position > start:
+            first -= 1
+            position -= self.spans[first][1] - self.spans[first][0]
+        kept, taken = split_out(self.spans[first:], start - position, stop - position)
+        self.spans = self.spans[:first] + kept
         return taken
 
     def _forget_edits(self, seqs: Collection[int]) -> None:

@@ -48,7 +48,7 @@ class Parts:
         """List the instructions and the pinned turns."""
         window = self._window
         if not window.pinned_turns:
-            return window.instructions
+            return list(window.instructions.values())
         return [m for m in window.held if m.kind == "system" or m.turn in window.pinned_turns]
 
     def whole_turns(self) -> Iterator[list[Message]]:

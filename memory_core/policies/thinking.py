@@ -14,7 +14,9 @@ from memory_core.policies.parameters import Flag, parameter
 from memory_core.reasoning import has_claudes_signature, has_sealed_reasoning, thoughts_of
 from memory_core.records import StepTaken
 
-# Among the window's notes: the newest reply that Claude signed, and a checksum of its prompt.
+# Among the window's notes: the oldest and the newest reply that still have Claude's signature, and
+# a checksum of the newest one's prompt.
+_FIRST_SIGNED = "first_signed"
 _SIGNED = "signed"
 _SIGNED_PROMPT = "signed_prompt"
 
@@ -42,6 +44,7 @@ def drop_plain_reasoning(window: Window) -> None:
 def note_signature(window: Window, reply: Message, step: StepTaken | None = None) -> None:
     """Remember a reply that Claude signed, and the prompt that it answered if that is known."""
     if has_claudes_signature(data_of(reply)):
+        window.notes.setdefault(_FIRST_SIGNED, reply.seq)
         window.notes[_SIGNED] = reply.seq
         if step:
             window.notes[_SIGNED_PROMPT] = _checksum(step, reply.seq, with_tools=True)
@@ -49,7 +52,7 @@ def note_signature(window: Window, reply: Message, step: StepTaken | None = None
 
 def carry_signed_prompt(old: Window, new: Window) -> None:
     """Let signatures stay valid in a window that was worked out anew and came out the same."""
-    if _SIGNED_PROMPT in old.notes:
+    if _SIGNED_PROMPT in old.notes and old.edits == new.edits:
         new.notes[_SIGNED_PROMPT] = old.notes[_SIGNED_PROMPT]
 
 
@@ -61,8 +64,8 @@ def drop_stale_signatures(window: Window, step: StepTaken) -> StepTaken:
     seq = window.notes.get(_SIGNED)
     if seq is None:
         return step
-    checksums = [_checksum(step, seq, with_tools) for with_tools in (True, False)]
-    if window.notes.get(_SIGNED_PROMPT) in checksums:
+    signed = window.notes.get(_SIGNED_PROMPT)
+    if any(_checksum(step, seq, with_tools) == signed for with_tools in (True, False)):
         return step
     tokens = window.tokens
     drop_signatures(window)
@@ -71,24 +74,32 @@ def drop_stale_signatures(window: Window, step: StepTaken) -> StepTaken:
 
 def drop_signatures(window: Window) -> None:
     """Take all of Claude's thinking out. Its later replies are signed against what remains."""
-    if window.notes.pop(_SIGNED, None) is not None:
-        for index, message in enumerate(window.held):
-            if has_claudes_signature(data_of(message)):
-                window.edit(index, "no_reasoning")
+    if window.notes.pop(_SIGNED, None) is None:
+        return
+    held, first = window.held, window.notes.pop(_FIRST_SIGNED, 0)
+    start = len(held)
+    while start and (held[start - 1].seq >= first or held[start - 1].kind == "system"):
+        start -= 1
+    for index in range(start, len(held)):
+        if has_claudes_signature(data_of(held[index])):
+            window.edit(index, "no_reasoning")
 
 
 def _checksum(step: StepTaken, seq: int, with_tools: bool) -> int:
-    """Sum up what the step sends before the message `seq`."""
-    spans = []
-    for start, stop in step.spans:
-        if start != seq:
-            spans.append((start, seq if start < seq < stop else stop))
+    """Sum up what the step sends before the message `seq`. Only its end is read row by row."""
+    spans = step.spans
+    for index in reversed(range(len(spans))) if seq < step.seq else ():
+        start, stop = spans[index]
         if start <= seq < stop:
+            spans = (*spans[:index], (start, seq)) if start < seq else spans[:index]
             break
-    edits = sorted(edit for edit in step.edits if edit.seq < seq)
+    # Edits are only added at the end, unless their messages leave, so their number tells enough.
+    edits = len(step.edits)
+    while edits and step.edits[edits - 1].seq >= seq:
+        edits -= 1
     attached = sorted(
         (each.kind, each.ref, [hit.seq for hit in step.recalled if each.kind == "recalled"])
         for each in step.attachments
         if (each.seq is None or each.seq < seq) and (with_tools or each.kind != "tools")
     )
-    return zlib.crc32(repr((spans, edits, attached)).encode())
+    return zlib.crc32(repr((hash(spans), edits, attached)).encode())

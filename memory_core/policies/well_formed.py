@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from memory_core.messages import Message, data_of, makes_calls
+from memory_core.messages import Message, data_of, instruction_key, makes_calls
 from memory_core.policies.held import Window
 from memory_core.policies.thinking import drop_plain_reasoning
 from memory_core.records import Left
@@ -60,9 +60,8 @@ def quotable(turns: Iterable[Message]) -> list[Message]:
 
 def place_instruction(window: Window, message: Message) -> None:
     """Hold a system or developer message: where it stands, or at the start in place of the last."""
-    held, content = window.held, data_of(message)["content"]
-    same = (each for each in window.instructions if data_of(each)["content"] == content)
-    if any(each.role == message.role for each in same):
+    held = window.held
+    if instruction_key(message) in window.instructions:
         window.refuse(message, "repeated_system")
     elif message.in_place:
         # Providers let nothing stand between a call and its results.

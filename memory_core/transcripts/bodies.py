@@ -1,5 +1,6 @@
 """One request body, or a bare list of messages, in any dialect."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -35,10 +36,7 @@ _SYSTEMS = ("system", "instructions", "systemInstruction", "system_instruction")
 _LOGGED_SYSTEMS = ("system_prompt", "systemPrompt")
 _TIMES = ("created_at", "timestamp", "createdAt", "create_time", "time")
 _TITLES = ("title", "id", "conversation_id", "session_id")
-_IDS = (
-    *("id", "conversation_id", "conversationId", "session_id", "sessionId", "thread_id", "chat_id"),
-    *("user", "user_id", "userId", "customer_id"),
-)
+_NAMES_AN_ID = re.compile(r"(?:id|user|customer)$", re.IGNORECASE)
 
 
 def read_request(value: Any, place: str, notes: Notes) -> Transcript:
@@ -56,7 +54,7 @@ def read_request(value: Any, place: str, notes: Notes) -> Transcript:
     replies = [reply for reply in _replies(body) if not items or reply != items[-1].value]
     add_messages([Placed(f"{place}, the reply", reply) for reply in replies], draft, is_responses)
     title = next((body[key] for key in _TITLES if body.get(key)), None)
-    return draft.transcript(title, read_tools(body, place, notes), map(body.get, _IDS))
+    return draft.transcript(title, read_tools(body, place, notes), _ids(body))
 
 
 def add_messages(items: list[Placed], draft: Draft, is_responses: bool = False) -> None:
@@ -113,6 +111,12 @@ def list_key(body: Json) -> str | None:
         if key in ("input", "contents") and isinstance(listed, str) and "model" in body:
             return key
     return None
+
+
+def _ids(body: Json) -> list[Any]:
+    """List what tells a conversation from another of the same words, such as its `ticket_id`."""
+    fields = body | body["metadata"] if isinstance(body.get("metadata"), dict) else body
+    return [fields[key] for key in sorted(filter(_NAMES_AN_ID.search, fields))]
 
 
 def _items(body: Json, place: str) -> list[Any]:

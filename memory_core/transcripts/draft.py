@@ -52,6 +52,21 @@ class Draft:
         self._messages.append(message)
         self._origins.append((self._place, self._micros))
 
+    def keep_pairing(self, message: Json) -> None:
+        """Like `keep`, but make up the ids that calls and results lack, as Ollama's do."""
+        calls, waiting = message.get("tool_calls"), self._unanswered
+        if message.get("role") == "tool" and not message.get("tool_call_id") and waiting:
+            tool = message.get("tool_name") or message.get("name")
+            call = next((each for each in waiting if each["function"]["name"] == tool), waiting[0])
+            waiting.remove(call)
+            self.keep(message | {"tool_call_id": call["id"]})
+        elif calls and all(map(_lacks_id, calls)):
+            calls = [call | {"id": self._made_id(call["function"])} for call in calls]
+            self.keep(message | {"tool_calls": calls})
+            self._unanswered = calls.copy()
+        else:
+            self.keep(message)
+
     def say(self, role: str, content: Content, **fields: Any) -> None:
         """Adds a whole message, or the next piece of a reply. Empty fields are not written."""
         if role != "assistant":
@@ -180,6 +195,13 @@ def shaped_as(place: str, what: str) -> Iterator[None]:
     except (AttributeError, IndexError, TypeError, ValueError):
         cause = "a field has the wrong type"
         raise InvalidInput(f"{place} cannot be read as {what}: {cause}.") from None
+
+
+def _lacks_id(call: Any) -> bool:
+    match call:
+        case {"function": {"name": _}}:
+            return not call.get("id")
+    return False
 
 
 def _filled(fields: Json) -> Json:

@@ -23,6 +23,8 @@ steps:
       max_tokens: 300
       valid: true
 """
+OBSERVABLE = EXAMPLE.replace("      prompt_lacks: password\n", "")
+"""Nobody says the password, so no recording can show that it is kept out."""
 ASK = "- user: What is my code?\n  expect:\n    prompt_contains: QX4471\n"
 
 

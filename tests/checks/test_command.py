@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from memory_core import Memory, quoting_reader
-from tests.checks.scenarios import EXAMPLE
+from tests.checks.scenarios import EXAMPLE, OBSERVABLE
 from tests.mock_openai import KEY, MODEL
 from tests.talk import assistant, user
 from tests.test_cli import lines, run
@@ -106,7 +106,7 @@ def test_observed_holds_it_against_a_call_log_or_a_stored_conversation(file, tmp
     with Memory(url) as memory:
         for text in (TOLD, *(f"Item {number}." for number in range(20)), QUESTION):
             memory.conversation("mended").send(text, quoting_reader)
-    file.write_text(EXAMPLE.replace("max_tokens: 300", "max_tokens: 900"), encoding="utf-8")
+    file.write_text(OBSERVABLE.replace("max_tokens: 300", "max_tokens: 900"), encoding="utf-8")
     [line] = lines(run("check", file, "--observed", "mended", "--store", url, "--json"))
     assert (line["passed"], line["basis"], line["policy"]) == (True, "observed", None)
     log.write_text(json.dumps({"messages": opening}), encoding="utf-8")

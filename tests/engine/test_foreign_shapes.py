@@ -6,6 +6,9 @@ from tests.talk import assistant, sample, user
 
 FOREIGN = [
     ("Anthropic's", user([{"type": "tool_result", "tool_use_id": "t", "content": "ok"}])),
+    ("Anthropic's", assistant([{"type": "mcp_tool_result", "content": "ok"}])),
+    ("Ollama's", {"role": "tool", "tool_name": "f", "content": "ok"}),
+    ("SWE-agent's", {"role": "tool", "tool_call_ids": ["c"], "content": "ok"}),
     ("Gemini's", {"role": "model", "parts": [{"text": "Hi"}]}),
     ("Responses", {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"}),
     ("Responses", {"type": "reasoning", "summary": []}),

@@ -59,7 +59,7 @@ def echo(monkeypatch, caplog, home):
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
-    current_host().finish()
+    current_host().close()
     files = [file for file in home.rglob("*") if file.is_file()]
     assert files
     assert not any(SECRET_PART.encode() in file.read_bytes() for file in files)

@@ -12,7 +12,7 @@ from memory_core.scenarios.reading import read_path
 from memory_core.ui import kept
 from memory_core.ui.checks import shelf
 from memory_core.ui.workspace import workspace
-from tests.checks.scenarios import ASK, EXAMPLE
+from tests.checks.scenarios import ASK, EXAMPLE, OBSERVABLE
 from tests.mock_openai import KEY, MODEL
 from tests.pages.conftest import labelled, press, visit, words
 from tests.talk import assistant, small_talk, user
@@ -123,6 +123,7 @@ def test_an_uploaded_call_log_is_checked_as_observed(saved):
 
 
 def test_a_stored_conversation_is_checked_as_it_stands(saved, memory):
+    saved.write_text(OBSERVABLE, encoding="utf-8")
     chat = memory.conversation("c")
     chat.send(TOLD, quoting_reader)
     app = visit("checks", suite="mine", conversation="c")

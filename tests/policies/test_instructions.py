@@ -134,6 +134,7 @@ def test_a_logs_second_instruction_is_simulated_beside_its_changing_system_promp
     [transcript] = read_bytes("\n".join(map(json.dumps, rows)).encode(), "calls.jsonl")
     prompts = [step.prompt.messages for step in replay(transcript, "keep-all").steps]
     assert prompts == [row["request"]["messages"] for row in rows]
+    assert transcript.messages[:2] == rows[0]["request"]["messages"][:2]
 
 
 def test_a_scenarios_transcript_keeps_its_instructions(tmp_path):

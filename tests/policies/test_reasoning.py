@@ -23,6 +23,7 @@ PLAIN = {
         "reasoning": MUSING,
         "reasoning_details": [{"type": "reasoning.text", "text": MUSING}],
     },
+    "LiteLLM's": {"provider_specific_fields": {"reasoning_content": MUSING}},
     "Mistral's": {
         "content": [
             {"type": "thinking", "thinking": [{"type": "text", "text": MUSING}]},
@@ -97,6 +98,7 @@ def test_other_seals_than_claudes_outlive_an_eviction(sealed):
         {"reasoning_details": [{"text": "Hm.", "signature": "c2ln"}], "reasoning": "Hm."},
         {"reasoning_details": [{"data": "c2ln", "format": "anthropic-claude-v1"}]},
         {"thinking_blocks": [{"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}]},
+        {"provider_specific_fields": {"thinking_blocks": [{"thinking": "", "signature": "c2ln"}]}},
         {"content": [{"type": "redacted_thinking", "data": "c2ln"}, {"type": "text", "text": "a"}]},
     ],
 )
@@ -174,6 +176,15 @@ def test_under_fit_thinking_from_after_the_last_change_is_sent_again(spec):
         messages.append(claude.reply(fit(messages, spec, tools=TOOLS), False))
         early = claude.verified if len(messages) <= 40 else early
     assert claude.verified > early
+
+
+def test_under_fit_a_turns_context_ends_its_signatures_with_the_turn():
+    messages, claude = [], Claude()
+    for context in ("Oslo", "Lima", "Kyiv"):
+        messages.append(user())
+        messages += [claude.reply(fit(messages, context=context), True), result("c")]
+        messages.append(claude.reply(fit(messages, context=iter([context])), False))
+    assert claude.verified == 3
 
 
 def test_thinking_goes_back_to_a_caller_who_gives_tools_only_to_prompt(url):

@@ -135,3 +135,16 @@ def test_what_an_agent_logs_beside_a_message_is_kept_and_not_sent(notes):
     [transcript] = read_bytes(json.dumps([user(), assistant(**notes)]).encode(), "run.json")
     assert transcript.messages[1]["attributes"] == notes
     assert fit(transcript.messages).messages == [user(), assistant()]
+
+
+def test_calls_and_results_without_ids_are_paired_by_name():
+    calls = [{"function": {"name": name, "arguments": {}}} for name in ("tide", "wind")]
+    results = [{"role": "tool", "tool_name": name, "content": name} for name in ("wind", "tide")]
+    listed = [user(), assistant("", tool_calls=calls), *results]
+    [transcript] = read_bytes(json.dumps(listed).encode(), "ollama.json")
+    _, asks, *answers = fit(transcript.messages).messages
+    ids = {call["id"]: call["function"]["name"] for call in asks["tool_calls"]}
+    assert [(ids[each["tool_call_id"]], each["content"]) for each in answers] == [
+        ("wind", "wind"),
+        ("tide", "tide"),
+    ]

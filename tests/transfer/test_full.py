@@ -222,7 +222,7 @@ def test_spacing_and_encoding_may_change():
     [
         ("0048213", "0048214", "was edited or damaged after its export"),
         ('"sha256"', '"sha"', "was edited or damaged after its export"),
-        ('"version": 1', '"version": 2', "version 2 of the full format, from a newer release"),
+        ('"version": 2', '"version": 9', "version 9 of the full format, from a newer release"),
         ('"format": "memory-lab", ', "", "not in Memory Lab's full format"),
         ('"sha256": "', '"sha256": ', "line 2"),
     ],

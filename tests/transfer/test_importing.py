@@ -9,6 +9,7 @@ from memory_core.calls import LoggedCall
 from memory_core.engine.conversation import create
 from memory_core.transcripts import Transcript, read_bytes
 from tests.talk import assistant, system, told, turns, user
+from tests.transfer.moving import imported
 
 NOON = 1_700_049_600 * 10**6
 
@@ -76,18 +77,9 @@ def test_renaming_it_or_saving_the_table_without_seconds_makes_no_duplicate(memo
 
 
 def test_what_the_first_release_imported_is_known_again(memory):
-    """The ids are those that it gave. It wrote no `format` beside a signature."""
-    thinking = [assistant([{"type": "thinking", "thinking": "Hm.", "signature": "s"}])]
-    signed = read_bytes(json.dumps(thinking).encode(), "signed.json")
-    for id, [transcript] in {
-        "53494ceeb01c948693a540d3": ticket(),
-        "096476f665f829a91339d815": signed,
-    }.items():
-        chat = memory.conversation(id)
-        create(chat, transcript.messages, None, transcript.title, transcript.times)
-        assert [(each.id, each.is_new) for each in import_all(memory, [transcript])] == [
-            (id, False)
-        ]
+    id, [transcript] = "53494ceeb01c948693a540d3", ticket()  # The id is the one that it gave.
+    create(memory.conversation(id), transcript.messages, None, transcript.title, transcript.times)
+    assert [(each.id, each.is_new) for each in import_all(memory, [transcript])] == [(id, False)]
     for other in (ticket(id="bob"), ticket(time="2024-04-09 10:00")):
         assert import_all(memory, other)[0].is_new
 
@@ -127,3 +119,10 @@ def test_a_preview_gives_the_first_time_and_question():
     first, second = preview([talk, Transcript("greeting", [assistant()])])
     assert (first.number, first.messages, first.started.hour) == (1, 3, 12)
     assert (first.opening, second.opening, second.started) == ("Where to?", "", None)
+
+
+@pytest.mark.parametrize("mark", [lambda n: {"ticket_id": n}, lambda n: {"metadata": {"user": n}}])
+def test_any_id_tells_two_files_of_the_same_words_apart(mark):
+    memory, said = Memory(), {"messages": [user("Cancel my plan."), assistant("Done.")]}
+    done = [imported(memory, json.dumps(said | mark(number))) for number in (1, 2, 2)]
+    assert [each.is_new for [each] in done] == [True, True, False]

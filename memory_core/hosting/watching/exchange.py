@@ -1,7 +1,6 @@
 """A request and its answer as they passed through the proxy, read as a model call."""
 
 import json
-import re
 import zlib
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from memory_core.errors import InvalidInput
 from memory_core.models.masking import KeyMask
 from memory_core.transcripts.call_logs import Pool, read_call
 from memory_core.transcripts.call_logs.call import Call
+from memory_core.transcripts.call_logs.replies import ENDINGS, stream_events
 from memory_core.transcripts.notes import Notes
 
 MOST_BYTES = 32 * 1024 * 1024
@@ -18,8 +18,6 @@ FAILED = "calls that failed"
 BROKE_OFF = "replies that broke off"
 TOO_LARGE = "calls that are too large to record"
 UNREADABLE = "calls that could not be read"
-
-_ENDINGS = ("response.completed", "response.incomplete")
 
 
 class Unrecorded(Exception):
@@ -94,17 +92,11 @@ def _unpacked(body: bytes, encoding: str) -> bytes:
 
 def _streamed(text: str) -> Any:
     """The chunks of a chat completion, or the response that the last event carries."""
-    events = []
-    # What follows the last blank line is no whole event.
-    *blocks, _ = re.split(r"\n\n+", text.replace("\r\n", "\n").replace("\r", "\n"))
-    for block in blocks:
-        data = "\n".join(line[5:] for line in block.split("\n") if line.startswith("data:"))
-        if data.strip() not in ("", "[DONE]"):
-            events.append(json.loads(data))
+    events = stream_events(text)
     if any(e.get("error") or e.get("type") in ("error", "response.failed") for e in events):
         raise Unrecorded(FAILED)
     for event in reversed(events):
-        if event.get("type") in _ENDINGS:
+        if event.get("type") in ENDINGS:
             return event["response"]
     # Not every server names its chunks, or gives each of them choices.
     chunks = [

@@ -1,7 +1,10 @@
 """The reply in a response body, or in as much of one as a log kept."""
 
+import json
+import re
 from typing import Any, NamedTuple
 
+from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import text_of
 from memory_core.models.chunks import merge_chunks
@@ -15,6 +18,10 @@ from memory_core.transcripts.parts import as_text
 # They describe the response, and are no part of the message that Anthropic's response also is.
 _ENVELOPE = ("id", "type", "model", "usage", "stop_reason", "stop_sequence", "finish_reason")
 _BLOCKS = ("text", "tool_use", "thinking", "redacted_thinking")
+_EVENT_STREAM = re.compile(r"\s*(?:event: ?\S+\s+)?data: ?\{")
+
+ENDINGS = ("response.completed", "response.incomplete")
+"""The Responses API's events that carry the whole response."""
 
 
 class Response(NamedTuple):
@@ -25,10 +32,13 @@ class Response(NamedTuple):
 
 
 def read_response(value: Any, place: str, notes: Notes) -> Response:
-    """`value` is a body, a message, a list of output items or of chunks, or the reply's text."""
+    """`value` is a body, a message, a list of output items, a stream, or the reply's text."""
     body = structured(value)
-    if isinstance(body, list) and any(map(_is_chunk, body)):
-        body = _completion(body, place)
+    if isinstance(value, str) and _EVENT_STREAM.match(value):
+        with shaped_as(f"{place}, the response", "a stream of events"):
+            body = stream_events(f"{value}\n\n")
+    if isinstance(body, list):
+        body = _from_stream(body, place)
     fields = fields_of(body) if isinstance(body, dict) else {}
     items = _items(body, notes)
     if items is None and fields.get("error"):
@@ -97,8 +107,29 @@ def _one_message(messages: list[Json], notes: Notes) -> Json | None:
     return reply
 
 
-def _is_chunk(item: Any) -> bool:
-    return isinstance(item, dict) and item.get("object") == "chat.completion.chunk"
+def stream_events(text: str) -> list[Any]:
+    """Parse the data of server-sent events. What follows the last blank line is no whole event."""
+    *blocks, _ = re.split(r"\n\n+", text.replace("\r\n", "\n").replace("\r", "\n"))
+    lines = ([line[5:] for line in each.split("\n") if line.startswith("data:")] for each in blocks)
+    return [
+        json.loads(data) for data in map("\n".join, lines) if data.strip() not in ("", "[DONE]")
+    ]
+
+
+def _from_stream(items: list[Any], place: str) -> Any:
+    """Return the response that a list of events adds up to, or any other list as it is."""
+    for item in reversed(items):
+        match item:
+            case {"object": "chat.completion.chunk"} | {"choices": [{"delta": dict()}, *_]}:
+                return _completion(items, place)
+            case {"type": str(kind), "response": dict(response)}:
+                return response if kind in ENDINGS else {"error": kind}
+            case {"type": "message_start"}:
+                raise InvalidInput(
+                    f"{place}: the response is a stream of Anthropic's events, which cannot be "
+                    "read; log the final message."
+                )
+    return items
 
 
 def _completion(chunks: list[Json], place: str) -> Json:

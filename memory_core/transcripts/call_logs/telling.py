@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from memory_core.calls import Altered, LoggedCall
 from memory_core.json_data import Json
-from memory_core.transcripts.call_logs.call import Said
+from memory_core.transcripts.call_logs.call import Said, leading_systems
 from memory_core.transcripts.call_logs.echoes import Echoes
 from memory_core.transcripts.call_logs.forecast import forecast
 from memory_core.transcripts.call_logs.history import Entry, Step
@@ -12,7 +12,7 @@ from memory_core.transcripts.call_logs.sentences import added_to
 from memory_core.transcripts.call_logs.systems import standing_instructions
 from memory_core.transcripts.call_logs.thread import UNKNOWN, Thread
 from memory_core.transcripts.call_logs.unwrapping import context_by_habit, unwrapped
-from memory_core.transcripts.call_logs.wording import Addition, around, marked_as
+from memory_core.transcripts.call_logs.wording import Addition, announces, around, marked_as
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.transcript import Transcript
 
@@ -63,6 +63,7 @@ class Telling:
         self._corrections = len(thread.history.corrected)
         self._instructions: Said | None = None
         self._system: Entry | None = None
+        self._further = {said.key: Entry(said, None, -1) for said in _further_rules(thread.steps)}
         self._guesses = self._guess(thread)
         self._echoes = Echoes(thread.history.entries, thread.steps, self._form_of)
         self._teller = _Teller(self._form_of, self._echoes)
@@ -77,6 +78,8 @@ class Telling:
         if steps[done - 1 : done] != self._steps[-1:] or not self._asking:
             return False
         if any(step.reply.said is UNKNOWN for step in steps[done - 1 :]):
+            return False
+        if not all(self._further.keys() <= _leading_keys(step) for step in steps[done:]):
             return False
         recent = [extra.get(step) for step in self._steps[-_RECENT_STEPS:]]
         if recent != self._extra[-_RECENT_STEPS:] or not self._guess_again(steps[done:]):
@@ -136,14 +139,18 @@ class Telling:
         steps = self.thread.steps[len(self._steps) :]
         start = self._steps[-1].reply.index + 1 if self._steps else 0
         openings = self._opening_entries(steps, instructions)
-        for entry in self._with_systems(self.thread.history.entries[start:], openings):
+        entries = self._with_systems(self.thread.history.entries[start:], openings)
+        if self._further and not self._steps:
+            place = int(entries[0] is openings.get(steps[0]))
+            entries[place:place] = self._further.values()
+        for entry in entries:
             self._forms[entry] = said = self._form_of(entry)
             if said and said is not UNKNOWN:
                 self._teller.seqs[entry] = len(self.messages)
                 self.messages.append(said.data)
                 self.times.append(entry.micros)
         for step in (step for step in steps if step.reply.said is not UNKNOWN):
-            sent = self._teller.prompt(step, openings.get(step))
+            sent = self._teller.prompt(step, openings.get(step), self._further)
             report = step.call.report | extra.get(step, {})
             self.calls.append(
                 LoggedCall(self._teller.seqs[step.reply], sent, step.call.tools, report)
@@ -182,6 +189,20 @@ class Telling:
         return [each for entry in entries for each in (before.get(entry), entry) if each]
 
 
+def _further_rules(steps: Sequence[Step]) -> list[Said]:
+    """Find the instructions that follow the first in every prompt. One that varies is context."""
+    if not steps:
+        return []
+    prompt = steps[0].call.prompt
+    found = [said for said in prompt[1 : leading_systems(prompt)] if not announces(said)]
+    return [said for said in found if all(said.key in _leading_keys(step) for step in steps)]
+
+
+def _leading_keys(step: Step) -> set[int]:
+    prompt = step.call.prompt
+    return {said.key for said in prompt[1 : leading_systems(prompt)]}
+
+
 def _changes_of_system(steps: Sequence[Step], start: int) -> list[int]:
     """Return the places, from `start` on, of the steps that open unlike the one before."""
     pairs = (
@@ -215,8 +236,14 @@ class _Teller:
         self._adds_regardless = False
         """Whether unmarked text was added before anything had been left out."""
 
-    def prompt(self, step: Step, opening: Entry | None) -> tuple[int | Altered, ...]:
-        entries = [opening, *step.entries[1:]] if opening else step.entries
+    def prompt(
+        self, step: Step, opening: Entry | None, further: Mapping[int, Entry]
+    ) -> tuple[int | Altered, ...]:
+        """`opening` and `further` are the entries for the instructions that lead the prompt."""
+        entries = [opening or step.entries[0], *step.entries[1:]]
+        unplaced = dict(further)
+        for at in range(1, leading_systems(step.call.prompt)):
+            entries[at] = entries[at] or unplaced.pop(step.call.prompt[at].key, None)
         sent: list[int | Altered] = []
         for at, (entry, said) in enumerate(zip(entries, step.call.prompt, strict=True)):
             seq = self.seqs.get(entry) if entry else None

@@ -31,7 +31,7 @@ def _add(message: Json, place: str, draft: Draft) -> None:
     if ids and isinstance(ids, list) and not message.get("tool_call_id"):
         _add_swe_agent_result(message, draft)
     else:
-        draft.keep(message)
+        draft.keep_pairing(message)
 
 
 def _is_call(part: Any) -> bool:

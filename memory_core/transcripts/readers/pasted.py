@@ -103,8 +103,14 @@ def _labels(text: str, notes: Notes) -> list[re.Match[str]]:
                 f'A line that starts with "{label["speaker"]}:" was read as part of the message '
                 "above it, and not as a new message."
             )
-        else:
-            labels.append(label)
+            continue
+        is_late = any(ROLES[_speaker(each)] not in _INSTRUCTING for each in labels[-1:])
+        if is_late and ROLES[word] in _INSTRUCTING and not (label["time"] or label["heading"]):
+            notes.warn(
+                f'A line that starts with "{label["speaker"]}:" was read as a new instruction; '
+                "indent it if it is part of the reply above it."
+            )
+        labels.append(label)
     return labels
 
 
