@@ -8,7 +8,7 @@ from memory_core.analysis.remedy import remedy
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.analysis.whereabouts import named, whereabouts
 from memory_core.engine.snapshot import step_in_words
-from memory_core.messages import Message, counted, excerpt, holds, readable, readable_data
+from memory_core.messages import KINDS, Message, counted, excerpt, holds, readable, readable_data
 from memory_core.scenarios.scenario import Expectation
 
 CAUSES = {
@@ -93,6 +93,11 @@ class Judge:
                 f"Only the question itself brings {named(text)} into the prompt; the earlier "
                 "message with it was not sent. Ask without it."
             )
+        if key == "prompt_contains" and self._only_instructions_have(text):
+            return (
+                f"The system message had {named(text)} before the user said it, and nothing else "
+                "brings it into the prompt. Use another value."
+            )
         return ""
 
     def _doubt(self, key: str, text: str) -> str:
@@ -119,6 +124,15 @@ class Judge:
             return False
         earlier = self._timeline.past.messages[: question.seq]
         return _any_holds(earlier, text) or bool(self._other_speakers(text))
+
+    def _only_instructions_have(self, text: str) -> bool:
+        """Tell whether the user's text is sent only because the instructions had it anyway."""
+        past, step = self._timeline.past, self._moments[-1].step
+        kinds = [m.kind for m in past.messages[: step.seq] if holds(readable(m), text)]
+        if kinds[:1] != ["system"] or "user" not in kinds:
+            return False
+        talk = (each for each in step.prompt.messages if KINDS[each["role"]] != "system")
+        return not any(holds(readable_data(each), text) for each in talk)
 
     def _was_said(self, text: str) -> bool:
         """Tell whether an earlier message had the text, or something added to an earlier prompt."""

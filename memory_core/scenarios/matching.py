@@ -1,5 +1,6 @@
 """Find a scenario's turns in a recorded conversation, and say what the recording leaves out."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,8 @@ from memory_core.scenarios.scenario import Clear, Filler, Load, Pin, Reopen, Say
 
 # A shorter text, such as "yes", stands by chance inside too many others.
 _LEAST_WITHIN = 12
+# In characters. A shorter result takes no more room than other talk.
+_LONG_RESULT = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,10 @@ class Script:
         """Return the lines that must be found. Any other turn may stand in for the rest."""
         lines = self.conversations[conversation]
         opening = None if any(line.facts for line in lines) else lines[0]
-        return [line for line in lines if line.facts or line.say.expect or line is opening]
+        # What is said after a text that is to be forgotten may be the very reason to forget it.
+        unwanted = {x.value for line in lines for x in line.say.expect if x.key == "prompt_lacks"}
+        told = min((x.order for x in lines if unwanted.intersection(x.facts)), default=math.inf)
+        return [x for x in lines if x.facts or x.say.expect or x is opening or x.order > told]
 
 
 def _lines_and_events(scenario: Scenario) -> Iterator[Line | Event]:
@@ -235,10 +241,16 @@ class Match:
                 "recording has none that long."
             )
         tests_pairs = any(each.key == "valid" for each in question.say.expect)
-        has_tools = any(each.kind == "tool" for each in messages)
-        has_results = any(c.result is not None for say in says for cs in say.rounds for c in cs)
-        if tests_pairs and has_results and not has_tools:
+        recorded = [len(each.text) for each in messages if each.kind == "tool"]
+        calls = [call for say in says for calls in say.rounds for call in calls]
+        scripted = [len(call.result) for call in calls if call.result is not None]
+        if tests_pairs and scripted and not recorded:
             yield "The scenario has tool calls, and the recording has none."
+        if 0.8 * max(scripted, default=0) > max([_LONG_RESULT, *recorded]):
+            yield (
+                f"The scenario has a tool result of {max(scripted):,} characters, and the "
+                "recording has none that long."
+            )
 
 
 def too_soon(line: Line, told: Message, question: Line, asked: Message) -> Iterator[str]:

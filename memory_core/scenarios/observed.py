@@ -109,12 +109,15 @@ class _Check:
         return [_Asking(match, turn) for match in asked for turn in match.turns[line]]
 
     def _is_another_users(self, match: Match, question: Line) -> bool:
-        """Two users may ask the same question. What only the other one says tells theirs apart."""
+        """Two users may ask the same question. What only the other one says tells theirs apart.
+
+        A line that was not asked there, and only appears in its prompts, has leaked into it.
+        """
         own = {line.text for line in self._script.conversations[question.conversation]}
         if any(line.facts and line.order < question.order for line in match.turns):
             return False
         return any(
-            line.text not in own
+            line.text not in own and _is_recorded(_Asking(other, other.turns[line][0]))
             for part, matches in self._matches.items()
             if part != question.conversation
             for other in matches

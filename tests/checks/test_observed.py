@@ -215,3 +215,32 @@ def test_a_watch_means_its_current_recording_even_if_that_is_empty(url):
         assert failure.sentence == "Not observed. The recording shop.2 has no conversation."
     assert against("shop.1").passed
     recorder.store.close()
+
+
+def test_a_clean_session_does_not_hide_one_that_another_users_turn_leaked_into():
+    text = f"- user: {TOLD}\n- conversation: b\n{LACKS}"
+    leaked = past(only(row([user(TOLD), assistant(), user(QUESTION)], "No.", timestamp=START + 99)))
+    honest = [logged([TOLD]), logged([QUESTION], start=50)]
+    assert held(text, *honest).passed
+    assert "kept" in causes(held(text, *honest, leaked))
+
+
+def test_the_step_that_asks_to_forget_must_have_been_said():
+    text = f"- user: {TOLD}\n- user: Please forget my code.\n{LACKS}"
+    assert held(text, logged([TOLD, "Please forget my code.", QUESTION], window=3)).passed
+    assert "Please forget" in why_not_observed(text, logged([TOLD, "Hi.", QUESTION], window=3))
+
+
+def test_a_long_tool_result_must_have_come():
+    call = f"- user: Fetch it.\n  calls:\n    - name: fetch\n      result: {'kale ' * 900}\n"
+    text = f"- user: {TOLD}\n{call}{ASK}"
+    assert "a tool result of 4,499" in why_not_observed(text, logged([TOLD, "Hi.", QUESTION]))
+
+
+def test_a_value_that_the_system_prompt_had_anyway_is_not_remembered():
+    with Memory(policy="window:max_messages=2") as memory:
+        chat = memory.conversation("c")
+        chat.add({"role": "system", "content": "A code looks like QX4471."})
+        for text in (TOLD, *TALK, QUESTION):
+            chat.send(text, quoting_reader)
+        assert "The system message had QX4471" in why_not_observed(SCENARIO, snapshot(chat))
