@@ -47,7 +47,7 @@ class Message:
     """One message of a history. Treat it as read-only: conversations share these objects."""
 
     __slots__ = (
-        *("seq", "turn", "step", "micros", "tokens", "kind", "whole", "in_place"),
+        *("seq", "turn", "step", "micros", "tokens", "kind", "whole", "in_place", "is_bare"),
         *("_data", "_metadata", "_is_plain"),
     )
 
@@ -83,6 +83,8 @@ class Message:
         self.in_place = in_place
         """True for a further instruction in a list or a file. It is sent where it stands, and
         neither replaces another nor is replaced."""
+        self.is_bare = len(data) == 2 and type(data.get("content")) is str
+        """True for a role and a text alone, so that there are no calls or reasoning to look for."""
         self._data = data
         self._metadata = metadata
         self._is_plain = False

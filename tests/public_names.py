@@ -43,7 +43,7 @@ _KIND = {"read", "write", "takes", "least", "options", "several"}
 INTERNAL = {
     **dict.fromkeys(("Choice", "Count", "Duration", "Flag", "Share"), _KIND),
     "LocalEmbedder": {"check"},
-    "Message": {"in_place", "step", "whole"},
+    "Message": {"in_place", "is_bare", "step", "whole"},
     "Notes": {"left_out", "warn", "warnings"},
     "OpenAIEmbedder": {"host"},
     "OpenAIModel": {"host"},
@@ -53,7 +53,7 @@ INTERNAL = {
     "Window": {
         *("aside", "copy", "count", "departed", "edit", "edits", "first_turn", "priming"),
         *("profile_tokens", "records", "restore", "set_aside", "spans", "summary_tokens"),
-        *("evict_around_instructions", "insert", "instructions", "newest"),
+        *("evict_around_instructions", "hold", "insert", "instructions", "newest"),
         *("opening_instructions", "take_back"),
     },
 }

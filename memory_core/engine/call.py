@@ -83,7 +83,7 @@ class Call:
                 reach.recalls, reach.must_land = core.recalls_in_steps, observed is not None
             if embeds:
                 change.records += self._recaller.backlog(opened)
-            if commits := build(change, opened):
+            if (commits := build(change, opened)) and change.owner is not None:
                 self._note_turn(change, opened)
             return commits
 

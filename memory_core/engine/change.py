@@ -11,7 +11,7 @@ from memory_core.engine.extras import NO_EXTRAS, Extras, Filler, Outside
 from memory_core.engine.observed import Observed, as_sent
 from memory_core.engine.rework import differences
 from memory_core.engine.rolling import Rebuild, Rolling, cap_of, with_folded, with_written
-from memory_core.engine.shared_rows import needs_sharing
+from memory_core.engine.shared_rows import MOST_UNSHARED
 from memory_core.engine.state import State
 from memory_core.errors import InvalidInput, PromptTooLarge
 from memory_core.json_data import Json
@@ -140,8 +140,9 @@ class Change:
                 step = self._simulated_step(policy, attachments, context, added)
             message = self.next_message(data, tokens, metadata, in_place)
             if step:
-                records.append(self._as_stored(step))
-                if policy.checks_signatures:
+                is_shared = self._share(step.spans, step.edits)
+                records.append(self.state.sharing.shortened(step) if is_shared else step)
+                if policy.checks_signatures and not message.is_bare:
                     note_signature(window, message, step)
             records.append(message)
             added.append(message)
@@ -353,13 +354,9 @@ class Change:
             self._reserve(tools)
         return step if overflow else drop_stale_signatures(self.state.window, step)
 
-    def _as_stored(self, step: StepTaken) -> StepTaken:
-        is_shared = self._share(step.spans, step.edits)
-        return self.state.sharing.shortened(step) if is_shared else step
-
     def _share(self, spans: Spans, edits: tuple[Edit, ...]) -> bool:
         """Store once the rows of a long window. False if the window is too short for that."""
-        if not needs_sharing(spans, edits):
+        if len(spans) <= MOST_UNSHARED and len(edits) <= MOST_UNSHARED:
             return False
         self.state.sharing = self.state.sharing.including(spans, edits, self.records)
         return True

@@ -17,13 +17,7 @@ from memory_core.engine.arguments import (
     checked_question,
     checked_time,
 )
-from memory_core.engine.attachments import (
-    Context,
-    Cue,
-    Tools,
-    context_text,
-    tools_text,
-)
+from memory_core.engine.attachments import Context, Cue, Tools, context_text, tools_text
 from memory_core.engine.call import Call, check_owner
 from memory_core.engine.change import Change
 from memory_core.engine.core import Core, check_embedder
@@ -294,7 +288,7 @@ class Conversation:
             if counted_by != change.counter.name:  # A retry after a race counts nothing again.
                 counted, counted_by = _counted(messages, change.counter, basis), change.counter.name
             now = change.now if micros is None else micros
-            cues = [Cue(now, tools, in_place=flag) for flag in in_place]
+            cues = [Cue(now, tools, in_place=flag) for flag in in_place] if in_place else ()
             added = change.add(counted, (asked_at or now, now), metadata, tools, observed, cues)
             return True
 

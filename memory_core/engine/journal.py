@@ -249,8 +249,7 @@ class Journal:
                 found[edit.seq] = edited(found[edit.seq], edit)
         except FAILURES:
             return False
-        window.held = [found[seq] for seq in each_seq(window.spans)]
-        window.tokens = sum(message.tokens for message in window.held)
+        window.hold([found[seq] for seq in each_seq(window.spans)], window.spans)
         window.aside = tuple(found[seq] for seq in each_seq(state.aside))
         return True
 

@@ -113,5 +113,4 @@ def _follow(change: Change, step: StepTaken, history: Mapping[int, Message]) -> 
     back: Spans = tuple(difference(step.spans, window.spans))
     if back:
         change.records.append(Returned(back, turn))
-    window.held, window.spans = held, step.spans
-    window.tokens = sum(message.tokens for message in held)
+    window.hold(held, step.spans)

@@ -15,7 +15,7 @@ from memory_core.spans import Spans, each_seq, length, to_spans
 
 Rows = tuple[Any, ...]
 
-_MOST_UNSHARED = 32
+MOST_UNSHARED = 32
 # A list changes at its start and at its last row, so those rows are not worth sharing.
 _START = 4
 
@@ -102,10 +102,6 @@ class Sharing(NamedTuple):
         )
 
 
-def needs_sharing(spans: Spans, edits: Rows) -> bool:
-    return len(spans) > _MOST_UNSHARED or len(edits) > _MOST_UNSHARED
-
-
 class SharedRows:
     """The reader's side: the shared rows in a stretch of the log."""
 
@@ -165,7 +161,7 @@ class _Table:
 
 
 def _shared_part(rows: Rows) -> Rows:
-    return rows[_START:-1] if len(rows) > _MOST_UNSHARED else ()
+    return rows[_START:-1] if len(rows) > MOST_UNSHARED else ()
 
 
 def _ends(rows: Rows) -> Rows:

@@ -101,6 +101,11 @@ class Window:
         twin._instructions = self._instructions
         return twin
 
+    def hold(self, messages: list[Message], spans: Spans) -> None:
+        """Hold just these messages, which are `spans`. The caller records what left."""
+        self.held, self.spans, self._instructions = messages, spans, None
+        self.tokens = sum(message.tokens for message in messages)
+
     def append(self, message: Message) -> None:
         seq, spans = message.seq, self.spans
         if spans and spans[-1][1] == seq:
@@ -108,7 +113,9 @@ class Window:
         else:
             self.spans = (*spans, (seq, seq + 1))
         self.held.append(message)
-        self._entered(message)
+        self.tokens += message.tokens
+        if message.kind == "system":
+            self._instructions = self._instructions_with(message)
 
     def prepend(self, message: Message) -> None:
         self.insert(0, message)
@@ -120,7 +127,9 @@ class Window:
         after, before = split_out(self.spans, 0, index)
         self.spans = (*before, (message.seq, message.seq + 1), *after)
         self.held.insert(index, message)
-        self._entered(message)
+        self.tokens += message.tokens
+        if message.kind == "system":
+            self._instructions = self._instructions_with(message)
 
     def evict(self, start: int, stop: int, reason: str, *numbers: int) -> None:
         """Evict `held[start:stop]`: the first for `reason`, and the others with it."""
@@ -167,19 +176,14 @@ class Window:
             self._swap(index, whole)
 
     def _swap(self, index: int, message: Message) -> None:
-        self._left(self.held[index])
+        self.tokens += message.tokens - self.held[index].tokens
         self.held[index] = message
-        self._entered(message)
+        if message.kind == "system":
+            self._instructions = None
 
-    def _entered(self, message: Message) -> None:
-        self.tokens += message.tokens
-        if message.kind == "system" and self._instructions is not None:
-            self._instructions = self._instructions | {instruction_key(message): message}
-
-    def _left(self, message: Message) -> None:
-        self.tokens -= message.tokens
-        if message.kind == "system" and self._instructions is not None:
-            self._instructions = {k: m for k, m in self._instructions.items() if m is not message}
+    def _instructions_with(self, message: Message) -> dict[tuple[str, str], Message]:
+        """Copies of a window share the dict, so it is replaced and never changed."""
+        return self.instructions | {instruction_key(message): message}
 
     def _remove(self, start: int, stop: int) -> Spans:
         gone = self.held[start:stop]
@@ -187,7 +191,11 @@ class Window:
             return ()
         del self.held[start:stop]
         for message in gone:
-            self._left(message)
+            self.tokens -= message.tokens
+            if message.kind == "system":
+                self._instructions = {
+                    k: m for k, m in self.instructions.items() if m is not message
+                }
         if self.edits and (seqs := {message.seq for message in gone if message.whole}):
             self._forget_edits(seqs)
         if start < len(self.held) - start:

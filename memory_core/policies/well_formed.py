@@ -19,14 +19,14 @@ def admit(window: Window, message: Message, keep_reasoning: bool = True) -> None
             window.append(message)
         else:
             window.refuse(message, "stray_result")
-    elif message.kind == "user":
-        drop_unanswered_round(window)
-        if not keep_reasoning:
-            drop_plain_reasoning(window)
-        window.append(message)
     else:
-        drop_unanswered_round(window)
-        if (newest := window.newest()) and newest.turn == message.turn:
+        last = window.held[-1] if window.held else None
+        if not (last and last.is_bare and last.kind in ("user", "assistant")):
+            drop_unanswered_round(window)
+            if message.kind == "user" and not keep_reasoning:
+                drop_plain_reasoning(window)
+            last = window.newest()
+        if message.kind == "user" or (last and last.turn == message.turn):
             window.append(message)
         else:
             window.refuse(message, "no_user_message")
@@ -34,7 +34,7 @@ def admit(window: Window, message: Message, keep_reasoning: bool = True) -> None
 
 def awaits_results(window: Window) -> bool:
     held = window.held
-    if not held or held[-1].kind == "user":
+    if not held or (held[-1].is_bare and held[-1].kind != "tool"):
         return False
     return (held[-1].kind == "tool" or makes_calls(held[-1])) and bool(_awaited_calls(held))
 
@@ -52,7 +52,7 @@ def quotable(turns: Iterable[Message]) -> list[Message]:
         if message.kind != "system":
             admit(window, message)
         if message.kind == "user":  # No earlier turn bears on the rest.
-            window.held, window.spans = [message], ((message.seq, message.seq + 1),)
+            window.hold([message], ((message.seq, message.seq + 1),))
     drop_unanswered_round(window)
     out = {seq for left in window.records if isinstance(left, Left) for seq in each_seq(left.spans)}
     return [message for message in messages if message.kind != "system" and message.seq not in out]

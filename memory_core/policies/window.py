@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from math import inf
 
 from memory_core.errors import PromptTooLarge
 from memory_core.messages import Message, makes_calls
@@ -77,13 +78,14 @@ class SlidingWindow(Policy):
     def add(self, window: Window, message: Message) -> None:
         admit(window, message, self.keep_reasoning)
         if message.kind == "assistant":
-            note_signature(window, message)
+            if not message.is_bare:
+                note_signature(window, message)
             if self.mask_tools_after:
                 _mask_results(window, message, self.mask_tools_after)
         elif message.kind == "user" and _REPLY_LOST in window.notes:
             self._drop_unanswered_question(window)
         # Room is made for a round only once all of it is there, since it may never fit.
-        if not awaits_results(window):
+        if message.kind == "user" or not awaits_results(window):
             self._trim(window)
 
     def prepare(self, window: Window) -> PromptTooLarge | None:
@@ -100,7 +102,7 @@ class SlidingWindow(Policy):
             self._drop_expired(window, self.max_age)
         if not self._is_full(window):
             return None
-        if not self.keep_reasoning:
+        if not self.keep_reasoning and window.held and not window.held[-1].is_bare:
             drop_plain_reasoning(window)  # The next turn would drop it anyway.
         if self._slide(window):
             return None
@@ -112,7 +114,8 @@ class SlidingWindow(Policy):
         return None
 
     def _is_full(self, window: Window) -> bool:
-        return self._excess(window.tokens + window.reserved, len(window.held)) is not None
+        tokens, messages = self.max_tokens or inf, self.max_messages or inf
+        return window.tokens + window.reserved > tokens or len(window.held) > messages
 
     def _slide(self, window: Window) -> bool:
         """Evict the oldest turn, if it is a question and a reply and that is all it takes.
@@ -130,7 +133,8 @@ class SlidingWindow(Policy):
         if self._excess(tokens - question.tokens - reply.tokens, len(held) - 2):
             return False
         window.evict(start, start + 2, *excess)
-        drop_signatures(window)
+        if window.notes:
+            drop_signatures(window)
         return True
 
     def _drop_oversize(self, window: Window, parts: Parts) -> None:
