@@ -5,7 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from memory_core.counting import FUNCTION, Counter, make_counter
@@ -19,6 +19,8 @@ from memory_core.engine.state import State, decode_state
 from memory_core.errors import InvalidInput, NewerDataError, StoreError
 from memory_core.json_data import Json
 from memory_core.messages import Message
+from memory_core.policies.spec import parse_spec
+from memory_core.policies.thinking import note_held_signatures
 from memory_core.records import Record, Summarised
 from memory_core.spans import each_seq, to_spans
 from memory_core.stores import Entry, Head, Key, Store
@@ -250,6 +252,9 @@ class Journal:
         except FAILURES:
             return False
         window.hold([found[seq] for seq in each_seq(window.spans)], window.spans)
+        with suppress(InvalidInput):  # Its policy may not be installed here.
+            if parse_spec(state.spec).checks_signatures:
+                note_held_signatures(window)
         window.aside = tuple(found[seq] for seq in each_seq(state.aside))
         return True
 

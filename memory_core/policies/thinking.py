@@ -50,6 +50,17 @@ def note_signature(window: Window, reply: Message, step: StepTaken | None = None
             window.notes[_SIGNED_PROMPT] = _checksum(step, reply.seq, with_tools=True)
 
 
+def note_held_signatures(window: Window) -> None:
+    """Notice the signatures in a window of stored format 1, which has no notes on them.
+
+    What they were signed against is not known, so the next prompt leaves them out.
+    """
+    if _SIGNED not in window.notes:
+        for message in window.held:
+            if not message.is_bare:
+                note_signature(window, message)
+
+
 def carry_signed_prompt(old: Window, new: Window) -> None:
     """Let signatures stay valid in a window that was worked out anew and came out the same."""
     if _SIGNED_PROMPT in old.notes and old.edits == new.edits:

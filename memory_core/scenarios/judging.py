@@ -7,7 +7,9 @@ from memory_core.analysis.checker import PROBLEMS
 from memory_core.analysis.remedy import remedy
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.analysis.whereabouts import named, whereabouts
+from memory_core.engine.prompt import Prompt
 from memory_core.engine.snapshot import step_in_words
+from memory_core.json_data import to_json
 from memory_core.messages import KINDS, Message, counted, excerpt, holds, readable, readable_data
 from memory_core.scenarios.scenario import Expectation
 
@@ -95,8 +97,8 @@ class Judge:
             )
         if key == "prompt_contains" and self._only_instructions_have(text):
             return (
-                f"The system message had {named(text)} before the user said it, and nothing else "
-                "brings it into the prompt. Use another value."
+                f"The instructions or tools had {named(text)} before the user said it, and nothing "
+                "else brings it into the prompt. Use another value."
             )
         return ""
 
@@ -126,13 +128,14 @@ class Judge:
         return _any_holds(earlier, text) or bool(self._other_speakers(text))
 
     def _only_instructions_have(self, text: str) -> bool:
-        """Tell whether the user's text is sent only because the instructions had it anyway."""
+        """Tell whether the user's text is sent only by instructions or tools that had it anyway."""
         past, step = self._timeline.past, self._moments[-1].step
-        kinds = [m.kind for m in past.messages[: step.seq] if holds(readable(m), text)]
-        if kinds[:1] != ["system"] or "user" not in kinds:
+        users = (each for each in past.messages[: step.seq] if each.kind == "user")
+        told = next((each for each in users if holds(readable(each), text)), None)
+        if told is None or any(holds(each, text) for each in _texts(step.prompt, of_talk=True)):
             return False
-        talk = (each for each in step.prompt.messages if KINDS[each["role"]] != "system")
-        return not any(holds(readable_data(each), text) for each in talk)
+        first = next(each for each in past.steps if each.seq > told.seq)
+        return any(holds(each, text) for each in _texts(first.prompt, of_talk=False))
 
     def _was_said(self, text: str) -> bool:
         """Tell whether an earlier message had the text, or something added to an earlier prompt."""
@@ -192,3 +195,9 @@ class Judge:
 
 def _any_holds(messages: Sequence[Message], text: str) -> bool:
     return any(holds(readable(message), text) for message in messages)
+
+
+def _texts(prompt: Prompt, of_talk: bool) -> list[str]:
+    """List a prompt's talk, or else its instructions and tool definitions."""
+    chosen = (each for each in prompt.messages if (KINDS[each["role"]] != "system") == of_talk)
+    return [*map(readable_data, chosen), "" if of_talk else to_json(prompt.tools or [])]

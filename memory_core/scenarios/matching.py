@@ -232,7 +232,9 @@ class Match:
         """Describe the long messages and the tool calls that the recording lacks."""
         lines = self._script.conversations[self._conversation]
         says = [line.say for line in lines if line.order <= question.order]
-        messages = [each for each in self.session.past.messages if each.turn <= turn]
+        # Where the scenario begins: bulk from before then displaced none of its facts.
+        start = min([turn, *(at[0] - line.turn + 1 for line, at in self.turns.items())])
+        messages = [each for each in self.session.past.messages if start <= each.turn <= turn]
         padding = max(say.padding for say in says)
         # Padding is only roughly as long as it is said to be.
         if 0.8 * padding > max(each.tokens for each in messages if each.kind == "user"):

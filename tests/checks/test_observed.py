@@ -237,10 +237,13 @@ def test_a_long_tool_result_must_have_come():
     assert "a tool result of 4,499" in why_not_observed(text, logged([TOLD, "Hi.", QUESTION]))
 
 
-def test_a_value_that_the_system_prompt_had_anyway_is_not_remembered():
+@pytest.mark.parametrize("where", ["system", "tools"])
+def test_a_value_that_the_instructions_had_anyway_is_not_remembered(where):
+    example = "A code looks like QX4471."
+    tools = [{"type": "function", "function": {"name": "f", "description": example}}]
     with Memory(policy="window:max_messages=2") as memory:
         chat = memory.conversation("c")
-        chat.add({"role": "system", "content": "A code looks like QX4471."})
+        chat.add({"role": "system", "content": example if where == "system" else "Be brief."})
         for text in (TOLD, *TALK, QUESTION):
-            chat.send(text, quoting_reader)
-        assert "The system message had QX4471" in why_not_observed(SCENARIO, snapshot(chat))
+            chat.send(text, quoting_reader, tools=tools if where == "tools" else None)
+        assert "The instructions or tools had QX4471" in why_not_observed(SCENARIO, snapshot(chat))

@@ -187,6 +187,18 @@ def test_under_fit_a_turns_context_ends_its_signatures_with_the_turn():
     assert claude.verified == 3
 
 
+def test_a_window_stored_without_notes_on_its_signatures_drops_them(url, monkeypatch):
+    with monkeypatch.context() as patch, Memory(url) as memory:
+        for module in ("policies.window", "engine.change"):
+            patch.setattr(f"memory_core.{module}.note_signature", lambda *_: None)
+        signed = assistant(reasoning_details=[{"text": "Hm.", "signature": "c2ln"}])
+        memory.conversation("c").add(user(), signed)
+    with Memory(url) as memory:
+        prompt = memory.conversation("c").prompt(user())
+    assert prompt.messages == [user(), assistant(), user()]
+    assert_counted(prompt)
+
+
 def test_thinking_goes_back_to_a_caller_who_gives_tools_only_to_prompt(url):
     claude = Claude()
     with Memory(url) as memory:

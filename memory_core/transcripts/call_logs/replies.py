@@ -18,7 +18,8 @@ from memory_core.transcripts.parts import as_text
 # They describe the response, and are no part of the message that Anthropic's response also is.
 _ENVELOPE = ("id", "type", "model", "usage", "stop_reason", "stop_sequence", "finish_reason")
 _BLOCKS = ("text", "tool_use", "thinking", "redacted_thinking")
-_EVENT_STREAM = re.compile(r"\s*(?:event: ?\S+\s+)?data: ?\{")
+_EVENT_STREAM = re.compile(r"\s*(?:(?:event|id|retry)?:.*\n\s*)*data: ?\{")
+_CHUNK_LINES = re.compile(r'(?=.*"(?:delta|done|candidates)":)\{.*\}\s*\n\{')
 
 ENDINGS = ("response.completed", "response.incomplete")
 """The Responses API's events that carry the whole response."""
@@ -33,10 +34,10 @@ class Response(NamedTuple):
 
 def read_response(value: Any, place: str, notes: Notes) -> Response:
     """`value` is a body, a message, a list of output items, a stream, or the reply's text."""
-    body = structured(value)
-    if isinstance(value, str) and _EVENT_STREAM.match(value):
-        with shaped_as(f"{place}, the response", "a stream of events"):
-            body = stream_events(f"{value}\n\n")
+    try:
+        body = _events_in(value) or structured(value)
+    except (ValueError, RecursionError):  # The stream broke off inside an event.
+        return Response(None, {}, failed=True)
     if isinstance(body, list):
         body = _from_stream(body, place)
     fields = fields_of(body) if isinstance(body, dict) else {}
@@ -116,6 +117,17 @@ def stream_events(text: str) -> list[Any]:
     ]
 
 
+def _events_in(value: Any) -> list[Any]:
+    """Parse a stream that was logged as text, or as a list of its lines. Else return none."""
+    if isinstance(value, list) and value and all(isinstance(line, str) for line in value):
+        value = "\n\n".join(value)
+    if isinstance(value, str) and _EVENT_STREAM.match(value):
+        return stream_events(f"{value}\n\n")
+    if isinstance(value, str) and _CHUNK_LINES.match(value):
+        return [json.loads(line) for line in value.split("\n") if line.strip()]
+    return []
+
+
 def _from_stream(items: list[Any], place: str) -> Any:
     """Return the response that a list of events adds up to, or any other list as it is."""
     for item in reversed(items):
@@ -125,11 +137,19 @@ def _from_stream(items: list[Any], place: str) -> Any:
             case {"type": str(kind), "response": dict(response)}:
                 return response if kind in ENDINGS else {"error": kind}
             case {"type": "message_start"}:
-                raise InvalidInput(
-                    f"{place}: the response is a stream of Anthropic's events, which cannot be "
-                    "read; log the final message."
-                )
-    return items
+                raise _unreadable_stream(place, "Anthropic's")
+            case {"candidates": list()} if len(items) > 1:
+                raise _unreadable_stream(place, "Gemini's")
+            case {"message": dict(), "done": False}:
+                raise _unreadable_stream(place, "Ollama's")
+    return items[0] if len(items) == 1 and "candidates" in fields_of(items[0]) else items
+
+
+def _unreadable_stream(place: str, whose: str) -> InvalidInput:
+    return InvalidInput(
+        f"{place}: the response is a stream of {whose} events, which cannot be read; log the final "
+        "message."
+    )
 
 
 def _completion(chunks: list[Json], place: str) -> Json:

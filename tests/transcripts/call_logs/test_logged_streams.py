@@ -24,13 +24,39 @@ def as_text(events):
     return "\n\n".join(f"data: {json.dumps(event)}" for event in events)
 
 
-@pytest.mark.parametrize("form", [list, as_text])
+FORMS = {
+    "a list": list,
+    "text": as_text,
+    "after a comment": lambda events: f": PROCESSING\n\n{as_text(events)}",
+    "a list of lines": lambda events: as_text(events).split("\n\n"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 @pytest.mark.parametrize("events", [CHUNKS, EVENTS], ids=["chat completions", "responses"])
 def test_a_logged_stream_gives_its_reply(events, form):
     assert read(form(events)) == [user(), assistant("Hello")]
 
 
+def test_chunks_may_stand_one_a_line():
+    assert read("\n".join(map(json.dumps, CHUNKS))) == [user(), assistant("Hello")]
+
+
 @pytest.mark.parametrize("form", [list, as_text])
-def test_anthropics_events_are_refused_by_name(form):
-    with pytest.raises(InvalidInput, match="a stream of Anthropic's events"):
-        read(form([{"type": "message_start", "message": {"role": "assistant", "content": []}}]))
+@pytest.mark.parametrize(
+    ("whose", "event"),
+    [
+        ("Anthropic", {"type": "message_start", "message": assistant([])}),
+        ("Gemini", {"candidates": [{"content": {"parts": [{"text": "Hel"}]}}]}),
+        ("Ollama", {"message": assistant("Hel"), "done": False}),
+    ],
+)
+def test_other_providers_events_are_refused_by_name(whose, event, form):
+    with pytest.raises(InvalidInput, match=f"a stream of {whose}'s events"):
+        read(form([event, event]))
+
+
+def test_a_stream_that_broke_off_costs_only_its_call():
+    rows = [{"request": {"messages": [user()]}, "response": as_text(CHUNKS)[:n]} for n in (70, 999)]
+    [transcript] = read_bytes("\n".join(map(json.dumps, rows)).encode(), "calls.jsonl")
+    assert transcript.messages == [user(), assistant("Hello")]
