@@ -61,32 +61,55 @@ def quoting_reader(messages: list[Any]) -> str:
     This is not a language model. It compares words, so it misses a fact that is asked for in
     other words. It never quotes an assistant message, and merely acknowledges what is no question.
     """
+    text = _newest_text(messages)
+    if text is None:
+        return _ENGLISH["nothing"]
+    say = _CHINESE if is_chinese(text) else _ENGLISH
+    if not _questions(text):
+        return say["noted"]
+    quotes = (say[speaker].format(quote) for _, speaker, quote in _answers(messages))
+    return " ".join(dict.fromkeys(quotes)) or say["nothing"]
+
+
+def answering_messages(messages: list[Any]) -> list[int]:
+    """Return the positions of the messages that the reader would quote, in ascending order.
+
+    The list is empty if the newest user message asks nothing, or if nothing answers it.
+    """
+    return sorted({position for position, _, _ in _answers(messages)})
+
+
+def found_nothing(reply: str) -> bool:
+    """Tell whether a reply is the reader's own way to say that its prompt has no answer."""
+    return reply.strip() in (_ENGLISH["nothing"], _CHINESE["nothing"])
+
+
+def _newest_text(messages: list[Any]) -> str | None:
     newest = next((m for m in reversed(messages) if m.get("role") == "user"), None)
     if newest is None:
-        return _ENGLISH["nothing"]
-    text = "".join(part for kind, part in parts_of(text_of(newest)) if not kind).strip()
-    say = _CHINESE if is_chinese(text) else _ENGLISH
-    questions = [asked for _, asked in map(_told_and_asked, sentences(text)) if asked]
-    if not questions:
-        return say["noted"]
+        return None
+    return "".join(part for kind, part in parts_of(text_of(newest)) if not kind).strip()
+
+
+def _questions(text: str) -> list[str]:
+    return [asked for _, asked in map(_told_and_asked, sentences(text)) if asked][-3:]
+
+
+def _answers(messages: list[Any]) -> list[tuple[int, str, str]]:
     statements = list(_statements(messages))
-    terms = [all_terms(statement) for _, statement in statements]
-    answers = []
-    for question in questions[-3:]:
-        index = _best_match(question, [statement for _, statement in statements], terms)
-        if index is not None:
-            speaker, statement = statements[index]
-            answers.append(say[speaker].format(statement))
-    return " ".join(dict.fromkeys(answers)) or say["nothing"]
+    texts = [text for _, _, text in statements]
+    terms = [all_terms(text) for text in texts]
+    found = (_best_match(q, texts, terms) for q in _questions(_newest_text(messages) or ""))
+    return [statements[index] for index in found if index is not None]
 
 
-def _statements(messages: list[Any]) -> Iterator[tuple[str, str]]:
-    for message in messages:
+def _statements(messages: list[Any]) -> Iterator[tuple[int, str, str]]:
+    for position, message in enumerate(messages):
         for kind, text in parts_of(text_of(message)) if message.get("role") != "assistant" else ():
             speaker = _SPEAKERS.get(kind or message.get("role"), "tool")
             for sentence in sentences(text) if kind != "assistant" else ():
                 if told := _told_and_asked(sentence)[0]:
-                    yield from ((speaker, piece) for piece in _short_pieces(told))
+                    yield from ((position, speaker, piece) for piece in _short_pieces(told))
 
 
 def _told_and_asked(sentence: str) -> tuple[str, str]:

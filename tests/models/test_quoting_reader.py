@@ -1,6 +1,7 @@
 import pytest
 
 from memory_core import Memory, quoting_reader
+from memory_core.models.quoting_reader import answering_messages, found_nothing
 from tests.talk import assistant, call, result, system, user
 
 NOTHING = {"Nothing in my prompt answers that.", "我的提示里没有能回答这个问题的内容。"}
@@ -96,3 +97,18 @@ def test_its_own_reply_never_keeps_a_fact_alive():
     answers = [chat.send("What is my name?", quoting_reader).text for _ in range(2)]
     assert "Klaus" in str(chat.steps()[-1].prompt.messages)
     assert answers == ['You said: "My name is Klaus."', "Nothing in my prompt answers that."]
+
+
+def test_it_tells_which_messages_it_quotes():
+    said = [system("Be brief."), user("My name is Klaus."), *CHATTER, user("I live in Oslo.")]
+    assert answering_messages([*said, user("Where do I live? What is my name?")]) == [1, 5]
+    assert answering_messages([*said, user("What is my order number?")]) == []
+    assert answering_messages(said) == []
+    assert answering_messages([]) == []
+
+
+def test_it_knows_its_own_replies_that_found_nothing():
+    assert found_nothing(quoting_reader([user("What is my name?")]))
+    assert found_nothing(quoting_reader([user("我叫什么名字？")]))
+    assert not found_nothing(quoting_reader([user("My name is Klaus.")]))
+    assert not found_nothing(quoting_reader([user("My name is Klaus. What is my name?")]))
