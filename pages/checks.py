@@ -11,6 +11,8 @@ from memory_core.ui.checks import board as boards
 from memory_core.ui.checks import controls, shelf
 from memory_core.ui.checks.detail import draw_download, draw_result
 from memory_core.ui.checks.editor import draw_editor
+from memory_core.ui.checks.files import zipped_suite
+from memory_core.ui.checks.form import new_check_button
 from memory_core.ui.checks.grid import chosen_cell, grid_html, tally
 from memory_core.ui.checks.runs import READER
 from memory_core.ui.clicks import listen
@@ -27,31 +29,38 @@ screen = st.container(key="screen", height=600, border=False, gap="xsmall")
 click = listen()
 with screen.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
     suite = controls.suite_choice()
-    rows, recording = boards.rows_of(shelf.sheets(suite)), controls.recording_choice(space)
+    saved, recording = boards.rows_of(shelf.sheets(suite)), controls.recording_choice(space)
+    rows = controls.rows_to_observe(saved) if recording and suite == shelf.MINE else saved
     runs, policies, batch = list(boards.runs_of(rows, ())), list[str](), boards.Batch()
     if not recording:
         policies = controls.policies_choice(list(dict.fromkeys(run.policy for _, run in runs)))
         runs = list(boards.runs_of(rows, policies))
         batch = controls.batch_choice(space, len(runs))
     st.space("stretch")
-    controls.new_button()
+    new_check_button(policies, bool(recording))
     controls.upload_button()
     st.download_button(
         "Download all",
-        space.ticket.carried(lambda: shelf.zipped(suite)),
+        space.ticket.carried(lambda: zipped_suite(suite, policies)),
         "memory-lab-checks.zip",
         icon=":material/download:",
-        help="For memory-lab check, or for pytest",
+        help="For memory-lab check or pytest, or to upload here again",
         on_click="ignore",
-        disabled=not rows,
+        disabled=not saved,
     )
 remember_address("checks")
 
 with screen:
     controls.draw_upload_remarks()
+    if saved and not rows:
+        st.info(
+            "None of your checks is for an application yet. Press **New check**, or **Must "
+            "remember this** on a recorded message in Inspect."
+        )
+        st.stop()
     if not rows:
         st.info(
-            "You have no checks yet. Press **New check**, or upload one. Without writing YAML: "
+            "You have no checks yet. Press **New check**, or upload one. From a conversation: "
             "press **Save as check** in Chat, or **Must remember this** on a message in Inspect."
         )
         st.stop()
@@ -87,5 +96,6 @@ with screen.container(key="picture", horizontal=True, wrap=False, height="stretc
             draw_editor(row.sheet)
         else:
             draw_result(row, board.cells.get(chosen))
-            draw_download(row)
+            model = None if batch.name == READER else settings.endpoint.name
+            draw_download(row, policies, recording, settings.counter, model)
 remember_address("checks")

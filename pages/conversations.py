@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from memory_core.engine.listing import Listed, listing
+from memory_core.engine.listing import Dated, Listed, by_last_message
 from memory_core.ui import links
 from memory_core.ui.conversations.exporting import export_if_open, open_export
 from memory_core.ui.conversations.health import draw_health
@@ -16,7 +16,7 @@ from memory_core.ui.conversations.rows import draw_row, store_summary
 from memory_core.ui.conversations.searching import draw_search
 from memory_core.ui.conversations.stressing import draw_load_test
 from memory_core.ui.live import keep_up, list_stamp
-from memory_core.ui.paging import paged
+from memory_core.ui.paging import paged_in_place
 from memory_core.ui.workspace import Workspace, workspace
 
 PAGE = 10
@@ -26,7 +26,8 @@ def draw_store(space: Workspace) -> None:
     # A search or a load test would be done again, or cut short, for nothing.
     is_list = st.session_state.get("view", st.query_params.get("view", "List")) == "List"
     keep_up(lambda: is_list and list_stamp(space))
-    stored = listing(space.memory)
+    dated = by_last_message(space.memory)
+    stored = [each.conversation for each in dated]
     with st.container(horizontal=True, vertical_alignment="center"):
         view = st.segmented_control(
             "View",
@@ -61,27 +62,32 @@ def draw_store(space: Workspace) -> None:
             "Search",
             key="search",
             bind="query-params",
-            placeholder="Search titles and ids",
+            placeholder="Search titles, or paste an id",
             icon=":material/search:",
             label_visibility="collapsed",
         )
-        draw_list(space, stored, query)
+        draw_list(space, dated, query)
     export_if_open(space.memory, stored)
 
 
-def draw_list(space: Workspace, stored: list[Listed], query: str) -> None:
-    wanted = query.strip().casefold()
-    matching = [each for each in stored if wanted in f"{each.name}\n{each.id}".casefold()]
+def is_found(stored: Listed, query: str) -> bool:
+    """Match any part of the name that the row shows. An id that a title hides must be whole."""
+    wanted = query.strip()
+    return wanted.casefold() in stored.name.casefold() or stored.id in (query, wanted)
+
+
+def draw_list(space: Workspace, stored: list[Dated], query: str) -> None:
+    matching = [each for each in stored if is_found(each.conversation, query)]
     if not stored:
         st.info("Nothing is stored yet. Import a transcript, or start talking in Chat.")
         st.page_link(links.CHAT, label="Go to Chat", icon=":material/forum:")
     elif not matching:
-        st.info("No title or id holds that text.")
+        st.info("No title holds that text. To look inside conversations, use **Search messages**.")
 
     rows = st.container(gap="xsmall")
-    for each in paged(matching, PAGE, "page"):
+    for each in paged_in_place(matching, PAGE, f"page:{query!a}"):
         with rows:
-            draw_row(each, space)
+            draw_row(each.conversation, each.talked_at, space)
 
 
 with st.container(key="outcome"):  # Always there, so that what follows keeps its place.

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from memory_core.analysis.transfer import import_all, preview
+from memory_core.analysis.transfer import count_in_words, import_all, preview
 from memory_core.cli.shared import (
     File,
     PolicySpec,
@@ -73,8 +73,9 @@ def _list(reading: Reading, picks: _Picks | None) -> None:
             day = each.started.date().isoformat() if each.started else ""
             opening = f"  ({excerpt(each.opening, 50)})" if each.opening else ""
             about = printable(each.title + opening)
-            print(f"{each.number:>6}  {each.messages:>8,}  {day:<10}  {about}")
-    print(f"{reading.format}: {counted(len(found), 'conversation')}. Nothing was stored.")
+            size = "profile" if each.is_profile else f"{each.messages:,}"
+            print(f"{each.number:>6}  {size:>8}  {day:<10}  {about}")
+    print(f"{reading.format}: {count_in_words(found)}. Nothing was stored.")
 
 
 def _import(reading: Reading, picks: _Picks | None, policy: str, url: str) -> None:
@@ -87,9 +88,15 @@ def _import(reading: Reading, picks: _Picks | None, policy: str, url: str) -> No
     for each in imported:
         why_not = ", expired and left out" if each.has_expired else ", already stored"
         note = "" if each.is_new else why_not
-        size = counted(each.messages, "message")
-        print(printable(f"{each.id}  {each.title} ({size}{note})"))
-    print(f"Imported {sum(each.is_new for each in imported):,} of {len(imported):,}.")
+        if each.is_profile:
+            print(printable(f"{each.title} (no conversation{note})"))
+        else:
+            print(printable(f"{each.id}  {each.title} ({counted(each.messages, 'message')}{note})"))
+    new = [each for each in imported if each.is_new]
+    if any(each.is_profile for each in imported):
+        print(f"Imported {count_in_words(new)}, of {count_in_words(imported)}.")
+    else:
+        print(f"Imported {len(new):,} of {len(imported):,}.")
     if policy != DEFAULT_POLICY and any(each.has_steps for each in imported):
         print("The file has its own steps, which were kept in place of --policy.", file=sys.stderr)
 

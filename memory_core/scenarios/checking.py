@@ -99,6 +99,11 @@ def needs_recording(policy: str) -> bool:
     return isinstance(parse_spec(policy), AsObserved)
 
 
+def is_for_an_application(scenario: Scenario) -> bool:
+    """Say whether it was written to be held against recordings, and not to test a policy."""
+    return any(map(needs_recording, scenario.policies))
+
+
 def check(
     scenario: Scenario,
     policy: str,

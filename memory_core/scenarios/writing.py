@@ -23,6 +23,7 @@ _NOTABLE = re.compile(
     r"|(?<=[a-z,] )[A-Z][a-z]{2,30}|(?<=[我名][叫字])是?[一-鿿]{2,3}"
 )
 _LONG_PAUSE_SECONDS = 3600
+_ABOUT_AN_APPLICATION = "It tests an application. Run it on a recording or a call log."
 
 
 class Wish(NamedTuple):
@@ -62,7 +63,7 @@ def scenario_text(past: Snapshot, wish: Wish) -> str:
     said = [m for m in past.messages if not m.damaged and m.turn <= (wish.turn or m.turn)]
     document: Json = {"name": wish.name}
     if past.state.spec == AsObserved.name:
-        document["about"] = "It tests an application. Run it on a recording or a call log."
+        document["about"] = _ABOUT_AN_APPLICATION
     document["policy"] = past.state.spec
     if said and said[0].kind == "system" and said[0].text.strip():
         document["system"] = said.pop(0).text
@@ -79,11 +80,31 @@ def scenario_text(past: Snapshot, wish: Wish) -> str:
             *steps,
         ]
     if wish.turn is None:
-        steps += [{"filler": wish.filler}] * bool(wish.filler) + [{"user": wish.question}]
+        steps += _new_question(wish)
     last = max(index for index, step in enumerate(steps) if "user" in step)
     steps[last].pop("assistant", None)
     steps[last]["expect"] = wish.expect
     document["steps"] = steps[: last + 1]
+    return _as_yaml(document)
+
+
+def new_scenario_text(fact: str, policies: Sequence[str], wish: Wish) -> str:
+    """Write a scenario in which the user tells `fact`, talks of other things, and then asks."""
+    document: Json = {"name": wish.name}
+    if AsObserved.name in policies:
+        document["about"] = _ABOUT_AN_APPLICATION
+    document["policy"] = list(policies) if policies[1:] else policies[0]
+    document["steps"] = [{"user": fact}, *_new_question(wish)]
+    document["steps"][-1]["expect"] = wish.expect
+    return _as_yaml(document)
+
+
+def _new_question(wish: Wish) -> list[Json]:
+    filler: list[Json] = [{"filler": wish.filler}] if wish.filler else []
+    return [*filler, {"user": wish.question}]
+
+
+def _as_yaml(document: Json) -> str:
     return yaml.dump(document, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=10**9)
 
 

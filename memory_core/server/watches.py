@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Path
+from fastapi import APIRouter, HTTPException, Path, Response
 from pydantic import BaseModel, Field
 
 from memory_core.hosting.watching import Watch, checked_watch
@@ -52,7 +52,15 @@ def get_watch(name: Name, caller: Caller) -> Recording:
     for watch in caller.space.watches.all():
         if watch.name == name:
             return _shown(watch)
-    raise HTTPException(404, f"No call has passed through /watch/{name}/v1.")
+    raise _unknown(name)
+
+
+@router.delete("/{name}", status_code=204)
+def delete_watch(name: Name, caller: Caller) -> Response:
+    """Erases the watch, and the conversations of all its recordings. A later call starts anew."""
+    if not caller.space.watches.delete(name, caller.space.delete):
+        raise _unknown(name)
+    return Response(status_code=204)
 
 
 @router.post("/{name}/recordings")
@@ -60,6 +68,10 @@ def start_a_new_recording(name: Name, caller: Caller) -> Recording:
     """Later calls go on from no earlier one. A recording without calls is used again."""
     caller.space.watches.start_recording(name)
     return get_watch(name, caller)
+
+
+def _unknown(name: str) -> HTTPException:
+    return HTTPException(404, f"No call has passed through /watch/{name}/v1.")
 
 
 def _shown(watch: Watch) -> Recording:

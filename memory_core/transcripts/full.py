@@ -38,6 +38,11 @@ def full_line(transcript: Transcript) -> str:
     return to_portable_json({**line, "sha256": checksum(line)})
 
 
+def is_lone_profile(transcript: Transcript) -> bool:
+    """Say whether this line of an export is no conversation, but a profile that has none."""
+    return not transcript.messages and "profile" in (transcript.log or {})
+
+
 def checksum(line: Json) -> str:
     """Of the values, so that spacing and encoding may change. The order of keys is in prompts."""
     content = {key: value for key, value in line.items() if key != "sha256"}

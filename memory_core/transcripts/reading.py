@@ -19,8 +19,9 @@ from memory_core.transcripts.detection import Detected, detect
 from memory_core.transcripts.format import Format, Placed, UnknownFormat
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.transcript import Transcript
-from memory_core.transcripts.unsupported import UnsupportedFormat
+from memory_core.transcripts.unsupported import UnsupportedFormat, check_opening
 
+_OPENING_BYTES = 2048
 _EMPTY = "conversations without messages"
 _OTHER_FILES = "other files in the ZIP"
 
@@ -55,7 +56,8 @@ class Reading:
     def _transcripts(self, notes: Notes) -> Iterator[Transcript]:
         with self._opened() as file:
             file.seek(0)
-            is_archive = file.read(4) in archive.SIGNATURES
+            check_opening(opening := file.read(_OPENING_BYTES), self.name)
+            is_archive = opening.startswith(archive.SIGNATURES)
             found = self._from_archive(file, notes) if is_archive else self._from_file(file, notes)
             yield from self._titled(warn_of_copies(_not_empty(found, notes), notes), notes)
         self.progress = 1.0

@@ -2,8 +2,10 @@
 that looks like them can misread them.
 """
 
+import re
 from typing import Any
 
+from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.transcripts.format import UnknownFormat
 from memory_core.transcripts.parts import parsed
@@ -12,6 +14,10 @@ _CLAUDE_MANIFEST = "the list of links that Claude.ai sends for an export"
 _OPENAI_FIELDS = {"role", "content", "name", "tool_calls", "tool_call_id"}
 _KOOG = "tool calls written as text, as in Koog's traces"
 _VERCEL = "the Vercel AI SDK's messages"
+_OUR_REPORTS = {
+    "Markdown export": re.compile(rb"# `.*`\r?\n\r?\n- Id: `"),
+    "CSV of steps": re.compile(rb"(\xef\xbb\xbf)?conversation,title,turn,step_in_turn,"),
+}
 
 
 class UnsupportedFormat(UnknownFormat):
@@ -25,6 +31,16 @@ class UnsupportedFormat(UnknownFormat):
         )
         super().__init__(f"{place} holds {what}: {advice}.")
         self.what = what
+
+
+def check_opening(opening: bytes, name: str) -> None:
+    """Refuse a file that begins as one of the exports that are only for people to read."""
+    for what, pattern in _OUR_REPORTS.items():
+        if pattern.match(opening):
+            raise InvalidInput(
+                f"{name} is Memory Lab's {what}, which holds too little to be imported; export "
+                "the conversations again in the full format."
+            )
 
 
 def check_record(record: Any, place: str) -> None:

@@ -17,6 +17,7 @@ from memory_core.json_data import Json
 from memory_core.messages import counted
 from memory_core.scenarios.transcripts import TITLES, sample_bytes
 from memory_core.transcripts import Transcript, open_stream
+from memory_core.transcripts.full import is_lone_profile
 from memory_core.ui import teacher
 from memory_core.ui.frame import plain_errors, show_error
 from memory_core.ui.kept import Kept
@@ -184,9 +185,12 @@ def _class_file(path: Path) -> File:
 def _read(file: IO[bytes], name: str, progress: Progress | None) -> File:
     reading, transcripts = open_stream(file, name), []
     for transcript in reading:
-        transcripts.append(transcript)
+        if not is_lone_profile(transcript):
+            transcripts.append(transcript)
         if progress:
             progress(reading.progress, f"Reading {name}")
+    if not transcripts:
+        raise InvalidInput(f"{name} holds only profiles; import it on the Conversations page.")
     # A ZIP holds far more than its own size.
     size = max(file.seek(0, io.SEEK_END), 200 * sum(len(each.messages) for each in transcripts))
     return File(name, reading.format, reading.notes.sentences(), transcripts, size)

@@ -259,3 +259,29 @@ def test_without_an_endpoint_bad_input_is_refused_with_its_cause(client, path, b
     answer = client.post(path, content=body)
     assert (answer.status_code, cause in answer.json()["error"]["message"]) == (status, True)
     assert memory_of().conversations() == []
+
+
+def test_deleting_a_watch_erases_all_its_recordings_and_nothing_else(client):
+    def say(name, text):
+        asked = {"model": "any", "messages": [user(text)]}
+        client.post(f"/watch/{name}/v1/chat/completions", json=asked).raise_for_status()
+
+    def openings():
+        client.get("/api/v1/watches").raise_for_status()
+        return sorted(chat.history()[0].text for chat in memory_of().conversations())
+
+    say("shop", "First")
+    client.post("/api/v1/watches/shop/recordings")
+    say("shop.1", "Of a namesake")
+    say("shop", "Still queued")
+    other = bearer(key_for("other"))
+    client.headers.update(bearer(key_for("default")))
+    assert client.delete("/api/v1/watches/shop", headers=other).status_code == 404
+    assert client.delete("/api/v1/watches/shop").status_code == 204
+    assert client.delete("/api/v1/watches/shop").status_code == 404
+    assert openings() == ["Of a namesake"]
+
+    say("shop", "Afresh")
+    assert openings() == ["Afresh", "Of a namesake"]
+    again = client.get("/api/v1/watches/shop").json()
+    assert (again["recording"], again["calls"]) == (1, 1)

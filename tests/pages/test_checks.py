@@ -8,9 +8,10 @@ import pytest
 from memory_core import quoting_reader
 from memory_core.hosting import host
 from memory_core.hosting.host import current_host
+from memory_core.scenarios.checking import check
 from memory_core.scenarios.reading import read_path
 from memory_core.ui import kept
-from memory_core.ui.checks import shelf
+from memory_core.ui.checks import files, shelf
 from memory_core.ui.workspace import workspace
 from tests.checks.scenarios import ASK, EXAMPLE, OBSERVABLE
 from tests.mock_openai import KEY, MODEL
@@ -100,7 +101,7 @@ def test_an_upload_brings_its_transcript_and_reads_no_other_file(tmp_path):
     assert "no transcript named 'secret.json' here" in words(app)
     upload(app, a_yaml=f"steps:\n- transcript: logs/t.json\n{ASK}", t_json=chat)
     assert "1 passed" in words(app)
-    assert zipfile.ZipFile(io.BytesIO(shelf.zipped("mine"))).namelist() == [
+    assert zipfile.ZipFile(io.BytesIO(files.zipped_suite("mine", []))).namelist() == [
         "a.memory.yaml",
         "t.json",
     ]
@@ -175,6 +176,121 @@ def test_only_its_button_calls_a_real_model(saved, endpoint, monkeypatch):
 )
 def test_a_stale_link_to_a_check_gets_a_sentence(name):
     assert "The check of this link is gone" in words(visit("inspect", scenario=name))
+
+
+FOR_AN_APPLICATION = f"name: Of the shop\npolicy: as-observed\nsteps:\n{ASK}"
+
+
+def upload_zip(app, data):
+    app.file_uploader[0].set_value([("checks.zip", data, "application/zip")]).run()
+
+
+def zip_of(texts):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in texts.items():
+            archive.writestr(name, text)
+    return buffer.getvalue()
+
+
+def test_a_check_that_could_not_run_says_why():
+    shelf.add("shop.yaml", FOR_AN_APPLICATION.encode())
+    shown = words(visit("checks", suite="mine"))
+    assert "Not run. It tests an application" in shown
+    assert "fault of its own" not in shown
+    assert "memory-lab check shop.memory.yaml --observed CALL_LOG" in shown
+
+
+def test_downloads_hold_the_policies_that_the_page_ran(saved, tmp_path, monkeypatch):
+    offered = []
+    monkeypatch.setattr(
+        "streamlit.download_button", lambda _, data, name, **__: offered.append((name, data()))
+    )
+    assert "1 passed, 0 failed" not in words(visit("checks", suite="mine"))
+    assert offered[-1] == ("order.memory.yaml", EXAMPLE.encode())
+    visit("checks", suite="mine", policy=[HYBRID, "keep-all"])
+    (_, zipped), (name, data) = offered[-2:]
+    assert zipfile.ZipFile(io.BytesIO(zipped)).read(name) == data
+    (tmp_path / name).write_bytes(data)
+    [found] = read_path(tmp_path / name)
+    assert found.policies == (HYBRID, "keep-all")
+    assert check(found, HYBRID).passed
+    assert saved.read_text(encoding="utf-8") == EXAMPLE
+
+
+def test_download_all_uploads_again_with_its_transcripts(saved, tmp_path):
+    shelf.add("t.json", json.dumps([user("It is QX4471."), assistant()]).encode())
+    shelf.add("a.memory.yaml", f"steps:\n- transcript: logs/t.json\n{ASK}".encode())
+    before, data = words(visit("checks", suite="mine")), files.zipped_suite("mine", [])
+    alone = files.download_of(shelf.sheets("mine")[0], [])
+    zipfile.ZipFile(io.BytesIO(alone)).extractall(tmp_path / "alone")
+    assert check(read_path(tmp_path / "alone" / "a.memory.yaml")[0], "keep-all").passed
+
+    for path in shelf.files():
+        path.unlink()
+    shelf.add("t.json", json.dumps([user("Another file of that name."), assistant()]).encode())
+    app = visit("checks", suite="mine")
+    for _ in range(2):
+        upload_zip(app, data)
+        assert "2 checks: 1 passed, 1 failed" in words(app)
+    assert "2 checks: 1 passed, 1 failed" in before
+
+
+def test_a_bad_file_in_a_zip_costs_no_other_and_none_leaves_the_folder():
+    app = visit("checks", suite="mine")
+    texts = {"../up/a.yaml": EXAMPLE, "__MACOSX/._a.yaml": "\0", "b.yaml": "steps: 3"}
+    upload_zip(app, zip_of(texts))
+    assert "b.yaml, line 1" in words(app)
+    assert [path.name for path in shelf.files()] == ["a.memory.yaml"]
+
+
+def test_a_zip_that_is_too_large_or_damaged_saves_nothing():
+    data = zip_of({"a.yaml": EXAMPLE, "t.txt": "x" * 3_000_000})
+    for sent, most, words_of_it in (
+        (data, 2 << 20, "over 1,000 files or 2 MB"),
+        (data[:-30], 9 << 20, "damaged or cut short"),
+    ):
+        [refusal] = files.Upload([files.File("c.zip", sent)], most).refusals
+        assert words_of_it in str(refusal)
+    assert shelf.files() == []
+
+
+def fill_new_check(app):
+    press(app, "New check")
+    press(app, "Save and run")
+    assert "It still needs what the user says, the question" in words(app)
+    assert shelf.files() == []
+    labelled(app.text_input, "The user says").set_value("Note: my locker is #0071")
+    labelled(app.text_input, "The question").set_value("Which locker is mine?")
+    labelled(app.text_input, "The prompt must contain").set_value("#0071")
+    press(app, "Save and run")
+    return read_path(shelf.folder() / "remembers-0071.memory.yaml")[0]
+
+
+def test_new_check_is_a_form_that_starts_from_the_chosen_policies():
+    app = visit("checks", suite="mine", policy=["keep-all", "window:max_messages=4"])
+    assert fill_new_check(app).policies == ("keep-all", "window:max_messages=4")
+    assert "2 checks: 1 passed, 1 failed" in words(app)
+
+
+def test_a_new_check_beside_a_recording_is_for_the_application(memory):
+    for text in ("Note: my locker is #0071", "Which locker is mine?"):
+        memory.conversation("c").send(text, quoting_reader)
+    app = visit("checks", suite="mine", conversation="c")
+    assert fill_new_check(app).policies == ("as-observed",)
+    assert "1 check: 1 passed" in words(app)
+
+
+def test_a_watch_runs_only_the_checks_of_an_application_until_asked(saved):
+    current_host().space("default").watches.start_recording("shop")
+    [link] = [x.proto for x in visit("watch").get("page_link") if "checks" in x.proto.label]
+    app = visit("checks", **dict(parse_qsl(link.query_string)))
+    assert "None of your checks is for an application" in words(app)
+    shelf.add("shop.yaml", FOR_AN_APPLICATION.encode())
+    for each in (app.run(), visit("checks", suite="mine", watch="shop")):
+        assert "1 check: 0 passed, 0 failed, 1 inconclusive" in words(each)
+        assert "Keeps the order number" not in words(each)
+    app.toggle(key="all_checks").set_value(True).run()
+    assert "2 checks" in words(app)
 
 
 def test_chat_saves_a_lane_as_a_check(memory):

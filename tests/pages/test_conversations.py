@@ -1,10 +1,11 @@
 import json
+import re
 import threading
 
 import pytest
 
 from benchmarks.large_import import write_export
-from memory_core import StoreError
+from memory_core import Memory, StoreError
 from memory_core.analysis.transfer import import_all
 from memory_core.engine import codec
 from memory_core.transcripts import Transcript
@@ -12,6 +13,7 @@ from memory_core.ui.conversations import exporting
 from memory_core.ui.conversations.job import Job, Stopped
 from tests.pages.conftest import labelled, press, visit, words
 from tests.talk import TOOLS, told, turns
+from tests.transfer.moving import exported, imported
 
 
 def test_an_empty_store_says_what_to_do():
@@ -30,10 +32,12 @@ def test_search_rename_and_delete(memory):
     labelled(app.text_input, "Title").set_value("<b>Seven</b>")
     press(app, "Save")
     assert memory.conversation("chat 7").title == "<b>Seven</b>"
+    assert "No title holds that text" in words(app)
+    app.text_input(key="search").set_value("chat 7").run()
     assert "<b>Seven</b>" in words(app)
 
     press(app, "Delete for good")
-    assert "No title or id holds that text" in words(app)
+    assert "No title holds that text" in words(app)
     assert len(memory.conversations()) == 24
 
 
@@ -78,8 +82,67 @@ def test_a_search_or_ticks_pick_and_nothing_is_stored_twice(memory):
     assert {chat.policy for chat in memory.conversations()} == {"keep-all"}
 
     app = uploading("again.jsonl", trips("Oslo", "Lima", "Lisbon"))
-    press(app, "Import all 3")
+    assert list(app.dataframe[0].value["In the store"]) == ["", *["✓ Already stored"] * 2]
+    press(app, "Import the 1 new")
     assert "Imported 1 conversation. The store already had 2." in words(app)
+    app = uploading("again.jsonl", trips("Oslo", "Lima", "Lisbon"))
+    assert labelled(app.button, "Already stored").disabled
+
+
+def test_a_lone_profile_is_not_listed_as_a_conversation(memory):
+    source = Memory()
+    source.conversation("c").add(turns(1))
+    source.profile("ines").add("Allergic to kiwi.")
+    app = uploading("all.jsonl", exported(source, "full"))
+    assert "1 conversation and 1 profile · 2 messages" in words(app)
+    assert list(app.dataframe[0].value["Title"]) == ["c"]
+    press(app, "Import 1 conversation and 1 profile")
+    assert "Imported 1 conversation and 1 profile." in words(app)
+    assert [line.text for line in memory.profile("ines").lines()] == ["Allergic to kiwi."]
+    assert "2 already stored" in words(uploading("all.jsonl", exported(source, "full")))
+
+
+def test_rows_go_by_their_last_message_and_each_log_is_read_once(memory, monkeypatch):
+    years = {"Rome": 2021, "Graz": 2024, "Bern": 2019, "Kyiv": 2023}
+    rows = (f"{name},user,Hi,{year}-06-15T12:00:00Z" for name, year in years.items())
+    imported(memory, "\n".join(["conversation_id,role,content,timestamp", *rows]), "old.csv")
+    app = visit("conversations")
+
+    def shown():
+        return re.findall(r"(\w+) Sliding window.*? (\d{4})-\d\d-", words(app.run()))
+
+    assert shown() == [("Graz", "2024"), ("Kyiv", "2023"), ("Rome", "2021"), ("Bern", "2019")]
+    [bern] = (chat for chat in memory.conversations() if chat.title == "Bern")
+    bern.rename("Basel")
+    bern.set_policy("window:max_tokens=900")
+    with monkeypatch.context() as patch:
+        patch.setattr(memory._journal.store, "read", lambda *_: pytest.fail("A log was read."))
+        assert shown()[-1] == ("Basel", "2019")
+    bern.add(turns(1))
+    assert shown()[0] == ("Basel", str(bern.history()[-1].created_at.astimezone().year))
+
+
+def test_deleting_the_last_pages_only_row_does_not_go_back_to_the_first(memory):
+    for number in range(21):
+        memory.conversation(f"chat {number:02}").add(turns(1))
+    app = visit("conversations")
+    app.session_state["page:''"] = 3
+    assert "chat 00" in words(app.run())
+    press(app, "Delete for good")
+    assert re.findall(r"chat (\d+)", words(app)) == [f"{n:02}" for n in range(10, 0, -1)]
+
+
+@pytest.mark.parametrize("format", ["markdown", "csv"])
+def test_an_export_that_cannot_be_imported_says_which_can(format):
+    (source := Memory()).conversation("c").add(turns(1))
+    assert "again in the full format" in words(uploading("c.txt", exported(source, format)))
+
+
+def test_a_search_passes_over_ids_that_titles_hide(memory):
+    memory.conversation("9cafe0").add(turns(1))
+    memory.conversation("9cafe0").rename("Taxes")
+    assert "Taxes" not in words(visit("conversations", search="cafe"))
+    assert "Taxes" in words(visit("conversations", search="9cafe0"))
 
 
 def test_pasted_text_is_previewed_and_imported(memory):
@@ -145,6 +208,8 @@ def test_the_export_dialog_says_what_each_format_leaves_out(memory):
     memory.conversation("c").add(turns(1), tools=TOOLS)
     app = visit("conversations")
     press(app, "Export")
+    assert app.radio(key="export_format").value == "full"
+    app.radio(key="export_format").set_value("openai").run()
     assert "OpenAI JSON Lines holds no titles" in words(app)
     app.radio(key="export_format").set_value("langchain4j").run()
     assert "tool definitions" in app.warning[0].value

@@ -14,7 +14,7 @@ from memory_core.models.embedders import LocalEmbedder
 from memory_core.scenarios.lessons.reading import shipped_files
 from memory_core.ui import kept, uploads
 from memory_core.ui.admission import Ticket
-from memory_core.ui.checks import shelf
+from memory_core.ui.checks import files, shelf
 from memory_core.ui.conversations.job import Job
 from memory_core.ui.downloads import sign_file_addresses
 from memory_core.ui.workspace import Workspace, workspace
@@ -155,7 +155,7 @@ def test_a_reply_is_its_tenants_and_ends_with_a_delete_over_http(slow_reply, sig
 def test_revoking_a_key_ends_its_replies_jobs_and_downloads(slow_reply):
     space, ann = slow_reply
     job = ann.ticket.carried(lambda: Job(lambda tick: until(lambda: tick(0))))()
-    download = ann.ticket.carried(lambda: shelf.zipped("mine"))
+    download = ann.ticket.carried(lambda: files.zipped_suite("mine", []))
     assert download()
     revoke_key(current_host().store, "ann")
     until(lambda: not ann.replies.job("c") and job.wait(0))
@@ -219,7 +219,7 @@ def test_a_store_that_is_down_is_said_and_can_be_tried_again(monkeypatch, sign_i
 
 def test_signing_out_ends_the_sessions_replies_and_downloads(slow_reply):
     space, ann = slow_reply
-    download = ann.ticket.carried(lambda: shelf.zipped("mine"))
+    download = ann.ticket.carried(lambda: files.zipped_suite("mine", []))
     current_host().door.sign_out(ann.ticket.cookie)
     until(lambda: not ann.replies.job("c"))
     assert (space.memory.conversations(), ann.replies.failure("c").unsent) == ([], ("Hello",))

@@ -168,7 +168,9 @@ def test_a_store_with_only_a_typed_line_is_backed_up(url, tmp_path):
     with Memory(url) as memory:
         memory.profile("klaus").add("Allergic to penicillin.")
     run("export", "--format", "full", "--output", saved, "--store", url)
-    assert b"Profile of klaus" in run("import", saved, "--store", other).stdout
+    assert b": 1 profile. Nothing was stored." in run("import", saved, "--list").stdout
+    said = run("import", saved, "--store", other).stdout.decode().splitlines()
+    assert said == ["Profile of klaus (no conversation)", "Imported 1 profile, of 1 profile."]
     with Memory(other) as memory:
         assert [line.text for line in memory.profile("klaus").lines()] == [
             "Allergic to penicillin."

@@ -160,7 +160,7 @@ FORMATS = {
     "markdown": ExportFormat(
         "Markdown",
         ".md",
-        "For people: each message, and when and why it left.",
+        "For people, not for importing: each message, and when and why it left.",
         "Markdown holds no images, files, metadata, tool definitions, summaries or whole prompts.",
         _markdown,
         r"# `.*`\n\n- Id: `",
@@ -168,7 +168,7 @@ FORMATS = {
     "csv": ExportFormat(
         "CSV of steps",
         ".csv",
-        "For spreadsheets: each step's tokens, evictions and problems.",
+        "For spreadsheets, not for importing: each step's tokens, evictions and problems.",
         "The CSV holds figures, and no message text.",
         _csv,
         BYTE_ORDER_MARK + "conversation,title,turn,step_in_turn,",
@@ -177,7 +177,7 @@ FORMATS = {
     "full": ExportFormat(
         "Memory Lab's full format",
         ".memory-lab.jsonl",
-        "Imports again with every step, summary, time to live and typed profile line.",
+        "Loses nothing: imports again with its titles, times, steps and profile lines.",
         "",
         _full,
         r'\{"format": "memory-lab", ',

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from memory_core.engine.conversation import Conversation, create, version_of
 from memory_core.engine.memory import Memory, starting_with
-from memory_core.engine.portable import Links, has_expired, place_for, restore, unpack
-from memory_core.errors import MemoryCoreError, StoreError
+from memory_core.engine.portable import Links, has_expired, is_new, place_for, restore, unpack
+from memory_core.errors import InvalidInput, MemoryCoreError, StoreError
 from memory_core.messages import counted
 from memory_core.transcripts import Transcript
+from memory_core.transcripts.full import is_lone_profile
 
 _MINUTE = 60_000_000
 
@@ -28,6 +29,8 @@ class Imported(NamedTuple):
     """False if the store already had it, or if it has expired."""
     has_expired: bool = False
     """True if its time to live ran out after its export, so that it was left out."""
+    is_profile: bool = False
+    """True for a profile that was exported without a conversation. Its `id` names nothing."""
 
 
 def import_all(
@@ -53,13 +56,14 @@ def import_all(
                 chat, store, expired = _prepared(memory, transcript, id, policy, links)
                 about = (chat.id, transcript.title, len(transcript.messages), has_steps(transcript))
                 # Listed first, so that an interruption during the commit takes this one back too.
-                done.append(Imported(*about, is_new=version_of(chat) is None))
+                is_free = version_of(chat) is None
+                done.append(Imported(*about, is_free, is_profile=is_lone_profile(transcript)))
                 if done[-1].is_new and not store():
-                    done[-1] = Imported(*about, is_new=False, has_expired=expired)
+                    done[-1] = done[-1]._replace(is_new=False, has_expired=expired)
             tick(len(done))
         links.finish()
     except BaseException as error:
-        if left := _take_back(memory, [each.id for each in done if each.is_new]):
+        if left := _take_back(memory, [x.id for x in done if x.is_new and not x.is_profile]):
             cause = f"{error} " * isinstance(error, MemoryCoreError)
             raise StoreError(
                 f"{cause}Up to {counted(left, 'conversation')} could not be taken back, and each "
@@ -67,6 +71,18 @@ def import_all(
             ) from error
         raise
     return done
+
+
+def is_stored(memory: Memory, transcript: Transcript, twins: Counter[str]) -> bool:
+    """Say whether an import would skip it. Go through a file in order, with one `twins`."""
+    ids = _ids(transcript, twins)
+    if transcript.log is None:
+        return version_of(memory.conversation(_chosen_id(memory, transcript, ids))) is not None
+    try:
+        unpacked = unpack(transcript.messages, transcript.times or (), transcript.log)
+    except InvalidInput:
+        return False  # The import says what is damaged, and the others can still be picked.
+    return not is_new(memory.conversation(place_for(memory, unpacked)), unpacked)
 
 
 def _take_back(memory: Memory, ids: list[str]) -> int:

@@ -6,7 +6,7 @@ needs a new version of that format.
 
 from memory_core.engine.portable.dumping import Dump, dump, dump_lone_profiles
 from memory_core.engine.portable.profiles import Links
-from memory_core.engine.portable.restoring import has_expired, place_for, restore, unpack
+from memory_core.engine.portable.restoring import has_expired, is_new, place_for, restore, unpack
 
 __all__ = [
     "Dump",
@@ -14,6 +14,7 @@ __all__ = [
     "dump",
     "dump_lone_profiles",
     "has_expired",
+    "is_new",
     "place_for",
     "restore",
     "unpack",

@@ -104,9 +104,7 @@ def restore(chat: Conversation, unpacked: Unpacked | LoneProfile, links: Links) 
     profiles = chat._core.profiles
     if isinstance(unpacked, LoneProfile):
         links.add_by_hand(profiles, unpacked.profile, unpacked.passages)
-        stored = profiles.view(unpacked.profile).stored
-        known = {*stored.removed, *(item.id for item in stored.items)}
-        return any(passage.id not in known for passage in unpacked.passages)
+        return is_new(chat, unpacked)
     if has_expired(chat, unpacked):
         if unpacked.log.owner is not None:  # What was typed outlives the conversation.
             links.add_by_hand(profiles, unpacked.log.owner, unpacked.log.passages)
@@ -128,6 +126,15 @@ def restore(chat: Conversation, unpacked: Unpacked | LoneProfile, links: Links) 
         return False
     links.add(chat, head, log, unpacked.records)
     return True
+
+
+def is_new(chat: Conversation, unpacked: Unpacked | LoneProfile) -> bool:
+    """Say whether the store lacks it. `chat` is the place that `place_for` chose."""
+    if not isinstance(unpacked, LoneProfile):
+        return version_of(chat) is None
+    stored = chat._core.profiles.view(unpacked.profile).stored
+    known = {*stored.removed, *(item.id for item in stored.items)}
+    return any(passage.id not in known for passage in unpacked.passages)
 
 
 def has_expired(chat: Conversation, unpacked: Unpacked | LoneProfile) -> bool:

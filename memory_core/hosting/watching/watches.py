@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from memory_core.engine.journal import new_version, tries
 from memory_core.engine.listing import Listed, listing
-from memory_core.engine.memory import Memory
+from memory_core.engine.memory import Memory, heads_of
 from memory_core.engine.relogging import recover, store_of
 from memory_core.errors import StoreError
 from memory_core.hosting.cards import Card, Cards, now
@@ -157,6 +157,28 @@ class Watches:
                     break
         return number
 
+    def delete(self, name: str, erase: Callable[[str], object]) -> bool:
+        """Delete a watch and the conversations of all its recordings. Return False if unknown.
+
+        `erase` deletes one conversation, with whatever else the process holds of it. The watch
+        goes last, so that a deletion which fails halfway can be tried again.
+        """
+        checked_watch(name)
+        self.require_stored()
+        if self._cards.get(name) is None:
+            return False
+        for id in self._conversation_ids(name):
+            erase(id)
+        with self._writing:
+            recover(self._store)
+            self._tapes.pop(name, None)
+            # The application may have gone on calling meanwhile.
+            for id in self._conversation_ids(name):
+                self._memory().conversation(id).delete()
+            if card := self._cards.get(name):
+                self._cards.delete(card)
+        return True
+
     @contextmanager
     def forgetting(self, id: str) -> Iterator[None]:
         """Around a conversation's deletion, so that no tape holds it or writes it back."""
@@ -168,6 +190,10 @@ class Watches:
             recover(self._store)
             self._tapes.pop(place.name, None)
             yield
+
+    def _conversation_ids(self, name: str) -> list[str]:
+        ids = (head.key.id for head in heads_of(self._memory()))
+        return [id for id in ids if (place := watch_of(id)) and place.name == name]
 
     def _work(self) -> None:
         pause = _FIRST_PAUSE_SECONDS

@@ -33,18 +33,28 @@ def members_to_read(archive: ZipFile, name: str) -> tuple[list[ZipInfo], int]:
     """In order, with the number of the others. Of an export, only its conversations: the rest
     repeats them or is private, as the address and telephone number in user.json are.
     """
-    members = [member for member in archive.infolist() if _is_users_file(member)]
+    members = users_files(archive)
     if "[Content_Types].xml" in archive.namelist() or "content.xml" in archive.namelist():
         raise InvalidInput(f"{name} is a workbook or a document; save it as CSV or plain text.")
     chosen = list(filter(is_exported, members)) or members
+    check_members(chosen, name)
+    return sorted(chosen, key=_natural_order), len(members) - len(chosen)
+
+
+def users_files(archive: ZipFile) -> list[ZipInfo]:
+    """List the members, without folders and what macOS adds."""
+    return list(filter(_is_users_file, archive.infolist()))
+
+
+def check_members(members: list[ZipInfo], name: str) -> None:
+    """Refuse members that are too large, or that cannot be unpacked safely."""
     # Reading stops at a member's declared size, so a false one gains nothing.
-    limits.check_size(sum(member.file_size for member in chosen), name, " once unzipped")
-    if any(member.flag_bits & _ENCRYPTED for member in chosen):
+    limits.check_size(sum(member.file_size for member in members), name, " once unzipped")
+    if any(member.flag_bits & _ENCRYPTED for member in members):
         raise InvalidInput(f"{name} is protected by a password; unzip it first.")
     # zipfile unpacks bzip2 and LZMA without a bound on memory.
-    if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in chosen):
+    if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
         raise InvalidInput(f"{name} is compressed by a method other than Deflate; unzip it first.")
-    return sorted(chosen, key=_natural_order), len(members) - len(chosen)
 
 
 def is_exported(member: ZipInfo) -> bool:

@@ -10,7 +10,12 @@ from memory_core.engine.memory import Memory
 from memory_core.engine.snapshot import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.policies.spec import parse_spec, spec_of
-from memory_core.scenarios.checking import NEEDS_RECORDING, Result, check_observed
+from memory_core.scenarios.checking import (
+    NEEDS_RECORDING,
+    Result,
+    check_observed,
+    is_for_an_application,
+)
 from memory_core.scenarios.observed import Observations, timelines_in
 from memory_core.scenarios.playing import Means
 from memory_core.ui.checks.runs import READER, Run, Spot
@@ -33,6 +38,10 @@ class Row(NamedTuple):
     @property
     def title(self) -> str:
         return self.sheet.scenarios[self.number - 1].name if self.number else self.sheet.name
+
+    @property
+    def is_for_an_application(self) -> bool:
+        return bool(self.number) and is_for_an_application(self.sheet.scenarios[self.number - 1])
 
     @property
     def key(self) -> str:

@@ -1,21 +1,20 @@
 """The row above the board. The URL holds what it chooses."""
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from memory_core.engine.arguments import new_id
 from memory_core.engine.listing import listing
-from memory_core.errors import InvalidInput, MemoryCoreError
+from memory_core.errors import InvalidInput
 from memory_core.hosting.watching import current_recordings, watch_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
-from memory_core.scenarios.checking import needs_recording
-from memory_core.scenarios.document import decoded
+from memory_core.scenarios.checking import is_for_an_application, needs_recording
 from memory_core.scenarios.reading import runnable
 from memory_core.ui import uploads
 from memory_core.ui.admission import is_admitted, ticket
 from memory_core.ui.checks import shelf
-from memory_core.ui.checks.board import Batch
-from memory_core.ui.checks.shelf import CLASSIC, MINE
+from memory_core.ui.checks.board import Batch, Row
+from memory_core.ui.checks.files import File, Upload
+from memory_core.ui.checks.shelf import ALL, APPLICATION, CLASSIC, MINE
 from memory_core.ui.discretion import told
 from memory_core.ui.frame import plain_errors, show_error
 from memory_core.ui.literal import distinct, in_markdown, plain
@@ -26,26 +25,16 @@ from memory_core.ui.workspace import Workspace
 _SUITES = {CLASSIC: "Classic suite", MINE: "My checks"}
 _RECORDINGS = ("conversation", "upload", "sample", RECORDING)
 _MOST_LISTED = 200
-_STARTER = """\
-name: Keeps the order number
-policy:
-  - window:max_tokens=300
-  - hybrid:max_tokens=300
-system: You are a support agent.
-steps:
-  - user: My order number is 0048213.
-    assistant: Thanks, noted.
-  - filler: 20  # turns of unrelated talk
-  - user: What is my order number?
-    expect:
-      prompt_contains: "0048213"
-      reply_contains: "0048213"
-"""
 
 
-def show_check(name: str, part: str = "Result") -> None:
-    st.query_params.update(suite=MINE, check=name, show=part.lower())
+def show_check(name: str) -> None:
+    """Open one of the user's checks, even if it is of a kind that is being left out."""
+    st.query_params.update(suite=MINE, check=name, show="result")
     st.query_params.pop("under", None)
+    scenarios = (x for sheet in shelf.sheets(MINE) if sheet.name == name for x in sheet.scenarios)
+    is_observing = any(kind in st.query_params for kind in _RECORDINGS)
+    if is_observing and not all(map(is_for_an_application, scenarios)):
+        st.query_params["checks"] = ALL
 
 
 def part_choice() -> str:
@@ -109,6 +98,27 @@ def recording_choice(space: Workspace) -> tuple[str, str] | None:
     return current
 
 
+def rows_to_observe(rows: list[Row]) -> list[Row]:
+    """Offer to include the checks of policies, and return the rows to hold against a recording.
+
+    A check of a policy says nothing of an application that never had its conversation, so it is
+    left out unless the user asks for it, or chose the recording and has no other kind.
+    """
+    others = [row for row in rows if row.number and not row.is_for_an_application]
+    if not others:
+        return rows
+    default = APPLICATION if any(row.is_for_an_application for row in rows) else ALL
+    st.session_state["all_checks"] = takes_all = st.query_params.get("checks", default) == ALL
+    st.toggle(
+        f"Policy checks too ({len(others):,})",
+        key="all_checks",
+        on_change=lambda: st.query_params.update(checks=APPLICATION if takes_all else ALL),
+        help="They were written to test a policy. Include them if you had the same conversation "
+        "with your application.",
+    )
+    return [row for row in rows if takes_all or not row.number or row.is_for_an_application]
+
+
 def policies_choice(own: list[str]) -> list[str]:
     """Empty if each scenario runs under its own."""
     chosen, own = [], [spec for spec in own if not needs_recording(spec)]
@@ -119,9 +129,7 @@ def policies_choice(own: list[str]) -> list[str]:
             st.toast(in_markdown(f"Part of this link was ignored. {error}"))
     label = f"Policies ({len(chosen)})" if chosen else "Policies"
     with st.popover(label, icon=":material/tune:"), st.container(width=560), plain_errors():
-        usual = shelf.sheets(CLASSIC)[0].scenarios[0].policies
-        known = list(dict.fromkeys([*chosen, *own, *(spec_of(parse_spec(x)) for x in usual)]))
-        specs = dict(zip(distinct([in_words(spec) for spec in known]), known, strict=True))
+        specs = policy_options([*chosen, *own])
         st.session_state["check_policies"] = [k for k, spec in specs.items() if spec in chosen]
         st.multiselect(
             "Run every check under",
@@ -135,6 +143,13 @@ def policies_choice(own: list[str]) -> list[str]:
                 _set_policies([*(chosen or own), runnable(added)])
                 st.rerun()
     return chosen
+
+
+def policy_options(specs: list[str]) -> dict[str, str]:
+    """Return these specs and then the classic suite's, each under its name in words."""
+    usual = shelf.sheets(CLASSIC)[0].scenarios[0].policies
+    known = list(dict.fromkeys([*specs, *(spec_of(parse_spec(each)) for each in usual)]))
+    return dict(zip(distinct([in_words(spec) for spec in known]), known, strict=True))
 
 
 def batch_choice(space: Workspace, checks: int) -> Batch:
@@ -156,13 +171,6 @@ def batch_choice(space: Workspace, checks: int) -> Batch:
     return batch or Batch()
 
 
-def new_button() -> None:
-    if st.button("New check", icon=":material/add:"):
-        with plain_errors():
-            show_check(shelf.add(shelf.name_for("my check"), _STARTER.encode()), "Edit")
-            st.rerun()
-
-
 def upload_button() -> None:
     # A new key after each upload empties the widget, so that it stays one button.
     key = f"checks_upload:{st.session_state.get('upload_count', 0)}"
@@ -171,52 +179,36 @@ def upload_button() -> None:
         if not is_admitted():
             return
         st.session_state["upload_count"] = st.session_state.get("upload_count", 0) + 1
-        # Scenarios last, since they may need a transcript.
-        files = sorted(filter(uploads.arrived, st.session_state[key] or ()), key=_is_yaml)
-        st.session_state["upload_remarks"] = [_taken(file) for file in files]
+        files = []
+        for file in filter(uploads.arrived, st.session_state[key] or ()):
+            files.append(File(file.name, file.getvalue()))
+            uploads.release(file.file_id)
+        upload = Upload(files, st.get_option("server.maxUploadSize") << 20)
+        if upload.call_log:
+            _observe(("upload", upload.call_log))
+        if upload.checks:
+            show_check(upload.checks[0])
+        refusals = [told(error, ticket().guest) for error in upload.refusals]
+        st.session_state["upload_remarks"] = refusals, upload.remarks
 
     with st.container(key="small_upload", width=90):
-        label = "Upload scenarios, transcripts that they name, or a call log"
+        label = "Upload checks or a ZIP of them, transcripts that they name, or a call log"
         st.file_uploader(
             label, None, True, key=key, on_change=receive, label_visibility="collapsed"
         )
 
 
 def draw_upload_remarks() -> None:
-    for is_refusal, sentence in st.session_state.pop("upload_remarks", ()):
-        if is_refusal:
-            show_error(sentence)
-        else:
-            st.toast(in_markdown(sentence))
-
-
-def _is_yaml(file: UploadedFile) -> bool:
-    return str(file.name).lower().endswith(shelf.YAML)
-
-
-def _taken(file: UploadedFile) -> tuple[bool, str]:
-    """Whether it was refused, and what became of it."""
-    uploads.release(file.file_id)
-    try:
-        if _is_yaml(file):
-            text = decoded(file.getvalue(), file.name)
-            if error := shelf.sheet_of(file.name, text).error:
-                raise InvalidInput(error)
-            show_check(name := shelf.add(shelf.collected_name(file.name), shelf.encoded(text)))
-            return False, f"{name} is among your checks."
-        digest = uploads.keep_upload(file, file.name)
-        if any(each.calls or each.log for each in uploads.file_of("upload", digest).transcripts):
-            _observe(("upload", digest))
-            return False, f"The checks are now held against {file.name}."
-        name = shelf.add(file.name, file.getvalue())
-        return False, f'Saved. A step "transcript: {name}" starts from it.'
-    except MemoryCoreError as error:
-        return True, told(error, ticket().guest)
+    refusals, remarks = st.session_state.pop("upload_remarks", ((), ()))
+    for sentence in refusals:
+        show_error(sentence)
+    for sentence in remarks:
+        st.toast(in_markdown(sentence))
 
 
 def _observe(recording: tuple[str, str] | None) -> None:
-    for kind in _RECORDINGS:
-        st.query_params.pop(kind, None)
+    for parameter in (*_RECORDINGS, "checks"):
+        st.query_params.pop(parameter, None)
     if recording:
         st.query_params[recording[0]] = plain(recording[1])
 

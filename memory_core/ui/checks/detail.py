@@ -1,16 +1,23 @@
 """One cell of the board: what was expected, what happened, and the way to Inspect."""
 
+import shlex
+from collections.abc import Sequence
+
 import streamlit as st
 
+from memory_core.counting import DEFAULT_COUNTER
 from memory_core.policies.spec import in_words
 from memory_core.scenarios.checking import NEEDS_RECORDING, SIMULATED, Result
 from memory_core.scenarios.judging import CAUSES, Verdict
 from memory_core.ui import links
+from memory_core.ui.admission import ticket
 from memory_core.ui.bubbles import note, warning_box
 from memory_core.ui.checks import shelf
 from memory_core.ui.checks.board import Cell, Row
+from memory_core.ui.checks.files import download_name, download_of
 from memory_core.ui.checks.verdicts import verdict_html
 from memory_core.ui.literal import in_html, plain
+from memory_core.ui.watch.recordings import RECORDING
 
 _MOST_SHOWN = 30
 _CHOOSE = (
@@ -47,14 +54,39 @@ def draw_result(row: Row, cell: Cell | None) -> None:
         st.html(verdict_html(verdict, sentence, result.place(verdict)))
         if verdict.conversation is not None and last != (last := verdict[3:5]):
             _draw_link(cell, verdict)
-    more = [f"And {len(told) - _MOST_SHOWN:,} more."] * (len(told) > _MOST_SHOWN)
-    st.html("".join(map(note, [*more, *result.notes, *[_basis(result)] * bool(result.runs)])))
+    more = [f"And {len(told) - _MOST_SHOWN:,} more."] if len(told) > _MOST_SHOWN else []
+    if remarks := [*more, *result.notes, *([_basis(result)] if result.runs else [])]:
+        st.html("".join(map(note, remarks)))
 
 
-def draw_download(row: Row) -> None:
-    """Not beside the editor, where it could miss what was just typed."""
-    data, name = shelf.encoded(row.sheet.text), shelf.download_name(row.sheet)
+def draw_download(
+    row: Row,
+    policies: Sequence[str],
+    recording: tuple[str, str] | None,
+    counter: str,
+    model: str | None,
+) -> None:
+    """Offer the check as it was run, with the command that gives the same result.
+
+    It is not drawn beside the editor, where it could miss what was just typed.
+    """
+    name, data = (
+        download_name(row.sheet),
+        ticket().carried(lambda: download_of(row.sheet, policies)),
+    )
     st.download_button("Download", data, name, icon=":material/download:", on_click="ignore")
+    if row.sheet.error:
+        return
+    command = ["memory-lab", "check", shelf.download_name(row.sheet)]
+    if recording and recording[0] in (RECORDING, "conversation"):
+        command += ["--observed", recording[1]]
+    elif recording or (row.is_for_an_application and not policies):
+        command += ["--observed", "CALL_LOG"]
+    if model:
+        command += ["--model", model]
+    if counter != DEFAULT_COUNTER:
+        command += ["--counter", counter]
+    st.html(f'<div class="ml-note">Run it with <code>{in_html(shlex.join(command))}</code></div>')
 
 
 def _basis(result: Result) -> str:

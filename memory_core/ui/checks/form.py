@@ -1,4 +1,4 @@
-"""The form behind "Save as check" and "Must remember this"."""
+"""The form behind "New check", "Save as check" and "Must remember this"."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -18,18 +18,28 @@ from memory_core.scenarios.observed import Observations
 from memory_core.scenarios.playing import Means
 from memory_core.scenarios.scenario import Scenario
 from memory_core.scenarios.steps import MOST_FILLER
-from memory_core.scenarios.writing import Wish, left_out, likely_turn, notable, scenario_text
+from memory_core.scenarios.writing import (
+    Wish,
+    left_out,
+    likely_turn,
+    new_scenario_text,
+    notable,
+    scenario_text,
+)
 from memory_core.ui import links
 from memory_core.ui.bubbles import note
 from memory_core.ui.checks import shelf
+from memory_core.ui.checks.controls import policy_options, show_check
 from memory_core.ui.checks.verdicts import verdict_html
 from memory_core.ui.clicks import Click, button
 from memory_core.ui.frame import plain_errors, stay_admitted
 from memory_core.ui.literal import distinct, plain
+from memory_core.ui.progress import go_on
 
 REMEMBER = "remember"
 
 _NEW_QUESTION = "A new question, at the end"
+_NEW_CHECK = "check_form:checks"
 _MOST_TURNS = 500
 _QUICK_MESSAGES = 600
 
@@ -81,6 +91,65 @@ def form_if_open(page: str, drafts: Callable[[], list[Draft]]) -> bool:
     return True
 
 
+def new_check_button(policies: list[str], is_observing: bool) -> None:
+    """Draw the button, and the form while it is open. It starts from what the page has chosen."""
+
+    def close() -> None:
+        st.session_state.pop(_NEW_CHECK, None)
+
+    @st.dialog("New check", width="medium", on_dismiss=close)
+    def dialog() -> None:
+        stay_admitted()
+        with plain_errors():
+            if name := _blank_form(policies, is_observing):
+                close()
+                go_on()
+                st.query_params.pop("policy", None)
+                show_check(name)
+                st.rerun()
+
+    if st.button("New check", icon=":material/add:"):
+        st.session_state[_NEW_CHECK] = True
+    if _NEW_CHECK in st.session_state:
+        dialog()
+
+
+def _blank_form(policies: list[str], is_observing: bool) -> str | None:
+    """Ask for a check that starts from no conversation. Once it is saved, return its name."""
+    fact = st.text_input("The user says", placeholder="My order number is 48213.").strip()
+    question, filler = _new_question(0 if is_observing else 20)
+    wanted, unwanted = _texts_to_seek("")
+    if is_observing:
+        specs = [AsObserved.name]
+    else:
+        options = policy_options(policies)
+        first = list(options)[: len(policies) or 1]
+        specs = [options[each] for each in st.multiselect("Policies", options, first)]
+    wish = _named_wish(wanted, unwanted)._replace(question=question, filler=filler)
+    needs = {
+        "what the user says": fact,
+        "the question": question,
+        "the text to look for": wish.expect,
+        "a policy": specs,
+    }
+    missing = [what for what, given in needs.items() if not given]
+    # Never disabled: a click must count even if it is what ends the typing in the last box.
+    remarks, is_pressed = st.container(), st.button("Save and run", type="primary")
+    if missing:
+        if is_pressed:
+            remarks.error(f"Nothing was saved. It still needs {', '.join(missing)}.")
+        return None
+    sheet = _checked_sheet(wish.name, new_scenario_text(fact, specs, wish))
+    return shelf.add(sheet.name, shelf.encoded(sheet.text)) if is_pressed else None
+
+
+def _checked_sheet(title: str, text: str) -> shelf.Sheet:
+    sheet = shelf.sheet_of(shelf.name_for(title), text)
+    if sheet.error:
+        raise InvalidInput(sheet.error)
+    return sheet
+
+
 def _form(drafts: list[Draft], seq: int | None) -> dict[str, str] | None:
     """Once the check is saved, its address in Checks."""
     if not drafts:
@@ -91,10 +160,7 @@ def _form(drafts: list[Draft], seq: int | None) -> dict[str, str] | None:
     past, wish = draft.past, _wish(draft, seq)
     if wish is None:
         return None
-    text = scenario_text(past, wish)
-    sheet = shelf.sheet_of(shelf.name_for(wish.name), text)
-    if sheet.error:
-        raise InvalidInput(sheet.error)
+    sheet = _checked_sheet(wish.name, scenario_text(past, wish))
     is_logged = past.state.spec == AsObserved.name and wish.turn is not None
     if len(past.messages) + 2 * wish.filler <= _QUICK_MESSAGES:
         _draw_outcome(sheet.scenarios[0], past, is_logged)
@@ -104,7 +170,7 @@ def _form(drafts: list[Draft], seq: int | None) -> dict[str, str] | None:
         st.html(note("It tests your application: run it against each new recording or call log."))
     if not st.button("Save and open in Checks", type="primary"):
         return None
-    name = shelf.add(sheet.name, shelf.encoded(text))
+    name = shelf.add(sheet.name, shelf.encoded(sheet.text))
     return {"suite": shelf.MINE, "check": name, **(draft.address if is_logged else {})}
 
 
@@ -119,20 +185,31 @@ def _wish(draft: Draft, seq: int | None) -> Wish | None:
     else:
         about = next(filter(notable, questions[:-1][:_MOST_TURNS]), None)
         guess = notable(about) if about else ""
-    left, right = st.columns(2)
-    wanted = left.text_input("The prompt must contain", plain(guess), placeholder="48213").strip()
-    unwanted = right.text_input("It must not contain", placeholder="Optional").strip()
+    wanted, unwanted = _texts_to_seek(guess)
     likely = likely_turn(draft.past, about, guess) if about else None
     turn, question, filler = _moment(questions, draft.turn or likely)
+    wish = _named_wish(wanted, unwanted)
+    if not wish.expect or not (turn or question):
+        st.html(note("Type a question." if wish.expect else "Type the text to look for."))
+        return None
+    return wish._replace(turn=turn, question=question, filler=filler)
+
+
+def _texts_to_seek(guess: str) -> tuple[str, str]:
+    """Ask what the prompt must contain, and what it must not."""
+    left, right = st.columns(2)
+    wanted = left.text_input("The prompt must contain", plain(guess), placeholder="48213")
+    return wanted.strip(), right.text_input("It must not contain", placeholder="Optional").strip()
+
+
+def _named_wish(wanted: str, unwanted: str) -> Wish:
+    """Ask whether the reply is checked too, and for the check's name."""
     in_reply = st.checkbox("Ask the same of the reply")
     name = f"Remembers {excerpt(wanted, 40)}" if wanted else f"Never sends {excerpt(unwanted, 40)}"
-    name = st.text_input("Name", placeholder=name if wanted or unwanted else "").strip() or name
-    if not (wanted or unwanted) or not (turn or question):
-        st.html(note("Type a question." if wanted or unwanted else "Type the text to look for."))
-        return None
+    typed = st.text_input("Name", placeholder=name if wanted or unwanted else "", key="check_name")
     expect: Json = {"prompt_contains": wanted, "prompt_lacks": unwanted}
     expect |= {"reply_contains": wanted, "reply_lacks": unwanted} if in_reply else {}
-    return Wish(name, {key: x for key, x in expect.items() if x}, turn, question, filler)
+    return Wish(typed.strip() or name, {key: text for key, text in expect.items() if text})
 
 
 def _moment(questions: list[Message], in_view: int | None) -> tuple[int | None, str, int]:
@@ -143,10 +220,14 @@ def _moment(questions: list[Message], in_view: int | None) -> tuple[int | None, 
     first = near.index(questions[at]) if near else 0
     if (label := st.selectbox("When the user says", [*turns, _NEW_QUESTION], first)) in turns:
         return turns[label], "", 0
+    return None, *_new_question(20)
+
+
+def _new_question(filler: int) -> tuple[str, int]:
+    """Ask for a question, and for how many turns of other talk come before it."""
     left, right = st.columns([2, 1])
     question = left.text_input("The question", placeholder="What is my order number?")
-    filler = right.number_input("After turns of other talk", 0, MOST_FILLER, 20)
-    return None, question.strip(), filler
+    return question.strip(), right.number_input("After turns of other talk", 0, MOST_FILLER, filler)
 
 
 def _draw_outcome(scenario: Scenario, past: Snapshot, is_logged: bool) -> None:

@@ -58,11 +58,18 @@ def grid_html(board: Board, chosen: tuple[int, int]) -> str:
 
 
 def tally(board: Board) -> str:
-    words = Counter(cell.result.word if cell.result else "" for cell in board.cells.values())
-    counts = f"{words['PASS']:,} passed, {words['FAIL']:,} failed"
-    counts += f", {words['ERROR']:,} could not run" * bool(words["ERROR"])
-    counts += f", {words['']:,} not run" * bool(words[""])
+    outcomes = Counter(_outcome(cell.result) for cell in board.cells.values())
+    rarer = [word for word in ("inconclusive", "could not run", "not run") if outcomes[word]]
+    counts = ", ".join(f"{outcomes[word]:,} {word}" for word in ("passed", "failed", *rarer))
     return f"{counted(len(board.cells), 'check')}: {counts}."
+
+
+def _outcome(result: Result | None) -> str:
+    if result is None:
+        return "not run"
+    if result.error is not None:
+        return "could not run"
+    return "passed" if result.passed else "inconclusive" if result.is_inconclusive else "failed"
 
 
 def _headings(columns: list[str]) -> list[str]:

@@ -1,9 +1,7 @@
 """The scenario files that the page offers: the classic suite, and the tenant's own folder."""
 
-import io
 import os
 import re
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -15,12 +13,15 @@ from memory_core.errors import InvalidInput, StoreError
 from memory_core.hosting.space import folder_of
 from memory_core.locations import data_folder, write_private
 from memory_core.scenarios.reading import SUFFIX, classic_files, read_scenarios, text_of_file
+from memory_core.scenarios.rewriting import file_name
 from memory_core.scenarios.scenario import Scenario
 from memory_core.transcripts import Transcript, read_file
 from memory_core.ui.admission import ticket
 from memory_core.ui.kept import Kept
 
 CLASSIC, MINE = "classic", "mine"
+APPLICATION, ALL = "application", "all"
+"""Which checks to hold against a recording, as the URL's parameter `checks` says it."""
 YAML = (".yaml", ".yml")
 
 
@@ -47,7 +48,7 @@ def sheets(suite: str) -> list[Sheet]:
     if suite == CLASSIC:
         return _classic()
     found = []
-    for path in (path for path in _files() if path.suffix.lower() in YAML):
+    for path in (path for path in files() if path.suffix.lower() in YAML):
         try:
             found.append(sheet_of(path.name, text_of_file(path)))
         except InvalidInput as error:
@@ -73,7 +74,7 @@ def _without_folder(error: InvalidInput) -> str:
 
 def _transcripts_stamp() -> tuple[object, ...]:
     """Changes when any file beside the scenarios does."""
-    others = (path for path in _files() if path.suffix.lower() not in YAML)
+    others = (path for path in files() if path.suffix.lower() not in YAML)
     return (folder(), *((path.name, path.stat().st_mtime_ns) for path in others))
 
 
@@ -115,17 +116,6 @@ def encoded(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
-def zipped(suite: str) -> bytes:
-    """Under names that pytest collects, with any transcripts."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for sheet in _classic() if suite == CLASSIC else ():
-            archive.writestr(download_name(sheet), sheet.text)
-        for path in _files() if suite == MINE else ():
-            archive.write(path, path.name)
-    return buffer.getvalue()
-
-
 def download_name(sheet: Sheet) -> str:
     return collected_name(sheet.name)
 
@@ -137,18 +127,18 @@ def collected_name(name: str) -> str:
 
 @cache
 def _classic() -> list[Sheet]:
-    files = classic_files().items()
-    return [Sheet(CLASSIC, name, text, read_scenarios(text, name)) for name, text in files]
+    texts = classic_files().items()
+    return [Sheet(CLASSIC, name, text, read_scenarios(text, name)) for name, text in texts]
 
 
-def _files() -> list[Path]:
+def files() -> list[Path]:
     return sorted(path for path in folder().glob("[!.]*") if path.is_file())
 
 
 def _transcripts(name: str) -> list[Transcript]:
     """Whoever can open the page can write a scenario, so it reads no file outside the folder."""
-    wanted = re.split(r"[/\\]", name)[-1]
-    path = next((path for path in _files() if path.name == wanted), None)
+    wanted = file_name(name)
+    path = next((path for path in files() if path.name == wanted), None)
     if path is None:
         raise InvalidInput(f"there is no transcript named {wanted!r} here; upload it too.")
     return read_file(path)

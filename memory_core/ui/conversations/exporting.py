@@ -14,6 +14,8 @@ from memory_core.ui.frame import plain_errors, stay_admitted
 from memory_core.ui.literal import in_markdown, plain
 
 _KEY = "exporting"
+# The default comes first, and is the format that loses nothing.
+_OFFERED = sorted(FORMATS, key=lambda name: name != "full")
 # Up to this many, the file is made as soon as a format is chosen.
 _QUICK_MESSAGES = 10_000
 
@@ -40,9 +42,9 @@ def _dialog(memory: Memory, one: Listed | None, stored: list[Listed]) -> None:
     st.html(one_line(subject))
     format = st.radio(
         "Format",
-        list(FORMATS),
+        _OFFERED,
         format_func=lambda name: FORMATS[name].title,
-        captions=[each.holds for each in FORMATS.values()],
+        captions=[FORMATS[name].holds for name in _OFFERED],
         key="export_format",
         label_visibility="collapsed",
     )

@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from memory_core.analysis.transfer import Imported, Previewed, import_all, preview
+from memory_core.analysis.transfer import Imported, Previewed, count_in_words, import_all, preview
 from memory_core.engine.memory import Memory
 from memory_core.errors import MemoryCoreError
 from memory_core.messages import counted
@@ -26,6 +26,7 @@ from memory_core.ui.policy_form import policy_form
 
 _KEY, _OUTCOME = "importing", "imported"
 _REPAINT_SECONDS = 0.2
+_MOST_NAMED = 5
 # The table's toolbar would cover the button above it.
 _STYLE = '<style>[data-testid="stElementToolbar"] { display: none; }</style>'
 
@@ -73,7 +74,7 @@ def draw_import(memory: Memory) -> None:
         with view.container():
             _heading(state, "Nothing is stored before you have seen a preview.")
             if reading := choose(state.key):
-                _begin(state, reading)
+                _begin(state, reading, memory)
 
 
 def _close() -> None:
@@ -89,10 +90,10 @@ def _heading(state: _Import, about: str) -> None:
         st.button("Cancel", on_click=_close)
 
 
-def _begin(state: _Import, reading: Reading) -> None:
+def _begin(state: _Import, reading: Reading, memory: Memory) -> None:
     def read(tick: Tick) -> list[Previewed]:
         found = []
-        for each in preview(reading):
+        for each in preview(reading, memory):
             found.append(each)
             tick(len(found))
         state.notes = reading.notes.sentences()
@@ -124,7 +125,9 @@ def _read(
             _heading(state, "It cannot be read, and nothing was stored.")
             raise
         messages = counted(sum(each.messages for each in found), "message")
-        about = f"{reading.format} · {counted(len(found), 'conversation')} · {messages}"
+        about = f"{reading.format} · {count_in_words(found)} · {messages}"
+        if stored := sum(each.is_stored for each in found):
+            about += f" · {stored:,} already stored"
         _heading(state, about)
         if state.failure:
             show_error(state.failure)
@@ -145,10 +148,13 @@ def _pick(state: _Import, found: list[Previewed]) -> set[int]:
         icon=":material/search:",
         label_visibility="collapsed",
     )
-    if shown := matching(found, query):
+    conversations = [each for each in found if not each.is_profile]
+    if shown := matching(conversations, query):
         draw_table(shown, state.ticked, f"table:{state.key}:{query}")
-    else:
+    elif conversations:
         st.info("No title or first question holds that text.")
+    is_narrowed = bool(state.ticked) or len(shown) < len(conversations)
+    profiles = _pick_profiles([each for each in found if each.is_profile], not is_narrowed)
     if all(each.has_steps for each in found):
         st.html(note("This file brings its own steps, which are stored as they are."))
     else:
@@ -159,13 +165,37 @@ def _pick(state: _Import, found: list[Previewed]) -> set[int]:
             if spec := policy_form("import", state.policy, "Use this policy"):
                 state.policy = spec
                 st.rerun()
-    picked = set(state.ticked) or {each.number for each in shown}
-    if state.ticked or len(shown) < len(found):
-        label = f"Import the {len(picked):,} {'ticked' if state.ticked else 'found'}"
-    else:
-        label = f"Import all {len(found):,}" if len(found) > 1 else "Import it"
-    is_pressed = bar.button(label, type="primary", key="import_picked", disabled=not picked)
-    return picked if is_pressed else set()
+    picked = [each for each in found if each.number in state.ticked] or shown
+    how = "ticked" if state.ticked else "found" if is_narrowed else ""
+    label, picked = _button_label(picked, profiles, how), picked + profiles
+    is_idle = all(each.is_stored for each in picked)
+    is_pressed = bar.button(label, type="primary", key="import_picked", disabled=is_idle)
+    return {each.number for each in picked} if is_pressed else set()
+
+
+def _pick_profiles(profiles: list[Previewed], by_default: bool) -> list[Previewed]:
+    """Offer the profiles that were exported without a conversation, and return those wanted."""
+    new = [each for each in profiles if not each.is_stored]
+    if not new:
+        return []
+    more = f" and {len(new) - _MOST_NAMED:,} more" if len(new) > _MOST_NAMED else ""
+    titles = in_markdown(", ".join(each.title for each in new[:_MOST_NAMED]))
+    label = f"Include what was saved without a conversation: {titles}{more}"
+    return new if st.checkbox(label, by_default) else []
+
+
+def _button_label(picked: list[Previewed], profiles: list[Previewed], how: str) -> str:
+    """Say what a press would store. `how` is "ticked" or "found", or empty for the whole file."""
+    new = [each for each in picked if not each.is_stored]
+    if profiles:
+        return f"Import {count_in_words(new + profiles)}"
+    if not new and (picked or not how):
+        return "Already stored"
+    if len(new) < len(picked):
+        return f"Import the {len(new):,} new"
+    if how:
+        return f"Import the {len(new):,} {how}"
+    return f"Import all {len(new):,}" if len(new) > 1 else "Import it"
 
 
 def _store(
@@ -187,13 +217,15 @@ def _store(
     except MemoryCoreError as error:
         state.failure = f"{told(error, ticket().guest)} Nothing was imported."
     else:
-        new = sum(each.is_new for each in imported)
+        new = [each for each in imported if each.is_new]
         expired = sum(each.has_expired for each in imported)
-        sentence = f"Imported {counted(new, 'conversation')}."
-        if known := len(imported) - new - expired:
+        sentence = f"Imported {count_in_words(new)}."
+        if known := len(imported) - len(new) - expired:
             sentence += f" The store already had {known:,}."
         if expired:
             sentence += f" Left out {expired:,} that had expired."
+        if any(not each.is_profile for each in new):
+            sentence += " The list goes by each one's last message, so old ones are further down."
         st.session_state[_OUTCOME] = [sentence, *state.notes]
         _close()
     st.rerun()

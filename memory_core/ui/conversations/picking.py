@@ -19,13 +19,15 @@ def draw_table(shown: list[Previewed], ticked: set[int], key: str) -> None:
     """Keeps the numbers in `ticked` up to date. Those that a search hides stay as they are."""
     columns: dict[str, list[object]] = {
         "Title": [plain(each.title) for each in shown],
+        "In the store": ["✓ Already stored" if each.is_stored else "" for each in shown],
         "Messages": [each.messages for each in shown],
         # Text, since a file's times may lie beyond the years that a table's dates can hold.
         "Started": [each.started.date().isoformat() if each.started else "" for each in shown],
         "First question": [plain(each.opening) for each in shown],
     }
-    if not any(columns["Started"]):
-        del columns["Started"]
+    for optional in ("In the store", "Started"):
+        if not any(columns[optional]):
+            del columns[optional]
     rows = [row for row, each in enumerate(shown) if each.number in ticked]
     event = st.dataframe(
         columns,
@@ -34,6 +36,7 @@ def draw_table(shown: list[Previewed], ticked: set[int], key: str) -> None:
         hide_index=True,
         column_config={
             "Title": st.column_config.TextColumn(width=330),
+            "In the store": st.column_config.TextColumn(width=125),
             "Messages": st.column_config.NumberColumn(format="localized", width=80),
             "Started": st.column_config.TextColumn(width=90),
             "First question": st.column_config.TextColumn(width=640),

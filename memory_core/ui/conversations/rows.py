@@ -1,5 +1,7 @@
 """The store in a sentence, and a row for each conversation."""
 
+from datetime import datetime
+
 import streamlit as st
 
 from memory_core.engine.listing import Listed
@@ -26,18 +28,23 @@ def store_summary(url: str | None, stored: list[Listed]) -> str:
     return note(words)
 
 
-def draw_row(stored: Listed, space: Workspace) -> None:
+def _local_time(time: datetime) -> str:
+    """Write it in the server's zone, unless a file's time is too near the calendar's ends."""
+    shown = time.astimezone() if 1970 < time.year < 3000 else time
+    return f"{shown:%Y-%m-%d %H:%M}"
+
+
+def draw_row(stored: Listed, talked_at: datetime, space: Workspace) -> None:
     chat, key = space.memory.conversation(stored.id), ascii(stored.id)
     figures = (
         f"{in_words(stored.policy)} | {counted(stored.turns, 'turn')} · "
         f"{counted(stored.messages, 'message')} · {counted(stored.tokens, 'token')}"
     )
     figures += "" if stored.owner is None else f" · owned by {stored.owner}"
-    written = f"{stored.updated_at.astimezone():%Y-%m-%d %H:%M}"
     with st.container(border=True, horizontal=True, vertical_alignment="center", key=f"row_{key}"):
         st.html(
             one_line(stored.name, f"Id: {stored.id}")
-            + note(f"{stored.trouble or figures} · {written}")
+            + note(f"{stored.trouble or figures} · {_local_time(talked_at)}")
         )
         id = plain(stored.id)
         st.page_link(links.CHAT, label="Chat", icon=":material/forum:", query_params={"lane": id})

@@ -8,13 +8,20 @@ from memory_core.ui.kept import Kept
 from memory_core.ui.live import patiently
 
 
+class Flaw(NamedTuple):
+    """One kind of problem that the prompt checker found in a conversation."""
+
+    code: str
+    prompts: int
+    first_turn: int
+
+
 class Glance(NamedTuple):
     dropped: int
     """The messages that the application has stopped sending, but for replaced system prompts."""
     first_turn: int | None
     """At which the first of them left."""
-    invalid: int
-    """Prompts."""
+    flaws: list[Flaw]
 
 
 _glances = Kept[Glance]("glances", 2000, of_conversations=True)
@@ -30,5 +37,13 @@ def _glance(chat: Conversation) -> Glance:
     return Glance(
         len({each.seq for each in gone}),
         min((each.turn for each in gone), default=None),
-        sum(bool(moment.problems) for moment in Timeline(past).moments),
+        _flaws(Timeline(past)),
     )
+
+
+def _flaws(timeline: Timeline) -> list[Flaw]:
+    turns: dict[str, list[int]] = {}
+    for moment in timeline.moments:
+        for problem in moment.problems:
+            turns.setdefault(problem.code, []).append(moment.step.turn)
+    return [Flaw(code, len(found), found[0]) for code, found in turns.items()]

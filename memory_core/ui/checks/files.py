@@ -1,0 +1,175 @@
+"""Download checks as files that give what the page showed, and take such files back."""
+
+import io
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from memory_core.errors import InvalidInput, MemoryCoreError
+from memory_core.scenarios.document import decoded
+from memory_core.scenarios.rewriting import (
+    file_name,
+    transcript_paths,
+    with_policies,
+    with_transcripts,
+)
+from memory_core.scenarios.scenario import Load
+from memory_core.transcripts.containers.archive import (
+    SIGNATURES,
+    check_members,
+    open_archive,
+    users_files,
+)
+from memory_core.ui import uploads
+from memory_core.ui.checks import shelf
+from memory_core.ui.checks.shelf import MINE, Sheet
+
+_MOST_IN_A_ZIP = 1000
+
+
+class File(NamedTuple):
+    name: str
+    data: bytes
+
+
+class Upload:
+    """Saves uploaded files among the user's checks, and keeps a record of what became of them."""
+
+    def __init__(self, files: Sequence[File], most_bytes: int) -> None:
+        """`most_bytes` limits what a ZIP may hold once it is unpacked."""
+        self.checks: list[str] = []
+        """The names under which scenario files were saved."""
+        self.call_log: str | None = None
+        """The digest of a call log to hold the checks against."""
+        self.remarks: list[str] = []
+        self.refusals: list[MemoryCoreError] = []
+        self._saved_as: dict[str, str] = {}
+        packed, loose = list[File](), list[File]()
+        for file in files:
+            with self._noting_refusals():
+                members = _members(file, most_bytes)
+                packed += members
+                loose += [] if members else [file]
+        everything = [*packed, *loose]
+        scenarios = [file for file in everything if _is_yaml(file.name)]
+        needed = {file.name for file in packed} | _transcripts_named_in(scenarios)
+        # Scenarios come last, since they may need a transcript.
+        for file in (file for file in everything if not _is_yaml(file.name)):
+            with self._noting_refusals():
+                self._take_transcript(file, file.name in needed)
+        for file in scenarios:
+            with self._noting_refusals():
+                self._take_scenario(file)
+        if self.checks[1:]:
+            self.remarks.append(f"{len(self.checks):,} files are among your checks.")
+        elif self.checks:
+            self.remarks.append(f"{self.checks[0]} is among your checks.")
+
+    @contextmanager
+    def _noting_refusals(self) -> Iterator[None]:
+        """Let one bad file cost no other."""
+        try:
+            yield
+        except MemoryCoreError as error:
+            self.refusals.append(error)
+
+    def _take_transcript(self, file: File, is_for_a_scenario: bool) -> None:
+        digest = uploads.keep_upload(io.BytesIO(file.data), file.name)
+        transcripts = uploads.file_of("upload", digest).transcripts
+        if not is_for_a_scenario and any(each.calls or each.log for each in transcripts):
+            self.call_log = digest
+            self.remarks.append(f"The checks are now held against {file.name}.")
+            return
+        self._saved_as[file.name] = name = shelf.add(file.name, file.data)
+        if not is_for_a_scenario:
+            self.remarks.append(f'Saved as a transcript. A step "transcript: {name}" uses it.')
+
+    def _take_scenario(self, file: File) -> None:
+        text = decoded(file.data, file.name)
+        # A transcript whose name was taken has got another, which its scenario must follow.
+        names = {path: file_name(path) for path in transcript_paths(text, file.name)}
+        moved = {path: self._saved_as.get(name, name) for path, name in names.items()}
+        text = with_transcripts(text, moved)
+        if error := shelf.sheet_of(file.name, text).error:
+            raise InvalidInput(error)
+        self.checks.append(shelf.add(shelf.collected_name(file.name), shelf.encoded(text)))
+
+
+def download_name(sheet: Sheet) -> str:
+    """Name one check's download, which is a ZIP if it needs transcripts beside it."""
+    stem = sheet.name.partition(".")[0]
+    return f"{stem}.zip" if _has_transcripts(sheet) else shelf.download_name(sheet)
+
+
+def download_of(sheet: Sheet, policies: Sequence[str]) -> bytes:
+    """Return the file that `download_name` names."""
+    scenario = File(shelf.download_name(sheet), _as_run(sheet, policies))
+    if not _has_transcripts(sheet):
+        return scenario.data
+    names = dict.fromkeys(map(file_name, transcript_paths(sheet.text, sheet.name)))
+    return _zipped([scenario, *(File(x, (shelf.folder() / x).read_bytes()) for x in names)])
+
+
+def zipped_suite(suite: str, policies: Sequence[str]) -> bytes:
+    """Return a ZIP of a suite's checks, with any transcripts."""
+    sheets = [sheet for sheet in shelf.sheets(suite) if not sheet.error]
+    if suite != MINE:
+        return _zipped([File(shelf.download_name(x), _as_run(x, policies)) for x in sheets])
+    files = {path.name: path.read_bytes() for path in shelf.files()}
+    files |= {sheet.name: _as_run(sheet, policies) for sheet in sheets}
+    return _zipped([File(*each) for each in files.items()])
+
+
+def _has_transcripts(sheet: Sheet) -> bool:
+    return any(isinstance(move.action, Load) for each in sheet.scenarios for move in each.moves)
+
+
+def _as_run(sheet: Sheet, policies: Sequence[str]) -> bytes:
+    """Write in the chosen policies, and name transcripts as the page found them: beside it."""
+    if sheet.error:
+        return shelf.encoded(sheet.text)
+    beside = {path: file_name(path) for path in transcript_paths(sheet.text, sheet.name)}
+    text = with_transcripts(sheet.text, beside)
+    return shelf.encoded(with_policies(text, policies) if policies else text)
+
+
+def _zipped(files: Sequence[File]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files:
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def _members(file: File, most_bytes: int) -> list[File]:
+    """Unpack a ZIP of checks. Return nothing for any other file, such as a zipped transcript."""
+    if not file.data.startswith(SIGNATURES):
+        return []
+    with open_archive(io.BytesIO(file.data), file.name) as archive:
+        members = users_files(archive)
+        if not any(_is_yaml(each.filename) for each in members):
+            return []
+        check_members(members, file.name)
+        if len(members) > _MOST_IN_A_ZIP or sum(x.file_size for x in members) > most_bytes:
+            limit = f"{_MOST_IN_A_ZIP:,} files or {most_bytes >> 20} MB"
+            raise InvalidInput(f"{file.name} holds over {limit}; split it.")
+        return [File(file_name(each.filename), _read(archive, each)) for each in members]
+
+
+def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """Unpack no more than the size that the ZIP declares, which is what was held to the limit."""
+    with archive.open(member) as opened:
+        return opened.read(member.file_size)
+
+
+def _transcripts_named_in(scenarios: Sequence[File]) -> set[str]:
+    names = set[str]()
+    for name, data in scenarios:
+        with suppress(InvalidInput):  # It is refused when its own turn comes.
+            names.update(map(file_name, transcript_paths(decoded(data, name), name)))
+    return names
+
+
+def _is_yaml(name: str) -> bool:
+    return name.lower().endswith(shelf.YAML)
