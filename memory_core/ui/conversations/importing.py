@@ -149,12 +149,14 @@ def _pick(state: _Import, found: list[Previewed]) -> set[int]:
         label_visibility="collapsed",
     )
     conversations = [each for each in found if not each.is_profile]
+    above_table = st.container()
     if shown := matching(conversations, query):
         draw_table(shown, state.ticked, f"table:{state.key}:{query}")
     elif conversations:
         st.info("No title or first question holds that text.")
     is_narrowed = bool(state.ticked) or len(shown) < len(conversations)
-    profiles = _pick_profiles([each for each in found if each.is_profile], not is_narrowed)
+    with above_table:
+        profiles = _pick_profiles([each for each in found if each.is_profile], not is_narrowed)
     if all(each.has_steps for each in found):
         st.html(note("This file brings its own steps, which are stored as they are."))
     else:
