@@ -16,6 +16,7 @@ from memory_core.ui.admission import admit, is_admitted, ticket
 from memory_core.ui.badge import badge_html
 from memory_core.ui.discretion import told
 from memory_core.ui.literal import in_markdown
+from memory_core.ui.live import reserve_timer_place
 from memory_core.ui.palette import FAULT, GREY, LOOKS
 from memory_core.ui.progress import Stopped
 from memory_core.ui.workspace import Workspace
@@ -63,6 +64,7 @@ def stylesheet() -> str:
 
 def run_framed(page: Callable[[], object]) -> None:
     """For an admitted guest. Anybody else sees only a request to sign in."""
+    reserve_timer_place()
     st.html(stylesheet())
     st.logo((files(__package__) / "logo.svg").read_text(encoding="utf-8"))
     with plain_errors():

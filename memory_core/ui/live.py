@@ -9,9 +9,11 @@ crossed the click's answer would put the old values back.
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import TypeVar
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from memory_core.engine.conversation import version_of
 from memory_core.engine.memory import heads_of
@@ -44,6 +46,18 @@ export default function ({ setTriggerValue }) {
 }
 """
 
+_timer_place: ContextVar[DeltaGenerator] = ContextVar("timer_place")
+
+
+def reserve_timer_place() -> None:
+    """Give the timer the same place on every page. Call it before anything else is drawn.
+
+    A tick can reach the server just after a click has changed the page. If the new page ended
+    with `st.stop()`, Streamlit still runs the old page's fragment, and draws it where it used to
+    be. Were anything but a container there, the browser would crash to a white page.
+    """
+    _timer_place.set(st.container(key="live"))
+
 
 def keep_up(stamp: Callable[[], object]) -> Callable[[], bool]:
     """Call it before reading what `stamp` stands for. Gives the test of whether that has changed.
@@ -68,7 +82,7 @@ def keep_up(stamp: Callable[[], object]) -> Callable[[], bool]:
             st.rerun()
         is_first = False
 
-    with st.container(key="live"):
+    with _timer_place.get():
         ask()
     return has_changed
 
