@@ -140,3 +140,31 @@ def test_the_docs_name_every_lesson_and_figure():
     figures = shipped("1-no-memory.yaml").outcomes[0].figures
     assert set(figures) == {"setting", *(f"a.{name}" for name in (*NUMBERS, *TEXTS))}
     assert [name for name in (*NUMBERS, *TEXTS) if f"`{name}`" not in DOCS] == []
+
+
+def meters(name, setting):
+    """The widths of each lane's frame (None without one) and bar, as shares of the panel."""
+    picture = picture_html(shipped(name), "try", setting)
+    pattern = (
+        r'(?:ln-room" style="width:([\d.]+)%"></div><div class=")?ln-used" style="width:(.*?)%'
+    )
+    return [
+        (float(frame) / 100 if frame else None, float(bar) / 100)
+        for frame, bar in re.findall(pattern, picture)
+    ]
+
+
+@pytest.mark.parametrize("name", ["4-system.yaml", "6-summaries.yaml", "7-recall.yaml"])
+def test_a_token_bar_is_full_at_its_printed_limit(name):
+    for setting, outcome in enumerate(shipped(name).outcomes):
+        share = outcome.figures["a.tokens"] / outcome.figures["a.limit"]
+        assert meters(name, setting) == [(1, pytest.approx(share, abs=0.001))]
+
+
+def test_bars_side_by_side_share_a_scale_in_the_unit_of_their_limits():
+    figures = shipped("3-tokens.yaml").outcomes[2].figures
+    (no_frame, whole), (frame, bar) = meters("3-tokens.yaml", 2)
+    assert (no_frame, whole) == (None, 1)
+    assert frame == pytest.approx(500 / figures["a.tokens"], abs=0.001)
+    assert bar == pytest.approx(figures["b.tokens"] / figures["a.tokens"], abs=0.001)
+    assert meters("5-tools.yaml", 1) == [(1, 1), (1, 0.5)]

@@ -1,3 +1,4 @@
+import html
 import re
 
 import pytest
@@ -35,7 +36,7 @@ def test_next_leads_through_every_lesson_and_back_to_the_overview_storing_nothin
         assert not app.error
         assert '<div class="ln-picture' in markup(app)
         assert not re.search(r"\{[ab]\.|claim is not borne out", words(app))
-        click(app, "next")
+        click(app, "end" if seen[-1] == ("9-cost", "try") else "next")
     steps = ("idea", "predict", "reveal", "try")
     assert seen == [(id, step) for id in shelf.shipped() for step in steps]
     assert len(seen) == 36
@@ -113,10 +114,13 @@ def test_every_word_of_a_lesson_can_come_from_its_file():
     text = EXAMPLE + "words:\n" + "".join(f"  {key}: §\n" for key in WORDS)
     own = set(re.findall(r"[A-Za-z]{2,}", EXAMPLE))
     app = upload(text)
-    for _ in range(4):
+    for name in ("next", "next", "next", "what_if"):
         shown = words(app) + " ".join(button.label for button in app.button)
         assert set(re.findall(r"[A-Za-z]{2,}", shown)) <= own
-        click(app, "next")
+        click(app, name)
+    # What if also shows filler, and the names of the policies that it adds.
+    shown = words(app) + " ".join(button.label for button in app.button)
+    assert not re.search("What if|Ask|Chat|Simulated|Reply|not sent|cost", shown)
 
 
 def test_a_lesson_s_text_is_shown_as_typed():
@@ -125,11 +129,11 @@ def test_a_lesson_s_text_is_shown_as_typed():
     for old in ("Pins", "A pinned turn", "The pin keeps", "Not pinned", "Pin what", "My door"):
         text = changed(old, f"a {typed} {old}", text)
     app = upload(text)
-    for _ in range(4):
+    for name in ("next", "next", "next", "what_if", "back"):
         assert typed in words(app)
         assert "<img" not in markup(app)
         assert not any(re.search(r"(?<!\\)[<!\[$]", button.label) for button in app.button)
-        click(app, "next")
+        click(app, name)
 
 
 def test_lessons_in_the_data_folder_are_listed_in_order_and_reread(home):
@@ -149,25 +153,80 @@ def test_lessons_in_the_data_folder_are_listed_in_order_and_reread(home):
     assert "Mended pins" in words(app.run())
 
 
-@pytest.mark.parametrize(
-    ("lesson", "policies"),
-    [
-        ("1-no-memory", ["window:max_messages=1", "summary", "recall", "keep-all"]),
-        ("4-system", ["langchain-trim:max_tokens=55", "langchain-trim:max_tokens=28", "su", "re"]),
-    ],
-)
-def test_what_if_stores_all_but_the_question_under_four_policies(memory, lesson, policies):
+def test_the_steps_are_tabs_that_can_be_clicked():
+    app = visit("learn", lesson="2-history")
+    assert "left after turn 4" in words(click(app, "step_reveal"))
+    assert address(app) == {"lesson": "2-history", "step": "reveal"}
+    assert app.button(key="learn_step_reveal").proto.type == "primary"
+    assert "How big is the window?" in words(click(app, "step_try"))
+
+
+def test_back_undoes_a_step_into_the_next_lesson_and_no_key_reaches_the_overview():
+    app = click(visit("learn", lesson="3-tokens", step="try"), "next")
+    assert address(click(app, "back")) == {"lesson": "3-tokens", "step": "try"}
+    assert visit("learn", lesson="1-no-memory").button(key="learn_back").disabled
+    for last in (visit("learn", lesson="9-cost"), upload(EXAMPLE)):
+        assert "learn_next" not in [button.key for button in click(last, "step_try").button]
+
+
+def panels(app, part):
+    """The text of one part of each of What if's panels."""
+    found = re.findall(rf'class="ln-{part}">(.*?)</div>(?:</div>|<div class="ln-rows)', markup(app))
+    return [" ".join(html.unescape(re.sub("<[^>]+>", " ", each)).split()) for each in found]
+
+
+def ask(app, question):
+    app.text_input[0].set_value(question)
+    return click(app, "ask")
+
+
+@pytest.mark.parametrize("lesson", shelf.shipped())
+def test_what_if_shows_four_named_policies_with_costs_and_differing_replies(lesson, memory):
     app = click(visit("learn", lesson=lesson, step="try"), "what_if")
-    chats = [memory.conversation(lane.id) for lane in app.session_state["lanes"]]
-    assert all(chat.policy.startswith(start) for chat, start in zip(chats, policies, strict=True))
-    assert not any(message.text.endswith("?") for chat in chats for message in chat.history())
+    assert len(set(panels(app, "name"))) == 4
+    assert not re.search(r"[{}]", " ".join(panels(app, "name")))
+    assert len(re.findall(r"such conversations cost \$\d", words(app))) == 4
+    sizes = re.findall(r"(\d+) tokens \(limit (\d+)\)", words(app).replace(",", ""))
+    assert all(int(tokens) <= int(limit) for tokens, limit in sizes)
+    if lesson == "7-recall":  # Its first question is the one that no search by words can answer.
+        ask(app, "What is my door code?")
+    assert len(replies := panels(app, "ending")) == 4
+    assert len(set(replies)) > 1
+    assert words(visit("learn", **address(app))) == words(app)
+    assert address(click(app, "back"))["step"] == "try"
+    assert memory.conversations() == []
 
 
-def test_what_if_calls_the_lessons_lanes_by_their_names():
-    app = click(visit("learn", lesson="5-tools", step="try"), "what_if")
-    assert "A: Drops single messages. B: Drops whole turns. Change" in words(app)
+def test_what_if_answers_the_rooms_question_under_the_same_policies():
+    app = visit("learn", lesson="7-recall", step="what-if", setting="3")
+    names = panels(app, "name")
+    ask(app, " What is my dog called? ")
+    assert address(app)["question"] == "What is my dog called?"
+    assert panels(app, "name") == names
+    assert ["Biscuit" in reply for reply in panels(app, "ending")] == [True, True, True, False]
+    assert "question" not in address(ask(app, ""))
+    assert app.text_input[0].value == "What is my door code?"
 
 
-def test_a_lesson_of_several_conversations_offers_no_what_if():
-    app = visit("learn", lesson="8-users", step="try", setting="4")
-    assert "learn_what_if" not in [button.key for button in app.button]
+def test_what_if_shows_a_question_as_typed_and_refuses_a_long_one():
+    typed = "<img src=x> {a.limit} {setting}?"
+    app = visit("learn", lesson="2-history", step="what-if", question=typed)
+    assert words(app).count(typed) >= 4
+    assert "<img" not in markup(app)
+    app = visit("learn", lesson="2-history", step="what-if", question="why " * 200)
+    assert "over 500 characters" in words(app)
+    assert app.text_input[0].value == "What is my order number?"
+
+
+def test_open_in_chat_stores_all_but_the_question_under_the_four_policies(memory):
+    app = click(visit("learn", lesson="2-history", step="what-if"), "chat")
+    chats = [memory.conversation(id) for id in app.query_params["lane"]]
+    assert [chat.policy.partition(":")[0] for chat in chats] == [
+        *("window", "window", "summary", "recall")
+    ]
+    assert {chat.history()[-1].text for chat in chats} == {"Green it is."}
+
+
+def test_a_lesson_of_several_conversations_cannot_be_opened_in_chat():
+    app = visit("learn", lesson="8-users", step="what-if")
+    assert "learn_chat" not in [button.key for button in app.button]

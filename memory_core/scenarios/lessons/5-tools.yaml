@@ -6,8 +6,8 @@ idea:
   - Both are sent back to the provider, the company that runs the model.
 
 question: >
-  Both windows hold {a.limit} messages, and there are now {a.history_messages}. The one on the
-  left simply drops the oldest. What happens to its prompt?
+  Both windows hold {a.limit} messages, and there are now {a.history_messages}. The first one
+  simply drops the oldest. What happens to its prompt?
 choices:
   - text: It works as usual.
     true_if: a.faults has none
@@ -27,7 +27,7 @@ control:
     - label: "{setting} messages"
       value: 5
       start: true
-      note: The left window keeps the result, but not its call.
+      note: The first window keeps the result, but not its call.
       claim: [a.prompt has In Leeds, a.prompt lacks find_parcel]
     - label: "{setting} messages"
       value: 6

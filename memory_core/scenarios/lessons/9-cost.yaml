@@ -47,6 +47,10 @@ lanes:
   b:
     name: Window of {b.limit} tokens
     policy: window:{setting}
+idea_steps: 2
 steps:
-  - filler: 40
-  - filler: 60
+  - user: My name is Klaus.
+    assistant: Nice to meet you!
+  - filler: 39
+  - filler: 59
+  - user: Before I go, what is my name?

@@ -29,6 +29,10 @@ class Bill(NamedTuple):
     uncached_cost: float
     bars: tuple[Bar, ...]
 
+    @property
+    def cached_percent(self) -> int:
+        return round(100 * self.cached / max(self.tokens, 1))
+
 
 def bill_of(timeline: Timeline, with_bars: bool) -> Bill:
     shapes, counter = Shapes(timeline.past.messages), make_counter(timeline.past.state.counter)

@@ -36,7 +36,7 @@ def figures_of(timeline: Timeline, watch: Sequence[str], bill: Bill) -> dict[str
         "summary_tokens": moment.tokens_by_kind.get("summary", 0),
         "recalled": len(step.prompt.recalled),
         "total_tokens": bill.tokens,
-        "cached_percent": round(100 * bill.cached / max(bill.tokens, 1)),
+        "cached_percent": bill.cached_percent,
         "cost": bill.cost,
         "uncached_cost": bill.uncached_cost,
     }

@@ -14,6 +14,7 @@ from memory_core.spans import covers
 
 _EVENTS: dict[type, str] = {Reopen: "reopen", Clear: "clear", Wait: "wait"}
 _LONGEST = 96
+_REJECTED = ("orphan_tool_result", "unanswered_call", "empty")
 
 
 class Row(NamedTuple):
@@ -51,6 +52,11 @@ class Scene(NamedTuple):
     max_tokens: int | None
     max_messages: int | None
     bill: Bill
+
+    @property
+    def rejections(self) -> list[str]:
+        """List the problems for which any provider would refuse the prompt."""
+        return [code for code in self.problems if code in _REJECTED]
 
 
 def scene_of(script: Script, played: Played, watch: Sequence[str], bill: Bill) -> Scene:

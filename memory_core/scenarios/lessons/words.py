@@ -16,6 +16,13 @@ WORDS = {
     "next": "Next",
     "next_lesson": "Next lesson",
     "what_if": "What if…?",
+    "what_if_asks": "What if the user asks…",
+    "ask": "Ask",
+    "open_in_chat": "Open in Chat",
+    "what_if_note": (
+        "Simulated, with example prices. The quoting reader answers: it is not a language model, "
+        "and only quotes its prompt."
+    ),
     "idea": "Idea",
     "predict": "Predict",
     "reveal": "Reveal",
@@ -67,6 +74,7 @@ WORDS = {
     "chart": "Tokens in each prompt",
     "turn": "turn {turn}",
     "cached": "cached: {share}% of the price",
+    "cached_share": "{share}% of all its tokens are cached",
     "uncached": "full price",
     "cost": "1,000 such conversations cost",
     "dollars": "${cost}",

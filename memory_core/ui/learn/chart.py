@@ -31,7 +31,7 @@ def cost_html(
             "ln-panel",
             div("ln-name", in_html(name)),
             _plot(say, scene, top, is_covered),
-            _cost(say, scene.bill, dearest, is_covered),
+            bill_html(say, scene.bill, dearest, is_covered),
         )
         for name, scene in zip(names, scenes, strict=True)
     ]
@@ -68,7 +68,8 @@ def _column(say: Wording, bar: Bar, top: int, is_covered: bool) -> str:
     return f'<div title="{hint}">{pieces}</div>'
 
 
-def _cost(say: Wording, bill: Bill, dearest: float, is_covered: bool) -> str:
+def bill_html(say: Wording, bill: Bill, dearest: float, is_covered: bool = False) -> str:
+    """Draw the cost, with a bar that is full at `dearest`."""
     amount = "?" if is_covered else say("dollars", cost=f"{bill.cost:,.2f}")
     bar = "" if is_covered else f'<i style="width:{bill.cost / dearest:.1%}"></i>'
     return div("ln-cost", f"<span>{say('cost')}</span><b>{amount}</b>", div("ln-track", bar))

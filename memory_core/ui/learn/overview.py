@@ -56,8 +56,7 @@ def take_upload() -> None:
 
 def _card(id: str, run: Run, number: str) -> str:
     lesson = run.lesson
-    rows = run.outcomes[lesson.start].scenes[0].history[:_MOST_MARKS]
-    marks = marks_html(rows, sum(row.tokens for row in rows))
+    marks = marks_html(run.outcomes[lesson.start].scenes[0].history[:_MOST_MARKS])
     title = f"<b>{in_html(lesson.title)}{' ✓' * (id in predictions())}</b>"
     words = div("ln-card-words", title, div("ln-about", in_html(lesson.about)))
     return div("ln-card", div("ln-number", number), words, marks)

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from memory_core.scenarios.lessons.costs import Bill
 from memory_core.scenarios.lessons.running import Run
 from memory_core.scenarios.lessons.scene import Row, Scene
-from memory_core.ui.learn.chart import cost_html
+from memory_core.scenarios.lessons.what_if import Lane
+from memory_core.ui.learn.chart import bill_html, cost_html
 from memory_core.ui.learn.wording import Wording, div
 from memory_core.ui.literal import in_html
 
@@ -20,22 +22,18 @@ _COLOURS = {
 }
 _FEW = 4
 """So few rows leave room for larger type."""
-_REJECTED = ("orphan_tool_result", "unanswered_call", "empty")
 
 
 def picture_html(run: Run, step: str, setting: int) -> str:
     say, outcome, is_covered = Wording(run.lesson), run.outcomes[setting], step == "predict"
     scenes = run.opening if step == "idea" else outcome.scenes
     names = [outcome.fill(name) for name in run.lesson.lanes]
-    # One scale for every setting, so that the control is seen to move the bar.
-    every = (*run.opening, *(scene for each in run.outcomes for scene in each.scenes))
     if run.lesson.picture == "cost":
+        # One scale for every setting, so that the control is seen to move the bars.
+        every = (*run.opening, *(scene for each in run.outcomes for scene in each.scenes))
         return cost_html(say, names, scenes, scenes if step == "idea" else every, is_covered)
-    most = max(max(scene.tokens for scene in every), 1)
-    feet = [
-        ("" if is_covered else _size(say, scene, most)) + _reply(say, scene, is_covered)
-        for scene in scenes
-    ]
+    size = "none" if is_covered else run.lesson.size
+    feet = [_size(say, scene, scenes, size) + _reply(say, scene, is_covered) for scene in scenes]
     if run.lesson.picture == "lanes":
         panels = [
             div("ln-panel", div("ln-name", in_html(name)), _lane(say, scene, is_covered), foot)
@@ -48,13 +46,34 @@ def picture_html(run: Run, step: str, setting: int) -> str:
     return div(f"ln-picture{marks}{' ln-roomy' * (len(scenes[0].history) <= _FEW)}", *panels)
 
 
-def marks_html(rows: Sequence[Row], whole: int) -> str:
-    """A bar with a piece for each row, as wide as its share of `whole` tokens."""
+def what_if_html(say: Wording, lanes: Sequence[Lane]) -> str:
+    """Draw each lane's prompt, size, reply and cost, in rows that line up across the lanes."""
+    scenes = [lane.scene for lane in lanes]
+    dearest = max(scene.bill.cost for scene in scenes) or 1
+    panels = (
+        div(
+            "ln-panel ln-prompt",
+            div("ln-name", in_html(name)),
+            div("ln-rows", div("ln-list", _unsent(say, scene), *_folded(say, scene.prompt))),
+            _size(say, scene, scenes, "all"),
+            div("ln-ending", _reply(say, scene, is_covered=False)),
+            div("ln-bill", _cached(say, scene.bill), bill_html(say, scene.bill, dearest)),
+        )
+        for name, _, scene, _ in lanes
+    )
+    return div("ln-picture ln-marked ln-compared", *panels)
+
+
+def marks_html(rows: Sequence[Row]) -> str:
+    """Draw a bar with a piece for each row, as wide as its share of the tokens."""
+    whole, sizes = sum(row.tokens for row in rows), list[tuple[str, int]]()
+    for kind, run in groupby(rows, lambda row: row.kind):
+        tokens = [row.tokens for row in run]
+        # A hundred slivers of filler would be noise, so a run of it is one piece.
+        sizes += [(kind, each) for each in ([sum(tokens)] if kind == "talk" else tokens) if each]
     pieces = (
-        f'<i class="ml-{_COLOURS.get(row.kind, row.kind)}" style="width:{row.tokens / whole:.2%}">'
-        "</i>"
-        for row in rows
-        if row.tokens
+        f'<i class="ml-{_COLOURS.get(kind, kind)}" style="width:{size / whole:.2%}"></i>'
+        for kind, size in sizes
     )
     return div("ln-marks", *pieces)
 
@@ -78,6 +97,17 @@ def _lane(say: Wording, scene: Scene, is_covered: bool) -> str:
     place = held[-1] if held else len(rows)
     rows[place:place] = [row for row in scene.prompt if row.kind in _BLOCKS]
     return _rows(say, rows)
+
+
+def _unsent(say: Wording, scene: Scene) -> str:
+    """Draw one row for all the messages of which the prompt has nothing."""
+    count = sum(row.state in ("left", "not_sent") for row in scene.history)
+    return div("ln-rule", f"{say.messages(count)} {say('not_sent')}") if count else ""
+
+
+def _cached(say: Wording, bill: Bill) -> str:
+    """Say how much was cached, without which a shorter prompt's higher cost makes no sense."""
+    return div("ln-line", say("cached_share", share=bill.cached_percent)) if bill.cached else ""
 
 
 def _bare(say: Wording, rows: Sequence[Row]) -> list[Row]:
@@ -128,19 +158,35 @@ def _bubble(say: Wording, row: Row, text: str, tag: str) -> str:
     return div(classes, label, div("ln-said", f"<span>{text}</span>", tag and f"<i>{tag}</i>"))
 
 
-def _size(say: Wording, scene: Scene, most: int) -> str:
-    if say.lesson.size == "none":
+def _size(say: Wording, scene: Scene, beside: Sequence[Scene], size: str) -> str:
+    if size == "none":
         return ""
     messages, tokens = say.messages(scene.messages), say("tokens", count=scene.tokens)
     if scene.max_messages:
         messages += f" ({say('limit', count=scene.max_messages)})"
     # They travel inside other messages, so the count alone would disagree with the picture.
     messages += "".join(f" + {say(row.kind)}" for row in scene.prompt if row.kind in _BLOCKS)
-    if say.lesson.size == "messages":
+    if size == "messages":
         return div("ln-size", messages)
     if scene.max_tokens:
         tokens += f" ({say('limit', count=scene.max_tokens)})"
-    return div("ln-size", f"{messages} · <b>{tokens}</b>", marks_html(scene.prompt, most))
+    return div("ln-size", f"{messages} · <b>{tokens}</b>", _meter(scene, beside))
+
+
+def _meter(scene: Scene, beside: Sequence[Scene]) -> str:
+    """Draw the prompt in a frame that stands for its limit, on one scale with the scenes beside it.
+
+    The scale is in tokens, unless the only limits are in messages.
+    """
+    rows, limit, used = scene.prompt, scene.max_tokens, scene.tokens
+    scale = max(max(each.max_tokens or 0, each.tokens) for each in beside)
+    if any(each.max_messages for each in beside) and not any(each.max_tokens for each in beside):
+        rows = tuple(row._replace(tokens=1) for row in rows if row.kind not in _BLOCKS)
+        limit, used = scene.max_messages, scene.messages
+        scale = max(max(each.max_messages or 0, each.messages) for each in beside)
+    frame = f'<div class="ln-room" style="width:{limit / scale:.1%}"></div>' if limit else ""
+    fill = f'<div class="ln-used" style="width:{used / max(scale, 1):.1%}">{marks_html(rows)}</div>'
+    return div("ln-meter", frame, fill)
 
 
 def _reply(say: Wording, scene: Scene, is_covered: bool) -> str:
@@ -149,7 +195,7 @@ def _reply(say: Wording, scene: Scene, is_covered: bool) -> str:
         return div("ln-reply ln-unknown", heading, div("ln-line", "?"))
     if "too_large" in scene.problems:
         return div("ln-reply ln-fault", f"<b>✕ {say('too_large')}</b>")
-    if refused := [say(code) for code in scene.problems if code in _REJECTED]:
+    if refused := [say(code) for code in scene.rejections]:
         return div("ln-reply ln-fault", f"<b>✕ {say('rejected')}</b>", div("ln-line", refused[0]))
     warnings = "".join(div("ln-warning", f"⚠ {say(code)}") for code in scene.problems)
     return warnings + div("ln-reply ml-assistant", heading, div("ln-line", say.reply(scene.reply)))

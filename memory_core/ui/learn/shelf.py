@@ -82,9 +82,12 @@ def keep(data: bytes, name: str) -> str:
     return id
 
 
-def after(id: str) -> str | None:
-    ids = list(in_folder() if id.startswith((_CLASS, _FOLDER)) else shipped())
-    return ids[ids.index(id) + 1] if id in ids[:-1] else None
+def neighbours(id: str) -> tuple[str | None, str | None]:
+    """Return the lessons before and after this one, among the shipped or the folders' lessons."""
+    ids = [None, *(in_folder() if id.startswith((_CLASS, _FOLDER)) else shipped()), None]
+    if id not in ids:
+        return None, None
+    return ids[ids.index(id) - 1], ids[ids.index(id) + 1]
 
 
 # Unlike `Kept`, this makes a class that arrives at once wait for one play, and not start thirty.

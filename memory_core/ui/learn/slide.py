@@ -6,22 +6,28 @@ import streamlit as st
 
 from memory_core.scenarios.lessons.running import Run
 from memory_core.ui.learn import shelf
-from memory_core.ui.learn.address import STEPS, Place, go, predictions
-from memory_core.ui.learn.what_if import fits_a_lane, open_in_lanes
+from memory_core.ui.learn.address import STEPS, WHAT_IF, Place, go, predictions
+from memory_core.ui.learn.pictures import picture_html
 from memory_core.ui.learn.wording import Wording, div
 from memory_core.ui.literal import in_html, in_markdown
 
 
 def draw_heading(run: Run, place: Place) -> None:
+    """Draw the title, a tab for each step, and the way to the overview."""
     say, ids = Wording(run.lesson), list(shelf.shipped())
     number = f"{ids.index(place.id) + 1}. " if place.id in ids else ""
-    steps = "".join(
-        f"<li{' aria-current=step' * (step == place.step)}>{say(step)}</li>" for step in STEPS
-    )
-    title = f"<h1>{number}{in_html(run.lesson.title)}</h1>"
     with st.container(key="learn_top", horizontal=True, wrap=False, vertical_alignment="center"):
-        st.html(div("ln-heading", title, f"<ol>{steps}</ol>"))
-        label = in_markdown(run.lesson.words["lessons"])
+        st.html(f"<h1>{number}{in_html(run.lesson.title)}</h1>")
+        with st.container(key="learn_steps", horizontal=True, wrap=False, width="content"):
+            for step in STEPS:
+                st.button(
+                    say.label(step),
+                    key=f"learn_step_{step}",
+                    on_click=go,
+                    args=(place.id, step, place.setting if step == STEPS[-1] else None),
+                    type="primary" if step == place.step else "tertiary",
+                )
+        label = say.label("lessons")
         st.button(label, key="learn_home", on_click=go, icon=":material/apps:", type="tertiary")
 
 
@@ -32,7 +38,17 @@ def draw_falsehoods(run: Run) -> None:
     st.html(div("ln-false", f"<b>⚠ This lesson's claim is not borne out.</b> {first}{ending}"))
 
 
-def draw_words(run: Run, place: Place) -> None:
+def draw_slide(run: Run, place: Place) -> None:
+    """Draw all that is below the heading."""
+    with st.container(key="learn_slide", horizontal=True, wrap=False):
+        with st.container(key="learn_words"):
+            _draw_words(run, place)
+        with st.container(key="learn_picture"):
+            st.html(picture_html(run, place.step, place.setting))
+    _draw_foot(run, place)
+
+
+def _draw_words(run: Run, place: Place) -> None:
     lesson, say, fill = run.lesson, Wording(run.lesson), run.outcomes[run.lesson.start].fill
     chosen = predictions().get(place.id)
     choices = [f"{n}. {fill(each.text)}" for n, each in enumerate(lesson.choices, 1)]
@@ -53,26 +69,38 @@ def draw_words(run: Run, place: Place) -> None:
         _draw_control(run, place)
 
 
-def draw_foot(run: Run, place: Place) -> None:
-    words, index = run.lesson.words, STEPS.index(place.step)
-    back = (place.id, STEPS[index - 1]) if index else ()
-    if place.step != STEPS[-1]:
-        label, onward = words["reveal" if place.step == "predict" else "next"], STEPS[index + 1]
-        target: tuple[str, ...] = place.id, onward
-    elif following := shelf.after(place.id):
-        label, target = words["next_lesson"], (following,)
-    else:
-        label, target = words["lessons"], ()
+def _draw_foot(run: Run, place: Place) -> None:
+    """Draw Back and Next, which lead through all the lessons as through one deck of slides.
+
+    The keyboard presses only these two. Neither leads to the overview, where one more press
+    would start the first lesson.
+    """
+    say, index = Wording(run.lesson), STEPS.index(place.step)
+    before, after = shelf.neighbours(place.id)
+    back = (place.id, STEPS[index - 1]) if index else (before, STEPS[-1])
     with st.container(key="learn_foot", horizontal=True, wrap=False, vertical_alignment="center"):
-        st.button(f"← {in_markdown(words['back'])}", key="learn_back", on_click=go, args=back)
-        st.html(div("ln-reader", Wording(run.lesson)("reader")))
-        if place.step == STEPS[-1] and fits_a_lane(run.lesson.options[place.setting].scripts[0]):
-            what_if = in_markdown(words["what_if"])
-            if st.button(what_if, key="learn_what_if", icon=":material/view_column:"):
-                open_in_lanes(run.lesson, place.setting)
+        label = f"← {say.label('back')}"
+        st.button(label, key="learn_back", on_click=go, args=back, disabled=back[0] is None)
+        st.html(div("ln-reader", say("reader")))
+        if place.step != STEPS[-1]:
+            label = say.label("reveal" if place.step == "predict" else "next")
+            _draw_next(label, place.id, STEPS[index + 1])
+            return
         st.button(
-            f"{in_markdown(label)} →", key="learn_next", on_click=go, args=target, type="primary"
+            say.label("what_if"),
+            key="learn_what_if",
+            on_click=go,
+            args=(place.id, WHAT_IF, place.setting),
+            icon=":material/view_column:",
         )
+        if after:
+            _draw_next(say.label("next_lesson"), after, STEPS[0])
+        else:
+            st.button(f"{say.label('lessons')} →", key="learn_end", on_click=go, type="primary")
+
+
+def _draw_next(label: str, id: str, step: str) -> None:
+    st.button(f"{label} →", key="learn_next", on_click=go, args=(id, step), type="primary")
 
 
 def _draw_control(run: Run, place: Place) -> None:

@@ -1,72 +1,88 @@
-"""From a lesson to Chat: its conversation in four lanes, for a question from the room."""
-
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
+"""The What if view: a question from the room, answered under four policies side by side."""
 
 import streamlit as st
 
-from memory_core.errors import InvalidInput
-from memory_core.json_data import Json
-from memory_core.messages import readable
-from memory_core.policies.base import limits_of
-from memory_core.policies.spec import parse_spec, spec_of
-from memory_core.scenarios.lessons.lesson import Lesson, Script
-from memory_core.scenarios.playing import play
-from memory_core.scenarios.scenario import Filler, Say, Scenario, System
+from memory_core.engine.arguments import new_id
+from memory_core.engine.memory import starting_with
+from memory_core.scenarios.lessons.running import Run
+from memory_core.scenarios.lessons.what_if import (
+    Lane,
+    ask,
+    choose_lanes,
+    is_plain_chat,
+    own_question,
+    split_at_question,
+)
 from memory_core.ui import links
 from memory_core.ui.chat.lane import INPUT, TARGET
-from memory_core.ui.chat.lanes import LETTERS, FromLesson, new_lanes
+from memory_core.ui.learn.address import LONGEST_QUESTION, STEPS, WHAT_IF, Place, go
+from memory_core.ui.learn.pictures import what_if_html
+from memory_core.ui.learn.wording import Wording, div
 from memory_core.ui.literal import plain
 from memory_core.ui.workspace import workspace
 
 
-def fits_a_lane(script: Script) -> bool:
-    """Whether it is all messages of one conversation, with a question to ask again."""
-    actions = [move.action for move in script.moves]
-    says = [each for each in actions if isinstance(each, Say)]
-    return (
-        len({move.conversation for move in script.moves}) == 1
-        and all(isinstance(each, Say | Filler | System) for each in actions)
-        and all(say.user is not None and not say.pinned for say in says)
-    )
+def draw_what_if(run: Run, place: Place) -> None:
+    """Draw all that is below the heading. Only the button that opens Chat stores anything."""
+    lesson, say = run.lesson, Wording(run.lesson)
+    _draw_question(run, place)
+    lanes = _lanes(run, lesson.source, place.setting, place.question)
+    with st.container(key="learn_slide"), st.container(key="learn_lanes"):
+        st.html(what_if_html(say, lanes))
+    with st.container(key="learn_foot", horizontal=True, wrap=False, vertical_alignment="center"):
+        back = place.id, STEPS[-1], place.setting
+        st.button(f"← {say.label('back')}", key="learn_back", on_click=go, args=back)
+        st.html(div("ln-reader", say("what_if_note")))
+        if is_plain_chat(lanes[0].script) and st.button(
+            say.label("open_in_chat"), key="learn_chat", icon=":material/forum:"
+        ):
+            _open_in_chat(lesson.title, lanes)
 
 
-def open_in_lanes(lesson: Lesson, setting: int) -> None:
-    """The last question waits in the input, so that the class can predict before it is sent."""
-    scripts, memory = lesson.options[setting].scripts, workspace().memory
-    earlier, question = _conversation(scripts[0])
-    lanes = new_lanes(list(dict.fromkeys(_policies(scripts)))[: len(LETTERS)])
-    for lane in lanes if earlier else ():
-        chat = lane.chat(memory)
+def _draw_question(run: Run, place: Place) -> None:
+    say, own = Wording(run.lesson), own_question(run.lesson.options[place.setting].scripts[0])
+    # A key for each address, so that the box follows the browser's Back and Forward.
+    key = f"learn_question:{place!r}"
+
+    def submit() -> None:
+        typed = st.session_state[key].strip()
+        go(place.id, WHAT_IF, place.setting, "" if typed == own else typed)
+
+    with (
+        st.form("learn_form", border=False),
+        st.container(key="learn_asking", horizontal=True, wrap=False, vertical_alignment="center"),
+    ):
+        st.html(div("ln-ask", say("what_if_asks")), width="content")
+        st.text_input(
+            say.label("what_if_asks"),
+            plain(place.question or own)[:LONGEST_QUESTION],
+            max_chars=LONGEST_QUESTION,
+            key=key,
+            label_visibility="collapsed",
+            autocomplete="off",
+        )
+        st.form_submit_button(say.label("ask"), key="learn_ask", on_click=submit, type="primary")
+
+
+# Streamlit leaves `_run` out of the cache's key; the lesson's source stands for it.
+@st.cache_resource(show_spinner=False, max_entries=200)
+def _lanes(_run: Run, source: str, setting: int, question: str) -> tuple[Lane, ...]:
+    """Play the lanes once for everybody. The policies stay the same whatever is asked."""
+    if not question:
+        return choose_lanes(_run, setting)
+    return tuple(ask(lane, question) for lane in _lanes(_run, source, setting, ""))
+
+
+def _open_in_chat(title: str, lanes: tuple[Lane, ...]) -> None:
+    """Store the conversation under each policy, and leave the question in Chat's input."""
+    earlier, question = split_at_question(lanes[0].script)
+    policies = {new_id(): lane.script.policy for lane in lanes}
+    for id, policy in policies.items() if earlier else ():
+        chat = starting_with(workspace().memory, id, policy, None)
         chat.add(earlier)
-        chat.rename(lesson.title)
-    names = dict(zip(_policies(scripts), lesson.lanes, strict=False))
-    ids, address = {lane.id for lane in lanes}, st.query_params.to_dict()
-    origin = FromLesson(lesson.title, address, ids, names if len(names) > 1 else {})
-    st.session_state.update(lanes=lanes, from_lesson=origin)
+        chat.rename(title)
     st.session_state.update({INPUT: plain(question), TARGET: "All"})
-    st.switch_page(links.CHAT)
-
-
-def _conversation(script: Script) -> tuple[list[Json], str]:
-    """All that comes before the last user message, and its text."""
-    scenario = Scenario("", (script.policy,), script.moves, script.system)
-    [timeline] = play(scenario, script.policy).timelines.values()
-    messages = timeline.past.messages
-    last = next(message for message in reversed(messages) if message.kind == "user")
-    return [message.to_openai() for message in messages[: last.seq]], readable(last)
-
-
-def _policies(scripts: tuple[Script, ...]) -> Iterator[str]:
-    """The lesson's own; then the last of those with half its limit, with a summary, with recall."""
-    own = [parse_spec(script.policy) for script in scripts]
-    yield from map(spec_of, own)
-    named = zip(("max_tokens", "max_messages"), limits_of(own[-1]), strict=True)
-    if limits := {name: limit for name, limit in named if limit}:
-        with suppress(InvalidInput):  # Half may be less than the policy allows.
-            yield spec_of(replace(own[-1], **{k: -(-n // 2) for k, n in limits.items()}))
-        settings = ",".join(f"{name}={limit}" for name, limit in limits.items())
-        for name in ("summary", "recall", "window"):
-            yield spec_of(parse_spec(f"{name}:{settings}"))
-    yield "keep-all"
+    # Streamlit adds this address to the browser's history before it changes the page. With the
+    # lesson's place still in it, Back from Chat lands on the lesson.
+    address = {**st.query_params, "lane": [*policies], "policy": [*policies.values()]}
+    st.switch_page(links.CHAT, query_params=address)

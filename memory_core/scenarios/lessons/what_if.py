@@ -1,0 +1,130 @@
+"""A lesson's conversation under four policies, with a question that the class may choose."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from memory_core.errors import InvalidInput
+from memory_core.json_data import Json
+from memory_core.messages import readable
+from memory_core.policies.base import Policy, limits_of
+from memory_core.policies.spec import in_words, parse_spec, spec_of
+from memory_core.scenarios.lessons.costs import bill_of
+from memory_core.scenarios.lessons.lesson import Script
+from memory_core.scenarios.lessons.running import Run
+from memory_core.scenarios.lessons.scene import Scene, scene_of
+from memory_core.scenarios.playing import Played, play
+from memory_core.scenarios.scenario import Filler, Say, Scenario, System
+
+_LANES = 4
+_EXTREMES = ("keep-all", "window:max_messages=1")
+
+
+class Lane(NamedTuple):
+    """One of the policies compared, and what came of the question under it."""
+
+    name: str
+    script: Script
+    scene: Scene
+    always_fitted: bool
+    """False if some prompt was too large to send, so that the cost leaves it out."""
+
+
+def own_question(script: Script) -> str:
+    """Return the question that ends the script, or "" if it ends with something else."""
+    last = script.moves[-1].action
+    return (last.user or "") if isinstance(last, Say) else ""
+
+
+def choose_lanes(run: Run, setting: int) -> tuple[Lane, ...]:
+    """Play the lesson's own question under its policies and their most telling alternatives.
+
+    If the first four all end alike, the fourth gives way to a policy that ends otherwise.
+    """
+    option, outcome = run.lesson.options[setting], run.outcomes[setting]
+    lanes = [
+        _play_lane(outcome.fill(name) or in_words(script.policy), _unscripted(script), option.watch)
+        for name, script in zip(run.lesson.lanes, option.scripts, strict=True)
+    ]
+    script = lanes[-1].script
+    taken = {spec_of(parse_spec(lane.script.policy)) for lane in lanes}
+    played = (
+        _play_lane(in_words(spec), script._replace(policy=spec), option.watch)
+        for spec in dict.fromkeys(map(spec_of, _alternatives(run, parse_spec(script.policy))))
+        if spec not in taken
+    )
+    others = (lane for lane in played if lane.always_fitted)
+    lanes += islice(others, _LANES - len(lanes))
+    if len(endings := {_ending(lane) for lane in lanes}) == 1:
+        lanes[-1] = next((lane for lane in others if _ending(lane) not in endings), lanes[-1])
+    return tuple(lanes)
+
+
+def ask(lane: Lane, question: str) -> Lane:
+    """Play the lane again with `question` in place of the lesson's own, or after its last step."""
+    *earlier, last = lane.script.moves
+    if not own_question(lane.script):
+        earlier.append(last)
+    # Filler avoids the words that a step expects, so without them it would be other talk.
+    expect = last.action.expect if isinstance(last.action, Say) else ()
+    moves = (*earlier, last._replace(action=Say(question, expect=expect)))
+    return _play_lane(lane.name, lane.script._replace(moves=moves), watch=())
+
+
+def is_plain_chat(script: Script) -> bool:
+    """Tell whether the script is only the messages of one conversation, as Chat can hold them."""
+    actions = [move.action for move in script.moves]
+    says = [each for each in actions if isinstance(each, Say)]
+    return (
+        len({move.conversation for move in script.moves}) == 1
+        and all(isinstance(each, Say | Filler | System) for each in actions)
+        and all(say.user is not None and not say.pinned for say in says)
+    )
+
+
+def split_at_question(script: Script) -> tuple[list[Json], str]:
+    """Return a plain chat's messages before its last user message, and that message's text."""
+    [timeline] = _play(script).timelines.values()
+    messages = timeline.past.messages
+    last = next(message for message in reversed(messages) if message.kind == "user")
+    return [message.to_openai() for message in messages[: last.seq]], readable(last)
+
+
+def _alternatives(run: Run, own: Policy) -> Iterator[Policy]:
+    """Yield the policies to set beside `own`, the most closely related first."""
+    named = zip(("max_tokens", "max_messages"), limits_of(own), strict=True)
+    if limits := {name: limit for name, limit in named if limit}:
+        with suppress(InvalidInput):  # Half may be less than the policy allows.
+            yield replace(own, **{name: (limit + 1) // 2 for name, limit in limits.items()})
+        settings = ",".join(f"{name}={limit}" for name, limit in limits.items())
+        for name in ("summary", "recall", "window"):
+            with suppress(InvalidInput):
+                yield parse_spec(f"{name}:{settings}")
+    yield from (parse_spec(each.policy) for option in run.lesson.options for each in option.scripts)
+    yield from map(parse_spec, (*_EXTREMES, "summary:max_messages=1", "recall:max_messages=1"))
+
+
+def _unscripted(script: Script) -> Script:
+    """Leave the last reply to the reader, since a scripted one would be the same in every lane."""
+    *earlier, last = script.moves
+    if isinstance(last.action, Say):
+        last = last._replace(action=replace(last.action, assistant=None))
+    return script._replace(moves=(*earlier, last))
+
+
+def _ending(lane: Lane) -> str | None:
+    """Return the reply, or None if a provider would give none."""
+    return None if lane.scene.rejections else lane.scene.reply
+
+
+def _play_lane(name: str, script: Script, watch: tuple[str, ...]) -> Lane:
+    played = _play(script)
+    timeline = played.timelines[script.moves[-1].conversation]
+    scene = scene_of(script, played, watch, bill_of(timeline, with_bars=False))
+    return Lane(name, script, scene, not any(step.too_large for step in timeline.past.steps))
+
+
+def _play(script: Script) -> Played:
+    return play(Scenario("", (script.policy,), script.moves, script.system), script.policy)
