@@ -33,6 +33,7 @@ _SAVED = {
     "counter": str,
     "embedding_model": str,
     "parameters": str,
+    "had_key": bool,
 }
 
 
@@ -50,6 +51,8 @@ class Settings:
     tariffs: tuple[Tariff, ...] = TARIFFS
     parameters: str = ""
     """Further request parameters for `base_url`, as the JSON object that was typed."""
+    had_key: bool = False
+    """Whether `base_url` was last connected with a typed key, which a restart forgets."""
 
     @property
     def environment_key(self) -> str:
@@ -61,6 +64,12 @@ class Settings:
     def key(self) -> str:
         """What the endpoint is sent. A key that was read from a file often ends in a line break."""
         return (self.api_key or self.environment_key).strip()
+
+    @property
+    def lacks_key(self) -> bool:
+        """Whether a model was connected with a key that has since been forgotten."""
+        needs_key = self.had_key or self.base_url == OPENAI_URL
+        return bool(self.model_name) and needs_key and not self.key
 
     @cached_property
     def endpoint(self) -> OpenAIModel:
@@ -92,8 +101,11 @@ def load_settings(path: Path) -> Settings:
         settings = replace(settings, counter=DEFAULT_COUNTER)
     if os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL"):
         if (url := default_base_url()) != settings.base_url:  # The saved names are another's.
-            settings = replace(
-                settings, base_url=url, model_name="", embedding_model="", parameters=""
+            settings = Settings(
+                base_url=url,
+                timeout=settings.timeout,
+                counter=settings.counter,
+                tariffs=settings.tariffs,
             )
         name = os.environ.get("OPENAI_MODEL") or settings.model_name or _DEFAULT_MODEL
         settings = replace(settings, use_endpoint=True, model_name=name)
@@ -111,7 +123,8 @@ def save_settings(settings: Settings, path: Path) -> None:
     saved = {key: getattr(settings, key) for key in _SAVED}
     saved["prices"] = {t.name: {key: getattr(t, key) for key in EDITABLE} for t in settings.tariffs}
     if "@" in settings.base_url or "?" in settings.base_url:  # It may hold a password.
-        del saved["base_url"], saved["model_name"], saved["embedding_model"], saved["parameters"]
+        for key in ("base_url", "model_name", "embedding_model", "parameters", "had_key"):
+            del saved[key]
     try:
         write_private(path, [json.dumps(saved, indent=2).encode()])
     except OSError as error:

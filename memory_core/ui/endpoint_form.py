@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from memory_core.engine.memory import Memory
 from memory_core.errors import InvalidInput
@@ -35,40 +36,51 @@ def endpoint_form(space: Workspace) -> None:
     hint = "Needed" if preset == "OpenAI" else "Local servers need none"
     if draft.api_key or draft.environment_key:
         hint = "Set; type to replace it" if draft.api_key else "From OPENAI_API_KEY"
-    key = secret.text_input(
-        "API key",
-        type="password",
-        placeholder=hint,
-        key=f"key:{preset}",
-        autocomplete="off",
-        help="Held until the dashboard stops, and never written to disk.",
-    )
-    draft = replace(draft, api_key=key.strip() or draft.api_key)
+    elif is_saved and saved.lacks_key:
+        hint = "Type it again"
+    key = _key_field(secret, preset, url, hint) or draft.api_key
+    draft = replace(draft, api_key=key, had_key=bool(key))
+    is_forgotten = is_saved and saved.lacks_key and not key
+    if is_forgotten:
+        st.warning(
+            "The API key is never saved, so it has to be typed again after a restart. To avoid "
+            "that, set OPENAI_API_KEY and OPENAI_BASE_URL.",
+            icon=":material/key:",
+        )
 
     row, outcome = st.container(horizontal=True, vertical_alignment="bottom"), st.container()
     listed = st.session_state.setdefault("listed_models", {})
-    name_place = row.container()
+    name_place, name_key = row.container(), f"model:{preset}"
+    st.session_state.setdefault(name_key, plain(saved.model_name) if preset == saved_preset else "")
     if row.button("List models"):
         with outcome, plain_errors(), st.spinner("Asking the endpoint…"):
             listed[url] = [plain(name) for name in draft.endpoint.available_models()]
             st.success(f"The endpoint lists {counted(len(listed[url]), 'model')}.")
-    own = [saved.model_name] if is_saved and saved.model_name else []
-    names = listed.get(url, [])
-    names = list(dict.fromkeys([*own, *names] if not names or set(own) & set(names) else names))
-    name = name_place.selectbox(
-        "Model name", names, accept_new_options=True, placeholder="Type a name, or list them"
-    )
+            if listed[url] and not st.session_state[name_key]:
+                st.session_state[name_key] = listed[url][0]
+    # A list that also takes new names would drop one that is typed without Enter.
+    name = name_place.text_input("Model name", key=name_key, placeholder="Type it, or list them")
+    if listed.get(url):
+        outcome.selectbox(
+            "Listed models",
+            listed[url],
+            None,
+            key="listed_model",
+            placeholder="Choose one to fill in its name",
+            on_change=_fill_in_name,
+            args=(name_key,),
+        )
     timeout = row.number_input(
         "Timeout (seconds)", 1, 3600, min(max(saved.timeout, 1), 3600), width=150
     )
     parameters = st.text_input(
         "Request parameters",
-        saved.parameters if is_saved else "",
-        key=f"parameters:{url}",
+        saved.parameters if preset == saved_preset else "",
+        key=f"parameters:{preset}",
         placeholder=f"Optional JSON, such as {PARAMETERS_EXAMPLE}",
         help=f"Sent with every chat request to this endpoint. They add to {PARAMETERS_VARIABLE}.",
     )
-    draft = replace(draft, model_name=(name or "").strip(), timeout=timeout, parameters=parameters)
+    draft = replace(draft, model_name=name.strip(), timeout=timeout, parameters=parameters)
 
     with st.container(horizontal=True):
         use = st.button("Use this model", type="primary")
@@ -77,13 +89,42 @@ def endpoint_form(space: Workspace) -> None:
         if use or test:
             endpoint = draft.endpoint  # Refuses a bad URL or key before anything is saved.
             if not draft.model_name:
-                raise InvalidInput(f"Choose one of the models at {endpoint.host} first.")
-        if test:
+                raise InvalidInput(f"Type the name of a model at {endpoint.host}, or list them.")
+        if test or (use and is_forgotten):  # Only a call shows whether it still wants a key.
             with st.spinner("Waiting for the model…"):
                 st.success(in_markdown(_try_out(draft)))
         if use:
             space.change_settings(replace(draft, use_endpoint=True))
             st.rerun()
+
+
+def _key_field(place: DeltaGenerator, preset: str, url: str, hint: str) -> str:
+    """Draw the field for the API key, and return a key only if it was typed for this `url`."""
+    number = st.session_state.get(f"key_fields:{preset}", 0)
+    field = f"key:{preset}:{number}"
+    if not st.session_state.get(field):
+        st.session_state.pop(f"url_of:{field}", None)
+    elif url and st.session_state.setdefault(f"url_of:{field}", url) != url:
+        # A new field, since a click that is on its way would fill an emptied one again.
+        st.session_state[f"key_fields:{preset}"] = number + 1
+        field = f"key:{preset}:{number + 1}"
+        st.session_state["emptied_key"] = field
+    key = place.text_input(
+        "API key",
+        type="password",
+        placeholder=hint,
+        key=field,
+        autocomplete="off",
+        help="Sent only to this base URL, held until the dashboard stops, and never saved.",
+    )
+    if not key and st.session_state.get("emptied_key") == field:
+        st.warning("The base URL changed, so the key was removed. Type the key for the new one.")
+    return key.strip()
+
+
+def _fill_in_name(name_key: str) -> None:
+    if chosen := st.session_state["listed_model"]:
+        st.session_state.update({name_key: chosen, "listed_model": None})
 
 
 def _try_out(settings: Settings) -> str:

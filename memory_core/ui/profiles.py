@@ -1,5 +1,7 @@
 """The parts of the Profiles page."""
 
+import threading
+
 import streamlit as st
 
 from memory_core.engine.profiles import Profile, ProfileLine
@@ -8,6 +10,8 @@ from memory_core.ui.bubbles import note
 from memory_core.ui.frame import plain_errors
 from memory_core.ui.literal import in_html, plain
 from memory_core.ui.workspace import Workspace
+
+_adding = threading.Lock()
 
 
 def draw_line(profile: Profile, line: ProfileLine, space: Workspace) -> None:
@@ -41,11 +45,26 @@ def draw_line(profile: Profile, line: ProfileLine, space: Workspace) -> None:
 
 
 def draw_adding(profile: Profile) -> None:
+    """Draw the box for a new line, which keeps its text until that has been added."""
+    key = f"new_line:{profile.owner!a}"
+    if st.session_state.pop("line_added", False):
+        st.session_state[key] = ""
     with plain_errors():
-        with st.form("add", clear_on_submit=True, border=False), st.container(horizontal=True):
+        with st.form("add", border=False), st.container(horizontal=True):
             hint = "Add a line, such as: Prefers metric units"
-            text = st.text_input("New line", placeholder=hint, label_visibility="collapsed")
-            added = st.form_submit_button("Add", icon=":material/add:")
-        if added:
-            profile.add(text)
+            text = st.text_input(
+                "New line", key=key, placeholder=hint, label_visibility="collapsed"
+            )
+            is_submitted = st.form_submit_button("Add", icon=":material/add:")
+        if is_submitted and text.strip():
+            _add_once(profile, text)
+            st.session_state["line_added"] = True
             st.rerun()
+
+
+def _add_once(profile: Profile, text: str) -> None:
+    """Add a line unless it was added already, as by the first half of a double click."""
+    with _adding:
+        added = [line.text for line in profile.lines() if line.conversation is None]
+        if " ".join(text.split()) not in added:
+            profile.add(text)

@@ -183,3 +183,19 @@ def test_inspect_does_not_go_on_showing_a_line_that_another_process_erased(chat)
     text = words(visit("inspect", conversation="c"))
     assert "- erased" in text
     assert "peanuts" not in text
+
+
+def test_a_refused_line_stays_in_its_box_and_a_double_click_adds_one(memory):
+    profile = memory.profile("ines")
+    profile.add("Keeps bees")
+    app = visit("profiles")
+    labelled(app.text_input, "New line").set_value("long " * 200)
+    press(app, "Add")
+    assert "may have 500 characters" in words(app)
+    assert labelled(app.text_input, "New line").value == "long " * 200
+    # The second click comes with the text if it is quick, and without it if it is slow.
+    for text in ("Rides a tandem", "Rides a tandem", ""):
+        labelled(app.text_input, "New line").set_value(text)
+        press(app, "Add")
+        assert (labelled(app.text_input, "New line").value, len(app.error)) == ("", 0)
+    assert [line.text for line in profile.lines()] == ["Keeps bees", "Rides a tandem"]

@@ -1,3 +1,4 @@
+from memory_core.hosting import host
 from memory_core.hosting.settings import PRESETS, Settings, load_settings
 from memory_core.ui.workspace import workspace
 from tests.mock_openai import KEY
@@ -20,7 +21,7 @@ def test_list_test_and_use_an_endpoint_whose_key_is_never_written(endpoint, home
 
     labelled(app.text_input, "API key").set_value(KEY).run()
     press(app, "List models")
-    assert labelled(app.selectbox, "Model name").options == ["mock-large", "mock-small"]
+    assert labelled(app.selectbox, "Listed models").options == ["mock-large", "mock-small"]
     press(app, "Test connection")
     assert "It works" in words(app)
     assert not workspace().settings.use_endpoint
@@ -29,7 +30,8 @@ def test_list_test_and_use_an_endpoint_whose_key_is_never_written(endpoint, home
     assert workspace().settings.model.name == "mock-large"
     assert workspace().memory.conversations() == []
     assert all(KEY.encode() not in path.read_bytes() for path in home.iterdir())
-    assert load_settings(home / "settings.json") == Settings(False, endpoint.url, "mock-large")
+    saved = Settings(False, endpoint.url, "mock-large", had_key=True)
+    assert load_settings(home / "settings.json") == saved
 
 
 def test_request_parameters_are_checked_sent_and_saved_for_their_endpoint(
@@ -69,3 +71,47 @@ def test_a_spoilt_settings_file_gives_the_defaults(tmp_path):
     for content in ("{", "[1]", '{"counter": "x", "timeout": "y", "api_key": "z"}'):
         (tmp_path / "settings.json").write_text(content, encoding="utf-8")
         assert load_settings(tmp_path / "settings.json") == Settings()
+
+
+def connect(app, url):
+    app.segmented_control[0].set_value("Other").run()
+    labelled(app.text_input, "API key").set_value(KEY).run()
+    labelled(app.text_input, "Model name").set_value("mock-small").run()
+    labelled(app.text_input, "Base URL").set_value(url).run()
+
+
+def test_a_typed_key_is_not_sent_to_a_base_url_that_is_changed_afterwards(endpoint):
+    app = visit("settings")
+    connect(app, f"{endpoint.url}/elsewhere")
+    labelled(app.text_input, "Base URL").set_value(endpoint.url)
+    press(app, "Test connection")
+    assert "refused the API key" in words(app)
+    assert "the key was removed" in app.warning[0].value
+    labelled(app.text_input, "API key").set_value(KEY)
+    press(app, "Test connection")
+    assert "It works" in words(app)
+
+
+def test_after_a_restart_the_key_is_asked_for_again(endpoint):
+    app = visit("settings")
+    connect(app, endpoint.url)
+    press(app, "Use this model")
+    assert not app.warning
+    host.forget_host()
+    assert "mock-small needs its API key again" in words(visit("chat"))
+    app = visit("settings")
+    assert "typed again" in app.warning[0].value
+    press(app, "Use this model")
+    assert not workspace().settings.use_endpoint
+    labelled(app.text_input, "API key").set_value(KEY)
+    press(app, "Use this model")
+    assert (workspace().settings.use_endpoint, len(app.warning)) == (True, 0)
+
+
+def test_a_listed_model_fills_in_the_name(endpoint):
+    app = visit("settings")
+    connect(app, endpoint.url)
+    press(app, "List models")
+    assert labelled(app.text_input, "Model name").value == "mock-small"
+    labelled(app.selectbox, "Listed models").set_value("mock-large").run()
+    assert labelled(app.text_input, "Model name").value == "mock-large"
