@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from memory_core.ui.admission import is_admitted
-from memory_core.ui.chat.lane import INPUT, TARGET, act_on, draw_body, draw_header, follow
+from memory_core.engine.memory import profile_version
+from memory_core.ui.chat.lane import act_on, draw_body, draw_header, follow
 from memory_core.ui.chat.lane_dialog import lane_dialog
-from memory_core.ui.chat.lanes import LETTERS, current_lanes
+from memory_core.ui.chat.lanes import current_lanes
+from memory_core.ui.chat.message_box import lane_tabs, message_box
 from memory_core.ui.chat.saving import drafts_of
 from memory_core.ui.chat.toolbar import example_note, lesson_note, toolbar
 from memory_core.ui.chat.warming import warm_up
@@ -19,36 +20,23 @@ space = workspace()
 screen = st.container(key="screen", height=560, border=False, gap="xsmall")
 with screen:
     lanes = current_lanes()
+chats = [lane.chat(space.memory) for lane in lanes]
+message_box(chats, space)
+with screen:
     toolbar(lanes, space)
     example_note(lanes)
     lesson_note(lanes)
-chats = [lane.chat(space.memory) for lane in lanes]
-has_changed = keep_up(lambda: [conversation_stamp(space, chat.id) for chat in chats])
+    lane_tabs(len(lanes))
+owners = {chat.owner for chat in chats}
 
 
-def send() -> None:
-    """A callback runs before the page, so a quick next click cannot cut it off."""
-    if not is_admitted():
-        return
-    text, target = st.session_state[INPUT], st.session_state[TARGET]
-    for letter, chat in zip(LETTERS, chats, strict=False):
-        if text and target in ("All", letter):
-            st.session_state.pop(f"page:{chat.id}", None)
-            space.send(chat, [text])
-    if not space.settings.use_endpoint:
-        space.replies.wait_briefly(chat.id for chat in chats)
+def stamp() -> object:
+    """Return what changes whenever a lane's messages, its profile or the model does."""
+    profiles = [profile_version(space.memory, owner) for owner in owners]
+    return [conversation_stamp(space, chat.id) for chat in chats], profiles, space.settings
 
 
-targets = ["All", *LETTERS[: len(lanes)]]
-if st.session_state.get(TARGET) not in targets:
-    st.session_state[TARGET] = "All"
-with st.bottom, st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-    st.markdown("Send to", width="content")
-    st.segmented_control(
-        "Send to", targets, key=TARGET, required=True, label_visibility="collapsed"
-    )
-    st.chat_input("Type a message…", key=INPUT, on_submit=send)
-
+has_changed = keep_up(stamp)
 click = listen()
 running = []
 row = screen.container(key="lanes", horizontal=True, wrap=False, height="stretch", gap="xsmall")
@@ -58,7 +46,7 @@ for number, chat in enumerate(chats):
         draw_header(number, chat)
         if click and click.place == number:
             with plain_errors():
-                act_on(click, chat)
+                act_on(click, lanes, space)
         if live := draw_body(number, chat, space):
             running.append(live)
 

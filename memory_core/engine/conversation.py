@@ -400,7 +400,8 @@ def snapshot(chat: Conversation, last: int | None = None) -> Snapshot:
             records, owner = journal.records(opened.head, start), opened.head.owner
         except Deleted:
             continue
-        return Snapshot(opened.state, records, start, owner, chat._core.profiles.past_blocks(owner))
+        profile = chat._core.profiles.past_blocks(owner)
+        return Snapshot(opened.state, records, start, owner, profile, opened.head.origin)
     return Snapshot(journal.begin(None, chat._first_spec).state, [], owner=chat._owner)
 
 

@@ -124,10 +124,13 @@ class Snapshot:
         start: int = 0,
         owner: str | None = None,
         profile: Callable[[str], str] = str,
+        origin: int | None = None,
     ) -> None:
         """`profile` gives the block for a step's stored profile, as it reads today."""
         self.state = state
         self.owner = owner
+        self.origin = origin
+        """Tells this log from any other that had its id. None if it is not stored."""
         self.start = start
         self._records = [*records, *state.unsaved]
         self.messages = messages_in(records, start, state.size)
@@ -157,6 +160,12 @@ class Snapshot:
     def clears(self) -> list[int]:
         """The first seq after each clear."""
         return [record.seq for record in self._records if isinstance(record, Cleared)]
+
+    @property
+    def policy_changes(self) -> list[tuple[int, PolicySet]]:
+        """Each policy that was set, after the first seq that came under it."""
+        found = self.after_seqs()
+        return [(newest + 1, record) for newest, record in found if isinstance(record, PolicySet)]
 
     @property
     def evictions_per_turn(self) -> Counter[int]:

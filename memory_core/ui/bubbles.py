@@ -1,13 +1,16 @@
-"""Messages, meters and problems as HTML. All text passes through `in_html`."""
+"""Messages, meters and problems as HTML. All text passes through `in_html` or `markdown_html`."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from memory_core.analysis.checker import PROBLEMS, Problem
 from memory_core.counting import is_estimate
 from memory_core.edits import has_lost_text
-from memory_core.messages import Message, counted, data_of, readable
+from memory_core.json_data import Json
+from memory_core.messages import Message, calls_of, counted, data_of, readable
 from memory_core.reasoning import reasoning_of
 from memory_core.ui.literal import in_html
+from memory_core.ui.markdown import markdown_html
 from memory_core.ui.palette import LOOKS
 
 FOLD_AT = 260
@@ -15,6 +18,12 @@ _CHARACTERS_A_LINE = 60
 _MOST_SHOWN = 20_000
 _MOST_SEGMENTS = 60
 _LEADING = ("profile", "summary")
+# A source and its words, which is how the quoting reader answers: You said: "…"
+_QUOTATION = re.compile(r'[\w ]{1,40}(?:: "|：“).*["”]', re.DOTALL)
+# The finish reasons of OpenAI, Anthropic, Gemini and Bedrock, in lower case.
+_AT_LENGTH = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
+_BY_FILTER = {"content_filter", "content_filtered", "guardrail_intervened", "refusal", "safety"}
+_BY_FILTER |= {"recitation", "blocklist", "prohibited_content", "spii"}
 
 
 def bubble(
@@ -61,14 +70,26 @@ def message_bubble(
     seq: bool = False,
     fold_at: int | None = FOLD_AT,
     edit: str = "",
+    report: Json | None = None,
+    markdown: bool = False,
 ) -> str:
-    """`edit` names how it differs from the history's, if no policy of ours changed it."""
+    """Draw a stored message. With `markdown`, a model's reply is formatted.
+
+    `edit` names how it differs from the history's, if no policy of ours changed it. `report` is
+    that of the step which gave a reply, and shows whether the reply was cut off.
+    """
     about = "≈" if is_estimate(data_of(message)) else ""
     figures = f"turn {message.turn} · {about}{counted(message.tokens, 'token')}"
     figures = f"#{message.seq} · {figures}" if seq else figures
     if not edit and has_lost_text(message):
         edit = "masked" if message.kind == "tool" else "cut"
-    body = _folded(readable(message) or "(no text)", fold_at)
+    text, report = readable(message) or "(no text)", report or {}
+    if markdown and message.kind == "assistant" and not calls_of(data_of(message)):
+        body = reply_html(text, fold_at, is_from_model="model" in report)
+    else:
+        body = _folded(text, fold_at)
+    if ending := cut_off(report):
+        body += f'<div class="ml-cut-off">⚠ {ending}</div>'
     sent_reasoning = reasoning_of(data_of(message))
     if reasoning := sent_reasoning or reasoning_of(data_of(message.whole or message)):
         summary = f"<summary>Reasoning{'' if sent_reasoning else ', no longer sent'}</summary>"
@@ -77,6 +98,25 @@ def message_bubble(
         )
     figures = "" if message.damaged else figures
     return html_bubble(message.kind, body, figures, [*tags, edit], why, classes, action)
+
+
+def reply_html(text: str, fold_at: int | None = None, *, is_from_model: bool = False) -> str:
+    """Format a reply's Markdown. A quotation stays word for word, unless a model is its source."""
+    if not is_from_model and _QUOTATION.fullmatch(text):
+        return _folded(text, fold_at)
+    start, rest = _split(text, fold_at)
+    whole = markdown_html(start + rest)
+    if not rest:
+        return whole
+    return f'<details class="ml-folded"><summary>{markdown_html(start)}</summary>{whole}</details>'
+
+
+def cut_off(report: Json) -> str:
+    """Say what ended a step's reply early, or return "" if nothing did."""
+    reason = str(report.get("finish_reason")).lower()
+    if reason in _AT_LENGTH:
+        return "Cut off at the model's length limit."
+    return "Cut off by the provider's content filter." if reason in _BY_FILTER else ""
 
 
 def column(parts: Iterable[str]) -> str:
@@ -155,13 +195,17 @@ def _figure(amount: int, limit: int | None, unit: str) -> str:
 
 
 def _folded(text: str, fold_at: int | None) -> str:
+    start, rest = map(in_html, _split(text, fold_at))
+    return f"<details><summary>{start}</summary>{rest}</details>" if rest else start
+
+
+def _split(text: str, fold_at: int | None) -> tuple[str, str]:
+    """Split a text into what shows at once, and what "show more" adds."""
     if len(text) > _MOST_SHOWN:
         more = len(text) - _MOST_SHOWN
         text = f"{text[:_MOST_SHOWN]}… and {more:,} more characters, which an export has."
     if fold_at is None:
-        return in_html(text)
+        return text, ""
     start = "\n".join(text[:fold_at].split("\n")[: fold_at // _CHARACTERS_A_LINE]).rstrip()
     rest = text[len(start) :]
-    if len(rest) < _CHARACTERS_A_LINE:
-        return in_html(text)
-    return f"<details><summary>{in_html(start)}</summary>{in_html(rest)}</details>"
+    return (text, "") if len(rest) < _CHARACTERS_A_LINE else (start, rest)

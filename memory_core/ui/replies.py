@@ -7,15 +7,15 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from memory_core.engine.conversation import Conversation
+from memory_core.engine.conversation import Conversation, version_of
 from memory_core.engine.stream import ReplyStream
 from memory_core.errors import MemoryCoreError
-from memory_core.messages import excerpt
+from memory_core.messages import excerpt, folded
 from memory_core.models.reply import Model
 from memory_core.scenarios.examples import Move
 from memory_core.ui.admission import Ticket
@@ -41,6 +41,8 @@ class Job:
 
     waiting: deque[tuple[Move, Model, Ticket]] = field(default_factory=deque)
     """The first is the one in progress."""
+    changes: deque[Callable[[], object]] = field(default_factory=deque)
+    """Settings that were made before the conversation was stored. See `Replies.configure`."""
     stream: ReplyStream | None = None
     text: str = ""
     """The reply so far."""
@@ -74,14 +76,27 @@ class Replies:
     def failure(self, id: str) -> Failure | None:
         return self._failures.get(id)
 
-    def dismiss(self, id: str) -> None:
-        self._failures.pop(id, None)
-
-    def outdate(self, id: str) -> None:
-        """Drop a failure's reason, and keep its text on offer."""
+    def dismiss(self, id: str) -> Failure | None:
+        """Withdraw the offer of a conversation's unsent messages, and return it."""
         with self._lock:
-            if id in self._failures:
-                self._failures[id] = self._failures[id]._replace(reason="")
+            return self._failures.pop(id, None)
+
+    def configure(self, chat: Conversation, change: Callable[[], object]) -> None:
+        """Set a policy or an owner by calling `change`, which must be safe to call twice.
+
+        A conversation that is not stored cannot keep a setting, and its first reply stores it as
+        it was when that reply began. So the change is made again once that reply has landed.
+        """
+        if job := self.job(chat.id):
+            with job.gate:
+                is_new = version_of(chat) is None
+                change()
+                if is_new or job.changes:
+                    job.changes.append(change)
+        else:
+            change()
+        with self._lock:
+            self._update_offer(chat.id, [])
 
     def send(
         self,
@@ -96,8 +111,9 @@ class Replies:
 
         They go on only as long as the `ticket` holds.
         """
-        self.outdate(chat.id)
+        moves = list(moves)
         with self._lock:
+            self._update_offer(chat.id, [move for move in moves if isinstance(move, str)])
             job = self._jobs.get(chat.id)
             is_new = job is None
             job = self._jobs[chat.id] = job or Job(is_script=bool(title))
@@ -128,8 +144,9 @@ class Replies:
                     job.stream, job.text = None, ""
                     job.waiting.popleft()
                     job.commits += 1
-                    if not job.waiting and self._jobs.get(chat.id) is job:
-                        del self._jobs[chat.id]
+                    if not job.waiting:
+                        if self._jobs.get(chat.id) is job:
+                            del self._jobs[chat.id]
                         return
                 job.stopped.wait(SCRIPT_PAUSE if job.is_script else 0)
         except MemoryCoreError as error:
@@ -155,16 +172,37 @@ class Replies:
         for piece in job.stream or ():
             job.text += piece
             ticket.check_now_and_then()
+        with job.gate:
+            while job.changes:
+                job.changes.popleft()()
         with job.gate, suppress(MemoryCoreError):  # The turn is stored; a title is a nicety.
             name = title or (excerpt(move, 60) if isinstance(move, str) else "")
             if name and not job.stopped.is_set() and chat.title is None:
                 chat.rename(name)
         return not job.stopped.is_set()
 
+    def _update_offer(self, id: str, sent: list[str]) -> None:
+        """Drop a failure's reason, and those of its messages that have been typed again."""
+        if failure := self._failures.get(id):
+            unsent = list(failure.unsent)
+            for text in sent:
+                twins = [each for each in unsent if _wording(each) == _wording(text)]
+                if twins:
+                    unsent.remove(twins[0])
+            if unsent:
+                self._failures[id] = Failure("", tuple(unsent))
+            else:
+                del self._failures[id]
+
     def _end(self, id: str, job: Job, reason: str) -> None:
         with self._lock:
             if self._jobs.get(id) is job:
                 earlier = self._failures[id].unsent if id in self._failures else ()
-                if unsent := tuple(dict.fromkeys([*earlier, *job.questions])):
+                if unsent := (*earlier, *job.questions):
                     self._failures[id] = Failure(reason, unsent)
                 del self._jobs[id]
+
+
+def _wording(text: str) -> str:
+    """Reduce a message to what stays the same when a person types it again."""
+    return folded(text).rstrip(".!?。 ")

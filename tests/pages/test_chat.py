@@ -1,8 +1,17 @@
+import html
+import re
+
 import pytest
+import streamlit as st
 
 from memory_core.engine.conversation import snapshot
+from memory_core.models.quoting_reader import quoting_reader
 from memory_core.scenarios.examples import examples
-from memory_core.ui.chat.spark import spark_figure
+from memory_core.ui import clicks, live
+from memory_core.ui.chat import unanswered
+from memory_core.ui.chat.message_box import Inbox
+from memory_core.ui.chat.spark import spark_figure, token_limits
+from memory_core.ui.markdown import markdown_html
 from tests.mock_openai import KEY, MODEL
 from tests.pages.conftest import labelled, markup, press, visit, words
 from tests.talk import assistant, chat_under, turns, user
@@ -15,6 +24,11 @@ def say(app, *texts):
 
 def lanes(app, memory):
     return [memory.conversation(lane.id) for lane in app.session_state["lanes"]]
+
+
+def chart_of(chat):
+    recent = snapshot(chat, last=40)
+    return spark_figure(recent, token_limits(chat, recent))
 
 
 def test_a_first_visit_has_two_policies_and_stores_nothing(memory):
@@ -39,7 +53,7 @@ def test_one_lane_forgets_and_says_why(memory):
 
 def test_lanes_and_visitors_are_isolated(memory):
     app, other = visit("chat"), visit("chat")
-    app.segmented_control[0].set_value("B").run()
+    app.segmented_control("target").set_value("B").run()
     say(app, "Only for B")
     assert [len(c.history()) for c in lanes(app, memory) + lanes(other, memory)] == [0, 2, 0, 0]
 
@@ -139,7 +153,7 @@ def test_message_text_is_never_markup_and_a_long_conversation_is_paged(memory):
 
 def test_a_lanes_chart_marks_evictions_of_messages_older_than_the_page():
     chat = chat_under("window:max_messages=100", turns(200))
-    bars, marks = spark_figure(snapshot(chat, last=40), None)["data"]
+    bars, marks = chart_of(chat)["data"]
     assert bars["x"] == marks["x"] == list(range(181, 201))
     assert set(bars["y"]) == {99}
 
@@ -157,3 +171,151 @@ def test_starting_over_keeps_a_policy_that_the_link_does_not_know_of(memory):
     app = visit("chat", lane="c", policy="window:max_messages=4")
     press(app, "Start over")
     assert "A · Keep everything" in words(app)
+
+
+@pytest.mark.parametrize("earlier", [3, 200])
+def test_a_lanes_chart_draws_each_turn_under_the_limit_that_it_had(earlier):
+    chat = chat_under("window:max_tokens=90", turns(earlier))
+    chat.set_policy("window:max_messages=4")
+    chat.add(turns(1))
+    chat.set_policy("window:max_tokens=40")
+    chat.add(turns(2))
+    chat.set_policy("window:max_tokens=70")
+    lines = [(line["y0"], line["x1"] - 0.5) for line in chart_of(chat)["layout"]["shapes"]]
+    assert lines == [(90, earlier), (40, earlier + 3)]
+
+
+def close_lane(app, letter):
+    press(app, f"Lane {letter} settings")
+    press(app, "Close lane")
+
+
+def test_send_to_stays_on_its_conversation_when_a_lane_is_closed(memory):
+    app = visit("chat", lane=["first", "second", "third"])
+    app.segmented_control("target").set_value("B").run()
+    close_lane(app, "A")
+    say(app, "For the second")
+    assert [chat.id for chat in memory.conversations()] == ["second"]
+    close_lane(app, "A")
+    assert app.segmented_control("target").value == "All"
+    assert "is closed" in app.toast[0].value
+
+
+def test_an_outbox_is_received_once_in_order_and_only_by_its_own_session():
+    inbox, sent = Inbox(), []
+    waiting = [{"number": n, "text": text, "target": "A"} for n, text in enumerate("aab", 1)]
+    for session, part in [
+        (inbox.session, 1),
+        ("earlier", 3),
+        (inbox.session, 2),
+        (inbox.session, 1),
+    ]:
+        inbox.receive({"session": session, "waiting": waiting[:part]}, lambda t, _: sent.append(t))
+    assert sent == ["a", "a"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "then"),
+    [
+        ("window:max_tokens=400", "hybrid:max_tokens=400,profile=true"),
+        ("summary:max_tokens=400", "summary:max_tokens=400,profile=true"),
+        ("keep-all", "hybrid:max_tokens=4000,profile=true"),
+    ],
+)
+def test_an_owner_whose_profile_is_not_sent_is_offered_a_policy_that_sends_it(
+    memory, monkeypatch, policy, then
+):
+    memory.profile("ines").add("Keeps bees")
+    app = visit("chat", lane="c", policy=policy, owner="ines")
+    assert "which this policy does not send" in words(app)
+    click(app, monkeypatch, "Send the profile too")
+    assert [lane.policy for lane in app.session_state["lanes"]] == [then]
+    assert "Keeps bees" in words(app)
+
+
+def test_a_lane_hears_that_a_line_was_removed_from_its_profile(memory, monkeypatch):
+    stamps = []
+    monkeypatch.setattr(live, "keep_up", stamps.append)
+    line = memory.profile("ines").add("Keeps bees")
+    visit("chat", lane="c", policy="hybrid:max_tokens=400,profile=true", owner="ines")
+    before = stamps[-1]()
+    memory.profile("ines").remove(line.id)
+    assert stamps[-1]() != before
+
+
+def click(app, monkeypatch, label):
+    """Presses one of the buttons in our own HTML, which only a browser's script hears."""
+    code = re.search(rf'data-ml-click="([^"]+)">{label}', markup(app))[1]
+    place, action, number = code.split(":")
+    heard = [clicks.Click(int(place), action, int(number))]
+    monkeypatch.setattr(clicks, "listen", lambda: heard.pop() if heard else None)
+    app.run()
+
+
+def test_a_lane_tells_forgetting_from_words_that_do_not_match(memory, monkeypatch):
+    app = visit("chat")
+    say(app, "Hello. My name is Wanjiru.", "Nice day", "Quite warm", "What is my name?")
+    say(app, "Which wombat is the tallest?")
+    text = words(app)
+    assert text.count("Said at turn 1, and it left at turn 4.") == 1
+    assert text.count("Nothing has left the prompt. The reader only matches words") == 1
+    opened = []
+    monkeypatch.setattr(st, "switch_page", lambda _, query_params: opened.append(query_params))
+    click(app, monkeypatch, "See why in Inspect")
+    place = {"conversation": lanes(app, memory)[0].id, "step": "4", "find": "My name is Wanjiru."}
+    assert opened == [place]
+
+
+def test_a_long_history_is_read_once_to_explain_a_reply(memory, monkeypatch):
+    chat = memory.conversation("c", "window:max_messages=6")
+    chat.add(user("My name is Wanjiru."), assistant(), *turns(100))
+    chat.send("What is my name?", quoting_reader)
+    app = visit("chat", lane="c")
+    monkeypatch.setattr(unanswered, "snapshot", lambda _: pytest.fail("It was read again."))
+    say(app, "Never mind")
+    assert "Said at turn 1, and it left at turn 4." in words(app)
+
+
+def test_an_answer_that_only_the_profile_has_is_said_to_be_there(memory):
+    memory.profile("ines").add("My name is Ines.")
+    app = visit("chat", lane="c", owner="ines")
+    say(app, "What is my name?")
+    assert "It is in the profile of ines now, but this prompt had no profile." in words(app)
+
+
+def test_only_a_models_replies_are_formatted(memory):
+    chat = memory.conversation("c")
+    chat.send("My password is **2*3*4**", lambda _: "**Bold** `code`\n\n- one\n\n|a|\n|-|\n|b|")
+    chat.send("What is my password?", quoting_reader)
+    page = markup(visit("chat", lane="c"))
+    assert all(tag in page for tag in ("<strong>Bold", "<code>code", "<li>one", "<td>b"))
+    assert page.count("My password is **2*3*4**") == 2
+    assert "**Bold**" in markup(visit("inspect", conversation="c"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<script>alert(1)</script> <img src=x>",
+        "![logo](http://127.0.0.1/a.png) [docs](http://127.0.0.1/) <http://127.0.0.1/>",
+        "[docs][1]\n\n[1]: http://127.0.0.1/",
+    ],
+)
+def test_html_images_and_links_in_a_reply_stay_as_they_were_typed(text):
+    page = markdown_html(text)
+    assert set(re.findall(r"<(\w+)", page)) == {"div", "p"}
+    assert html.unescape(re.sub("<[^>]+>", "", page)).split() == text.split()
+
+
+@pytest.mark.parametrize(
+    ("reason", "marks"),
+    [
+        ("length", ["Cut off at the model's length limit"]),
+        ("content_filter", ["Cut off by the provider's content filter"]),
+        ("stop", []),
+    ],
+)
+def test_a_reply_that_was_cut_off_is_marked(memory, reason, marks):
+    choice = {"message": assistant("Once upon a"), "finish_reason": reason}
+    memory.conversation("c").send("A story", lambda _: {"choices": [choice]})
+    assert re.findall(r"Cut off[^.]*", words(visit("chat", lane="c"))) == marks

@@ -1,26 +1,33 @@
 """What a lane shows beside its messages: the profile, the summary and what was last recalled."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from memory_core.blocks import unmarked
 from memory_core.engine.beside import beside
 from memory_core.engine.conversation import Conversation
 from memory_core.engine.snapshot import Snapshot
+from memory_core.errors import InvalidInput
 from memory_core.hosting.settings import Settings
 from memory_core.messages import counted, excerpt, readable
 from memory_core.models.words import sentences
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.extended import ExtendedWindow
+from memory_core.policies.hybrid import Hybrid
 from memory_core.policies.reasons import LIMITS
 from memory_core.policies.recall import is_semantic
+from memory_core.policies.spec import in_words, spec_of
 from memory_core.policies.summary import Summarising, by_model
 from memory_core.records import StepTaken
 from memory_core.spans import covers
 from memory_core.ui.bubbles import html_bubble, meter, note, warning_box
+from memory_core.ui.clicks import Click, button
 from memory_core.ui.literal import in_html
 
 _MOST_RECALLED = 2
 _MOST_LINES = 3
+_ROOMY_LIMIT = 4000
 
 
 class Beyond(NamedTuple):
@@ -35,11 +42,14 @@ class Beyond(NamedTuple):
     """What became of evicted messages, by seq."""
 
 
-def beyond(chat: Conversation, past: Snapshot, policy: Policy, settings: Settings) -> Beyond:
+def beyond(
+    chat: Conversation, past: Snapshot, policy: Policy, settings: Settings, lane: int
+) -> Beyond:
     state, limits = past.state, limits_of(policy)
     parts = [(message.kind, message.tokens) for message in state.window.held]
+    offer = _profile_offer(past.owner, policy, lane)
     if not isinstance(policy, ExtendedWindow):
-        return Beyond(meter(parts, past.window_tokens, *limits))
+        return Beyond(meter(parts, past.window_tokens, *limits), remarks=offer)
     now = beside(chat)
     extras = [("profile", now.profile_tokens), ("summary", now.summary_tokens)]
     tokens = past.window_tokens + now.profile_tokens + now.summary_tokens
@@ -63,10 +73,31 @@ def beyond(chat: Conversation, past: Snapshot, policy: Policy, settings: Setting
         busy = "the model is summarising…" * now.is_summarising
         cards += _card("summary", now.summary, now.summary_tokens, most, reply, busy)
     leading = cards and f'<div class="ml-list ml-leading">{cards}</div>'
-    remarks = _remarks(past, policy, settings)
+    remarks = offer + _remarks(past, policy, settings)
     if policy.max_tokens and tokens > policy.max_tokens:
         remarks += note("That is what it holds. The next prompt is cut to fit the limit.")
     return Beyond(meter(parts, tokens, *limits, extras), leading, recalled, remarks, tags)
+
+
+def with_profile(policy: Policy) -> str:
+    """Return the spec of the policy with Profile on, or of one with its limits that has Profile."""
+    if isinstance(policy, ExtendedWindow):
+        with suppress(InvalidInput):  # Its shares may leave the profile no room.
+            return spec_of(replace(policy, profile=True))
+    max_tokens, max_messages = limits_of(policy)
+    if not (max_tokens or max_messages):
+        max_tokens = _ROOMY_LIMIT
+    return spec_of(Hybrid(max_tokens=max_tokens, max_messages=max_messages, profile=True))
+
+
+def _profile_offer(owner: str | None, policy: Policy, lane: int) -> str:
+    """Offer to send the owner's profile, if the policy does not."""
+    if owner is None or (isinstance(policy, ExtendedWindow) and policy.profile):
+        return ""
+    remark = f"What is said here goes into the profile of {owner}, which this policy does not send."
+    hint = f"Change the policy to {in_words(with_profile(policy))}"
+    link = button("Send the profile too", hint, Click(lane, "profile", 0))
+    return f'<div class="ml-note">{in_html(remark)} {link}</div>'
 
 
 def _card(kind: str, text: str, tokens: int, most: int, reply: str, tag: str = "") -> str:

@@ -12,25 +12,23 @@ from streamlit.delta_generator import DeltaGenerator
 from memory_core.analysis.recent import last_prompt_problems
 from memory_core.engine.beside import is_summarising
 from memory_core.engine.conversation import Conversation, snapshot
-from memory_core.policies.base import limits_of
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import in_words, parse_spec
 from memory_core.ui import links
-from memory_core.ui.admission import is_admitted
-from memory_core.ui.bubbles import one_line
-from memory_core.ui.chat.beyond import beyond
-from memory_core.ui.chat.lanes import LETTERS
-from memory_core.ui.chat.spark import spark_figure
+from memory_core.ui.chat.beyond import beyond, with_profile
+from memory_core.ui.chat.lane_dialog import set_policy
+from memory_core.ui.chat.lanes import LETTERS, Lane
+from memory_core.ui.chat.message_box import INPUT as INPUT
+from memory_core.ui.chat.message_box import TARGET as TARGET
+from memory_core.ui.chat.spark import spark_figure, token_limits
 from memory_core.ui.chat.thread import PAGE, stored_html, thread_html
+from memory_core.ui.chat.unanswered import open_in_inspect, unanswered_notes
+from memory_core.ui.chat.unsent import offer_again
 from memory_core.ui.clicks import Click
 from memory_core.ui.embedding import offer_download
-from memory_core.ui.frame import show_error
 from memory_core.ui.literal import in_html, plain
 from memory_core.ui.replies import Job
 from memory_core.ui.workspace import Workspace
-
-INPUT = "message"
-TARGET = "target"
 
 _RECENT = 40
 """The messages that are read for the page, the chart and the last prompt's faults."""
@@ -49,13 +47,20 @@ class Live(NamedTuple):
     summarising: bool
 
 
-def act_on(click: Click, chat: Conversation) -> None:
-    if click.action == "pin":
-        chat.pin(click.number)
-    elif click.action == "unpin":
-        chat.unpin(click.number)
-    else:
-        st.session_state[f"page:{chat.id}"] = click.number
+def act_on(click: Click, lanes: list[Lane], space: Workspace) -> None:
+    """Carry out a click on one of the buttons among a lane's messages."""
+    chat = lanes[click.place].chat(space.memory)
+    match click.action:
+        case "pin":
+            chat.pin(click.number)
+        case "unpin":
+            chat.unpin(click.number)
+        case "inspect":
+            open_in_inspect(chat, click.number)
+        case "profile":
+            set_policy(with_profile(parse_spec(chat.policy)), click.place, lanes, space)
+        case "page":
+            st.session_state["pages"][chat.id] = click.number
 
 
 def draw_header(number: int, chat: Conversation) -> None:
@@ -84,17 +89,19 @@ def draw_body(number: int, chat: Conversation, space: Workspace) -> Live | None:
     commits, summarising = job.commits if job else 0, is_summarising(chat)
     past = snapshot(chat, last=_RECENT)
     state, policy = past.state, parse_spec(past.state.spec)
-    extras = beyond(chat, past, policy, space.settings)
+    extras = beyond(chat, past, policy, space.settings, number)
     st.html(extras.meter + extras.leading)
     if is_semantic(policy):
         offer_download(space, f"lane:{number}")
 
-    stop = min(max(st.session_state.get(f"page:{chat.id}", state.size), PAGE), state.size)
+    pages = st.session_state["pages"]
+    stop = min(max(pages.get(chat.id, state.size), PAGE), state.size)
     if stop == state.size:
-        st.session_state.pop(f"page:{chat.id}", None)
+        pages.pop(chat.id, None)
     paged = past if stop == state.size else snapshot(chat, last=state.size - stop + PAGE)
     problems = last_prompt_problems(chat, past)
-    stored = stored_html(paged, number, stop, policy.honours_pins, problems, extras)
+    notes = unanswered_notes(chat, paged, number, stop, space.memory)
+    stored = stored_html(paged, number, stop, policy.honours_pins, problems, extras, notes)
     slot = st.empty()
     slot.html(thread_html(stored, job))
 
@@ -103,12 +110,12 @@ def draw_body(number: int, chat: Conversation, space: Workspace) -> Live | None:
             space.replies.stop(chat.id)
             st.rerun()
     elif failure := space.replies.failure(chat.id):
-        _offer_again(number, chat, space, failure.reason, failure.unsent)
+        offer_again(number, chat, failure, space)
         if failure.reason:
             return None  # The error takes the chart's room.
     if past.steps:
         config = {"displayModeBar": False}
-        figure = spark_figure(past, limits_of(policy)[0])
+        figure = spark_figure(past, token_limits(chat, past))
         st.plotly_chart(figure, height=92, config=config, key=f"s{number}")
     return Live(chat, job, commits, slot, stored, summarising) if job or summarising else None
 
@@ -125,27 +132,3 @@ def follow(running: list[Live], space: Workspace, has_changed: Callable[[], bool
                 st.rerun()
             if not (job and job.stream and job.stream.reply):
                 slot.html(thread_html(stored, job))
-
-
-def _offer_again(
-    number: int, chat: Conversation, space: Workspace, reason: str, unsent: tuple[str, ...]
-) -> None:
-    def discard() -> None:
-        if is_admitted():
-            space.replies.dismiss(chat.id)
-
-    def edit() -> None:
-        st.session_state[INPUT] = plain("\n".join(unsent))
-        st.session_state[TARGET] = LETTERS[number]
-        discard()
-
-    if reason:
-        show_error(f"{reason.removesuffix('.')}. Nothing was stored.")
-    st.html(one_line(f"Not sent: {' · '.join(unsent)[:300]}"))
-    with st.container(horizontal=True, gap="xsmall"):
-        if st.button("Send again", type="primary", key=f"again:{number}"):
-            space.replies.dismiss(chat.id)
-            space.send(chat, unsent)
-            st.rerun()
-        st.button("Edit", key=f"edit:{number}", on_click=edit)
-        st.button("Discard", key=f"drop:{number}", on_click=discard)

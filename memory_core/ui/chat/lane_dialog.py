@@ -28,9 +28,7 @@ def lane_dialog(number: int, lanes: list[Lane], space: Workspace) -> None:
         with policy, plain_errors():
             if spec := policy_form(f"lane:{chat.id}", chat.policy, "Use this policy"):
                 with st.spinner("Working the window out anew…"):
-                    chat.set_policy(spec)
-                    space.replies.outdate(chat.id)
-                _put(Lane(chat.id, spec, chat.owner), number, lanes)
+                    set_policy(spec, number, lanes, space)
             st.caption("The window is worked out anew. Earlier steps stay as they were.")
         with system, plain_errors():
             _system_prompt(chat, lanes)
@@ -40,6 +38,13 @@ def lane_dialog(number: int, lanes: list[Lane], space: Workspace) -> None:
             _conversation(chat, number, lanes, space)
 
     dialog()
+
+
+def set_policy(spec: str, number: int, lanes: list[Lane], space: Workspace) -> None:
+    """Give a lane another policy, and draw the page again."""
+    chat = lanes[number].chat(space.memory)
+    space.replies.configure(chat, lambda: chat.set_policy(spec))
+    _put(Lane(chat.id, spec, chat.owner), number, lanes)
 
 
 def _close() -> None:
@@ -69,14 +74,16 @@ def _owner(chat: Conversation, number: int, lanes: list[Lane], space: Workspace)
         "What an owner says about themselves goes into their profile. A policy with Profile "
         "switched on sends it in their other conversations."
     )
-    is_settled = chat.owner is not None and version_of(chat) is not None
+    has_begun = space.replies.job(chat.id) is not None or version_of(chat) is not None
+    is_settled = chat.owner is not None and has_begun
     with st.form(f"owner:{chat.id}", border=False):
         name = st.text_input("Owner", plain(chat.owner or ""), placeholder="A name or a user id")
         label = "Start a new conversation as this owner" if is_settled else "Set the owner"
         if st.form_submit_button(label, type="primary"):
-            id = new_id() if is_settled else chat.id
-            space.memory.conversation(id, owner=name.strip() or None)
-            _put(Lane(id, usable(chat.policy), name.strip() or None), number, lanes)
+            id, owner = new_id() if is_settled else chat.id, name.strip() or None
+            owned = space.memory.conversation(id)
+            space.replies.configure(owned, lambda: space.memory.conversation(id, owner=owner))
+            _put(Lane(id, usable(chat.policy), owner), number, lanes)
     st.caption("A stored conversation keeps its owner for good.")
     if chat.owner is not None:
         place = {"owner": plain(chat.owner)}

@@ -1,21 +1,46 @@
 """A lane's small chart: the size of each recent prompt, and where messages left."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from memory_core.engine.conversation import Conversation, snapshot
 from memory_core.engine.snapshot import Snapshot
 from memory_core.messages import counted, readable
-from memory_core.records import StepTaken
+from memory_core.policies.base import limits_of
+from memory_core.policies.spec import parse_spec
+from memory_core.records import PolicySet, StepTaken
+from memory_core.ui.kept import Kept
 from memory_core.ui.literal import in_hover
 from memory_core.ui.palette import GREY, INK, LOOKS, WHOLE_PROMPT
 from memory_core.ui.scale import token_scale
 
 _TURNS = 20
 _LEAST_WIDTH = 8
+_LEAST_TICK_GAP = 0.35
+
+_policy_changes = Kept[list[tuple[int, PolicySet]]]("policy changes", 100)
 
 
-def spark_figure(past: Snapshot, max_tokens: int | None) -> dict[str, Any]:
-    """A turn with several steps shows its largest prompt.
+def token_limits(chat: Conversation, recent: Snapshot) -> dict[int, int | None]:
+    """Return the token limit that each recent step was made under, by its seq."""
+    changes = recent.policy_changes
+    if not changes:
+        limit = limits_of(parse_spec(recent.state.spec))[0]
+        return {step.seq: limit for step in recent.steps}
+    if changes[0][0] > recent.start:  # The policy before that was set in the part not read.
+        key = (recent.origin, changes[0][0])
+        changes = _policy_changes.made(key, lambda: snapshot(chat).policy_changes) + changes
+        changes.sort(key=lambda change: change[0])
+    limits = {}
+    for step in recent.steps:
+        earlier = (policy for seq, policy in reversed(changes) if seq <= step.seq)
+        policy = step._stored.policy or next(earlier, None)
+        limits[step.seq] = policy.max_tokens if policy else None
+    return limits
+
+
+def spark_figure(past: Snapshot, limits: Mapping[int, int | None]) -> dict[str, Any]:
+    """Chart each turn's largest prompt, under that step's limit from `token_limits`.
 
     Plain data, since Plotly's own methods took most of the time of a run of the page.
     """
@@ -26,11 +51,17 @@ def spark_figure(past: Snapshot, max_tokens: int | None) -> dict[str, Any]:
     tokens = {turn: step.tokens for turn, step in largest.items()}
     left = {turn: count for turn, count in past.evictions_per_turn.items() if turn >= first}
     said = {m.turn: in_hover(readable(m), 40) for m in past.messages if m.kind == "user"}
-    top, remark = token_scale(max(tokens.values(), default=0), max_tokens)
-    if remark:  # There is no room for it here, and the meter above gives the limit.
-        max_tokens = None
+    highest = max(tokens.values(), default=0)
+    then = {turn: limits[step.seq] for turn, step in largest.items()}
+    # A limit far above the bars would flatten them, so only the hover text gives it.
+    drawn = {turn: n for turn, n in then.items() if n and not token_scale(highest, n)[1]}
+    top = max([highest, 1, *drawn.values()])
 
-    hovers = [f"Turn {t}: {n:,} tokens<br>{said.get(t, '')}" for t, n in tokens.items()]
+    hovers = [
+        f"Turn {turn}: {n:,}{f' of {then[turn]:,}' if then[turn] else ''} tokens<br>"
+        f"{said.get(turn, '')}"
+        for turn, n in tokens.items()
+    ]
     bars = {
         "type": "bar",
         "x": list(tokens),
@@ -49,7 +80,7 @@ def spark_figure(past: Snapshot, max_tokens: int | None) -> dict[str, Any]:
         "hoverinfo": "text",
     }
     data = [bars, *_attached(largest), evictions]
-    return {"data": data, "layout": _layout(first, last, top, max_tokens)}
+    return {"data": data, "layout": _layout(first, last, top, drawn)}
 
 
 def _attached(steps: dict[int, StepTaken]) -> Iterator[dict[str, Any]]:
@@ -65,19 +96,37 @@ def _attached(steps: dict[int, StepTaken]) -> Iterator[dict[str, Any]]:
             yield {"type": "bar", **place, "marker": look, "hoverinfo": "skip"}
 
 
-def _layout(first: int, last: int, top: int, max_tokens: int | None) -> dict[str, Any]:
+def _limit_lines(limits: dict[int, int]) -> Iterator[dict[str, Any]]:
+    """Draw a dashed line over each run of turns that had the same limit."""
+    for start, limit in limits.items():
+        if limits.get(start - 1) != limit:
+            stop = start
+            while limits.get(stop + 1) == limit:
+                stop += 1
+            place = {"x0": start - 0.5, "x1": stop + 0.5, "y0": limit, "y1": limit}
+            yield {"type": "line", **place, "line": {"dash": "4px,3px", "width": 1, "color": INK}}
+
+
+def _ticks(top: int, limits: dict[int, int]) -> list[int]:
+    """Label zero and the limits, the newest first, as far as the labels do not touch."""
+    ticks: list[int] = []
+    for value in [*reversed(limits.values()), 0] if limits else [top, 0]:
+        if all(abs(value - tick) >= top * _LEAST_TICK_GAP for tick in ticks):
+            ticks.append(value)
+    return ticks
+
+
+def _layout(first: int, last: int, top: int, limits: dict[int, int]) -> dict[str, Any]:
     axis = {"fixedrange": True, "showgrid": False, "tickfont": {"size": 13}}
-    title = "Prompt tokens by turn · ▼ evictions" + " · ┄ limit" * bool(max_tokens)
-    limit = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": max_tokens, "y1": max_tokens}
-    limit["line"] = {"dash": "dash", "width": 1, "color": INK}
+    title = "Prompt tokens by turn · ▼ evictions" + (" · ┄ limit" if limits else "")
     return {
         "template": {"layout": {}},
         "title": {"text": title, "font": {"size": 13, "weight": 400}, "y": 0.96, "x": 0},
-        "margin": {"l": 14 + 7 * len(f"{max_tokens or top:,}"), "r": 0, "t": 18, "b": 22},
+        "margin": {"l": 14 + 7 * len(f"{top:,}"), "r": 0, "t": 18, "b": 22},
         "showlegend": False,
         "barmode": "overlay",
         "bargap": 0.35,
-        "shapes": [limit] * bool(max_tokens),
+        "shapes": list(_limit_lines(limits)),
         "xaxis": {
             **axis,
             "range": [first - 0.6, max(last, first + _LEAST_WIDTH - 1) + 0.6],
@@ -87,7 +136,7 @@ def _layout(first: int, last: int, top: int, max_tokens: int | None) -> dict[str
         "yaxis": {
             **axis,
             "range": [0, top * 1.35],
-            "tickvals": [0, max_tokens or top],
+            "tickvals": _ticks(top, limits),
             "tickformat": ",d",
             "automargin": True,
         },

@@ -1,6 +1,7 @@
 """A lane's messages as HTML: the evicted ones grey, each with its reason."""
 
 import time
+from functools import partial
 from itertools import pairwise
 
 from memory_core.analysis.checker import Problem
@@ -11,8 +12,10 @@ from memory_core.spans import covers
 from memory_core.ui.bubbles import (
     FOLD_AT,
     bubble,
+    html_bubble,
     message_bubble,
     problem_box,
+    reply_html,
     rule,
     truncation_box,
 )
@@ -31,15 +34,25 @@ _FIRST_WORDS = (
 
 
 def stored_html(
-    past: Snapshot, lane: int, stop: int, can_pin: bool, problems: list[Problem], beyond: Beyond
+    past: Snapshot,
+    lane: int,
+    stop: int,
+    can_pin: bool,
+    problems: list[Problem],
+    beyond: Beyond,
+    notes: dict[int, str],
 ) -> str:
-    """The page of messages that ends before `stop`, under any older ones that are pinned."""
+    """Draw the page of messages that ends before `stop`, under any older ones that are pinned.
+
+    `notes` is the HTML that goes under a message, by its seq.
+    """
     start = max(stop - PAGE, 0)
     shown = past.messages[start - past.start : stop - past.start]
     held = {message.seq: message for message in past.state.window.held}
     reasons = {eviction.seq: eviction.explanation for eviction in past.evictions}
     pinned = past.state.pinned_turns if can_pin else frozenset()
     last_sent = past.steps[-1]._spans if past.steps else ()
+    reports = {step.seq: step.report for step in past.steps}
 
     def html_of(message: Message) -> str:
         is_pinned = message.turn in pinned and message.kind != "system"
@@ -50,18 +63,21 @@ def stored_html(
             action = button(verb, hint, Click(lane, verb.lower(), message.seq))
         # The newest reply is there to be read.
         is_reply = message.kind == "assistant" and message.seq == past.state.size - 1
-        fold_at = None if is_reply else FOLD_AT
+        draw = partial(
+            message_bubble,
+            action=action,
+            fold_at=None if is_reply else FOLD_AT,
+            report=reports.get(message.seq),
+            markdown=True,
+        )
         if message.seq in held:
-            tags = ["pinned"] * is_pinned
-            return message_bubble(held[message.seq], tags=tags, action=action, fold_at=fold_at)
+            return draw(held[message.seq], tags=["pinned"] * is_pinned)
         why = "" if message.damaged else reasons[message.seq]
         classes = "" if message.damaged else "ml-out"
         # Else it would seem that the last reply came from a message that the model never saw.
         was_sent = "was in the last prompt" * covers(last_sent, message.seq)
         tags = [(beyond.tags or {}).get(message.seq, was_sent)]
-        return message_bubble(
-            message, tags=tags, why=why, classes=classes, action=action, fold_at=fold_at
-        )
+        return draw(message, tags=tags, why=why, classes=classes)
 
     older = [m for m in held.values() if m.seq < start and (m.kind == "system" or m.turn in pinned)]
     parts = [html_of(message) for message in older[:PAGE]]
@@ -75,7 +91,7 @@ def stored_html(
             above = any(m.seq < boundary and m.kind != "system" for m in held.values())
             parts.append(rule(f"the model {'also ' * above}sees from here"))
         parts.append(beyond.recalled * (message.seq == asked_at and is_last_page))
-        parts.append(html_of(message))
+        parts += (html_of(message), notes.get(message.seq, ""))
     if not is_last_page:
         later = past.state.size - stop
         parts.append(button(f"Show later ({later:,})", "", Click(lane, "page", stop + PAGE)))
@@ -93,7 +109,7 @@ def thread_html(stored: str, job: Job | None) -> str:
         question = job.questions[0] if job.questions else ""
         waited = f"{time.monotonic() - job.started:.0f} s"
         live = bubble("user", question, "sending")
-        live += bubble("assistant", job.text + "▍", waited, fold_at=None)
+        live += html_bubble("assistant", reply_html(job.text + "▍"), waited)
         if not job.is_script:
             live += "".join(bubble("user", text, "waiting") for text in job.questions[1:])
     elif job and not job.stream and not job.is_script:  # Recall may be waiting for an embedder.

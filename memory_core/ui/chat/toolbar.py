@@ -27,7 +27,9 @@ _CONNECT = "Connect a real model…"
 
 
 def toolbar(lanes: list[Lane], space: Workspace) -> None:
-    with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="small"):
+    with st.container(
+        key="toolbar", horizontal=True, wrap=False, vertical_alignment="center", gap="small"
+    ):
         name = st.menu_button(
             "Play an example",
             examples(),
@@ -37,15 +39,19 @@ def toolbar(lanes: list[Lane], space: Workspace) -> None:
         )
         if name:
             show_lanes(play(name, space), example=name)
-        if st.button("Add lane", icon=":material/add:", disabled=len(lanes) == len(LETTERS)):
+        is_full = len(lanes) == len(LETTERS)
+        if st.button("Add lane", icon=":material/add:", key="tool_add", disabled=is_full):
             in_use = {lane.policy for lane in lanes}
             unused = next(policy for policy in FURTHER_POLICIES if policy not in in_use)
             show_lanes(lanes + new_lanes([unused]))
-        if st.button("Start over", icon=":material/refresh:", help="These stay stored."):
+        if st.button(
+            "Start over", icon=":material/refresh:", key="tool_restart", help="These stay stored."
+        ):
             show_lanes([successor_of(lane.chat(space.memory)) for lane in lanes])
         st.button(
             "Save as check",
             icon=":material/checklist:",
+            key="tool_save",
             help="Turn a lane into a test that can be run again",
             on_click=open_form,
             args=("chat",),
@@ -86,7 +92,9 @@ def _model_choice(space: Workspace) -> None:
     about = "The quoting reader is not a language model: it only quotes its prompt."
     if settings.use_endpoint:
         about = f"Messages are sent to {settings.endpoint.host}."
-    st.html(f'<div style="text-align:right">{note(about)}</div>')
+    if settings.lacks_key and space.guest.is_operator:
+        about += f" {settings.model_name} needs its API key again."
+    st.html(f'<div class="ml-about-model">{note(about)}</div>')
     if not space.guest.is_operator:
         name = plain(settings.model_name) if settings.use_endpoint else QUOTING_READER
         _model_box([name], 0, is_fixed=True)
@@ -97,6 +105,8 @@ def _model_choice(space: Workspace) -> None:
     if chosen == _CONNECT:
         st.switch_page(links.SETTINGS)
     if (chosen != QUOTING_READER) != settings.use_endpoint:
+        if settings.lacks_key and not settings.use_endpoint:
+            st.switch_page(links.SETTINGS)
         space.change_settings(replace(settings, use_endpoint=not settings.use_endpoint))
         st.rerun()
 

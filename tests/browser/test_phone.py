@@ -1,0 +1,24 @@
+from playwright.sync_api import expect
+
+from tests.browser.conftest import lane
+
+
+def test_chat_fits_a_phone_and_stores_messages_sent_back_to_back(tab, dashboard):
+    page = tab(dashboard)
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.wait_for_function("window.memoryLabOutbox?.listening")
+    box = page.get_by_placeholder("Type a message")
+    box.click()
+    texts = ["one", "two", "two", "three", "four", "five", "six", "seven"]
+    for text in texts:
+        page.keyboard.insert_text(text)
+        page.keyboard.press("Enter")
+    for number in (0, 1):
+        expect(lane(page, number).locator(".ml-user .ml-text")).to_have_text(texts)
+
+    assert box.bounding_box()["width"] > 250
+    for name in ("Play an example", "Add lane", "Start over", "Save as check"):
+        expect(page.get_by_role("button", name=name)).to_be_in_viewport(ratio=1)
+    expect(lane(page, 1)).to_be_hidden()
+    page.get_by_role("radio", name="Lane B").click()
+    expect(lane(page, 1)).to_be_in_viewport(ratio=1)
