@@ -7,7 +7,7 @@ from memory_core.analysis.checker import PROBLEMS, Problem
 from memory_core.counting import is_estimate
 from memory_core.edits import has_lost_text
 from memory_core.json_data import Json
-from memory_core.messages import Message, calls_of, counted, data_of, readable
+from memory_core.messages import Message, counted, data_of, readable
 from memory_core.reasoning import reasoning_of
 from memory_core.ui.literal import in_html
 from memory_core.ui.markdown import markdown_html
@@ -22,8 +22,17 @@ _LEADING = ("profile", "summary")
 _QUOTATION = re.compile(r'[\w ]{1,40}(?:: "|：“).*["”]', re.DOTALL)
 # The finish reasons of OpenAI, Anthropic, Gemini and Bedrock, in lower case.
 _AT_LENGTH = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
-_BY_FILTER = {"content_filter", "content_filtered", "guardrail_intervened", "refusal", "safety"}
-_BY_FILTER |= {"recitation", "blocklist", "prohibited_content", "spii"}
+_BY_FILTER = {
+    "content_filter",
+    "content_filtered",
+    "guardrail_intervened",
+    "refusal",
+    "safety",
+    "recitation",
+    "blocklist",
+    "prohibited_content",
+    "spii",
+}
 
 
 def bubble(
@@ -71,9 +80,9 @@ def message_bubble(
     fold_at: int | None = FOLD_AT,
     edit: str = "",
     report: Json | None = None,
-    markdown: bool = False,
+    body: str = "",
 ) -> str:
-    """Draw a stored message. With `markdown`, a model's reply is formatted.
+    """Draw a stored message as raw text, or with `body`, which is HTML, in place of that.
 
     `edit` names how it differs from the history's, if no policy of ours changed it. `report` is
     that of the step which gave a reply, and shows whether the reply was cut off.
@@ -83,12 +92,8 @@ def message_bubble(
     figures = f"#{message.seq} · {figures}" if seq else figures
     if not edit and has_lost_text(message):
         edit = "masked" if message.kind == "tool" else "cut"
-    text, report = readable(message) or "(no text)", report or {}
-    if markdown and message.kind == "assistant" and not calls_of(data_of(message)):
-        body = reply_html(text, fold_at, is_from_model="model" in report)
-    else:
-        body = _folded(text, fold_at)
-    if ending := cut_off(report):
+    body = body or _folded(readable(message) or "(no text)", fold_at)
+    if ending := cut_off(report or {}):
         body += f'<div class="ml-cut-off">⚠ {ending}</div>'
     sent_reasoning = reasoning_of(data_of(message))
     if reasoning := sent_reasoning or reasoning_of(data_of(message.whole or message)):

@@ -138,5 +138,5 @@ def lane_tabs(count: int) -> None:
         label_visibility="collapsed",
         width="stretch",
     )
-    others = f".st-key-lanes > :not(:has(.st-key-lane_{letters.index(shown)}))"
+    others = f".st-key-lanes > :not(:has(.st-key-lane_{letters.index(shown or letters[0])}))"
     st.html(f"<style>@media (width < 640px) {{ {others} {{ display: none }} }}</style>")

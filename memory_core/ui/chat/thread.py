@@ -7,7 +7,7 @@ from itertools import pairwise
 from memory_core.analysis.checker import Problem
 from memory_core.analysis.truncation import truncation
 from memory_core.engine.snapshot import Snapshot
-from memory_core.messages import Message
+from memory_core.messages import Message, calls_of, data_of, readable
 from memory_core.spans import covers
 from memory_core.ui.bubbles import (
     FOLD_AT,
@@ -21,6 +21,7 @@ from memory_core.ui.bubbles import (
 )
 from memory_core.ui.chat.beyond import Beyond
 from memory_core.ui.clicks import Click, button
+from memory_core.ui.kept import Kept
 from memory_core.ui.replies import Job
 
 # Every send has the browser lay out each lane's page anew, and about six messages are in view.
@@ -31,6 +32,9 @@ _FIRST_WORDS = (
     "again.<br><br>Say <b>My name is Klaus</b>, talk of other things for a few turns, then ask "
     "<b>What is my name?</b></div>"
 )
+
+# Parsing four lanes of replies again would take several times as long as the rest of a click.
+_formatted_replies = Kept[str]("replies", 200, of_conversations=True)
 
 
 def stored_html(
@@ -63,21 +67,20 @@ def stored_html(
             action = button(verb, hint, Click(lane, verb.lower(), message.seq))
         # The newest reply is there to be read.
         is_reply = message.kind == "assistant" and message.seq == past.state.size - 1
+        fold_at, report = None if is_reply else FOLD_AT, reports.get(message.seq, {})
+        message = held.get(message.seq, message)  # As it is sent, which may be shortened.
+        body = _formatted(message, fold_at, "model" in report)
         draw = partial(
-            message_bubble,
-            action=action,
-            fold_at=None if is_reply else FOLD_AT,
-            report=reports.get(message.seq),
-            markdown=True,
+            message_bubble, message, action=action, fold_at=fold_at, report=report, body=body
         )
         if message.seq in held:
-            return draw(held[message.seq], tags=["pinned"] * is_pinned)
+            return draw(tags=["pinned"] * is_pinned)
         why = "" if message.damaged else reasons[message.seq]
         classes = "" if message.damaged else "ml-out"
         # Else it would seem that the last reply came from a message that the model never saw.
         was_sent = "was in the last prompt" * covers(last_sent, message.seq)
         tags = [(beyond.tags or {}).get(message.seq, was_sent)]
-        return draw(message, tags=tags, why=why, classes=classes)
+        return draw(tags=tags, why=why, classes=classes)
 
     older = [m for m in held.values() if m.seq < start and (m.kind == "system" or m.turn in pinned)]
     parts = [html_of(message) for message in older[:PAGE]]
@@ -116,6 +119,15 @@ def thread_html(stored: str, job: Job | None) -> str:
         live = "".join(bubble("user", text, "preparing the prompt…") for text in job.questions)
     inside = f'<div class="ml-list">{stored}{live}</div>' if stored or live else _FIRST_WORDS
     return f'<div class="ml-thread ml-scroll" tabindex="0">{inside}</div>'
+
+
+def _formatted(message: Message, fold_at: int | None, is_from_model: bool) -> str:
+    """Return a reply's Markdown as HTML, or "" for a message that is shown as raw text."""
+    if message.kind != "assistant" or calls_of(data_of(message)):
+        return ""
+    text = readable(message)
+    render = partial(reply_html, text, fold_at, is_from_model=is_from_model)
+    return _formatted_replies.made((text, fold_at, is_from_model), render) if text else ""
 
 
 def _boundary(shown: list[Message], held: set[int]) -> int | None:
