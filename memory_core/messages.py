@@ -1,5 +1,6 @@
 """Messages in OpenAI's shape: what is accepted, what is kept, and what is sent."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -36,6 +37,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # JSON writes a character in at most 6 bytes, so text this short needs no measuring.
 _SURELY_SMALL = MAX_BYTES // 8
 
+# A digit, or a letter of the Latin, Greek or Cyrillic alphabets, whose words stand apart.
+_IN_A_WORD = "[0-9a-z\u00df-\u052f]"
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 
 _FIELDS = attrgetter(
@@ -269,11 +272,19 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def holds(text: str, sought: str) -> bool:
-    """Look for a text, ignoring case, width, runs of spaces, curly quotes and JSON's escapes."""
+def holds(text: str, sought: str, whole: bool = False) -> bool:
+    """Look for a text, ignoring case, width, runs of spaces, curly quotes and JSON's escapes.
+
+    If it is to be `whole`, "Li" does not stand in "flight", nor 482 in 48213.
+    """
     needle = folded(sought).translate(_STRAIGHT)
     forms = [text, unescaped(text)] if "\\" in text else [text]
-    return any(needle in folded(each).translate(_STRAIGHT) for each in forms)
+    haystacks = (folded(each).translate(_STRAIGHT) for each in forms)
+    if not whole:
+        return any(needle in each for each in haystacks)
+    before = f"(?<!{_IN_A_WORD})" if re.match(_IN_A_WORD, needle) else ""
+    after = f"(?!{_IN_A_WORD})" if re.match(_IN_A_WORD, needle[-1:]) else ""
+    return any(re.search(before + re.escape(needle) + after, each) for each in haystacks)
 
 
 def counted(number: int, noun: str) -> str:

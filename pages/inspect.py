@@ -1,5 +1,7 @@
 """Inspect: step through a conversation, and see what each prompt held and what had left."""
 
+from functools import partial
+
 import streamlit as st
 
 from memory_core.analysis.fork import Fork
@@ -69,7 +71,10 @@ with screen:
     view.draw_file_notes(source)
     # In a place of its own, so that what follows keeps its place whether or not Find must work.
     waiting = st.container(key="finding")
-finding = shown.find(query) if query else None
+answer = partial(
+    shown.find, query, st.query_params.get("as") == "fact", controls.step_in_address(timeline)
+)
+finding = answer() if query else None
 found = finding.seqs if finding else []
 answer_place = screen.html(answer_html(finding.answer)) if finding and not fork else None
 
@@ -78,7 +83,8 @@ def add_remedy() -> None:
     """Last of all, since its replays are slow and the rest of the page does not need them."""
     if shown and answer_place and finding and finding.to_remedy is not None:
         with waiting:
-            answer_place.html(answer_html(shown.remedied(query).answer))
+            shown.work_out_remedy(finding.to_remedy)
+        answer_place.html(answer_html(answer().answer))
 
 
 if not timeline.moments:
@@ -117,16 +123,14 @@ def report() -> str:
     if fork:
         return document(title, forking.sides_html(fork, moment, found))
     panel = heading_html(timeline, moment) + whole_panel()
-    asked = (
-        note(f"Find: {query}") + answer_html(shown.find(query).answer) if shown and query else ""
-    )
+    asked = note(f"Find: {query}") + answer_html(answer().answer) if query else ""
     band = band_html(index, len(timeline.moments))
     return report_html(title, note(view.summary(timeline)) + asked, figure, band, panel)
 
 
 bar.download_button(
     "HTML",
-    space.ticket.carried(report),
+    report,
     "memory-lab-inspect.html",
     "text/html",
     icon=":material/download:",

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from memory_core.analysis.summary_loss import summary_loss
-from memory_core.analysis.timeline import Timeline
+from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.blocks import unmarked
 from memory_core.engine.rolling import summary_body
 from memory_core.errors import InvalidInput
@@ -25,11 +25,20 @@ class Afterlife(NamedTuple):
     """As the summary stands now."""
 
 
-def afterlife(timeline: Timeline, seqs: Collection[int], holds: Callable[[str], bool]) -> Afterlife:
-    """`seqs` are the messages with the text, and `holds` finds it in any other."""
-    past = timeline.past
+def afterlife(
+    timeline: Timeline,
+    seqs: Collection[int],
+    holds: Callable[[str], bool],
+    until: Moment | None = None,
+) -> Afterlife:
+    """Follow a text to the present, or to a step `until` whose prompt lacks it.
+
+    `seqs` are the messages with the text, and `holds` finds it in any other.
+    """
+    past, moments = timeline.past, timeline.moments[: until.index if until else None]
     steps: dict[str, list[int]] = {"summary": [], "profile": []}
     recalled = sorted({index for seq in seqs for index in timeline.recalls.get(seq, ())})
+    recalled = [index for index in recalled if index < len(moments)]
 
     @cache
     def is_in(kind: str, ref: str) -> bool:
@@ -39,7 +48,7 @@ def afterlife(timeline: Timeline, seqs: Collection[int], holds: Callable[[str], 
         block = past.sources.profile(text) if text and kind == "profile" else text
         return holds(unmarked(block))
 
-    for moment in timeline.moments:
+    for moment in moments:
         for kind, ref, *_ in moment.step._stored.attachments:
             if kind in steps and is_in(kind, ref):
                 steps[kind].append(moment.index)
@@ -50,15 +59,16 @@ def afterlife(timeline: Timeline, seqs: Collection[int], holds: Callable[[str], 
     is_in_summary = holds(summary_body(latest.written, latest.lines))
     if timeline.moments and timeline.moments[-1].step._stored.altered:
         is_in_summary = is_in_summary or len(timeline.moments) - 1 in steps["summary"]
+    is_in_summary = is_in_summary and until is None
 
     sentences = []
     if recalled:
-        only_first = recalled == timeline.recalls.get(min(seqs))
+        only_first = set(recalled) <= set(timeline.recalls.get(min(seqs), ()))
         which = "" if only_first else ", counting the later messages"
         sentences.append(f"Recalled at {_turns(timeline, recalled)}{which}.")
     why = ""
-    if not is_in_summary and _has_summary(past.state.spec):
-        why = summary_loss(past, seqs, holds, past.state.size)
+    if not is_in_summary and _has_summary(until.step.policy if until else past.state.spec):
+        why = summary_loss(past, seqs, holds, until.step.seq if until else past.state.size)
     if steps["summary"]:
         ending = ", and still does" if is_in_summary else ", and has since dropped it" * (not why)
         sentences.append(f"The summary held it at {_turns(timeline, steps['summary'])}{ending}.")

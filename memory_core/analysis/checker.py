@@ -16,6 +16,7 @@ PROBLEMS = {
     "over_budget": "Over budget",
     "too_large": "Could not fit",
 }
+_REJECTED = "most providers reject that"
 
 
 class Problem(NamedTuple):
@@ -108,7 +109,7 @@ class Checker:
         if call[1] is not None and call in self._open_calls:
             self._open_calls.remove(call)
         else:
-            explanation = f"Message {seq} is a tool result without its call; providers reject that."
+            explanation = f"Message {seq} is a tool result without its call; {_REJECTED}."
             orphan = Problem("orphan_tool_result", explanation, seq)
             self._pairing.setdefault(orphan.code, orphan)
 
@@ -118,5 +119,5 @@ class Checker:
 
 
 def _unanswered(seq: int) -> Problem:
-    explanation = f"Message {seq} makes a tool call whose result is missing; providers reject that."
+    explanation = f"Message {seq} makes a tool call whose result is missing; {_REJECTED}."
     return Problem("unanswered_call", explanation, seq)

@@ -3,15 +3,19 @@
 import dataclasses
 import math
 from collections.abc import Callable
+from statistics import median_high
 from typing import Any
 
 from memory_core.analysis.replay import simulate_windows
+from memory_core.analysis.script import Script, script_of_past
 from memory_core.analysis.timeline import Timeline
 from memory_core.counting import FUNCTION
 from memory_core.edits import has_lost_text
+from memory_core.engine.attachments import Cue
 from memory_core.engine.snapshot import Snapshot
 from memory_core.errors import InvalidInput
-from memory_core.messages import Message
+from memory_core.json_data import Json
+from memory_core.messages import Message, makes_calls
 from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.spec import parse_spec, spec_of
@@ -19,11 +23,14 @@ from memory_core.policies.spec import parse_spec, spec_of
 Tell = Callable[[float], object]
 """Is told the share that is done. It may raise, to stop the work."""
 
+_FURTHER_TURNS = 3
+# In tokens: a question, or a reply that quotes a sentence.
+_SHORT_MESSAGE = 20
 _NEVER_COUNTED = ("repeated_system", "stray_result", "no_user_message")
 
 
 def remedy(timeline: Timeline, seq: int, tell: Tell = float) -> str:
-    """A sentence such as "A limit of 5,900 tokens, or a pin, keeps it to the end.", or ""."""
+    """Return a sentence such as "A limit of 14 messages keeps it for 3 more turns.", or ""."""
     past = timeline.past
     if past.state.counter == FUNCTION or any(message.damaged for message in past.messages):
         return ""  # A replay would have other counts, or other seqs.
@@ -33,40 +40,58 @@ def remedy(timeline: Timeline, seq: int, tell: Tell = float) -> str:
         return ""
     if isinstance(policy, AsObserved):
         return ""
-    message, ways = past.messages[seq], []
-    changes = _limits_to_hold(timeline, policy, message)
+    message, script = past.messages[seq], _with_further_turns(past)
+    changes = _limits_to_hold(timeline, policy, message, script.counted[len(past.messages) :])
     sizes = [f"{size:,} {name.removeprefix('max_')}" for name, size in changes.items()]
     words = [f"a limit of {' and '.join(sizes)}"] if sizes else []
+    about = "about " if "max_tokens" in changes else ""
+    how_long = f" for {about}{_FURTHER_TURNS} more turns" if sizes else ""
     if message.kind == "tool" and getattr(policy, "mask_tools_after", None):
         changes["mask_tools_after"] = None
         words.append("no masking" if words else "turning masking off")
-    played = 0
+    played, ways = 0, []
 
     def tick(messages: int) -> None:
         nonlocal played
         played += messages
-        tell(played / (2 * len(past.messages)))
+        tell(played / (2 * len(script.counted)))
 
     tell(0)
     if changes:
         wider = spec_of(dataclasses.replace(policy, **changes))
-        if _keeps(simulate_windows(past, wider, (), tick), seq):
-            ways.append(" with ".join(words))
+        if _keeps(simulate_windows(script, wider, tick), seq):
+            ways.append(f"{' with '.join(words)} keeps it{how_long}")
     if policy.honours_pins:
-        pinned = simulate_windows(past, past.state.spec, [message.seq], tick)
-        if _keeps(pinned, message.seq) and _too_large(pinned) <= _too_large(past):
-            ways.append("a pin")
-    subject = f"{ways[0]}, or {ways[1]}," if ways[1:] else "".join(ways)
-    return f"{subject.capitalize()} keeps it to the end." if ways else ""
+        with_pin = dataclasses.replace(script, pins=script.pins | {seq})
+        pinned = simulate_windows(with_pin, past.state.spec, tick)
+        if _keeps(pinned, seq) and _too_large(pinned) <= _too_large(past):
+            ways.append("a pin keeps it for good")
+    return f"{', and '.join(ways).capitalize()}." if ways else ""
 
 
-def _limits_to_hold(timeline: Timeline, policy: Policy, message: Message) -> dict[str, Any]:
+def _with_further_turns(past: Snapshot) -> Script:
+    """Return the history with turns of its usual size added, since a person will ask again."""
+    script, turn = script_of_past(past), []
+    for role in ("user", "assistant"):
+        sizes = [m.tokens for m in past.messages if m.kind == role and not makes_calls(m)]
+        turn.append(
+            ({"role": role, "content": "…"}, max(median_high(sizes or [0]), _SHORT_MESSAGE))
+        )
+    further, cue = turn * _FURTHER_TURNS, Cue(script.cues[-1].micros, script.cues[-1].tools)
+    return dataclasses.replace(
+        script, counted=script.counted + further, cues=script.cues + [cue] * len(further)
+    )
+
+
+def _limits_to_hold(
+    timeline: Timeline, policy: Policy, message: Message, further: list[tuple[Json, int]]
+) -> dict[str, Any]:
     """Room for the message's turn, all that follows it, and whatever earlier never leaves."""
     past = timeline.past
     uncounted = {e.seq for e in past.evictions if e.reason in _NEVER_COUNTED}
     staying = {held.seq for held in past.state.window.held}
-    needed = [
-        m
+    needed = [tokens for _, tokens in further] + [
+        m.tokens
         for m in past.messages
         if m.seq not in uncounted and (m.turn >= message.turn or m.seq in staying)
     ]
@@ -75,7 +100,7 @@ def _limits_to_hold(timeline: Timeline, policy: Policy, message: Message) -> dic
         (sum(m.tokens_by_kind.get(kind, 0) for kind in extras) for m in timeline.moments), default=0
     )
     share = getattr(policy, "evict_to", 1)
-    tokens = math.ceil((sum(m.tokens for m in needed) + extra) / share)
+    tokens = math.ceil((sum(needed) + extra) / share)
     unit = 10 ** max(1, len(str(tokens)) - 2)
     sizes = (-(-tokens // unit) * unit, math.ceil(len(needed) / share))
     return {

@@ -1,7 +1,6 @@
 """Replaying: adding messages to a conversation on the in-memory store."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable
 from itertools import pairwise
 
 from memory_core.analysis.recorded import recorded
@@ -45,13 +44,9 @@ def simulate(
     return played(script_of_past(past), policy, embedder, tick)
 
 
-def simulate_windows(
-    past: Snapshot, policy: str, more_pins: Iterable[int] = (), tick: Tick = _unheard
-) -> Snapshot:
-    """Like `simulate`, but its steps recall nothing."""
-    script = script_of_past(past)
-    memory = for_windows_only(Memory(counter=script.counter))
-    return _played(replace(script, pins=script.pins.union(more_pins)), memory, policy, tick)
+def simulate_windows(script: Script, policy: str, tick: Tick = _unheard) -> Snapshot:
+    """Like `played`, but its steps recall nothing."""
+    return _played(script, for_windows_only(Memory(counter=script.counter)), policy, tick)
 
 
 def played(

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from memory_core.analysis.find import cause_of_loss, edit_sentence, edited_copy
+from memory_core.analysis.losses import cause_of_loss, edit_sentence, edited_copy
 from memory_core.analysis.summary_loss import summary_loss
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.blocks import unmarked

@@ -1,10 +1,10 @@
 import pytest
 
 from memory_core import Memory
-from memory_core.analysis.find import find
 from memory_core.analysis.whereabouts import whereabouts
 from memory_core.engine.memory import finish_summaries
 from tests.analysis.test_find import THANKS
+from tests.finding import find
 from tests.talk import assistant, text_of, timeline, told, user
 
 POLICY = "summary:max_tokens=200"

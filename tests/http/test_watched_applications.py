@@ -12,7 +12,7 @@ from langchain_core.messages import (
 from langchain_core.output_parsers import StrOutputParser
 from langchain_openai import ChatOpenAI
 
-from memory_core.analysis.find import find
+from tests.finding import find
 from tests.http.conftest import bearer, key_for, memory_of
 from tests.mock_openai import KEY, MODEL
 from tests.talk import system, timeline, user

@@ -74,6 +74,7 @@ def test_a_miss_opens_that_step_in_inspect():
     (link,) = links(app)
     assert link == {
         "upload": f"{digest}.2", "policy": "window:max_messages=4", "step": "5", "find": "48213",
+        "as": "fact",
     }  # fmt: skip
     there = words(visit("inspect", **link))
     assert "The prompt at turn 5" in there

@@ -49,7 +49,10 @@ def test_find_can_be_stopped_and_taken_up_again_in_a_long_conversation(memory, m
     assert "Stopped." in words(app)
     assert ("Left at turn 3" in words(app), len(app.get("plotly_chart"))) == (True, 1)
     press(app, "Go on")
-    assert "A limit of 602 messages, or a pin, keeps it to the end." in words(app)
+    assert (
+        "A limit of 608 messages keeps it for 3 more turns, and a pin keeps it for good."
+        in words(app)
+    )
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -159,3 +162,18 @@ def test_the_figures_say_how_many_defects_they_leave_out(memory):
     memory.conversation("c").add(user(), result("x"), result("y"), assistant())
     for page in ("inspect", "compare"):
         assert "leave out 2 messages as defects" in words(visit(page, conversation="c"))
+
+
+def test_a_recorded_reply_is_not_passed_off_as_a_simulated_prompts(memory):
+    memory.conversation("c").send("Hi", lambda _: "Hello.")
+    assert "the reply that followed" in words(visit("inspect", conversation="c"))
+    simulated = words(visit("inspect", conversation="c", policy="window:max_messages=1"))
+    assert "the recorded reply, not an answer to this prompt" in simulated
+    assert "the reply that followed" not in simulated
+
+
+def test_find_opened_at_a_step_answers_for_it(memory):
+    said = [user("I am Mia Li."), assistant(), *[user("A flight?"), assistant()] * 3]
+    memory.conversation("c", "window:max_messages=4").add(said)
+    page = words(visit("inspect", conversation="c", find="Li", step="4"))
+    assert "It is not in the prompt at turn 4. Said at turn 1. Last seen at turn 2." in page

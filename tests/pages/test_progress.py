@@ -16,7 +16,7 @@ from tests.talk import told, turns
 CHECK = "name: Slow\npolicy: keep-all\nsteps:\n- user: Hi\n  expect: {prompt_contains: Hi}\n"
 
 TOLD = {"_read": (0, ""), "_recording": (0, ""), "check": ()}
-TOLD |= dict.fromkeys(("replay", "played", "find", "stress"), (1,))
+TOLD |= dict.fromkeys(("replay", "played", "remedy", "stress"), (1,))
 
 
 @pytest.fixture(autouse=True)
@@ -48,7 +48,7 @@ def half_read(page):
     ("page", "params", "answer"),
     [
         ("compare", {"policy": "window"}, "facts"),
-        ("inspect", {"policy": "window:max_messages=2", "find": "48213"}, "keeps it to the end"),
+        ("inspect", {"policy": "window:max_messages=2", "find": "48213"}, "for 3 more turns"),
     ],
 )
 def test_one_slow_stage_may_follow_another(memory, page, params, answer):
@@ -88,7 +88,7 @@ def test_a_fork_and_a_find_both_stay_stopped_and_the_fork_can_be_closed(memory):
     app.query_params.update(fork="keep-all", find="48213")
     with cut_short(sources, "played"):
         app.run()
-    with cut_short(sources, "find"):
+    with cut_short(sources, "remedy"):
         press(app, "Stop")
     press(app, "Stop")
     assert words(app).count("Stopped.") == 2

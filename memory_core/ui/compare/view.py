@@ -31,7 +31,7 @@ def draw_tabs(comparison: Comparison, source: Source) -> None:
         address = source.address_of(comparison.study.subjects[number])
         address |= {} if row.is_observed else {"policy": row.spec}
         address |= {"tools": st.query_params["tools"]} if "tools" in st.query_params else {}
-        address |= {"step": step, "find": value}
+        address |= {"step": step, "find": value, "as": "fact"}
         return f"inspect?{urlencode({key: plain(text) for key, text in address.items()})}"
 
     st.html(_stylesheet())

@@ -107,7 +107,8 @@ def policy_choice(spec: str, has_record: bool) -> None:
 def find_box() -> str:
     def search() -> None:
         st.query_params["find"] = st.session_state["find"]
-        st.query_params.pop("step", None)
+        for name in ("step", "as"):
+            st.query_params.pop(name, None)
 
     query = st.query_params.get("find", "")
     # The page may run again unasked, and setting the value anew could wipe what is being typed.
@@ -125,11 +126,17 @@ def find_box() -> str:
     return query.strip()
 
 
-def step_choice(timeline: Timeline, default: int) -> int:
-    """The index of the chosen step. The URL holds its label, or just a turn."""
-    steps, asked = timeline.past.steps, st.query_params.get("step")
+def step_in_address(timeline: Timeline) -> int | None:
+    """Return the index of the step that the URL names, by its label or just its turn."""
+    asked = st.query_params.get("step")
     wanted = (asked, f"{asked}.1")
-    index = next((i for i, step in enumerate(steps) if step.label in wanted), default)
+    return next((i for i, step in enumerate(timeline.past.steps) if step.label in wanted), None)
+
+
+def step_choice(timeline: Timeline, default: int) -> int:
+    """Draw the slider and its buttons, and return the index of the chosen step."""
+    steps, asked = timeline.past.steps, step_in_address(timeline)
+    index = default if asked is None else asked
     before, after = steps[max(index - 1, 0)], steps[min(index + 1, len(steps) - 1)]
     back, forward = ":material/chevron_left:", ":material/chevron_right:"
     st.button("Back", icon=back, on_click=show_step, args=(before,), disabled=index == 0)

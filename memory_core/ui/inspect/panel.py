@@ -129,8 +129,17 @@ def prompt_html(
             parts.append(bubble(shown, text.strip(), about + counted(tokens, "token"), tags=tags))
         if not sent and not step.damaged:
             parts.append(note("The prompt holds no messages."))
-        parts += [rule("the reply that followed"), message_bubble(messages[step.seq], seq=True)]
+        parts += _reply(timeline, moment)
     return column(parts)
+
+
+def _reply(timeline: Timeline, moment: Moment) -> list[str]:
+    reply = timeline.past.messages[moment.step.seq]
+    if moment.step.observed:
+        return [rule("the reply that followed"), message_bubble(reply, seq=True)]
+    why = "No model was sent this simulated prompt, so the reply may use what the prompt lacks."
+    recorded = message_bubble(reply, tags=["recorded"], why=why, classes="ml-out", seq=True)
+    return [rule("the recorded reply, not an answer to this prompt"), recorded]
 
 
 def _carried(timeline: Timeline, moment: Moment, found: Collection[int]) -> dict[int | None, str]:
@@ -193,4 +202,6 @@ def _usage(moment: Moment) -> str:
         words += f". First token after {report['first_token_seconds']:.2f} s"
     if report.get("finish_reason") == "length":
         words += ". The reply was cut off at the model's length limit"
+    elif report.get("finish_reason") == "content_filter":
+        words += ". The reply was cut off by the provider's filter"
     return f"{words}." if words else ""

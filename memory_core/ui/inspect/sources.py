@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from memory_core.analysis.find import Finding, find, locate
+from memory_core.analysis.find import Finding, Search, with_remedy
+from memory_core.analysis.remedy import remedy
 from memory_core.analysis.replay import played, replay
 from memory_core.analysis.script import script_of_past, with_tools
 from memory_core.analysis.timeline import Timeline
@@ -59,20 +60,24 @@ class Shown:
 
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
-        self._locate = lru_cache(maxsize=_KEPT_FINDINGS)(partial(locate, timeline))
-        self._remedied: dict[str, Finding] = {}
+        self._search = lru_cache(maxsize=_KEPT_FINDINGS)(partial(Search, timeline))
+        self._finding = lru_cache(maxsize=_KEPT_FINDINGS)(Search.finding)
+        self._remedies: dict[int, str] = {}
         self.figure = lru_cache(maxsize=_KEPT_FINDINGS)(self._figure)
 
-    def find(self, query: str) -> Finding:
-        """At once. It has a remedy only if that has been worked out."""
-        return self._remedied.get(query) or self._locate(query)
+    def find(self, query: str, as_fact: bool, at: int | None) -> Finding:
+        """Answer at once, with a remedy only if that has been worked out. See `Search`."""
+        finding = self._finding(self._search(query, as_fact), at)
+        if finding.to_remedy in self._remedies:
+            return with_remedy(finding, self._remedies[finding.to_remedy])
+        return finding
 
-    def remedied(self, query: str) -> Finding:
+    def work_out_remedy(self, seq: int) -> None:
         is_long = len(self.timeline.past.messages) > _QUICKLY_REPLAYED
-        with stoppable((id(self), query), at_once=is_long) as progress:
-            found = find(self.timeline, query, lambda share: progress(share, _FINDING))
-        self._remedied = dict([*self._remedied.items(), (query, found)][-_KEPT_FINDINGS:])
-        return found
+        with stoppable((id(self), seq), at_once=is_long) as progress:
+            self._remedies[seq] = remedy(
+                self.timeline, seq, lambda share: progress(share, _FINDING)
+            )
 
     def _figure(self, found: tuple[int, ...]) -> go.Figure:
         return with_found(timeline_figure(self.timeline), found)

@@ -1,0 +1,10 @@
+from memory_core.analysis.find import Search, with_remedy
+from memory_core.analysis.remedy import remedy
+
+
+def find(timeline, query, at=None, as_fact=False):
+    """The answer as Inspect shows it in the end."""
+    finding = Search(timeline, query, as_fact).finding(at)
+    if finding.to_remedy is None:
+        return finding
+    return with_remedy(finding, remedy(timeline, finding.to_remedy))
