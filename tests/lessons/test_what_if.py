@@ -2,7 +2,7 @@ import pytest
 
 from memory_core.scenarios.lessons.reading import read_lesson, shipped_files
 from memory_core.scenarios.lessons.running import run
-from memory_core.scenarios.lessons.what_if import ask, choose_lanes, own_question
+from memory_core.scenarios.lessons.what_if import ask, choose_lanes, is_unanswerable, own_question
 from tests.lessons.example import EXAMPLE, changed, ran
 
 
@@ -23,6 +23,12 @@ def test_every_setting_gets_the_lessons_own_lanes_and_others_that_end_otherwise(
 def test_a_scripted_last_reply_gives_way_to_the_readers():
     found = ran(EXAMPLE + "    assistant: It is 7741.\n")
     assert not any(lane.scene.reply == "It is 7741." for lane in choose_lanes(found, 1))
+
+
+def test_a_question_that_every_lane_has_forgotten_is_not_unanswerable():
+    forgetful = choose_lanes(ran(EXAMPLE), 1)[:2]
+    assert not any("7741" in lane.scene.reply for lane in forgetful)
+    assert not is_unanswerable(forgetful)
 
 
 def test_a_question_replaces_the_lessons_own_or_follows_its_filler():

@@ -208,6 +208,12 @@ def test_what_if_answers_the_rooms_question_under_the_same_policies():
     assert app.text_input[0].value == "What is my door code?"
 
 
+def test_what_if_does_not_let_the_readers_failure_pass_for_forgetting():
+    app = visit("learn", lesson="6-summaries", step="what-if")
+    assert "No policy is to blame" not in words(app)
+    assert "No policy is to blame" in words(ask(app, "Who won the league?"))
+
+
 def test_what_if_shows_a_question_as_typed_and_refuses_a_long_one():
     typed = "<img src=x> {a.limit} {setting}?"
     app = visit("learn", lesson="2-history", step="what-if", question=typed)

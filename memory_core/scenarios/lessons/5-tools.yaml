@@ -18,8 +18,8 @@ choices:
     true_if: a.faults has orphan_tool_result
 reveal: >
   The cut falls between the call and its result. Providers refuse a result without its call,
-  so the user gets an error. The other window evicts the whole turn, and works.
-claim: [b.faults has none, b.reply has 7741]
+  so the user gets an error. The other window evicts the two together, and works.
+claim: [b.faults has none, b.reply has 7741, b.prompt lacks find_parcel, b.prompt lacks In Leeds]
 
 control:
   label: How many messages do they hold?
@@ -37,7 +37,7 @@ control:
       value: 7
       note: Everything fits. This is why a short test misses the fault.
       claim: [a.left = 0, a.faults has none]
-takeaway: Evict whole turns, never half of one.
+takeaway: Evict a call and its result together.
 
 lanes:
   a:
@@ -45,7 +45,7 @@ lanes:
     # An emulation of the message window of Spring AI 1.
     policy: spring-ai-1:max_messages={setting}
   b:
-    name: Drops whole turns
+    name: Drops whole turns or calls
     policy: window:max_messages={setting}
 steps:
   - user: Where is my parcel?

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import readable
+from memory_core.models.quoting_reader import found_nothing
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.scenarios.lessons.costs import bill_of
@@ -71,6 +72,14 @@ def ask(lane: Lane, question: str) -> Lane:
     expect = last.action.expect if isinstance(last.action, Say) else ()
     moves = (*earlier, last._replace(action=Say(question, expect=expect)))
     return _play_lane(lane.name, lane.script._replace(moves=moves), watch=())
+
+
+def is_unanswerable(lanes: tuple[Lane, ...]) -> bool:
+    """Tell whether the reader finds no answer in any lane, nor with the whole conversation sent."""
+    if not all(found_nothing(lane.scene.reply) for lane in lanes):
+        return False
+    everything = _play_lane("", lanes[0].script._replace(policy="keep-all"), watch=())
+    return found_nothing(everything.scene.reply)
 
 
 def is_plain_chat(script: Script) -> bool:

@@ -23,6 +23,10 @@ WORDS = {
         "Simulated, with example prices. The quoting reader answers: it is not a language model, "
         "and only quotes its prompt."
     ),
+    "unanswerable": (
+        "No policy is to blame: the reader finds no answer in the whole conversation either. "
+        "It only matches words, so look at what each prompt holds."
+    ),
     "idea": "Idea",
     "predict": "Predict",
     "reveal": "Reveal",

@@ -10,6 +10,7 @@ from memory_core.scenarios.lessons.what_if import (
     ask,
     choose_lanes,
     is_plain_chat,
+    is_unanswerable,
     own_question,
     split_at_question,
 )
@@ -26,7 +27,9 @@ def draw_what_if(run: Run, place: Place) -> None:
     """Draw all that is below the heading. Only the button that opens Chat stores anything."""
     lesson, say = run.lesson, Wording(run.lesson)
     _draw_question(run, place)
-    lanes = _lanes(run, lesson.source, place.setting, place.question)
+    lanes, has_no_answer = _played(run, lesson.source, place.setting, place.question)
+    if has_no_answer:
+        st.html(div("ln-hint ml-user", say("unanswerable")))
     with st.container(key="learn_slide"), st.container(key="learn_lanes"):
         st.html(what_if_html(say, lanes))
     with st.container(key="learn_foot", horizontal=True, wrap=False, vertical_alignment="center"):
@@ -66,11 +69,13 @@ def _draw_question(run: Run, place: Place) -> None:
 
 # Streamlit leaves `_run` out of the cache's key; the lesson's source stands for it.
 @st.cache_resource(show_spinner=False, max_entries=200)
-def _lanes(_run: Run, source: str, setting: int, question: str) -> tuple[Lane, ...]:
-    """Play the lanes once for everybody. The policies stay the same whatever is asked."""
-    if not question:
-        return choose_lanes(_run, setting)
-    return tuple(ask(lane, question) for lane in _lanes(_run, source, setting, ""))
+def _played(_run: Run, source: str, setting: int, question: str) -> tuple[tuple[Lane, ...], bool]:
+    """Play the lanes once for everybody, and tell whether the question is beyond the reader."""
+    if question:  # The policies stay the same, whatever is asked.
+        lanes = tuple(ask(lane, question) for lane in _played(_run, source, setting, "")[0])
+    else:
+        lanes = choose_lanes(_run, setting)
+    return lanes, is_unanswerable(lanes)
 
 
 def _open_in_chat(title: str, lanes: tuple[Lane, ...]) -> None:
