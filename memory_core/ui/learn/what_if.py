@@ -15,7 +15,7 @@ from memory_core.scenarios.lessons.what_if import (
     split_at_question,
 )
 from memory_core.ui import links
-from memory_core.ui.chat.lane import INPUT, TARGET
+from memory_core.ui.chat.message_box import ALL, INPUT, TARGET
 from memory_core.ui.learn.address import LONGEST_QUESTION, STEPS, WHAT_IF, Place, go
 from memory_core.ui.learn.pictures import what_if_html
 from memory_core.ui.learn.wording import Wording, div
@@ -86,7 +86,7 @@ def _open_in_chat(title: str, lanes: tuple[Lane, ...]) -> None:
         chat = starting_with(workspace().memory, id, policy, None)
         chat.add(earlier)
         chat.rename(title)
-    st.session_state.update({INPUT: plain(question), TARGET: "All"})
+    st.session_state.update({INPUT: plain(question), TARGET: ALL})
     # Streamlit adds this address to the browser's history before it changes the page. With the
     # lesson's place still in it, Back from Chat lands on the lesson.
     address = {**st.query_params, "lane": [*policies], "policy": [*policies.values()]}
