@@ -13,7 +13,7 @@ from memory_core.ui.bubbles import note
 from memory_core.ui.checks.form import REMEMBER, Draft, form_if_open, open_form
 from memory_core.ui.clicks import listen
 from memory_core.ui.embedding import may_embed
-from memory_core.ui.frame import plain_errors
+from memory_core.ui.frame import own_stylesheet, plain_errors
 from memory_core.ui.inspect import controls, forking, view
 from memory_core.ui.inspect.figures import band_html
 from memory_core.ui.inspect.panel import answer_html, heading_html
@@ -26,9 +26,13 @@ from memory_core.ui.workspace import workspace
 space = workspace()
 means = space.memory, space.settings.counter, space.settings.embedder
 restore_address("inspect")
+st.html(own_stylesheet("inspect"))
 
 screen = st.container(key="screen", height=600, border=False, gap="xsmall")
-with screen.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
+row = partial(
+    screen.container, horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"
+)
+with row(key="inspect_choices"):
     source, title = controls.source_choice(space.memory)
     uploads.upload_button()
     policy_place = st.container(width="content")
@@ -98,7 +102,7 @@ if fork and fork.parting:
     start = fork.parting.index
 elif finding and finding.step is not None:
     start = finding.step
-bar = screen.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall")
+bar = row(key="inspect_steps")
 with bar:
     index = controls.step_choice(timeline, start)
     moment = timeline.moments[index]

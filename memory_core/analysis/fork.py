@@ -37,8 +37,8 @@ class Fork:
         other = self.beside(moment)
         if other is None or _are_same(moment.step, other.step):
             return f"{opening} Here their prompts are the same."
-        sides = (("left", _extras(moment, other)), ("right", _extras(other, moment)))
-        held = [f"{' and '.join(parts)} only on the {side}" for side, parts in sides if parts]
+        sides = (("first", _extras(moment, other)), ("second", _extras(other, moment)))
+        held = [f"{' and '.join(parts)} only under the {side}" for side, parts in sides if parts]
         sizes = f"{moment.step.prompt.tokens:,} tokens against {other.step.prompt.tokens:,}"
         return f"{opening} Here: {'; '.join([*held, sizes])}."
 

@@ -55,6 +55,13 @@ def stay_local() -> None:
 
 
 @cache
+def own_stylesheet(page: str) -> str:
+    """Return the rules that one page adds, from `style.css` in its package."""
+    rules = (files(__package__) / page / "style.css").read_text(encoding="utf-8")
+    return f"<style>{rules}</style>"
+
+
+@cache
 def stylesheet() -> str:
     colours = "".join(f".ml-{kind}{{--kind:{look.colour}}}" for kind, look in LOOKS.items())
     colours += f".ml-bubble.ml-brought{{--kind:{LOOKS['recalled'].colour}}}"

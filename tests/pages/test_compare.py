@@ -166,7 +166,7 @@ def test_a_fork_opens_where_the_prompts_first_differ():
         box for box in app.text_input if box.key.startswith("fork:") and box.label == "Spec"
     ).set_value("keep-all")
     press(app, "Show both")
-    assert "They first differ at turn 4. Here: 2 messages only on the right" in words(app)
+    assert "They first differ at turn 4. Here: 2 messages only under the second" in words(app)
     assert words(app).count("The prompt at turn 4") == words(app).count("only here") == 2
     press(app, "Next difference")
     assert words(app).count("The prompt at turn 5") == 2

@@ -1,7 +1,6 @@
 """Compare's picture: tabs of charts, tables and Python lines."""
 
-from functools import cache, partial
-from importlib.resources import files
+from functools import partial
 from itertools import islice
 from urllib.parse import urlencode
 
@@ -18,6 +17,7 @@ from memory_core.ui.compare.address import set_param
 from memory_core.ui.compare.answer import legend_html, method_html, surprise_html
 from memory_core.ui.compare.figures import figures
 from memory_core.ui.compare.sources import Source
+from memory_core.ui.frame import own_stylesheet
 from memory_core.ui.literal import distinct, in_markdown, plain
 
 _TABS = ("Charts", "Facts by policy", "Misses", "Every run", "Use it", "What this measures")
@@ -34,7 +34,7 @@ def draw_tabs(comparison: Comparison, source: Source) -> None:
         address |= {"step": step, "find": value, "as": "fact"}
         return f"inspect?{urlencode({key: plain(text) for key, text in address.items()})}"
 
-    st.html(_stylesheet())
+    st.html(own_stylesheet("compare"))
     charts, grid, misses, runs, use, method = st.tabs(_TABS, key="compare_tab", on_change="rerun")
     with charts.container(gap="xsmall"):
         _draw_charts(comparison)
@@ -147,11 +147,6 @@ def _run_choice(comparison: Comparison, name: str, rows: list[Row], default: Row
     st.session_state[key] = next(text for text, row in options.items() if row is chosen)
     st.selectbox("Run", options, key=key, on_change=choose, label_visibility="collapsed", width=560)
     return chosen
-
-
-@cache
-def _stylesheet() -> str:
-    return f"<style>{(files(__package__) / 'style.css').read_text(encoding='utf-8')}</style>"
 
 
 def _page_start(name: str, count: int) -> int:

@@ -39,7 +39,9 @@ def _another(spec: str) -> str:
 
 def draw_remark(fork: Fork, moment: Moment) -> None:
     later = fork.next_difference(moment.index)
-    with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
+    with st.container(
+        key="fork_remark", horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"
+    ):
         st.html(answer_html(fork.sentence(moment)))
         st.button(
             "Next difference", on_click=show_step, args=(later and later.step,), disabled=not later

@@ -54,6 +54,8 @@ def cost(timeline: Timeline) -> str:
             f"Cost: {counted(prompts + summariser, 'token')}, of which {prompts:,} are prompts "
             f"and {summariser:,} what the model read and wrote to summarise."
         )
+    if unsent := sum(moment.step.too_large is not None for moment in timeline.moments):
+        sentence += f" That leaves out {counted(unsent, 'prompt')} that could not fit."
     return f"{sentence} {defects_sentence(timeline.past.defects)}".rstrip()
 
 
