@@ -8,7 +8,7 @@ from memory_core.ui.chat.lane_dialog import lane_dialog
 from memory_core.ui.chat.lanes import current_lanes
 from memory_core.ui.chat.message_box import lane_tabs, message_box
 from memory_core.ui.chat.saving import drafts_of
-from memory_core.ui.chat.toolbar import example_note, lesson_note, toolbar
+from memory_core.ui.chat.toolbar import example_note, toolbar
 from memory_core.ui.chat.warming import warm_up
 from memory_core.ui.checks.form import form_if_open
 from memory_core.ui.clicks import listen
@@ -25,7 +25,6 @@ message_box(chats, space)
 with screen:
     toolbar(lanes, space)
     example_note(lanes)
-    lesson_note(lanes)
     lane_tabs(len(lanes))
 owners = {chat.owner for chat in chats}
 

@@ -23,6 +23,12 @@ def test_chat_fits_a_phone_and_stores_messages_sent_back_to_back(tab, dashboard)
     page.get_by_role("radio", name="Lane B").click()
     expect(lane(page, 1)).to_be_in_viewport(ratio=1)
 
+    box.fill("half a thought")
+    lane(page, 1).get_by_role("link", name="Inspect").click()
+    expect(box).to_have_count(0)
+    page.go_back()
+    expect(box).to_have_value("half a thought")
+
 
 def test_inspect_fits_a_phone(tab, dashboard):
     page = tab(f"{dashboard}/inspect?sample=agent")

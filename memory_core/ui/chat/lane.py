@@ -18,8 +18,6 @@ from memory_core.ui import links
 from memory_core.ui.chat.beyond import beyond, with_profile
 from memory_core.ui.chat.lane_dialog import set_policy
 from memory_core.ui.chat.lanes import LETTERS, Lane
-from memory_core.ui.chat.message_box import INPUT as INPUT
-from memory_core.ui.chat.message_box import TARGET as TARGET
 from memory_core.ui.chat.spark import spark_figure, token_limits
 from memory_core.ui.chat.thread import PAGE, stored_html, thread_html
 from memory_core.ui.chat.unanswered import open_in_inspect, unanswered_notes

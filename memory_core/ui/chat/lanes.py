@@ -35,16 +35,6 @@ class Lane(NamedTuple):
         return starting_with(memory, self.id, self.policy, self.owner)
 
 
-class FromLesson(NamedTuple):
-    """Where lanes with a lesson's conversation came from."""
-
-    title: str
-    address: dict[str, str]
-    lane_ids: set[str]
-    names: dict[str, str]
-    """What the lesson calls its policies, if it compares some."""
-
-
 def new_lanes(policies: Iterable[str]) -> list[Lane]:
     return [Lane(new_id(), policy) for policy in policies]
 

@@ -1,11 +1,12 @@
-// Keeps each submitted message until the server says that it has it. See message_box.py.
+// Keeps each submitted message until the server says that it has it, and a draft while another
+// page is open. See message_box.py.
 
 const BOX = ".st-key-message textarea"
 const SEND_BUTTON = '.st-key-message [data-testid="stChatInputSubmitButton"]'
 const TARGET = '.st-key-target [aria-checked="true"]'
 
 // The module can be loaded again, and what is waiting must outlive that.
-const outbox = (window.memoryLabOutbox ??= { session: null, count: 0, waiting: [] })
+const outbox = (window.memoryLabOutbox ??= { session: null, count: 0, waiting: [], draft: "" })
 
 function isSubmission(event) {
   if (event.type === "click") return event.target.closest(SEND_BUTTON)
@@ -14,11 +15,19 @@ function isSubmission(event) {
   return event.key === "Enter" && !hasModifier && !isComposing && event.target.matches(BOX)
 }
 
-function empty(box) {
+function fill(box, text) {
   // React ignores a value that is assigned in the ordinary way.
-  Object.getOwnPropertyDescriptor(HTMLTextAreaElement.prototype, "value").set.call(box, "")
+  Object.getOwnPropertyDescriptor(HTMLTextAreaElement.prototype, "value").set.call(box, text)
   box.dispatchEvent(new Event("input", { bubbles: true }))
-  box.focus()
+}
+
+function keepDraft(event) {
+  if (event.target.matches(BOX)) outbox.draft = event.target.value
+}
+
+function restoreDraft() {
+  const box = document.querySelector(BOX)
+  if (box && !box.value && outbox.draft) fill(box, outbox.draft)
 }
 
 export default function ({ data, setStateValue }) {
@@ -28,6 +37,7 @@ export default function ({ data, setStateValue }) {
   outbox.waiting = outbox.waiting.filter((message) => message.number > data.received)
   outbox.count = Math.max(outbox.count, data.received)
   if (isArriving && outbox.waiting.length) post()
+  if (isArriving) restoreDraft()
 
   function submit(event) {
     if (!isSubmission(event)) return
@@ -37,15 +47,17 @@ export default function ({ data, setStateValue }) {
     if (!box.value.trim()) return
     const target = document.querySelector(TARGET)?.textContent ?? "All"
     outbox.waiting = [...outbox.waiting, { number: ++outbox.count, text: box.value, target }]
-    empty(box)
+    fill(box, "")
+    box.focus()
     post()
   }
 
   outbox.listening?.abort()
   outbox.listening = new AbortController()
-  for (const type of ["keydown", "click"]) {
-    document.addEventListener(type, submit, { capture: true, signal: outbox.listening.signal })
-  }
+  const options = { capture: true, signal: outbox.listening.signal }
+  document.addEventListener("keydown", submit, options)
+  document.addEventListener("click", submit, options)
+  document.addEventListener("input", keepDraft, options)
   return () => {
     outbox.listening?.abort()
     outbox.listening = null

@@ -11,7 +11,6 @@ from memory_core.ui.bubbles import note
 from memory_core.ui.chat.lanes import (
     FURTHER_POLICIES,
     LETTERS,
-    FromLesson,
     Lane,
     new_lanes,
     show_lanes,
@@ -72,19 +71,6 @@ def example_note(lanes: list[Lane]) -> None:
             question = {"conversation": plain(lanes[0].id), "find": example.fact}
             label, icon = "Why did A forget?", ":material/search:"
             st.page_link(links.INSPECT, label=label, icon=icon, query_params=question)
-
-
-def lesson_note(lanes: list[Lane]) -> None:
-    """What to do with a lesson's conversation, if the lanes hold one."""
-    origin: FromLesson | None = st.session_state.get("from_lesson")
-    if origin and any(lane.id in origin.lane_ids for lane in lanes):
-        with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-            advice = "Change any lane's policy, predict each answer, then send the question."
-            names = zip(LETTERS, (origin.names.get(lane.policy) for lane in lanes), strict=False)
-            legend = "".join(f"{letter}: {name}. " for letter, name in names if name)
-            st.html(note(f"The conversation of “{origin.title}”. {legend}{advice}"))
-            label, icon = "Back to the lesson", ":material/school:"
-            st.page_link(links.LEARN, label=label, icon=icon, query_params=origin.address)
 
 
 def _model_choice(space: Workspace) -> None:
