@@ -110,7 +110,8 @@ class _Player:
         self._turns: list[Turn] = []
         self._notes: dict[str, None] = {}
         self._call_ids = (f"call_{number}" for number in count(1))
-        said = (move.action.user or "" for move in scenario.moves if isinstance(move.action, Say))
+        said = [move.action.user or "" for move in scenario.moves if isinstance(move.action, Say)]
+        said = said[:-1] or said  # Another last question must not change the talk before it.
         sought = (each.value for each in scenario.expectations if isinstance(each.value, str))
         self._talk = Talk(is_chinese(" ".join(text[:200] for text in said)), sought)
         if by_model(parse_spec(policy)) and means.model is quoting_reader:

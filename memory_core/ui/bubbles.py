@@ -188,6 +188,9 @@ def meter(
         if weight
     )
     figures = [_figure(size, max_messages, "message"), _figure(tokens, max_tokens, "token")]
+    if max_tokens and tokens - sum(cost for _, cost in extras) <= max_tokens < tokens:
+        # Only a summary or a profile is in excess, and those are cut to fit each prompt.
+        figures[1] = f"{tokens:,} tokens held, at most {max_tokens:,} sent"
     words = " · ".join(figures if by_messages else figures[::-1])
     return f'<div class="ml-meter"><div class="ml-track">{segments}</div><span>{words}</span></div>'
 

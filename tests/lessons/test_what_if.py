@@ -2,7 +2,13 @@ import pytest
 
 from memory_core.scenarios.lessons.reading import read_lesson, shipped_files
 from memory_core.scenarios.lessons.running import run
-from memory_core.scenarios.lessons.what_if import ask, choose_lanes, is_unanswerable, own_question
+from memory_core.scenarios.lessons.what_if import (
+    ask,
+    choose_lanes,
+    is_unanswerable,
+    own_question,
+    split_at_question,
+)
 from tests.lessons.example import EXAMPLE, changed, ran
 
 
@@ -37,3 +43,10 @@ def test_a_question_replaces_the_lessons_own_or_follows_its_filler():
         assert "7741" in lane.scene.reply
         said = [row.text for row in lane.scene.history if row.kind == "user"]
         assert said == ["My door code is 7741.", "Which door code do I have?"]
+
+
+def test_a_question_in_another_language_leaves_the_earlier_talk_alone():
+    lane = choose_lanes(ran(EXAMPLE), 0)[0]
+    before, after = (split_at_question(each.script)[0] for each in (lane, ask(lane, "密码是多少")))
+    assert len(before) > 2
+    assert after == before

@@ -236,3 +236,12 @@ def test_open_in_chat_stores_all_but_the_question_under_the_four_policies(memory
 def test_a_lesson_of_several_conversations_cannot_be_opened_in_chat():
     app = visit("learn", lesson="8-users", step="what-if")
     assert "learn_chat" not in [button.key for button in app.button]
+
+
+@pytest.mark.parametrize("lesson", ["3-tokens", "4-system", "6-summaries"])
+def test_no_lane_opened_from_a_lesson_is_said_to_be_over_its_limit(lesson):
+    app = click(visit("learn", lesson=lesson, step="what-if"), "chat")
+    chat = visit("chat", **app.query_params)
+    chat.chat_input[0].set_value("How was the box?").run()
+    assert markup(chat).count('class="ml-meter"') == 4
+    assert 'class="ml-over"' not in markup(chat)

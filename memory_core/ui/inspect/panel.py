@@ -13,6 +13,7 @@ from memory_core.ui.bubbles import (
     FOLD_AT,
     bubble,
     column,
+    cut_off,
     message_bubble,
     meter,
     note,
@@ -200,8 +201,6 @@ def _usage(moment: Moment) -> str:
         )
     if "model" in report and "first_token_seconds" in report:
         words += f". First token after {report['first_token_seconds']:.2f} s"
-    if report.get("finish_reason") == "length":
-        words += ". The reply was cut off at the model's length limit"
-    elif report.get("finish_reason") == "content_filter":
-        words += ". The reply was cut off by the provider's filter"
+    if ending := cut_off(report):
+        words += f". The reply was {ending.lower().rstrip('.')}"
     return f"{words}." if words else ""
