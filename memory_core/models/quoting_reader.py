@@ -10,7 +10,8 @@ from memory_core.models.reader.by_topic import best_answer, is_anothers
 from memory_core.models.reader.owners import ME, mentions
 from memory_core.models.reader.queries import Query, queries
 from memory_core.models.reader.statements import Statement, questions, statements
-from memory_core.models.words import is_chinese
+from memory_core.models.reader.topics import pattern
+from memory_core.models.words import all_terms, is_chinese
 
 _MOST_QUESTIONS = 3
 
@@ -101,4 +102,6 @@ def _may_answer_by_overlap(query: Query, statement: Statement) -> bool:
     beyond = query.details | query.other_terms
     if not beyond or beyond.isdisjoint(statement.terms):
         return False
+    if beyond.isdisjoint(all_terms(pattern("{time}").sub(" ", statement.normal))):
+        return False  # To share "next week" is to share nothing.
     return query.details <= statement.terms and not is_anothers(query, statement)

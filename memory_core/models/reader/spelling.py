@@ -28,6 +28,7 @@ def normalised(text: str) -> str:
     "hey im maria, i actualy liv in leeds" becomes "hey i am Maria, i live in Leeds".
     """
     text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("&", " and ")
+    text = re.sub(r" @ (?!\w+\.\w)", " at ", text)
     # In a text that is all capitals, they mark no name.
     text = _HYPHEN.sub(" ", text.lower() if text.isupper() else text)
     text = " ".join(_WORD.sub(_standard_match, text).split())
