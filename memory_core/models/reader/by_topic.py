@@ -191,7 +191,8 @@ def _owner(
         return inherited
     if lead_in.endswith("的"):
         return STRANGER
-    if topic.any_subject or topic.kinds:
+    # Chinese leaves out "I" far more freely than English does.
+    if topic.any_subject or topic.kinds or not lead_in.isascii():
         return STRANGER if pattern(_OTHER_SUBJECT).match(text[clause_start:].strip()) else ME
     return STRANGER if pattern(r"{lead_in}|\W").sub("", lead_in) else ME
 
