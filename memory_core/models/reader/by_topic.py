@@ -1,6 +1,7 @@
 """Answers a question on one of the topics with the newest statement of that very fact."""
 
 import re
+from collections.abc import Callable
 
 from memory_core.models.reader.owners import (
     ASSISTANT,
@@ -27,7 +28,7 @@ _STILL_MINE = r"( ?({chatter}|favourite|\W))* ?"
 _OTHER_SUBJECT = (
     r"({greeting}\W*)*(?!{greeting})((the|this|that|an?) (?!names?|best|number){word}"
     r"|(?!{chatter}){word}('s| is| was| has)|{Name}"
-    r"|[这那][^,]|客服|商家|对方|店|[小老阿](?![家时])\w|{surname}(?!{number}|[末年]))"
+    r"|[这那](?![两几些一]?[年天阵])[^,]|客服|商家|对方|店|[小老阿](?![家时])\w|{surname}(?!{number}|[末年]))"
 )
 _OPENS_WITH_OWNER = (
     r"({greeting}\W*)*((my|our) ({modifier} )*|我的?)?{owner}(?! and (i|me)|[和跟]我)"
@@ -77,7 +78,7 @@ def is_anothers(query: Query, statement: Statement) -> bool:
 
 
 def _telling(query: Query, said: list[Statement]) -> list[int]:
-    """Return the places of the statements that tell the fact or, failing that, hint at it."""
+    """Return the places of the statements that tell the fact, or else hint at or suggest it."""
     candidates = [
         at
         for at, each in enumerate(said)
@@ -85,13 +86,33 @@ def _telling(query: Query, said: list[Statement]) -> list[int]:
         and _may_tell(query.topic, each, said[-1])
     ]
     ways, hints = query.topic.ways_to_tell, query.topic.ways_to_hint
-    return [
-        at for at in candidates if _tells(query, ways, said, at) or _is_bare_answer(query, said[at])
-    ] or [
-        at
-        for at in candidates
-        if _tells(query, hints, said, at) and not _tells_another(said[at], query.topic)
-    ]
+    from_strong_to_weak: tuple[Callable[[int], bool], ...] = (
+        lambda at: _tells(query, ways, said, at) or _is_bare_answer(query, said[at]),
+        lambda at: _tells(query, hints, said, at) and not _tells_another(said[at], query.topic),
+        lambda at: _suggests(query, said[at]),
+    )
+    return next(filter(None, (list(filter(test, candidates)) for test in from_strong_to_weak)), [])
+
+
+def _suggests(query: Query, statement: Statement) -> bool:
+    """Tell whether a statement in no known wording has the topic's words, and the right owner."""
+    text = statement.normal
+    if (
+        statement.is_question
+        or statement.speaker != "user"
+        or not query.topic.is_suggested_by(text)
+    ):
+        return False
+    if query.kind and not query.kind.search(text):
+        return False
+    if not query.topic.denials and pattern("{unreal}").search(text):
+        return False
+    others = [each.owner for each in mentions(text) if each.owner not in (ME, ASSISTANT)]
+    if query.owner:
+        return any(is_same(other, query.owner) for other in others)
+    if query.topic.personal and pattern(_OTHER_SUBJECT).match(text):
+        return False
+    return not others and not _tells_another(statement, query.topic)
 
 
 def _may_tell(topic: Topic, statement: Statement, newest: Statement) -> bool:

@@ -40,7 +40,7 @@ _RECALL = "(remember|recall|know|forgot|forget|forgotten|wonder|wondering|idea|g
 _ASKS_ANYWHERE = (
     rf"(?!(which|who) {_VERB} (my|our)){_WH}( (?!i |we |my |you |it )\w+){{0,4}}"
     rf"( {_VERB}|'s|(?<=time)s|(?<=old)s)( not)? (i|we|my|our|you)"
-    r"|(do|did|can|could) you|(tell|remind) me|(do|did|am) i"
+    r"|(do|did|can|could) you|(tell|remind) me|(do|did|am) i|i am how old"
 )
 # These do so only at the start of a clause.
 _ASKS_AT_START = (
@@ -61,7 +61,7 @@ _ASKS_IN_CHINESE = (
     r"|(?<![好十这前过没])几(?![乎天年次句十百千分小]|个月|个小时)"
     r"|多少|多大|干嘛|怎么(称呼|联系)|(?<!免)贵姓|是不是|有没有"
     # "My name is" left open, or "tell me my name".
-    r"|我的[^,]{1,8}[是叫]$|(告诉我|说说?|说出|重复|报|提醒我?|忘了)我的?[^,是叫]{1,8}$"
+    r"|我的[^,]{1,8}[是叫]$|(告诉我|(?<![生夫他她人妈爸])说说?|说出|重复|报|提醒我?|忘了)我的?[^,是叫]{1,8}$"
 )
 # With no punctuation, as in "我叫小明你知道我叫什么吗", the question has an opening of its own.
 _TOLD_FIRST_IN_CHINESE = re.compile(

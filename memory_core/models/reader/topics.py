@@ -26,6 +26,8 @@ class Topic:
     tells: str = ""
     keywords: str = ""
     hints: str = ""
+    cues: str = ""
+    evidence: str = ""
     bare: str = r"\w+"
     kinds: str = ""
     personal: bool = True
@@ -60,6 +62,11 @@ class Topic:
         if self.nouns:
             lines.append(f"(?<=my ){any_of(self.nouns)} is (the|{{Name}})")
         return [pattern(line) for line in lines]
+
+    def is_suggested_by(self, text: str) -> bool:
+        """Tell whether a text has a noun or a cue of the topic, and its evidence, in any order."""
+        cues = any_of(f"{self.nouns} {self.cues}")
+        return bool(self.evidence) and all(pattern(x).search(text) for x in (cues, self.evidence))
 
 
 @cache
