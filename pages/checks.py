@@ -41,7 +41,7 @@ with screen.container(horizontal=True, wrap=False, vertical_alignment="center", 
     controls.upload_button()
     st.download_button(
         "Download all",
-        space.ticket.carried(lambda: zipped_suite(suite, policies)),
+        lambda: zipped_suite(suite, policies),
         "memory-lab-checks.zip",
         icon=":material/download:",
         help="For memory-lab check or pytest, or to upload here again",
@@ -65,8 +65,9 @@ with screen:
         )
         st.stop()
     embeds = not recording and any(is_semantic(parse_spec(run.policy)) for _, run in runs)
-    if embeds and not may_embed(space, f"checks:{suite}"):
-        st.stop()
+    if embeds:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            batch = batch._replace(may_embed=may_embed(space, f"checks:{suite}"))
     means = Means(counter=settings.counter, embedder=settings.embedder)
     means = means if batch.name == READER else means._replace(model=settings.model)
     try:

@@ -50,7 +50,7 @@ with status:
 
 bar.download_button(
     "Report",
-    space.ticket.carried(lambda: report_html(title, comparison, loaded.available, loaded.notes)),
+    lambda: report_html(title, comparison, loaded.available, loaded.notes),
     "memory-lab-compare.html",
     "text/html",
     icon=":material/download:",

@@ -12,6 +12,7 @@ from memory_core.ui.conversations.importing import (
     is_importing,
     open_import,
 )
+from memory_core.ui.conversations.picking import for_search
 from memory_core.ui.conversations.rows import draw_row, store_summary
 from memory_core.ui.conversations.searching import draw_search
 from memory_core.ui.conversations.stressing import draw_load_test
@@ -73,7 +74,7 @@ def draw_store(space: Workspace) -> None:
 def is_found(stored: Listed, query: str) -> bool:
     """Match any part of the name that the row shows. An id that a title hides must be whole."""
     wanted = query.strip()
-    return wanted.casefold() in stored.name.casefold() or stored.id in (query, wanted)
+    return for_search(wanted) in for_search(stored.name) or stored.id in (query, wanted)
 
 
 def draw_list(space: Workspace, stored: list[Dated], query: str) -> None:

@@ -104,7 +104,8 @@ class Search:
         if len(later) == 1:
             which = f"{self._called(later[0])} at turn {later[0].turn} has the same words"
         if not until and is_held(timeline, set(seqs), self._has_text):
-            yield f"{which}, and {'one is' if later[1:] else 'is'} in the window now."
+            still = "one is still" if later[1:] else "is still"
+            yield f"{which}, and {still} in the window after turn {timeline.past.state.turn}."
             return
         seen = steps_that_show(timeline, seqs, self._has_text)
         last = max((index for index in seen if not until or index < until.index), default=None)

@@ -76,8 +76,11 @@ class Life:
         if self._has_returned(eviction):
             return f"It came back at turn {eviction.returned_at}."
         lost = self.turning_point
-        if not (lost and is_last) or lost.index in self._seen or is_carried_on:
+        if not (lost and is_last) or is_carried_on:
             return ""
+        if lost.index in self._seen:
+            is_by_reply = eviction.after_seq == lost.step.seq
+            return "That was after the prompt, when the reply was added." if is_by_reply else ""
         if eviction.reason == "not_sent":
             return _apparent_limit(self._timeline.moments, lost)
         # A reply can push a message out, and the next prompt is then in a later turn.

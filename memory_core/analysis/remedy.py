@@ -30,7 +30,7 @@ _NEVER_COUNTED = ("repeated_system", "stray_result", "no_user_message")
 
 
 def remedy(timeline: Timeline, seq: int, tell: Tell = float) -> str:
-    """Return a sentence such as "A limit of 14 messages keeps it for 3 more turns.", or ""."""
+    """Return a sentence such as "A limit of 14 messages keeps it until turn 9.", or ""."""
     past = timeline.past
     if past.state.counter == FUNCTION or any(message.damaged for message in past.messages):
         return ""  # A replay would have other counts, or other seqs.
@@ -44,8 +44,8 @@ def remedy(timeline: Timeline, seq: int, tell: Tell = float) -> str:
     changes = _limits_to_hold(timeline, policy, message, script.counted[len(past.messages) :])
     sizes = [f"{size:,} {name.removeprefix('max_')}" for name, size in changes.items()]
     words = [f"a limit of {' and '.join(sizes)}"] if sizes else []
-    about = "about " if "max_tokens" in changes else ""
-    how_long = f" for {about}{_FURTHER_TURNS} more turns" if sizes else ""
+    roughly = "about" if "max_tokens" in changes else "at least"
+    how_long = f" until {roughly} turn {past.state.turn + _FURTHER_TURNS:,}" if sizes else ""
     if message.kind == "tool" and getattr(policy, "mask_tools_after", None):
         changes["mask_tools_after"] = None
         words.append("no masking" if words else "turning masking off")

@@ -109,5 +109,7 @@ def _tools(node: Node) -> list[Json]:
 
 
 def text_of_file(path: Path) -> str:
+    if path.suffix.lower() == ".zip":
+        raise InvalidInput(f"{path} is a ZIP; unpack it, and name the folder.")
     with opened(path) as file:
         return decoded(file.read(MAX_BYTES + 1), str(path))

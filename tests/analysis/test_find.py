@@ -34,14 +34,14 @@ def test_it_says_when_and_why_and_what_would_have_helped():
     assert found.answer == (
         "Said at turn 3. Last seen at turn 6. Left at turn 6: the prompt would have been 52 "
         "tokens, over 50. The first prompt without it is at turn 7. "
-        "A limit of 210 tokens keeps it for about 3 more turns, and a pin keeps it for good."
+        "A limit of 210 tokens keeps it until about turn 12, and a pin keeps it for good."
     )
     assert (found.seqs, found.step) == ([4], 6)
 
 
 def test_advice_that_would_not_work_is_not_given():
     assert answer("langchain4j-messages:max_messages=3", *ORDER, *turns(2)).answer.endswith(
-        "A limit of 12 messages keeps it for 3 more turns."
+        "A limit of 12 messages keeps it until at least turn 6."
     )
     assert "pin" not in answer("window:max_messages=2", *ORDER, *turns(2)).answer
     chat = chat_under("window:max_tokens=50", *ORDER, counter="o200k_base")
@@ -58,13 +58,15 @@ def test_text_said_again_after_it_was_lost():
     found = answer("window:max_messages=4", *ORDER, *turns(3), *ORDER)
     assert "Last seen at turn 2. Left at turn 3" in found.answer
     assert found.answer.endswith(
-        "A message at turn 5 has the same words, and is in the window now."
+        "A message at turn 5 has the same words, and is still in the window after turn 5."
     )
 
 
 def test_text_that_outlives_its_first_message_says_so():
     found = answer("window:max_messages=4", *ORDER, *ORDER, *turns(1))
-    assert found.answer.endswith("at turn 2 has the same words, and is in the window now.")
+    assert found.answer.endswith(
+        "at turn 2 has the same words, and is still in the window after turn 3."
+    )
 
 
 def test_a_masked_result_is_lost_though_its_message_stays():
@@ -156,8 +158,8 @@ def test_a_reply_that_repeats_it_is_not_taken_for_its_return():
     chat = remembering("recall:max_tokens=300")
     chat.add(user("What is my order number?"), assistant("It is 0048213."))
     assert find(timeline(chat), "0048213").answer.endswith(
-        "Recalled at turn 22. The recorded reply at turn 22 has the same words, and is in the "
-        "window now."
+        "Recalled at turn 22. The recorded reply at turn 22 has the same words, and is still in the "
+        "window after turn 22."
     )
 
 
@@ -196,7 +198,7 @@ def forgetful(policy):
 )
 def test_the_suggested_limit_leaves_room_to_ask_as_often_as_it_says(policy):
     chat = forgetful(policy)
-    limit = re.search(r"A limit of (\d+) .* 3 more turns", find(timeline(chat), "Ines").answer)[1]
+    limit = re.search(r"A limit of (\d+) .* keeps it until", find(timeline(chat), "Ines").answer)[1]
     chat.set_policy(re.sub(r"=\d+", f"={limit}", policy, count=1))
     assert all("Ines" in chat.send("What is my name?", quoting_reader).text for _ in range(3))
 
@@ -205,7 +207,7 @@ def test_a_question_that_has_the_word_is_not_taken_for_the_statement():
     found = find(timeline(forgetful("window:max_messages=6")), "name")
     assert found.answer.startswith("Said at turn 1. Last seen at turn 3. Left at turn 4:")
     assert (
-        "The question at turn 6 has the same words, and is in the window now. A limit"
+        "The question at turn 6 has the same words, and is still in the window after turn 6. A limit"
         in found.answer
     )
 
@@ -264,3 +266,8 @@ def test_a_miss_is_told_with_the_last_copy_and_the_forms_that_compare_counts():
         "It is not in the prompt at turn 5. Said at turn 1. Last seen at turn 2."
     )
     assert "at turn 2 has the same words, last seen at turn 3. Left at turn 4" in story
+
+
+def test_a_loss_after_the_last_prompt_is_told_as_that():
+    found = answer("window:max_messages=3", *ORDER, *turns(1))
+    assert "over 3. That was after the prompt, when the reply was added." in found.answer

@@ -156,3 +156,8 @@ def test_the_manuals_examples_do_what_it_says(tmp_path, monkeypatch):
     printed = run("check", "order.memory.yaml").stdout.decode().splitlines()
     assert "\n".join(printed[:3]) in manual
     assert "2 checks: 1 passed, 1 failed." in printed
+
+
+def test_a_zip_of_checks_is_named_as_one(tmp_path):
+    (tmp_path / "mine.zip").write_bytes(b"PK\x03\x04\xff")
+    assert b"is a ZIP; unpack it" in run("check", str(tmp_path / "mine.zip")).stderr

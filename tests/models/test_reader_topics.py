@@ -11,8 +11,13 @@ from memory_core.models.reader.spelling import normalised
 from memory_core.models.reader.topics import any_of, pattern, topics
 from tests.talk import assistant, call, result, system, user
 
-LINES = Path(__file__).with_name("reader_pairs.txt").read_text(encoding="utf-8").splitlines()
-ROWS = [line.split(" | ") for line in LINES if line and not line.startswith("#")]
+
+def rows_of(name):
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    return [line.split(" | ") for line in lines if line and not line.startswith("#")]
+
+
+ROWS = rows_of("reader_pairs.txt")
 PAIRS = [row for row in ROWS if row[0] != "!"]
 NEIGHBOURS = [row[1:] for row in ROWS if row[0] == "!"]
 
@@ -40,6 +45,16 @@ def test_among_ten_other_facts_it_answers_only_while_told(subjects, fact, questi
     others = random.Random(fact).sample(others, 10)
     assert value.lower() in reply(*others[:5], fact, *others[5:], question).lower()
     assert found_nothing(reply(*others, question))
+
+
+@pytest.mark.parametrize(("fact", "question", "value"), rows_of("reader_wordings.txt"))
+def test_a_less_usual_wording_is_answered(fact, question, value):
+    assert value.lower() in reply(fact, "It has been a long week.", question).lower()
+
+
+def test_moving_house_corrects_no_appointment():
+    said = "My eye test is on June 18.", "we just moved to tucson", "when is my eye exam"
+    assert "June 18" in reply(*said)
 
 
 @pytest.mark.parametrize(("neighbour", "question"), NEIGHBOURS)

@@ -8,6 +8,7 @@ import pytest
 from memory_core import quoting_reader
 from memory_core.hosting import host
 from memory_core.hosting.host import current_host
+from memory_core.models.embedders import LocalEmbedder
 from memory_core.scenarios.checking import check
 from memory_core.scenarios.reading import read_path
 from memory_core.ui import kept
@@ -303,3 +304,18 @@ def test_chat_saves_a_lane_as_a_check(memory):
     press(app, "Save and open in Checks")
     [found] = read_path(shelf.folder() / "remembers-0048213.memory.yaml")
     assert (found.policies, len(found.moves)) == (("window:max_messages=4",), 5)
+
+
+def test_an_upload_says_which_checks_are_new(saved):
+    texts = {"order.yaml": EXAMPLE, "other.yaml": EXAMPLE, "order.yml": f"{EXAMPLE}# Changed\n"}
+    upload = files.Upload([files.File(name, text.encode()) for name, text in texts.items()], 1)
+    assert upload.remarks == [
+        "Check files: 1 already there, 1 added, 1 added beside a different file of the same name."
+    ]
+
+
+def test_a_check_that_awaits_the_embedder_holds_up_no_other(saved, monkeypatch):
+    monkeypatch.setattr(LocalEmbedder, "is_ready", False)
+    app = visit("checks", suite="mine", policy=[HYBRID, "recall:max_tokens=300,retriever=semantic"])
+    assert "2 checks: 1 passed, 0 failed, 1 not run." in words(app)
+    assert labelled(app.button, "Download the embedding model")

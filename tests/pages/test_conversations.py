@@ -241,3 +241,9 @@ def test_the_page_says_what_an_export_leaves_out(memory, monkeypatch):
     app = visit("conversations")
     assert "Export all leaves out the 1 from a newer release." in words(app)
     assert [button.disabled for button in app.button if button.label == "Export"] == [True, False]
+
+
+def test_a_title_search_ignores_accents(memory):
+    memory.conversation("c").add(turns(1))
+    memory.conversation("c").rename("Crème brûlée")
+    assert "Crème brûlée" in words(visit("conversations", search="creme brulee"))

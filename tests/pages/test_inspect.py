@@ -50,7 +50,7 @@ def test_find_can_be_stopped_and_taken_up_again_in_a_long_conversation(memory, m
     assert ("Left at turn 3" in words(app), len(app.get("plotly_chart"))) == (True, 1)
     press(app, "Go on")
     assert (
-        "A limit of 608 messages keeps it for 3 more turns, and a pin keeps it for good."
+        "A limit of 608 messages keeps it until at least turn 304, and a pin keeps it for good."
         in words(app)
     )
 

@@ -48,7 +48,11 @@ def half_read(page):
     ("page", "params", "answer"),
     [
         ("compare", {"policy": "window"}, "facts"),
-        ("inspect", {"policy": "window:max_messages=2", "find": "48213"}, "for 3 more turns"),
+        (
+            "inspect",
+            {"policy": "window:max_messages=2", "find": "48213"},
+            "keeps it until at least turn 9",
+        ),
     ],
 )
 def test_one_slow_stage_may_follow_another(memory, page, params, answer):

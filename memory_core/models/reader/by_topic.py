@@ -28,7 +28,7 @@ _STILL_MINE = r"( ?({chatter}|favourite|\W))* ?"
 _OTHER_SUBJECT = (
     r"({greeting}\W*)*(?!{greeting})((the|this|that|an?) (?!names?|best|number){word}"
     r"|(?!{chatter}){word}('s| is| was| has)|{Name}"
-    r"|[这那](?![两几些一]?[年天阵])[^,]|客服|商家|对方|店|[小老阿](?![家时])\w|{surname}(?!{number}|[末年]))"
+    r"|[这那](?![两几些一]?[年天阵])[^,]|客服|商家|对方|店|[小老阿](?![家时])\w|{surname}((?!天){given_name}|先生|女士|[老总哥姐]))"
 )
 _OPENS_WITH_OWNER = (
     r"({greeting}\W*)*((my|our) ({modifier} )*|我的?)?{owner}(?! and (i|me)|[和跟]我)"
@@ -107,12 +107,14 @@ def _suggests(query: Query, statement: Statement) -> bool:
         return False
     if not query.topic.denials and pattern("{unreal}").search(text):
         return False
-    others = [each.owner for each in mentions(text) if each.owner not in (ME, ASSISTANT)]
+    owners = [each.owner for each in mentions(text) if each.owner != ASSISTANT]
     if query.owner:
-        return any(is_same(other, query.owner) for other in others)
-    if query.topic.personal and pattern(_OTHER_SUBJECT).match(text):
-        return False
-    return not others and not _tells_another(statement, query.topic)
+        return any(is_same(owner, query.owner) for owner in owners)
+    if owners:
+        is_mine = set(owners) == {ME}
+    else:
+        is_mine = not (query.topic.personal and pattern(_OTHER_SUBJECT).match(text))
+    return is_mine and not _tells_another(statement, query.topic)
 
 
 def _may_tell(topic: Topic, statement: Statement, newest: Statement) -> bool:

@@ -15,10 +15,11 @@ STRANGER: Owner = ("stranger",)
 
 # In "allergic to cats", "I am a mum" and "热狗" the word stands for nobody in particular.
 _NOBODY = (
-    r"((allergic to|likes?|loves?|hates?|scared of|afraid of"
+    r"((allergic to|around|likes?|loves?|hates?|scared of|afraid of"
     r"|((?<=i )am|as) an?( \w+)?(?! \w+ of)|hot|oh|at home) "
     r"|对|喜欢|讨厌|怕|[属热熊天]|全职|像){owner}s?(?!'s)"
-    r"|(eldest|youngest) of|{owner}s? (allerg(y|ies)|person|lover|food|hair)|[猫狗]([毛粮]|过敏)|(?<=\w)[比小大陪]我"
+    r"|(eldest|youngest) of|{owner}s? (allerg(y|ies)|person|lover|food|hair)"
+    r"|[猫狗]([毛粮]|过敏)|(?<=\w)[比小大陪]我"
 )
 _ME = (
     r"(i|me) and my {owner}(?! {Name})|我[和跟与]我?{owner}(?!{mandarin_name})"
@@ -28,7 +29,7 @@ _ME = (
 )
 _YOU = (
     r"your|(you are|are you)(?! (talking|speaking|chatting|able|sure))"
-    r"|(?<![给诉发])你的|你(?=[叫是住今多几喜])(?!是[否不])"
+    r"|(?<![给诉发])你的|你(?=[叫是住今多几喜])(?!是[否不]|叫我)"
 )
 _PRONOUN = "he|she|him|his|her|they|them|their|it(?= is (called|named))|(?<!其)[他她它]们?"
 _MENTION = f"{_NOBODY}|<<{{owner}}>>s?|<<{_ME}>>|<<{_YOU}>>|<<{_PRONOUN}>>"

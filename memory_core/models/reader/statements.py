@@ -59,7 +59,7 @@ _ASKS_IN_CHINESE = (
     # A question word, except where it means "any" or "a few".
     r"|(?<!没)(?<!没有)什么(?![都也]|的(?<![做干学教卖搞]什么的))|哪(?![都也怕])|谁(?![都也])"
     r"|(?<![好十这前过没])几(?![乎天年次句十百千分小]|个月|个小时)"
-    r"|多少|多大|干嘛|怎么(称呼|联系)|(?<!免)贵姓|是不是|有没有"
+    r"|多少|多大|干嘛|怎么(称呼|联系|叫)|(?<!免)贵姓|是不是|有没有"
     # "My name is" left open, or "tell me my name".
     r"|我的[^,]{1,8}[是叫]$|(告诉我|(?<![生夫他她人妈爸])说说?|说出|重复|报|提醒我?|忘了)我的?[^,是叫]{1,8}$"
 )
@@ -158,8 +158,10 @@ def _passages(text: str) -> list[tuple[str, str]]:
         at = text.index(sentence, end)
         end = at + len(sentence)
         told, asked = _told_and_asked(sentence)
-        fits = passages and not asked and end - start <= _LONGEST_QUOTE
-        if fits and _continues(*passages[-1], told):
+        fits = passages and end - start <= _LONGEST_QUOTE
+        if fits and _ABBREVIATION.search("".join(passages[-1])):
+            passages[-1] = _told_and_asked(text[start:end])
+        elif fits and not asked and _continues(*passages[-1], told):
             passages[-1] = text[start:end], ""
         else:
             passages.append((told, asked))
@@ -180,7 +182,7 @@ def _parted(sentence: str) -> list[str]:
 def _continues(last_told: str, last_asked: str, sentence: str) -> bool:
     """Tell whether a sentence makes sense only together with the one before it."""
     if not last_asked:
-        return bool(_CONTINUES.match(sentence) or _ABBREVIATION.search(last_told))
+        return bool(_CONTINUES.match(sentence))
     # As in "My name? Maria."
     return (
         not last_told
@@ -222,7 +224,8 @@ def _question_start(sentence: str) -> int | None:
     if not has_mark:
         return None
     # "I live in Oslo, remember?" asks in its last clause; "my name, again?" in all of it.
-    return starts[-1] if _STATES.search(sentence[: starts[-1]]) else first
+    before = sentence[: starts[-1]]
+    return starts[-1] if _STATES.search(before) or len(before.split()) > 5 else first
 
 
 def _asking_offset(clause: str) -> int | None:

@@ -9,6 +9,7 @@ from memory_core.engine.conversation import snapshot, version_of
 from memory_core.engine.memory import Memory
 from memory_core.engine.snapshot import Snapshot
 from memory_core.errors import InvalidInput
+from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import parse_spec, spec_of
 from memory_core.scenarios.checking import (
     NEEDS_RECORDING,
@@ -68,6 +69,8 @@ class Batch(NamedTuple):
     name: str = READER
     repeat: int = 1
     may_call: bool = True
+    may_embed: bool = True
+    """False while the embedder awaits its download or the user's consent."""
 
 
 class _Recording(NamedTuple):
@@ -101,7 +104,8 @@ def simulated(
         tell()
         # Telling is where a click ends the work, and a paid reply must not be thrown away.
         tick = tell if batch.name == READER else int
-        result = run.result(means, batch.repeat, tick) if may_call else run.known(means)
+        may_run = may_call and (batch.may_embed or not is_semantic(parse_spec(run.policy)))
+        result = run.result(means, batch.repeat, tick) if may_run else run.known(means)
         # One failure of the endpoint is enough to wait for.
         may_call = may_call and not (result and result.error not in (None, NEEDS_RECORDING))
         cells[index, columns.index(run.policy)] = Cell(result, partial(_in_inspect, run, result))

@@ -10,7 +10,6 @@ from memory_core.policies.spec import in_words
 from memory_core.scenarios.checking import NEEDS_RECORDING, SIMULATED, Result
 from memory_core.scenarios.judging import CAUSES, Verdict
 from memory_core.ui import links
-from memory_core.ui.admission import ticket
 from memory_core.ui.bubbles import note, warning_box
 from memory_core.ui.checks import shelf
 from memory_core.ui.checks.board import Cell, Row
@@ -40,7 +39,7 @@ def draw_result(row: Row, cell: Cell | None) -> None:
     look = result.word.lower()
     if result.is_inconclusive:
         outcome, look = f"? {CAUSES[str(result.failures[0].cause)]}", "error"
-        how = "No pass" if result.policy is None else how
+        how = "Inconclusive" if result.policy is None else how
     error = _CHOOSE if result.error == NEEDS_RECORDING else result.error or ""
     rate = f" · {result.rate}" if result.runs > 1 else ""
     st.html(
@@ -72,7 +71,7 @@ def draw_download(
     """
     name, data = (
         download_name(row.sheet),
-        ticket().carried(lambda: download_of(row.sheet, policies)),
+        lambda: download_of(row.sheet, policies),
     )
     st.download_button("Download", data, name, icon=":material/download:", on_click="ignore")
     if row.sheet.error:

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -45,6 +46,7 @@ class Upload:
         self.remarks: list[str] = []
         self.refusals: list[MemoryCoreError] = []
         self._saved_as: dict[str, str] = {}
+        self._fates = Counter[str]()
         packed, loose = list[File](), list[File]()
         for file in files:
             with self._noting_refusals():
@@ -61,10 +63,9 @@ class Upload:
         for file in scenarios:
             with self._noting_refusals():
                 self._take_scenario(file)
-        if self.checks[1:]:
-            self.remarks.append(f"{len(self.checks):,} files are among your checks.")
-        elif self.checks:
-            self.remarks.append(f"{self.checks[0]} is among your checks.")
+        if self.checks:
+            counts = (f"{number:,} {fate}" for fate, number in self._fates.items())
+            self.remarks.append(f"Check files: {', '.join(counts)}.")
 
     @contextmanager
     def _noting_refusals(self) -> Iterator[None]:
@@ -93,7 +94,10 @@ class Upload:
         text = with_transcripts(text, moved)
         if error := shelf.sheet_of(file.name, text).error:
             raise InvalidInput(error)
-        self.checks.append(shelf.add(shelf.collected_name(file.name), shelf.encoded(text)))
+        name, before = shelf.collected_name(file.name), {path.name for path in shelf.files()}
+        self.checks.append(saved := shelf.add(name, shelf.encoded(text)))
+        fate = "added beside a different file of the same name" if name in before else "added"
+        self._fates["already there" if saved in before else fate] += 1
 
 
 def download_name(sheet: Sheet) -> str:

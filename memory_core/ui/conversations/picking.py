@@ -1,5 +1,8 @@
 """The searchable table of a file's conversations."""
 
+import re
+import unicodedata
+
 import streamlit as st
 
 from memory_core.analysis.transfer import Previewed
@@ -8,9 +11,14 @@ from memory_core.ui.literal import plain
 _ROW_PIXELS, _MOST_ROWS = 34, 11
 
 
+def for_search(text: str) -> str:
+    """Drop case and accents, so that "creme" finds "Crème"."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+
+
 def matching(found: list[Previewed], query: str) -> list[Previewed]:
-    words = query.casefold().split()
-    texts = (f"{each.title}\n{each.opening}".casefold() for each in found)
+    words = for_search(query).split()
+    texts = (for_search(f"{each.title}\n{each.opening}") for each in found)
     pairs = zip(found, texts, strict=True)
     return [each for each, text in pairs if all(word in text for word in words)]
 

@@ -100,8 +100,8 @@ def _lane(say: Wording, scene: Scene, is_covered: bool) -> str:
 
 
 def _unsent(say: Wording, scene: Scene) -> str:
-    """Draw one row for all the messages of which the prompt has nothing."""
-    count = sum(row.state in ("left", "not_sent") for row in scene.history)
+    """Draw one row for all the messages that are neither in the window nor recalled."""
+    count = sum(row.state not in ("sent", "was_recalled") for row in scene.history)
     return div("ln-rule", f"{say.messages(count)} {say('not_sent')}") if count else ""
 
 
