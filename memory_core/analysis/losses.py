@@ -79,7 +79,7 @@ class Life:
         if not (lost and is_last) or is_carried_on:
             return ""
         if lost.index in self._seen:
-            is_by_reply = eviction.after_seq == lost.step.seq
+            is_by_reply = eviction.after_seq == lost.step.seq and eviction.reason != "cleared"
             return "That was after the prompt, when the reply was added." if is_by_reply else ""
         if eviction.reason == "not_sent":
             return _apparent_limit(self._timeline.moments, lost)

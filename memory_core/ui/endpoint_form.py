@@ -38,7 +38,8 @@ def endpoint_form(space: Workspace) -> None:
         hint = "Set; type to replace it" if draft.api_key else "From OPENAI_API_KEY"
     elif is_saved and saved.lacks_key:
         hint = "Type it again"
-    key = _key_field(secret, preset, url, hint) or draft.api_key
+    leaves_key = bool(saved.api_key) and not is_saved
+    key = _key_field(secret, preset, url, hint, leaves_key) or draft.api_key
     draft = replace(draft, api_key=key, had_key=bool(key))
     is_forgotten = is_saved and saved.lacks_key and not key
     if is_forgotten:
@@ -90,7 +91,8 @@ def endpoint_form(space: Workspace) -> None:
             endpoint = draft.endpoint  # Refuses a bad URL or key before anything is saved.
             if not draft.model_name:
                 raise InvalidInput(f"Type the name of a model at {endpoint.host}, or list them.")
-        if test or (use and is_forgotten):  # Only a call shows whether it still wants a key.
+        # Only a call shows whether it wants a key. If it fails, the old endpoint keeps its own.
+        if test or (use and (is_forgotten or (leaves_key and not key))):
             with st.spinner("Waiting for the model…"):
                 st.success(in_markdown(_try_out(draft)))
         if use:
@@ -98,8 +100,11 @@ def endpoint_form(space: Workspace) -> None:
             st.rerun()
 
 
-def _key_field(place: DeltaGenerator, preset: str, url: str, hint: str) -> str:
-    """Draw the field for the API key, and return a key only if it was typed for this `url`."""
+def _key_field(place: DeltaGenerator, preset: str, url: str, hint: str, leaves_key: bool) -> str:
+    """Draw the field for the API key, and return a key only if it was typed for this `url`.
+
+    `leaves_key` tells that the endpoint in use has a key, and another URL.
+    """
     number = st.session_state.get(f"key_fields:{preset}", 0)
     field = f"key:{preset}:{number}"
     if not st.session_state.get(field):
@@ -117,7 +122,7 @@ def _key_field(place: DeltaGenerator, preset: str, url: str, hint: str) -> str:
         autocomplete="off",
         help="Sent only to this base URL, held until the dashboard stops, and never saved.",
     )
-    if not key and st.session_state.get("emptied_key") == field:
+    if not key and (leaves_key or st.session_state.get("emptied_key") == field):
         st.warning("The base URL changed, so the key was removed. Type the key for the new one.")
     return key.strip()
 

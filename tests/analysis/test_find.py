@@ -158,8 +158,8 @@ def test_a_reply_that_repeats_it_is_not_taken_for_its_return():
     chat = remembering("recall:max_tokens=300")
     chat.add(user("What is my order number?"), assistant("It is 0048213."))
     assert find(timeline(chat), "0048213").answer.endswith(
-        "Recalled at turn 22. The recorded reply at turn 22 has the same words, and is still in the "
-        "window after turn 22."
+        "Recalled at turn 22. The recorded reply at turn 22 has the same words, and is still in "
+        "the window after turn 22."
     )
 
 
@@ -207,7 +207,7 @@ def test_a_question_that_has_the_word_is_not_taken_for_the_statement():
     found = find(timeline(forgetful("window:max_messages=6")), "name")
     assert found.answer.startswith("Said at turn 1. Last seen at turn 3. Left at turn 4:")
     assert (
-        "The question at turn 6 has the same words, and is still in the window after turn 6. A limit"
+        "The question at turn 6 has the same words, and is still in the window after turn 6."
         in found.answer
     )
 

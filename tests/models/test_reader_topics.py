@@ -83,6 +83,9 @@ def test_one_question_may_ask_for_two_facts():
 def test_a_correction_replaces_what_it_corrects_and_nothing_else():
     assert reply("I'm 34", "sorry, I meant 35", "how old am i") == 'You said: "sorry, I meant 35"'
     assert reply("I'm 34", "actually I have 2 cats", "how old am i") == 'You said: "I\'m 34"'
+    moved = "Actually we live in Bath now, not Bristol."
+    assert "Anna" in reply("My wife is called Anna.", moved, "What is my wife called?")
+    assert "tom" in reply("hey, tom here, just moved to Bristol", moved, "who am I?")
 
 
 def test_a_bare_answer_means_nothing_once_its_question_has_left():

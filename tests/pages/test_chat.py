@@ -228,7 +228,7 @@ def test_an_owner_whose_profile_is_not_sent_is_offered_a_policy_that_sends_it(
     memory.profile("ines").add("Keeps bees")
     app = visit("chat", lane="c", policy=policy, owner="ines")
     assert "which this policy does not send" in words(app)
-    click(app, monkeypatch, "Send the profile too")
+    click(app, monkeypatch, "Change to a policy that does")
     assert [lane.policy for lane in app.session_state["lanes"]] == [then]
     assert "Keeps bees" in words(app)
 

@@ -92,6 +92,17 @@ def test_a_typed_key_is_not_sent_to_a_base_url_that_is_changed_afterwards(endpoi
     assert "It works" in words(app)
 
 
+def test_a_key_in_use_is_not_dropped_in_silence_for_another_base_url(endpoint):
+    app = visit("settings")
+    connect(app, endpoint.url)
+    press(app, "Use this model")
+    app = visit("settings")
+    labelled(app.text_input, "Base URL").set_value(f"{endpoint.url}/elsewhere")
+    press(app, "Use this model")
+    assert "the key was removed" in app.warning[0].value
+    assert (workspace().settings.base_url, workspace().settings.api_key) == (endpoint.url, KEY)
+
+
 def test_after_a_restart_the_key_is_asked_for_again(endpoint):
     app = visit("settings")
     connect(app, endpoint.url)

@@ -37,7 +37,7 @@ _EVASION = (
     r"^({greeting}\W*)*$|rather not|not (tell|say|sure|know)|secret|none of|no idea|why|later|help"
     r"|i (need|want)|(the|this) \w+ (is|was)|不想|不告诉|保密|不知道|秘密"
 )
-_OWN_SUBJECT = "(?<!sorry )i(?! mean)|my(?! bad| mistake)|我(?![说打写记搞]错)"
+_OWN_SUBJECT = "(?<!sorry )i(?! mean)|we|my(?! bad| mistake)|我(?![说打写记搞]错)"
 # A correction resembles what it corrects in one of these ways.
 _SHAPES = ("{time}", "{number}", "{Name}", "{colour}", "{food}", "{job}", "[是叫]")
 _OTHER_PERSON = {
@@ -62,7 +62,7 @@ def best_answer(query: Query, said: list[Statement]) -> Statement | None:
         key=lambda at: (not said[at].is_question, len(query.other_terms & said[at].terms), at),
     )
     for at in range(best + 1, len(said)):
-        if _corrects(said[at], said[best], is_next=at == best + 1):
+        if _corrects(said[at], said[best], query.topic, is_next=at == best + 1):
             best = at
     return said[best]
 
@@ -214,8 +214,7 @@ def _owner(
         return inherited
     if lead_in.endswith("的"):
         return STRANGER
-    # Chinese leaves out "I" far more freely than English does.
-    if topic.any_subject or topic.kinds or not lead_in.isascii():
+    if topic.any_subject or topic.kinds:
         return STRANGER if pattern(_OTHER_SUBJECT).match(text[clause_start:].strip()) else ME
     return STRANGER if pattern(r"{lead_in}|\W").sub("", lead_in) else ME
 
@@ -262,11 +261,13 @@ def _in_first_person(question: str) -> str:
     return persons.sub(lambda found: _OTHER_PERSON[found[0].lower()], normalised(question))
 
 
-def _corrects(later: Statement, fact: Statement, is_next: bool) -> bool:
+def _corrects(later: Statement, fact: Statement, topic: Topic, is_next: bool) -> bool:
     """Tell whether a statement such as "sorry, I meant 35" replaces a fact without naming it."""
     if later.is_question or later.speaker != fact.speaker or len(later.text) > _LONGEST_FRAGMENT:
         return False
     if not pattern("{correction}").search(f"{later.text} {later.normal}"):
+        return False
+    if pattern(_OWN_SUBJECT).search(later.normal) and _tells_another(later, topic):
         return False
     denied = pattern("(not |不是)<<[^ ,.。是]+>>").search(later.normal)
     if denied and all_terms(denied[1]) <= fact.terms:

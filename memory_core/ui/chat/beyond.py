@@ -96,7 +96,7 @@ def _profile_offer(owner: str | None, policy: Policy, lane: int) -> str:
         return ""
     remark = f"What is said here goes into the profile of {owner}, which this policy does not send."
     hint = f"Change the policy to {in_words(with_profile(policy))}"
-    link = button("Send the profile too", hint, Click(lane, "profile", 0))
+    link = button("Change to a policy that does", hint, Click(lane, "profile", 0))
     return f'<div class="ml-note">{in_html(remark)} {link}</div>'
 
 

@@ -16,6 +16,7 @@ from memory_core.ui.chat.lanes import (
     show_lanes,
     successor_of,
 )
+from memory_core.ui.chat.message_box import TAB
 from memory_core.ui.chat.playing import play
 from memory_core.ui.checks.form import open_form
 from memory_core.ui.discretion import why_read_only
@@ -42,9 +43,13 @@ def toolbar(lanes: list[Lane], space: Workspace) -> None:
         if st.button("Add lane", icon=":material/add:", key="tool_add", disabled=is_full):
             in_use = {lane.policy for lane in lanes}
             unused = next(policy for policy in FURTHER_POLICIES if policy not in in_use)
+            st.session_state[TAB] = LETTERS[len(lanes)]
             show_lanes(lanes + new_lanes([unused]))
         if st.button(
-            "Start over", icon=":material/refresh:", key="tool_restart", help="These stay stored."
+            "Start over",
+            icon=":material/edit_square:",
+            key="tool_restart",
+            help="These stay stored.",
         ):
             show_lanes([successor_of(lane.chat(space.memory)) for lane in lanes])
         st.button(
@@ -79,7 +84,7 @@ def _model_choice(space: Workspace) -> None:
     if settings.use_endpoint:
         about = f"Messages are sent to {settings.endpoint.host}."
     if settings.lacks_key and space.guest.is_operator:
-        about += f" {settings.model_name} needs its API key again."
+        about = f"⚠ {settings.model_name} needs its API key again, in Settings. {about}"
     st.html(f'<div class="ml-about-model">{note(about)}</div>')
     if not space.guest.is_operator:
         name = plain(settings.model_name) if settings.use_endpoint else QUOTING_READER

@@ -14,7 +14,8 @@ def offer_again(number: int, chat: Conversation, failure: Failure, space: Worksp
     """Show what was not sent to a lane, to be sent as it is, edited there, or discarded."""
     if failure.reason:
         show_error(f"{failure.reason.removesuffix('.')}. Nothing was stored.")
-    st.html(one_line(f"Not sent: {' · '.join(failure.unsent)[:300]}"))
+    how_many = f", {len(failure.unsent):,} messages" if failure.unsent[1:] else ""
+    st.html(one_line(f"Not sent{how_many}: {' · '.join(failure.unsent)[:300]}"))
     with st.container(horizontal=True, gap="xsmall"):
         resends = st.button("Send again", type="primary", key=f"again:{number}")
         with st.popover("Edit", key=f"edit:{number}"):
