@@ -18,6 +18,7 @@ from benchmarks.measures import file_size, replay_speed
 from benchmarks.pages import page_speed
 from benchmarks.peers import in_memory, on_sqlite
 from benchmarks.proxy import proxy_delay, recording_cost
+from benchmarks.reader import reader_answers
 from benchmarks.recall_cost import index_memory, prompt_speed
 from benchmarks.results import Result, Score, judged
 from benchmarks.starting import starting
@@ -42,6 +43,7 @@ def main() -> bool:
         "prompt": prompt_speed,
         "memory": index_memory,
         "facts": facts_kept,
+        "reader": reader_answers,
         "compare": compare_speed,
         "import": large_import,
         "classroom": classroom,

@@ -50,7 +50,8 @@ _ASKS_AT_START = (
     rf"|((i|you|any|let us see if you|have|can not|do not|want to|need to|would like to|was) )*"
     rf"{_RECALL}"
     rf"( me)? ({_WH}(?=.*\b(i|my|me)\b)|(my|our)( (?!is )[\w']+){{1,3}}(?<!\d)\W*$)"
-    r"|(give|show) me my|((read|say) back|confirm|list|spell|state) my"
+    r"|what \w+s (me|off my|my)(?!.* (is|was) )(?!.*[.!]$)|any \w+ i (should|need to|can not)"
+    r"|(give|show) me my|((read|say)( back)?|confirm|list|spell|state) my"
     r"|my( [\w']+){1,3} (again|is what|was what)\W*$)"
 )
 _ASKS_IN_CHINESE = (
@@ -225,7 +226,8 @@ def _question_start(sentence: str) -> int | None:
         return None
     # "I live in Oslo, remember?" asks in its last clause; "my name, again?" in all of it.
     before = sentence[: starts[-1]]
-    return starts[-1] if _STATES.search(before) or len(before.split()) > 5 else first
+    is_long = len(before.split()) > 5 or (not before.isascii() and len(before) > 7)
+    return starts[-1] if is_long or _STATES.search(before) else first
 
 
 def _asking_offset(clause: str) -> int | None:
