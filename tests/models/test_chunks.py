@@ -101,11 +101,6 @@ def test_parallel_calls_that_all_have_index_0_stay_apart(receive):
             id="one id for both",
         ),
         pytest.param(
-            [piece('{"n":1}', "f", index=0), piece("", "f", index=0), piece('{"n":2}', index=0)],
-            [(None, "f", '{"n":1}'), (None, "f", '{"n":2}')],
-            id="no ids",
-        ),
-        pytest.param(
             [piece(text, "f", "a", 0) for text in ('{"n":{}', "}", "")],
             [("a", "f", '{"n":{}}')],
             id="id and name repeated",
@@ -129,6 +124,13 @@ def test_parallel_calls_that_all_have_index_0_stay_apart(receive):
 )
 def test_calls_are_told_apart_however_a_server_numbers_them(receive, pieces, expected):
     assert calls_in(receive(stream(*pieces))[0]) == expected
+
+
+def test_calls_without_ids_are_told_apart_and_a_recording_gives_each_an_id(receive):
+    pieces = piece('{"n":1}', "f", index=0), piece("", "f", index=0), piece('{"n":2}', index=0)
+    calls = calls_in(receive(stream(*pieces))[0])
+    assert [call[1:] for call in calls] == [("f", '{"n":1}'), ("f", '{"n":2}')]
+    assert len({id for id, *_ in calls if id}) == (0 if receive is sent else 2)
 
 
 @given(
