@@ -54,7 +54,7 @@ class Life:
                     yield f"It left and came back {counted(len(self._evictions) - 2, 'more time')}."
             elif eviction:
                 yield from self._stay(stay, is_last, is_carried_on, is_first=number == 1)
-                yield eviction.explanation
+                yield self._explanation(eviction, self._last_seen(stay))
                 yield self._sequel(eviction, is_last, is_carried_on)
             elif not self._evictions or self._has_returned(self._evictions[-1]):
                 yield from self._last_stay(stay, is_carried_on)
@@ -72,15 +72,18 @@ class Life:
         if hidden and (edited := edited_copy(self._timeline, [self._message.seq], hidden)):
             yield edit_sentence(hidden, edited)
 
+    def _explanation(self, eviction: Eviction, last_seen: Moment | None) -> str:
+        """Say why it left. If a reply pushed it out, that turn's prompt still had it."""
+        if last_seen and eviction.after_seq == last_seen.step.seq and eviction.reason != "cleared":
+            return eviction.explanation.replace("Left at", "Left after the reply at", 1)
+        return eviction.explanation
+
     def _sequel(self, eviction: Eviction, is_last: bool, is_carried_on: bool) -> str:
         if self._has_returned(eviction):
             return f"It came back at turn {eviction.returned_at}."
         lost = self.turning_point
-        if not (lost and is_last) or is_carried_on:
+        if not (lost and is_last) or lost.index in self._seen or is_carried_on:
             return ""
-        if lost.index in self._seen:
-            is_by_reply = eviction.after_seq == lost.step.seq and eviction.reason != "cleared"
-            return "That was after the prompt, when the reply was added." if is_by_reply else ""
         if eviction.reason == "not_sent":
             return _apparent_limit(self._timeline.moments, lost)
         # A reply can push a message out, and the next prompt is then in a later turn.

@@ -32,8 +32,8 @@ def answer(policy, *messages, query="48213"):
 def test_it_says_when_and_why_and_what_would_have_helped():
     found = answer("window:max_tokens=50", *turns(2), *ORDER, *turns(6))
     assert found.answer == (
-        "Said at turn 3. Last seen at turn 6. Left at turn 6: the prompt would have been 52 "
-        "tokens, over 50. The first prompt without it is at turn 7. "
+        "Said at turn 3. Last seen at turn 6. Left after the reply at turn 6: the prompt would "
+        "have been 52 tokens, over 50. The first prompt without it is at turn 7. "
         "A limit of 210 tokens keeps it until about turn 12, and a pin keeps it for good."
     )
     assert (found.seqs, found.step) == ([4], 6)
@@ -135,7 +135,9 @@ def test_it_says_when_a_message_was_recalled():
     for _ in range(2):
         chat.add(*told("What is my order number?"), *THANKS * 5)
     finding = find(timeline(chat), "0048213")
-    assert finding.answer.startswith("Said at turn 1. In the window until turn 10. Left at turn 10")
+    assert finding.answer.startswith(
+        "Said at turn 1. In the window until turn 10. Left after the reply at turn 10"
+    )
     assert "Recalled at turns 22 and 28. A limit of" in finding.answer
 
 
@@ -233,7 +235,8 @@ def test_it_tells_each_loss_and_return_and_ends_as_the_lane_does():
     story = find(timeline(chat), "Ines").answer
     assert "Seen until turn 3. Left at turn 4:" in story
     latest = [each for each in chat.evictions() if each.seq == 0][-1]
-    assert f"It came back at turn 6. Last seen at turn 7. {latest.explanation}" in story
+    why = latest.explanation.removeprefix("Left at")
+    assert f"It came back at turn 6. Last seen at turn 7. Left after the reply at{why}" in story
     for policy in ("keep-all", "window:max_messages=2") * 2:
         chat.set_policy(policy)
     assert "It left and came back 2 more times. Left at" in find(timeline(chat), "Ines").answer
@@ -270,4 +273,4 @@ def test_a_miss_is_told_with_the_last_copy_and_the_forms_that_compare_counts():
 
 def test_a_loss_after_the_last_prompt_is_told_as_that():
     found = answer("window:max_messages=3", *ORDER, *turns(1))
-    assert "over 3. That was after the prompt, when the reply was added." in found.answer
+    assert "Last seen at turn 2. Left after the reply at turn 2:" in found.answer

@@ -88,6 +88,24 @@ def test_a_correction_replaces_what_it_corrects_and_nothing_else():
     assert "tom" in reply("hey, tom here, just moved to Bristol", moved, "who am I?")
 
 
+@pytest.mark.parametrize(
+    ("fact", "correction", "question"),
+    [
+        ("I'm Owen, from Swansea.", "Sorry, the dog is called Waffle, not Biscuit.", "my name?"),
+        ("I'm from Swansea.", "Sorry, the dog is called Waffle.", "Where do I come from?"),
+        (
+            "My sister is Ruth and my car is a Fiat.",
+            "Oops, a Skoda, not a Fiat.",
+            "who's my sister",
+        ),
+        ("I'm Owen.", "Actually the car is a Skoda.", "What is my name?"),
+        ("我叫周杰", "不对，狗叫旺财，不是来福", "我叫什么"),
+    ],
+)
+def test_a_correction_of_something_else_leaves_the_fact(fact, correction, question):
+    assert fact in reply(fact, correction, question)
+
+
 def test_a_bare_answer_means_nothing_once_its_question_has_left():
     prompt = [assistant("How old are you?"), user("27"), assistant("Thanks."), user("my age?")]
     assert answering_messages(prompt) == [1]

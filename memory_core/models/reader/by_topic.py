@@ -15,7 +15,7 @@ from memory_core.models.reader.owners import (
 from memory_core.models.reader.queries import Query, queries
 from memory_core.models.reader.spelling import normalised
 from memory_core.models.reader.statements import Statement
-from memory_core.models.reader.topics import Topic, pattern, topics
+from memory_core.models.reader.topics import Topic, any_of, pattern, topics
 from memory_core.models.words import all_terms
 
 _LONGEST_FRAGMENT = 80
@@ -62,7 +62,7 @@ def best_answer(query: Query, said: list[Statement]) -> Statement | None:
         key=lambda at: (not said[at].is_question, len(query.other_terms & said[at].terms), at),
     )
     for at in range(best + 1, len(said)):
-        if _corrects(said[at], said[best], query.topic, is_next=at == best + 1):
+        if _corrects(said[at], said[best], query, is_next=at == best + 1):
             best = at
     return said[best]
 
@@ -261,17 +261,16 @@ def _in_first_person(question: str) -> str:
     return persons.sub(lambda found: _OTHER_PERSON[found[0].lower()], normalised(question))
 
 
-def _corrects(later: Statement, fact: Statement, topic: Topic, is_next: bool) -> bool:
+def _corrects(later: Statement, fact: Statement, query: Query, is_next: bool) -> bool:
     """Tell whether a statement such as "sorry, I meant 35" replaces a fact without naming it."""
     if later.is_question or later.speaker != fact.speaker or len(later.text) > _LONGEST_FRAGMENT:
         return False
     if not pattern("{correction}").search(f"{later.text} {later.normal}"):
         return False
-    if pattern(_OWN_SUBJECT).search(later.normal) and _tells_another(later, topic):
+    if _changes_the_subject(later, query):
         return False
-    denied = pattern("(not |不是)<<[^ ,.。是]+>>").search(later.normal)
-    if denied and all_terms(denied[1]) <= fact.terms:
-        return True
+    if denied := pattern("(not (an? |the |on |in |at )?|不是)<<[^ ,.。是]+>>").search(later.normal):
+        return all_terms(denied[1]) <= all_terms(_telling_clauses(fact, query.topic))
     shapes = [pattern(shape) for shape in _SHAPES]
     if not is_next or not any(
         each.search(later.normal) and each.search(fact.normal) for each in shapes
@@ -281,6 +280,27 @@ def _corrects(later: Statement, fact: Statement, topic: Topic, is_next: bool) ->
     if event:
         return event[0] in fact.normal
     return not (pattern(_OWN_SUBJECT).search(later.normal) and _tells_another(later, None))
+
+
+def _changes_the_subject(correction: Statement, query: Query) -> bool:
+    """Tell whether a correction is about someone or something other than what is asked."""
+    text = correction.normal
+    if pattern(_OWN_SUBJECT).search(text) and _tells_another(correction, query.topic):
+        return True
+    if not query.topic.personal:
+        return False
+    others = [each.owner for each in mentions(text) if each.owner not in (ME, STRANGER)]
+    if others:
+        return not any(is_same(other, query.owner or ME) for other in others)
+    subject = pattern("(the|my|our) <<{word}>> (is|was)").search(text)
+    return subject is not None and not pattern(any_of(query.topic.nouns)).search(subject[1])
+
+
+def _telling_clauses(fact: Statement, topic: Topic) -> str:
+    """Return the clauses of a statement that tell the topic, or all of it if no single one does."""
+    clauses = pattern(_CLAUSE_BREAK).split(fact.normal) if topic.personal else []
+    telling = [each for each in clauses if any(way.search(each) for way in topic.ways_to_tell)]
+    return " ".join(telling) or fact.normal
 
 
 def _tells_another(statement: Statement, topic: Topic | None) -> bool:

@@ -66,14 +66,14 @@ def timeline_figure(timeline: Timeline) -> dict[str, Any]:
         ),
         "3": _Chart(
             f"Evictions per {each}" + ("" if any(m.evicted for m in moments) else ": none"),
-            "messages",
+            "",
             {"range": [0, most_left * 1.1], "tickvals": [0, most_left]},
         ),
     }
     if any(peak.max_messages for peak in peaks):
         most = max(max(peak.size, peak.max_messages or 0) for peak in peaks)
         axis = {"range": [0, most * 1.2], "tickvals": [0, most]}
-        charts["4"] = _Chart("Messages in the prompt", "messages", axis)
+        charts["4"] = _Chart("Messages in the prompt", "", axis)
         data += traces.sizes(timeline, columns, peaks, most)
     return {"data": data, "layout": _layout(moments, charts)}
 
