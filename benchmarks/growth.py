@@ -10,7 +10,7 @@ from timeit import timeit
 from benchmarks.results import Result
 from memory_core import Memory
 from memory_core.analysis.timeline import Timeline
-from memory_core.engine.conversation import snapshot
+from memory_core.engine import snapshot
 from memory_core.json_data import Json
 
 _SHORT, _LONG = 200, 2000

@@ -19,7 +19,7 @@ from benchmarks.processes import memory_lab
 from benchmarks.results import Result
 from benchmarks.texts import messages
 from memory_core import Memory
-from memory_core.hosting.cards import now
+from memory_core.hosting.key_value import now
 from memory_core.hosting.watching import Exchange, Watches
 from memory_core.json_data import Json
 from memory_core.stores import open_store

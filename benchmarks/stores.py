@@ -12,7 +12,7 @@ from benchmarks.results import Result, Score
 from benchmarks.texts import messages
 from benchmarks.turns import POLICY, our_turn
 from memory_core import Memory
-from memory_core.analysis.stress import PARTS, Load, stress
+from memory_core.load_test import PARTS, Load, stress
 from memory_core.stores import open_store
 from tests.servers.harness import SERVERS, ServerError, chosen
 

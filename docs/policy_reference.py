@@ -7,7 +7,7 @@ from memory_core.policies.extended import ExtendedWindow
 from memory_core.policies.parameters import Prose, parameters_of
 from memory_core.policies.reasons import REASONS
 from memory_core.policies.registry import BUILT_IN
-from memory_core.policies.window import SlidingWindow
+from memory_core.policies.sliding_window import SlidingWindow
 
 PAGE = Path(__file__).with_name("policies.md")
 

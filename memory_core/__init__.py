@@ -4,14 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from memory_core.engine.conversation import Conversation
-    from memory_core.engine.fitting import fit
-    from memory_core.engine.memory import Memory
-    from memory_core.engine.profiles import Profile, ProfileLine
-    from memory_core.engine.prompt import Prompt
-    from memory_core.engine.search import Hit
-    from memory_core.engine.snapshot import Eviction, Step
-    from memory_core.engine.summaries import Summary
+    from memory_core.engine import (
+        Conversation,
+        Eviction,
+        Hit,
+        Memory,
+        Profile,
+        ProfileLine,
+        Prompt,
+        Step,
+        Summary,
+        fit,
+    )
     from memory_core.errors import (
         InvalidInput,
         MemoryCoreError,
@@ -51,14 +55,18 @@ __all__ = [
 
 # Names load on first use, since pytest imports this package at every start, for its plugin.
 _HOMES = {
-    "engine.conversation": ("Conversation",),
-    "engine.fitting": ("fit",),
-    "engine.memory": ("Memory",),
-    "engine.profiles": ("Profile", "ProfileLine"),
-    "engine.prompt": ("Prompt",),
-    "engine.search": ("Hit",),
-    "engine.snapshot": ("Eviction", "Step"),
-    "engine.summaries": ("Summary",),
+    "engine": (
+        "Conversation",
+        "Eviction",
+        "Hit",
+        "Memory",
+        "Profile",
+        "ProfileLine",
+        "Prompt",
+        "Step",
+        "Summary",
+        "fit",
+    ),
     "messages": ("Message",),
     "models.embedders": ("LocalEmbedder", "OpenAIEmbedder"),
     "models.openai_model": ("OpenAIModel",),

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from memory_core.engine.memory import profile_version
+from memory_core.engine import profile_version
 from memory_core.ui.chat.lane import act_on, draw_body, draw_header, follow
 from memory_core.ui.chat.lane_dialog import lane_dialog
 from memory_core.ui.chat.lanes import current_lanes

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from memory_core.engine.listing import Dated, Listed, by_last_message
+from memory_core.engine import Dated, Listed, by_last_message
 from memory_core.ui import links
 from memory_core.ui.conversations.exporting import export_if_open, open_export
 from memory_core.ui.conversations.health import draw_health

@@ -1,5 +1,5 @@
-from memory_core.analysis.find import Search, with_remedy
-from memory_core.analysis.remedy import remedy
+from memory_core.analysis.find.remedies import remedy
+from memory_core.analysis.find.story import Search, with_remedy
 
 
 def find(timeline, query, at=None, as_fact=False):

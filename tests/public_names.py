@@ -11,9 +11,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 from memory_core.analysis.checker import PROBLEMS
-from memory_core.analysis.transfer import FORMATS
 from memory_core.cli.commands import command
-from memory_core.engine.stream import ReplyStream
+from memory_core.engine import ReplyStream
 from memory_core.policies.parameters import parameters_of
 from memory_core.policies.reasons import REASONS
 from memory_core.policies.registry import BUILT_IN
@@ -25,6 +24,7 @@ from memory_core.scenarios.reading import read_path
 from memory_core.server import proxy
 from memory_core.server.api import make_api
 from memory_core.transcripts import Notes, Reading, Transcript, open_file
+from memory_core.transfer import FORMATS
 
 ROOT = Path(__file__).parents[1]
 LIST = Path(__file__).with_suffix(".txt")
@@ -49,6 +49,8 @@ INTERNAL = {
     "OpenAIModel": {"host"},
     "Policy": {"checks_signatures"},
     "Reading": {"name"},
+    "Prompt": {"contents"},
+    "Step": {"limits", "record", "spans", "stored"},
     "Transcript": {"calls", "log", "source_id"},
     "Window": {
         *("aside", "copy", "count", "departed", "edit", "edits", "first_turn", "priming"),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from memory_core import Memory
 from memory_core.analysis.timeline import Timeline
-from memory_core.engine.conversation import snapshot
+from memory_core.engine import snapshot
 
 
 def system(content="Be brief.", **more):

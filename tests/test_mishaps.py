@@ -10,10 +10,10 @@ import sys
 import pytest
 
 from memory_core import Memory, StoreError
-from memory_core.analysis.transfer import import_all
 from memory_core.stores import InMemoryStore
 from memory_core.stores.sql.sqlite_file import File
 from memory_core.transcripts import Transcript
+from memory_core.transfer import import_all
 from tests.talk import assistant, turns, user
 from tests.test_cli import run
 

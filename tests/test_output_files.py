@@ -7,10 +7,10 @@ import stat
 import pytest
 
 from memory_core import Memory
-from memory_core.analysis.transfer import FORMATS
 from memory_core.cli.commands import command
 from memory_core.errors import InvalidInput
 from memory_core.hosting.settings import Settings, save_settings
+from memory_core.transfer import FORMATS
 from memory_core.ui.checks import shelf
 from tests.talk import assistant, user
 from tests.test_cli import run

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_core.models.extractive.passages import passages
-from memory_core.models.extractive.signals import features
-from memory_core.models.extractive.worth import SCALE, WEIGHTS
+from memory_core.text.extractive.passages import passages
+from memory_core.text.extractive.signals import features
+from memory_core.text.extractive.worth import SCALE, WEIGHTS
 
 SENTENCES = Path(__file__).parent / "sentences"
 

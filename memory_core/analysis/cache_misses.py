@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memory_core.analysis.compare.prefixes import part_at, shared_messages
 from memory_core.analysis.compare.shapes import Shape, Shapes
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Snapshot
 from memory_core.policies.as_observed import AsObserved
 from memory_core.spans import covers
 
@@ -53,7 +53,7 @@ def _cause(shapes: Shapes, before: Shape, now: Shape, position: int) -> str:
     if shapes.messages[old.start].kind == "system":
         is_there = new and new.start >= 0 and shapes.messages[new.start].kind == "system"
         return f"the system message {'changed' if is_there else 'is no longer in its place'}"
-    if not covers(now.step._spans, old.start):
+    if not covers(now.step.spans, old.start):
         return f"message #{old.start} is no longer sent"
     if new and new.start == old.start:
         return f"message #{old.start} is sent in other words"

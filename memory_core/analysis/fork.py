@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.engine.snapshot import Step, step_in_words
+from memory_core.engine import Step, step_in_words
 from memory_core.messages import counted
 from memory_core.spans import difference, each_seq
 
@@ -57,7 +57,7 @@ def _are_same(one: Step, other: Step) -> bool:
     """Equal records spare putting the prompts together."""
     if bool(one.too_large) != bool(other.too_large):
         return False
-    ours, theirs = (step._record._replace(report=None, missed=()) for step in (one, other))
+    ours, theirs = (step.record._replace(report=None, missed=()) for step in (one, other))
     if ours == theirs:
         return True
     return (one.prompt.messages, one.prompt.tools) == (other.prompt.messages, other.prompt.tools)

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 
 from memory_core.analysis.checker import Checker, Expected, Numbered, Problem
-from memory_core.engine.snapshot import Snapshot, Step
+from memory_core.engine import Conversation, Snapshot, Step
 from memory_core.messages import Message, data_of, instruction_key
 from memory_core.policies.as_observed import AsObserved
 from memory_core.records import UNSAVED
-from memory_core.spans import Spans, each_seq, extension
+from memory_core.spans import Spans, each_seq, extension, length
 
 
 class Instructions:
@@ -49,7 +49,7 @@ def problems_by_step(past: Snapshot) -> Iterator[list[Problem]]:
                 instructions.read(message)
             elif message.kind == "user":
                 newest_user = message.seq
-        seen, record, spans = step.seq + 1, step._stored, step._spans
+        seen, record, spans = step.seq + 1, step.stored, step.spans
         added = extension(read, spans)
         if added is None:
             checker, added = Checker(), spans
@@ -62,7 +62,7 @@ def problems_by_step(past: Snapshot) -> Iterator[list[Problem]]:
             yield []  # What cannot be read cannot be judged.
         else:
             carries_own = any(a.kind == "message" for a in record.attachments)
-            limits = step._limits.max_tokens, step._limits.max_messages
+            limits = step.limits.max_tokens, step.limits.max_messages
             question = None if carries_own else newest_user
             expected = Expected(instructions.due_at(step), question, *limits)
             judge = Checker().read(_as_logged(step)) if record.altered else checker
@@ -71,11 +71,46 @@ def problems_by_step(past: Snapshot) -> Iterator[list[Problem]]:
 
 def _as_logged(step: Step) -> Iterator[Numbered]:
     """An extra user message counts only as the opening: it is not the question to be answered."""
-    extras = {each.position for each in step._stored.altered if each.seq is None}
-    seqs, has_opened = each_seq(step._spans), False
-    for position, data in enumerate(step.prompt._contents()):
+    extras = {each.position for each in step.stored.altered if each.seq is None}
+    seqs, has_opened = each_seq(step.spans), False
+    for position, data in enumerate(step.prompt.contents()):
         if position not in extras:
             yield next(seqs), data
         elif not (has_opened and data["role"] == "user"):
             yield UNSAVED, data
         has_opened = has_opened or data["role"] == "user"
+
+
+# Reading a longer prompt again on every click would make a long conversation feel slow.
+_MOST_MESSAGES = 500
+
+
+def last_prompt_problems(chat: Conversation, recent: Snapshot) -> list[Problem]:
+    """The faults that the recent part of the log can show, which does not hold the limits."""
+    if not recent.steps or recent.steps[-1].damaged:
+        return []
+    step = recent.steps[-1]
+    if step.too_large:
+        return [Problem("too_large", str(step.too_large))]
+    spans = step.spans
+    if length(spans) > _MOST_MESSAGES or recent.shared.lacks_spans(step.stored):
+        return []
+    known = {m.seq: m for m in (*recent.state.window.held, *recent.messages)}
+    for start, stop in spans:
+        if any(seq not in known for seq in range(start, stop)):
+            known.update((message.seq, message) for message in chat.history(start, stop))
+    sent = [known[seq] for start, stop in spans for seq in range(start, stop) if seq in known]
+    if any(message.damaged for message in sent):
+        return []
+    cleared_at = max((seq for seq in recent.clears if seq <= step.seq), default=0)
+    instructions, user = Instructions(), None
+    for message in (m for m in recent.messages if cleared_at <= m.seq < step.seq):
+        if message.kind == "system":
+            instructions.read(message)
+        user = message if message.kind == "user" else user
+    carries_own = any(attachment.kind == "message" for attachment in step.stored.attachments)
+    expected = Expected(instructions.due_at(step), user.seq if user and not carries_own else None)
+    if step.stored.altered:
+        return []  # Its texts may lie before the part that was read.
+    checker = Checker().read((message.seq, data_of(message)) for message in sent)
+    return checker.problems(step.prompt.tokens, expected)

@@ -1,17 +1,29 @@
 """Replaying: adding messages to a conversation on the in-memory store."""
 
+import json
 from collections.abc import Callable
 from itertools import pairwise
 
-from memory_core.analysis.recorded import recorded
 from memory_core.analysis.script import Script, script_of_past, script_of_transcript
 from memory_core.counting import DEFAULT_COUNTER
-from memory_core.engine.conversation import play, snapshot
-from memory_core.engine.memory import Memory, for_windows_only, starting_with
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import (
+    Links,
+    Memory,
+    Snapshot,
+    create,
+    for_windows_only,
+    play,
+    restore,
+    snapshot,
+    starting_with,
+    unpack,
+)
+from memory_core.errors import InvalidInput
+from memory_core.json_data import Json
 from memory_core.models.embedders import Embedder
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
-from memory_core.transcripts import Transcript
+from memory_core.transcripts import Notes, Transcript
+from memory_core.transcripts.tools import read_tools
 
 Tick = Callable[[int], object]
 """Is told of each further number of messages played. It may raise, to stop the replay."""
@@ -69,3 +81,34 @@ def _played(script: Script, memory: Memory, policy: str, tick: Tick) -> Snapshot
             chat.clear()
         tick(stop - start)
     return snapshot(chat)
+
+
+def recorded(transcript: Transcript, counter: str) -> Snapshot | None:
+    """The steps of a call log or of our own full format. None if it has only messages."""
+    if transcript.log is None and not transcript.calls:
+        return None
+    chat = Memory(counter=counter, ttl="never").conversation("recorded")
+    if transcript.log is None:
+        create(chat, transcript.messages, None, "recorded", transcript.times, transcript.calls)
+    else:
+        links = Links()
+        restore(chat, unpack(transcript.messages, transcript.times or (), transcript.log), links)
+        links.finish()
+    return snapshot(chat)
+
+
+def read_definitions(data: bytes | str, name: str) -> list[Json]:
+    """A JSON list of any provider's definitions, one alone, or a request that has "tools"."""
+    try:
+        value = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        cause = error if isinstance(error, ValueError) else "it is nested too deeply"
+        raise InvalidInput(f"{name} cannot be read as JSON: {cause}.") from None
+    if isinstance(value, dict) and not {"tools", "functions"} & value.keys():
+        value = [value]
+    tools = read_tools(value if isinstance(value, dict) else {"tools": value}, name, Notes())
+    if not tools:
+        raise InvalidInput(
+            f"{name} holds no tool definitions; give the list that is sent as tools."
+        )
+    return tools

@@ -4,9 +4,7 @@ import time
 from dataclasses import dataclass, replace
 
 from memory_core.counting import DEFAULT_COUNTER, FUNCTION, make_counter
-from memory_core.engine.arguments import all_times
-from memory_core.engine.attachments import Cue, Tools, context_text, tools_text
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import MessageInputs, Snapshot, Tools, all_times, context_text, tools_text
 from memory_core.json_data import Json
 from memory_core.messages import data_of, in_place_flags, readable, readable_data
 from memory_core.records import StepTaken, Text
@@ -18,7 +16,7 @@ from memory_core.transcripts.call_logs.sentences import added_to
 class Script:
     counted: list[tuple[Json, int]]
     """Each message, and its tokens."""
-    cues: list[Cue]
+    cues: list[MessageInputs]
     counter: str
     clears: frozenset[int] = frozenset()
     """The first seq after each."""
@@ -43,7 +41,7 @@ def script_of_transcript(transcript: Transcript, counter: str) -> Script:
     times = transcript.times or [None] * len(transcript.messages)
     dates = all_times(times, time.time_ns() // 1000)
     flags = in_place_flags(transcript.messages)
-    cues = [Cue(at, tools, in_place=flag) for at, flag in zip(dates, flags, strict=True)]
+    cues = [MessageInputs(at, tools, in_place=flag) for at, flag in zip(dates, flags, strict=True)]
     return Script([(data, count(data)) for data in transcript.messages], cues, counter)
 
 
@@ -54,15 +52,15 @@ def script_of_past(past: Snapshot) -> Script:
     if counter == FUNCTION:
         counter, count = DEFAULT_COUNTER, make_counter(DEFAULT_COUNTER).message
         counted = [(data, count(data)) for data, _ in counted]
-    steps = {step.seq: step._stored for step in past.steps}
+    steps = {step.seq: step.stored for step in past.steps}
     # A message is added with the tool definitions of the step that follows it.
-    tools = _attached(past, past.steps[-1]._stored, "tools") if past.steps else None
+    tools = _attached(past, past.steps[-1].stored, "tools") if past.steps else None
     cues = []
     for message in reversed(messages):
         step = steps.get(message.seq)
         tools = _attached(past, step, "tools") if step else tools
         context = _context(past, step) if step else None
-        cues.append(Cue(message.micros, tools, context, message.in_place))
+        cues.append(MessageInputs(message.micros, tools, context, message.in_place))
     places = {message.seq: place for place, message in enumerate(messages)}
     clears = frozenset(sum(message.seq < seq for message in messages) for seq in past.clears)
     pins = frozenset(places[seq] for seq, _ in past.state.pins if seq in places)

@@ -11,7 +11,7 @@ from memory_core.analysis.cache_misses import CacheMiss, cache_misses
 from memory_core.analysis.checker import Problem
 from memory_core.analysis.problems import problems_by_step
 from memory_core.analysis.truncation import truncation
-from memory_core.engine.snapshot import Eviction, Snapshot, Step
+from memory_core.engine import Eviction, Snapshot, Step
 from memory_core.messages import Message
 from memory_core.records import StepTaken, Summarised
 from memory_core.spans import Spans, covers, difference, each_seq, extension, length
@@ -36,11 +36,11 @@ class Moment:
     @property
     def spans(self) -> Spans:
         """The history's messages in the prompt, in its order."""
-        return self.step._spans
+        return self.step.spans
 
     @property
     def size(self) -> int:
-        return length(self.spans) + sum(each.seq is None for each in self.step._stored.altered)
+        return length(self.spans) + sum(each.seq is None for each in self.step.stored.altered)
 
 
 class Timeline:
@@ -53,7 +53,7 @@ class Timeline:
         for index, (step, problems) in enumerate(
             zip(past.steps, problems_by_step(past), strict=True)
         ):
-            record, evicted = step._record, {}
+            record, evicted = step.record, {}
             while waiting and waiting[0].after_seq < step.seq:
                 eviction = waiting.popleft()
                 never_entered = eviction.after_seq == eviction.seq and not eviction.returned_at
@@ -66,8 +66,8 @@ class Timeline:
                     self._tokens_by_kind(record, tally.of(record)),
                     [evicted[seq] for seq in sorted(evicted)],
                     problems,
-                    step._limits.max_tokens,
-                    step._limits.max_messages,
+                    step.limits.max_tokens,
+                    step.limits.max_messages,
                 )
             )
 
@@ -103,13 +103,13 @@ class Timeline:
         """For each seq that was ever recalled, the steps that recalled it."""
         steps: dict[int, list[int]] = {}
         for moment in self.moments:
-            for hit in moment.step._stored.recalled:
+            for hit in moment.step.stored.recalled:
                 steps.setdefault(hit.seq, []).append(moment.index)
         return steps
 
     def quoted(self, moment: Moment) -> set[int]:
         """The messages that a prompt's summary quotes. It may be squeezed from a longer version."""
-        refs = (a.ref for a in moment.step._stored.attachments if a.kind == "summary")
+        refs = (a.ref for a in moment.step.stored.attachments if a.kind == "summary")
         text = "".join(self.past.texts.get(ref, "") for ref in refs)
         made = bisect_left(self._versions, moment.step.seq, key=lambda pair: pair[0])
         lines = self._versions[made - 1][1].lines if made else ()
@@ -131,11 +131,11 @@ class Timeline:
 
     def sent(self, moment: Moment) -> list[Message]:
         """The history's messages in a prompt, masked or cut as they were sent."""
-        return self.past.sent_in(moment.step._record)
+        return self.past.sent_in(moment.step.record)
 
     def attached(self, moment: Moment) -> list[tuple[str, str, int]]:
         """The kind, text and tokens of whatever else was sent."""
-        record, sources = moment.step._record, self.past.sources
+        record, sources = moment.step.record, self.past.sources
         return [(a.kind, sources.text_of(record, a), a.tokens) for a in record.attachments]
 
     def read_profiles(self) -> None:
@@ -145,7 +145,7 @@ class Timeline:
 
     def edited_seqs(self, moment: Moment) -> set[int]:
         """Return the messages that a prompt sent with other text than the history has."""
-        record = moment.step._record
+        record = moment.step.record
         altered = {each.seq for each in record.altered if each.seq is not None}
         return altered.union(edit.seq for edit in record.edits if edit.kind != "no_reasoning")
 

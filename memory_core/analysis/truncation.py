@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from memory_core.counting import FUNCTION
-from memory_core.engine.snapshot import Snapshot, Step
+from memory_core.engine import Snapshot, Step
 from memory_core.messages import Message, data_of
 from memory_core.reasoning import thoughts_of
 

@@ -3,10 +3,9 @@
 import sys
 from pathlib import Path
 
-from memory_core.analysis.recorded import recorded
+from memory_core.analysis.replay import recorded
 from memory_core.analysis.timeline import Timeline
-from memory_core.engine.conversation import snapshot
-from memory_core.engine.memory import Memory, heads_of
+from memory_core.engine import Memory, heads_of, snapshot
 from memory_core.errors import InvalidInput
 from memory_core.hosting.watching import current_recordings, watch_of
 from memory_core.scenarios.observed import Observations, timelines_in

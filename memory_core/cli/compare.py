@@ -12,7 +12,7 @@ from memory_core.analysis.compare.search import Plan
 from memory_core.analysis.compare.study import Study
 from memory_core.analysis.compare.subject import SAMPLE_MESSAGES, sampled, subject_of
 from memory_core.analysis.compare.tariffs import TARIFFS, first_of
-from memory_core.analysis.definitions import read_definitions
+from memory_core.analysis.replay import read_definitions
 from memory_core.cli.compare_output import print_for_people, print_json
 from memory_core.cli.output_file import FileKind, OutputFile
 from memory_core.cli.shared import AsJson, CounterName, File, progress_bar

@@ -8,10 +8,9 @@ from itertools import islice
 from memory_core.analysis.compare.advice import WARNING, sliding_note
 from memory_core.analysis.compare.comparison import Comparison
 from memory_core.analysis.compare.misses import explained
-from memory_core.analysis.compare.rows import Row
+from memory_core.analysis.compare.rows import Row, cached_share, dollars, facts_kept, faults
 from memory_core.analysis.compare.search import Plan
 from memory_core.analysis.compare.snippets import OPENAI
-from memory_core.analysis.compare.wording import cached_share, dollars, facts_kept, faults
 from memory_core.cli.shared import print_table, printable
 
 _MISSES_SHOWN = 5

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from memory_core.analysis.transfer.copying import Copied, Outcome, copy_store
 from memory_core.cli.shared import on_interrupt, printable, progress_bar, warn_if_experimental
 from memory_core.errors import InvalidInput
 from memory_core.messages import counted
 from memory_core.stores import open_store
 from memory_core.stores.urls import SQLITE, locate, sqlite_path
+from memory_core.transfer.copying import Copied, Outcome, copy_store
 
 _MOST_NAMED = 10
 _WORDS: dict[Outcome, str] = {

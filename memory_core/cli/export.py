@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from memory_core.analysis.transfer import FORMATS, export_lines, export_one
 from memory_core.cli.output_file import FileKind, OutputFile
 from memory_core.cli.shared import StoreUrl, print_json_lines, sqlite_file, store_files, store_url
-from memory_core.engine.memory import Memory
+from memory_core.engine import Memory
 from memory_core.errors import InvalidInput
 from memory_core.policies.registry import suggestion
+from memory_core.transfer import FORMATS, export_lines, export_one
 
 
 def export(

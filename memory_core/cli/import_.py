@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from memory_core.analysis.transfer import count_in_words, import_all, preview
 from memory_core.cli.shared import (
     File,
     PolicySpec,
@@ -16,11 +15,12 @@ from memory_core.cli.shared import (
     progress_bar,
     store_url,
 )
-from memory_core.engine.memory import Memory
+from memory_core.engine import Memory
 from memory_core.errors import InvalidInput
 from memory_core.messages import counted, excerpt
 from memory_core.policies.spec import DEFAULT_POLICY
 from memory_core.transcripts import Reading, Transcript, open_file
+from memory_core.transfer import count_in_words, import_all, preview
 
 
 def import_(

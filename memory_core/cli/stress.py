@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from memory_core.analysis import stress as stressing
-from memory_core.analysis.stress import LEFTOVERS, PARTS, Load, Stressed
+from memory_core import load_test as stressing
 from memory_core.cli.shared import (
     AnyStore,
     AsJson,
@@ -16,6 +15,7 @@ from memory_core.cli.shared import (
     progress_bar,
     warn_if_experimental,
 )
+from memory_core.load_test import LEFTOVERS, PARTS, Load, Stressed
 from memory_core.stores import open_store
 
 

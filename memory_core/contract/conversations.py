@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from memory_core.contract.expecting import same
-from memory_core.engine.memory import Memory
+from memory_core.engine import Memory
 from memory_core.json_data import Json
 from memory_core.models.quoting_reader import quoting_reader
 from memory_core.stores import Store

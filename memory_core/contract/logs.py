@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from memory_core.contract.expecting import same
-from memory_core.engine.journal import new_version
+from memory_core.engine import new_version
 from memory_core.stores import Entry, Head, Key, Store
 
 _KEY = Key("", "conversation", "id")

@@ -17,7 +17,7 @@ Tools = Iterable[Mapping[str, Any]]
 Context = str | Iterable[str]
 
 
-class Cue(NamedTuple):
+class MessageInputs(NamedTuple):
     """The circumstances of one message of a replay."""
 
     micros: int

@@ -8,7 +8,7 @@ from memory_core.policies.extended import ExtendedWindow
 from memory_core.policies.spec import parse_spec
 
 
-class Beside(NamedTuple):
+class CurrentSections(NamedTuple):
     profile: str = ""
     """As a marked block."""
     profile_tokens: int = 0
@@ -18,12 +18,12 @@ class Beside(NamedTuple):
     """Whether this process is waiting for a model's summary."""
 
 
-def beside(chat: Conversation) -> Beside:
+def current_sections(chat: Conversation) -> CurrentSections:
     core, opened = chat._core, chat._opened()
     trial = core.journal.begin(opened, chat._first_spec)
     state, policy = trial.state, parse_spec(trial.state.spec)
     if not isinstance(policy, ExtendedWindow):
-        return Beside()
+        return CurrentSections()
     profile, tokens, owner = "", 0, trial.owner or chat._owner
     if policy.profile and owner is not None:
         room = policy.rooms(state.window, trial.counter.priming).profile
@@ -31,7 +31,7 @@ def beside(chat: Conversation) -> Beside:
         profile, tokens, _ = view.sent(trial.origin, state.cleared_at, trial.counter, room)
     latest = state.summary.latest
     summary = summary_body(latest.written, latest.lines).strip()
-    return Beside(profile, tokens, summary, latest.tokens, is_summarising(chat))
+    return CurrentSections(profile, tokens, summary, latest.tokens, is_summarising(chat))
 
 
 def is_summarising(chat: Conversation) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from memory_core.counting import Counter
 from memory_core.edits import Edit
-from memory_core.engine.attachments import Cue, context_attachment, tools_attachment
+from memory_core.engine.attachments import MessageInputs, context_attachment, tools_attachment
 from memory_core.engine.carrier import NO_SOURCES, Sources
 from memory_core.engine.codec import Records
 from memory_core.engine.extras import NO_EXTRAS, Extras, Filler, Outside
@@ -18,7 +18,6 @@ from memory_core.json_data import Json
 from memory_core.messages import Message
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.extended import ExtendedWindow
-from memory_core.policies.held import Window
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import parse_spec
 from memory_core.policies.summary import Summarising
@@ -27,6 +26,7 @@ from memory_core.policies.thinking import (
     drop_stale_signatures,
     note_signature,
 )
+from memory_core.policies.window import Window
 from memory_core.records import (
     Attachment,
     Cleared,
@@ -105,7 +105,7 @@ class Change:
         metadata: Json | None,
         tools: Text | None,
         observed: Observed | None,
-        cues: Sequence[Cue] = (),
+        cues: Sequence[MessageInputs] = (),
     ) -> list[Message]:
         """Show each message to the policy, with a step before each assistant message.
 

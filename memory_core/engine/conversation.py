@@ -17,7 +17,7 @@ from memory_core.engine.arguments import (
     checked_question,
     checked_time,
 )
-from memory_core.engine.attachments import Context, Cue, Tools, context_text, tools_text
+from memory_core.engine.attachments import Context, MessageInputs, Tools, context_text, tools_text
 from memory_core.engine.call import Call, check_owner
 from memory_core.engine.change import Change
 from memory_core.engine.core import Core, check_embedder
@@ -25,7 +25,7 @@ from memory_core.engine.journal import Deleted, Opened
 from memory_core.engine.logged import add_logged
 from memory_core.engine.observed import Observed
 from memory_core.engine.prompt import Basis, Prompt
-from memory_core.engine.snapshot import Eviction, Snapshot, Step
+from memory_core.engine.read.snapshot import Eviction, Snapshot, Step
 from memory_core.engine.stream import ReplyStream
 from memory_core.engine.summaries import Summary
 from memory_core.errors import InvalidInput, StoreError
@@ -288,7 +288,9 @@ class Conversation:
             if counted_by != change.counter.name:  # A retry after a race counts nothing again.
                 counted, counted_by = _counted(messages, change.counter, basis), change.counter.name
             now = change.now if micros is None else micros
-            cues = [Cue(now, tools, in_place=flag) for flag in in_place] if in_place else ()
+            cues = (
+                [MessageInputs(now, tools, in_place=flag) for flag in in_place] if in_place else ()
+            )
             added = change.add(counted, (asked_at or now, now), metadata, tools, observed, cues)
             return True
 
@@ -365,7 +367,9 @@ def create(
         else:
             text, flags = tools_text(tools), in_place_flags(messages)
             block = context_text(context)
-            cues = [Cue(at, text, block, flag) for at, flag in zip(dates, flags, strict=True)]
+            cues = [
+                MessageInputs(at, text, block, flag) for at, flag in zip(dates, flags, strict=True)
+            ]
             change.add(counted, (change.now, change.now), None, None, None, cues)
         change.rename(None if title is None else checked_name(title, "A title"))
         return True
@@ -381,7 +385,9 @@ def add_part_of_list(
     return chat._add(messages, None, None, tools_text(tools), None, in_place=in_place)
 
 
-def play(chat: Conversation, counted: Sequence[tuple[Json, int]], cues: Sequence[Cue]) -> None:
+def play(
+    chat: Conversation, counted: Sequence[tuple[Json, int]], cues: Sequence[MessageInputs]
+) -> None:
     """Add checked messages, which the conversation's counter has already counted."""
 
     def build(change: Change, _: Opened | None) -> bool:

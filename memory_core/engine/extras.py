@@ -16,8 +16,8 @@ from memory_core.engine.rolling import summary_block, within
 from memory_core.json_data import Json
 from memory_core.messages import Message, data_of
 from memory_core.policies.extended import ExtendedWindow
-from memory_core.policies.held import Window
 from memory_core.policies.recall import Recalling
+from memory_core.policies.window import Window
 from memory_core.records import Attachment, Embedded, Recalled, Summarised
 
 Found = tuple[Recalled, ...]

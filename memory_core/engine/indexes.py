@@ -28,7 +28,7 @@ class Indexed:
     """
 
     def __init__(self, origin: int | None, start: int, model: str) -> None:
-        from memory_core.models.retrieval import Index
+        from memory_core.text.retrieval import Index
 
         self.origin, self.start, self.model = origin, start, model
         self.lock = threading.RLock()

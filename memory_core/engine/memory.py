@@ -15,7 +15,7 @@ from memory_core.engine.folds import Folds
 from memory_core.engine.indexes import Indexes
 from memory_core.engine.journal import Journal
 from memory_core.engine.profiles import Profile, Profiles
-from memory_core.engine.search import Hit, Query, Range, Time, hits
+from memory_core.engine.read.search import Hit, Query, Range, Time, hits
 from memory_core.errors import InvalidInput
 from memory_core.models.embedders import Embedder, LocalEmbedder
 from memory_core.models.reply import Model

@@ -51,7 +51,7 @@ class Prompt:
             plan = self._plan
             adds_text = plan.attachments and any(each.kind != "tools" for each in plan.attachments)
             if plan.altered or adds_text:
-                self._messages = [sendable(data) for data in self._contents()]
+                self._messages = [sendable(data) for data in self.contents()]
             else:
                 self._messages = sendables(self._held())
         return self._messages
@@ -71,7 +71,7 @@ class Prompt:
         """The evicted messages that it brings back, in order, each with `seq` and `score`."""
         return list(self._plan.recalled)
 
-    def _contents(self) -> list[Json]:
+    def contents(self) -> list[Json]:
         plan, texts = self._plan, self._sources.texts
         contents: dict[int | None, Json] = {held.seq: data_of(held) for held in self._held()}
         blocks: dict[int | None, dict[str, str]] = {}

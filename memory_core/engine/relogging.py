@@ -24,25 +24,27 @@ from memory_core.stores import Head, Store
 _SPARE = "spare"
 
 
-class Log(NamedTuple):
+class CallLog(NamedTuple):
     messages: Sequence[Json]
     times: Sequence[int | None]
     calls: Sequence[LoggedCall]
 
-    def goes_on_from(self, old: "Log") -> bool:
+    def goes_on_from(self, old: "CallLog") -> bool:
         size, steps = len(old.messages), len(old.calls)
         is_prefix = self.messages[:size] == old.messages and self.calls[:steps] == old.calls
         return is_prefix and all(call.seq >= size for call in self.calls[steps:])
 
-    def since(self, seq: int) -> "Log":
+    def since(self, seq: int) -> "CallLog":
         """Return the part from that message on. An unknown time is that of the message before."""
         known = (self.times[at] for at in range(seq, -1, -1) if self.times[at] is not None)
         times = [next(known, None), *self.times[seq + 1 :]]
         first = bisect_left(self.calls, seq, key=lambda call: call.seq)
-        return Log(self.messages[seq:], times, self.calls[first:])
+        return CallLog(self.messages[seq:], times, self.calls[first:])
 
 
-def extend(chat: Conversation, version: int | None, log: Log, title: str) -> int | None:
+def extend_call_log(
+    chat: Conversation, version: int | None, log: CallLog, title: str
+) -> int | None:
     """Store the part of `log` that is missing. The new version; None if it was not at `version`."""
     journal = chat._journal
 
@@ -59,8 +61,8 @@ def extend(chat: Conversation, version: int | None, log: Log, title: str) -> int
     return written.head.version if written else None
 
 
-def replace(chat: Conversation, version: int, log: Log, title: str) -> int | None:
-    """Like `extend`, for a log that differs from the stored one. See `recover`."""
+def replace_call_log(chat: Conversation, version: int, log: CallLog, title: str) -> int | None:
+    """Like `extend_call_log`, for a log that differs from the stored one."""
     journal, spare = chat._journal, chat._key._replace(kind=_SPARE)
 
     def build(change: Change, _: Opened | None) -> bool:
@@ -82,8 +84,8 @@ def store_of(memory: Memory) -> Store:
     return memory._journal.store
 
 
-def recover(store: Store) -> None:
-    """Finish each `replace` that was cut short, so that it loses nothing."""
+def recover_call_log(store: Store) -> None:
+    """Finish each `replace_call_log` that was cut short, so that it loses nothing."""
     for head in store.heads("", _SPARE):
         if entries := store.read(head):
             store.commit(_as_conversation(head), entries, None)
@@ -105,6 +107,6 @@ def _returning(journal: Journal, opened: Opened, calls: Sequence[LoggedCall]) ->
     return [message for start, stop in spans for message in journal.messages(head, start, stop)]
 
 
-def _add(change: Change, log: Log, earlier: Sequence[Message]) -> None:
+def _add(change: Change, log: CallLog, earlier: Sequence[Message]) -> None:
     counted = [(data, change.counter.message(data)) for data in log.messages]
     add_logged(change, counted, all_times(log.times, change.now), log.calls, earlier)

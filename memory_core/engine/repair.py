@@ -7,9 +7,9 @@ from memory_core.engine.change import Change
 from memory_core.engine.shared_rows import Sharing
 from memory_core.engine.state import State
 from memory_core.messages import DamagedMessage, Message
-from memory_core.policies.held import Window
 from memory_core.policies.spec import DEFAULT_POLICY
 from memory_core.policies.well_formed import quotable
+from memory_core.policies.window import Window
 from memory_core.records import (
     Cleared,
     Left,

@@ -9,12 +9,12 @@ from memory_core.counting import Counter, clipped, text_tokens
 from memory_core.engine.attachments import as_text
 from memory_core.json_data import Json
 from memory_core.messages import Message
-from memory_core.models.extractive import Digest, fold
 from memory_core.policies.base import Policy
-from memory_core.policies.held import Window
 from memory_core.policies.summary import Summarising, by_model
+from memory_core.policies.window import Window
 from memory_core.records import Summarised
 from memory_core.spans import Spans, covers, difference, to_spans, union
+from memory_core.text.extractive import Digest, fold
 
 # The rest is for sentences quoted from messages that the model has not been shown yet.
 WRITTEN_SHARE = 0.75

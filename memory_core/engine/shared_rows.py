@@ -9,7 +9,7 @@ and the step gives ranges of their numbers.
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from memory_core.policies.held import Window
+from memory_core.policies.window import Window
 from memory_core.records import Record, SharedEdits, SharedSpans, StepTaken
 from memory_core.spans import Spans, each_seq, length, to_spans
 

@@ -11,9 +11,9 @@ from memory_core.engine.shapes import reader
 from memory_core.engine.shared_rows import Sharing, StoredSharing
 from memory_core.engine.soundness import most_messages, need, within
 from memory_core.errors import InvalidInput
-from memory_core.policies.held import Window
 from memory_core.policies.spec import parse_spec
 from memory_core.policies.summary import Summarising
+from memory_core.policies.window import Window
 from memory_core.records import Record
 from memory_core.spans import Spans, each_seq, to_spans
 

@@ -9,10 +9,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from memory_core.errors import MemoryCoreError
-from memory_core.hosting.door import VISITORS, Door
+from memory_core.hosting.auth import VISITORS, Authenticator
 from memory_core.hosting.options import Options
 from memory_core.hosting.settings import Settings, load_settings, save_settings
-from memory_core.hosting.space import Space
+from memory_core.hosting.tenant import TenantSpace
 from memory_core.hosting.visits import Visits
 from memory_core.hosting.watching import Watches
 from memory_core.locations import data_folder, default_store_url
@@ -29,25 +29,25 @@ class Host:
         self.store_url = store_url
         self.options = options
         self.store = open_store(store_url)
-        self.door = Door(self.store, options)
+        self.door = Authenticator(self.store, options)
         self.settings = load_settings(folder / "settings.json")
         if options.demo:
             self.settings = Settings(counter=self.settings.counter, tariffs=self.settings.tariffs)
         self._folder = folder
         self._visits = Visits(self.store, folder)
-        self._spaces: dict[str, Space] = {}
+        self._spaces: dict[str, TenantSpace] = {}
         self._watches = weakref.WeakSet[Watches]()
         self._lock = threading.Lock()
         threading.Thread(target=_sweep_forever, args=(weakref.ref(self),), daemon=True).start()
 
-    def space(self, tenant: str) -> Space:
+    def space(self, tenant: str) -> TenantSpace:
         """For a tenant that the door has admitted. Only a visitor's asks anything of the store."""
         with self._lock:
             space = self._spaces.pop(tenant, None)
             try:
                 if tenant.startswith(VISITORS) and self._visits.renew(tenant):
                     space = None
-                space = space or Space(tenant, self.store, self._folder, self.settings)
+                space = space or TenantSpace(tenant, self.store, self._folder, self.settings)
             finally:
                 if space:
                     self._spaces[tenant] = space

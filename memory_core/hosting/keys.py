@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from memory_core.errors import InvalidInput
-from memory_core.hosting.cards import Card, Cards
+from memory_core.hosting.key_value import Item, KeyValueStore
 from memory_core.messages import EPOCH
 from memory_core.stores import Store
 
@@ -68,11 +68,11 @@ def matching(keys: Mapping[str, AccessKey], token: str) -> AccessKey | None:
     return key if key and hmac.compare_digest(key.digest, _digest(token)) else None
 
 
-def _cards(store: Store) -> Cards:
-    return Cards(store, "key")
+def _cards(store: Store) -> KeyValueStore:
+    return KeyValueStore(store, "key")
 
 
-def _key(card: Card) -> AccessKey:
+def _key(card: Item) -> AccessKey:
     created_at = EPOCH + timedelta(microseconds=card.head.updated_at)
     return AccessKey(
         card.id, card.value.get("tenant", ""), created_at, card.value.get("sha256", "")

@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from memory_core.hosting.cards import Card, Cards, now
-from memory_core.hosting.door import VISITORS
-from memory_core.hosting.space import folder_of
+from memory_core.hosting.auth import VISITORS
+from memory_core.hosting.key_value import Item, KeyValueStore, now
+from memory_core.hosting.tenant import folder_of
 from memory_core.stores import Store
 from memory_core.stores.scoped import Scoped
 
@@ -19,7 +19,7 @@ class Visits:
 
     def __init__(self, store: Store, home: Path) -> None:
         self._store, self._home = store, home
-        self._cards = Cards(store, "visit", VISITORS)
+        self._cards = KeyValueStore(store, "visit", VISITORS)
         self._renewed: dict[str, int] = {}
 
     def renew(self, tenant: str) -> bool:
@@ -42,7 +42,7 @@ class Visits:
             self._erase(card)
         return [card.id for card in over]
 
-    def _erase(self, card: Card) -> None:
+    def _erase(self, card: Item) -> None:
         Scoped(self._store, card.id).erase_all()
         shutil.rmtree(folder_of(card.id, self._home), ignore_errors=True)
         self._cards.delete(card)

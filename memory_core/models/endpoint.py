@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from memory_core.errors import InvalidInput, MemoryCoreError, ModelError
 from memory_core.messages import excerpt
-from memory_core.models.masking import KeyMask
+from memory_core.models.key_masking import KeyMask
 
 if TYPE_CHECKING:
     from openai import OpenAI

@@ -8,7 +8,7 @@ from typing import Any
 from memory_core.errors import InvalidInput, ModelError
 from memory_core.json_data import Json, checked_copy, encodable, from_sdk
 from memory_core.models.endpoint import Endpoint, default_base_url
-from memory_core.models.masking import masked_events
+from memory_core.models.key_masking import masked_events
 
 PARAMETERS_VARIABLE = "OPENAI_PARAMETERS"
 PARAMETERS_EXAMPLE = '{"reasoning_effort": "none"}'

@@ -5,13 +5,13 @@ from typing import Any
 
 from memory_core.blocks import parts_of
 from memory_core.messages import text_of
-from memory_core.models.reader.by_overlap import best_overlap
-from memory_core.models.reader.by_topic import best_answer, is_anothers
-from memory_core.models.reader.owners import ME, mentions
-from memory_core.models.reader.queries import Query, queries
-from memory_core.models.reader.statements import Statement, questions, statements
-from memory_core.models.reader.topics import pattern
-from memory_core.models.words import all_terms, is_chinese
+from memory_core.text.reader.by_overlap import best_overlap
+from memory_core.text.reader.by_topic import best_answer, is_anothers
+from memory_core.text.reader.owners import ME, mentions
+from memory_core.text.reader.queries import Query, queries
+from memory_core.text.reader.statements import Statement, questions, statements
+from memory_core.text.reader.topics import pattern
+from memory_core.text.words import all_terms, is_chinese
 
 _MOST_QUESTIONS = 3
 

@@ -7,8 +7,8 @@ These names are all that a plugin imports. It subclasses `Policy`, declares its 
 from memory_core.errors import PromptTooLarge
 from memory_core.messages import Message
 from memory_core.policies.base import Policy
-from memory_core.policies.held import Window
 from memory_core.policies.parameters import Choice, Count, Duration, Flag, Share, parameter
+from memory_core.policies.window import Window
 
 __all__ = [
     "Choice",

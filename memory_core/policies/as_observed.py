@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from memory_core.messages import Message
 from memory_core.policies.base import Policy
-from memory_core.policies.held import Window
 from memory_core.policies.well_formed import place_instruction
+from memory_core.policies.window import Window
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from memory_core.errors import PromptTooLarge
 from memory_core.messages import Message
-from memory_core.policies.held import Window
+from memory_core.policies.window import Window
 
 
 @dataclass(frozen=True)

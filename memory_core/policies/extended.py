@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from memory_core.errors import InvalidInput
 from memory_core.messages import Message
-from memory_core.policies.held import Window
 from memory_core.policies.parameters import Flag, Share, parameter, parameters_of, with_default
 from memory_core.policies.parts import Part, Parts
-from memory_core.policies.window import SlidingWindow
+from memory_core.policies.sliding_window import SlidingWindow
+from memory_core.policies.window import Window
 
 _BUDGET_WITHOUT_LIMIT = 2000
 _MOST_SHARED = 0.95

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from memory_core.messages import Message
 from memory_core.policies.base import Policy
-from memory_core.policies.held import Window
 from memory_core.policies.thinking import note_signature, reasoning_flag
 from memory_core.policies.well_formed import admit, drop_unanswered_round
+from memory_core.policies.window import Window
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from memory_core.messages import Message, makes_calls
 from memory_core.policies.base import Policy
-from memory_core.policies.held import Window
 from memory_core.policies.parameters import Flag, message_limit, parameter, token_limit
+from memory_core.policies.window import Window
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from memory_core.edits import EditKind, edited_data, lines_to_cut
 from memory_core.errors import InvalidInput
 from memory_core.messages import Message, data_of
 from memory_core.policies.base import Policy
-from memory_core.policies.held import Window
 from memory_core.policies.parameters import Choice, Flag, parameter, token_limit
+from memory_core.policies.window import Window
 
 _TYPES = Choice(("human", "ai", "tool", "system", "function"), several=True)
 _TYPE_OF_ROLE = {"user": "human", "assistant": "ai", "developer": "system"}

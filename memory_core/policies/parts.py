@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from memory_core.messages import Message, makes_calls
-from memory_core.policies.held import Window
+from memory_core.policies.window import Window
 
 _TURN = attrgetter("turn")
 

@@ -10,9 +10,9 @@ from memory_core.policies.keep_all import KeepAll
 from memory_core.policies.langchain4j import LangChain4jMessages, LangChain4jTokens
 from memory_core.policies.langchain_trim import LangChainTrim
 from memory_core.policies.recall import Recalling
+from memory_core.policies.sliding_window import SlidingWindow
 from memory_core.policies.spring_ai import SpringAi, SpringAi1
 from memory_core.policies.summary import Summarising
-from memory_core.policies.window import SlidingWindow
 
 _GROUP = "memory_core.policies"
 

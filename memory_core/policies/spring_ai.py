@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from memory_core.messages import Message
 from memory_core.policies.base import Policy
-from memory_core.policies.held import Window
 from memory_core.policies.parameters import message_limit
+from memory_core.policies.window import Window
 
 
 @dataclass(frozen=True)

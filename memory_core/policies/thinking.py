@@ -9,8 +9,8 @@ import zlib
 from typing import Any
 
 from memory_core.messages import Message, data_of, makes_calls
-from memory_core.policies.held import Window
 from memory_core.policies.parameters import Flag, parameter
+from memory_core.policies.window import Window
 from memory_core.reasoning import has_claudes_signature, has_sealed_reasoning, thoughts_of
 from memory_core.records import StepTaken
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from memory_core.messages import Message, data_of, instruction_key, makes_calls
-from memory_core.policies.held import Window
 from memory_core.policies.thinking import drop_plain_reasoning
+from memory_core.policies.window import Window
 from memory_core.records import Left
 from memory_core.spans import each_seq
 

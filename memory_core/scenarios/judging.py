@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from memory_core.analysis.checker import PROBLEMS
-from memory_core.analysis.remedy import remedy
+from memory_core.analysis.find.at_step import named, whereabouts
+from memory_core.analysis.find.remedies import remedy
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.analysis.whereabouts import named, whereabouts
-from memory_core.engine.prompt import Prompt
-from memory_core.engine.snapshot import step_in_words
+from memory_core.engine import Prompt, step_in_words
 from memory_core.json_data import to_json
 from memory_core.messages import KINDS, Message, counted, excerpt, holds, readable, readable_data
 from memory_core.scenarios.scenario import Expectation

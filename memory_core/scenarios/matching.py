@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from memory_core.analysis.find.at_step import named
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.analysis.whereabouts import named
 from memory_core.messages import Message, counted, excerpt, folded, holds, readable, text_of
 from memory_core.scenarios.scenario import Clear, Filler, Load, Pin, Reopen, Say, Scenario, Wait
 

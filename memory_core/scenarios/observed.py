@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from memory_core.analysis.timeline import Timeline
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.messages import excerpt
 from memory_core.scenarios.judging import Judge, Verdict

@@ -10,9 +10,14 @@ from typing import NamedTuple
 
 from memory_core.analysis.timeline import Timeline
 from memory_core.counting import DEFAULT_COUNTER
-from memory_core.engine.arguments import all_times
-from memory_core.engine.conversation import Conversation, add_part_of_list, snapshot
-from memory_core.engine.memory import Memory, finish_summaries
+from memory_core.engine import (
+    Conversation,
+    Memory,
+    add_part_of_list,
+    all_times,
+    finish_summaries,
+    snapshot,
+)
 from memory_core.errors import PromptTooLarge
 from memory_core.json_data import Json
 from memory_core.messages import Message, holds, in_place_flags, readable
@@ -20,7 +25,6 @@ from memory_core.models.embedders import Embedder
 from memory_core.models.openai_model import OpenAIModel
 from memory_core.models.quoting_reader import quoting_reader
 from memory_core.models.reply import Model, ask
-from memory_core.models.words import is_chinese
 from memory_core.policies.spec import parse_spec
 from memory_core.policies.summary import by_model
 from memory_core.scenarios.filler import Talk
@@ -37,6 +41,7 @@ from memory_core.scenarios.scenario import (
     System,
     Wait,
 )
+from memory_core.text.words import is_chinese
 from memory_core.transcripts import Transcript
 
 NO_REPLY = "(No reply: the prompt could not fit.)"

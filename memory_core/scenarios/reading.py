@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path, PurePath
 
-from memory_core.analysis.definitions import read_definitions
+from memory_core.analysis.replay import read_definitions
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_BYTES, Json
 from memory_core.policies.as_observed import AsObserved

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from memory_core.engine.arguments import checked_name
+from memory_core.engine import checked_name
 from memory_core.errors import InvalidInput
 from memory_core.json_data import to_json
 from memory_core.messages import counted, excerpt, holds, readable_data

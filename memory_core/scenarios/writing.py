@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import yaml
 
 from memory_core.blocks import unmarked
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Snapshot
 from memory_core.json_data import Json
 from memory_core.messages import Message, calls_of, data_of, holds, makes_calls, readable
-from memory_core.models.words import phrases
 from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.parameters import Duration
 from memory_core.scenarios.scenario import FIRST_CONVERSATION
 from memory_core.spans import covers
+from memory_core.text.words import phrases
 
 _NOTABLE = re.compile(
     r"[\w.+-]{1,64}@[\w-]{1,64}(?:\.\w{1,20})+|(?=[A-Za-z_-]{0,30}\d)[A-Za-z0-9_-]{3,60}"
@@ -52,7 +52,7 @@ def likely_turn(past: Snapshot, told: Message, text: str) -> int | None:
         question = questions.get(step.turn)
         if question and question.seq not in copies:
             need = len(terms & _terms(question.text)) + 2 * (step.seq in copies)
-            lacks = not any(covers(step._record.spans, seq) for seq in copies)
+            lacks = not any(covers(step.record.spans, seq) for seq in copies)
             scores[step.turn] = max(scores.get(step.turn, (False, 0)), (lacks and need > 1, need))
     best = max(scores, key=scores.__getitem__, default=None)
     return best if best and scores[best][1] else None
@@ -110,8 +110,8 @@ def _as_yaml(document: Json) -> str:
 
 def left_out(past: Snapshot) -> list[str]:
     """What a scenario does not carry, so that its prompts may be smaller than these were."""
-    kinds = {a.kind for step in past.steps for a in step._record.attachments}
-    kinds |= {each.kind for step in past.steps for each in step._record.altered}
+    kinds = {a.kind for step in past.steps for a in step.record.attachments}
+    kinds |= {each.kind for step in past.steps for each in step.record.altered}
     parts = (data_of(message).get("content") for message in past.messages)
     lacks = {
         "one-turn context": "context" in kinds,
@@ -126,7 +126,7 @@ def left_out(past: Snapshot) -> list[str]:
 
 def _profile_lines(past: Snapshot) -> list[str]:
     """Those last sent. The scenario has the owner say them in a conversation before."""
-    for record in (step._record for step in reversed(past.steps)):
+    for record in (step.record for step in reversed(past.steps)):
         for attachment in (each for each in record.attachments if each.kind == "profile"):
             lines = unmarked(past.sources.text_of(record, attachment)).splitlines()
             return [line[2:] for line in lines if line.startswith("- ") and line[2:].strip()]

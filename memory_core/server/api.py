@@ -3,8 +3,8 @@
 from fastapi import FastAPI
 
 from memory_core.server import openapi, proxy, reads, tutorial, watches, writes
+from memory_core.server.errors import answer_errors
 from memory_core.server.paths import EncodedPaths
-from memory_core.server.refusals import answer_errors
 from memory_core.server.shutdown import lifespan
 
 

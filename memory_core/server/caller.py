@@ -4,9 +4,9 @@ from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Request
 
-from memory_core.hosting.door import Guest
+from memory_core.hosting.auth import Guest
 from memory_core.hosting.host import Host
-from memory_core.hosting.space import Space
+from memory_core.hosting.tenant import TenantSpace
 
 ENTERED = "memory_lab"
 """Where the gate leaves the host and the guest in a request's scope."""
@@ -15,7 +15,7 @@ ENTERED = "memory_lab"
 class Admitted(NamedTuple):
     host: Host
     guest: Guest
-    space: Space
+    space: TenantSpace
     """The only way to a conversation."""
 
 

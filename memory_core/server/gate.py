@@ -11,15 +11,15 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memory_core.errors import MemoryCoreError
-from memory_core.hosting.door import Door, Guest, NotAdmitted
+from memory_core.hosting.auth import Authenticator, Guest, NotAdmitted
 from memory_core.hosting.host import Host, current_host
 from memory_core.hosting.options import is_loopback
 from memory_core.server import sign_in
 from memory_core.server.api import make_api
 from memory_core.server.body_limit import check_length, limited
 from memory_core.server.caller import ENTERED
+from memory_core.server.errors import refusal, refusal_for
 from memory_core.server.origins import foreign
-from memory_core.server.refusals import refusal, refusal_for
 
 # Streamlit's page /watch looks for its files below that address.
 _ROUTES = re.compile(r"/api(/|$)|/watch/(?!(_stcore|static|media)/(?!v1(/|$)))[^/]+/")
@@ -99,7 +99,9 @@ class Gate:
         return host, guest
 
 
-def _guest(request: HTTPConnection, door: Door, is_route: bool, is_page: bool) -> Guest | None:
+def _guest(
+    request: HTTPConnection, door: Authenticator, is_route: bool, is_page: bool
+) -> Guest | None:
     """None if a person should be asked for a key."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     token = token.strip() * (scheme.lower() == "bearer")
@@ -112,7 +114,7 @@ def _guest(request: HTTPConnection, door: Door, is_route: bool, is_page: bool) -
         return door.by_token(token, request.cookies) if is_program else None
 
 
-def _is_own(path: str, door: Door, guest: Guest) -> bool:
+def _is_own(path: str, door: Authenticator, guest: Guest) -> bool:
     """Tell whether the guest may use this address. A download's or an upload's is one tenant's."""
     upload, file = _UPLOAD.search(path), _FILE.search(path)
     if upload and not door.is_tab_of(upload[1], guest.tenant):

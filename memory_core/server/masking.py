@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from memory_core.json_data import Json, to_portable_json
-from memory_core.models.masking import KeyMask, StreamMask
+from memory_core.models.key_masking import KeyMask, StreamMask
 
 
 async def masked_body(chunks: AsyncIterator[bytes], mask: KeyMask) -> AsyncIterator[bytes]:

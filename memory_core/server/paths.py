@@ -7,7 +7,7 @@ from fastapi import Path
 from pydantic import PlainValidator, WithJsonSchema
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from memory_core.engine.arguments import MAX_NAME, checked_name
+from memory_core.engine import MAX_NAME, checked_name
 from memory_core.json_data import from_bytes
 
 TUTORIAL = "/api/chat-memory"

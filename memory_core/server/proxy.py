@@ -12,12 +12,12 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from memory_core.errors import MemoryCoreError
-from memory_core.hosting.cards import now
+from memory_core.hosting.key_value import now
 from memory_core.hosting.watching import CONVERSATION_HEADER, Exchange, checked_watch, exchange
-from memory_core.models.masking import KeyMask
+from memory_core.models.key_masking import KeyMask
 from memory_core.server import stand_in
 from memory_core.server.caller import Admitted, Caller
-from memory_core.server.refusals import refusal_for
+from memory_core.server.errors import refusal_for
 from memory_core.server.upstream import Answer, forward, keys_of_call
 
 router = APIRouter(include_in_schema=False)

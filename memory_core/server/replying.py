@@ -8,13 +8,13 @@ from anyio import to_thread
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from memory_core.engine.stream import ReplyStream
+from memory_core.engine import ReplyStream
 from memory_core.errors import InvalidInput
 from memory_core.json_data import to_portable_json
 from memory_core.messages import Message
-from memory_core.server.asked import Sending
-from memory_core.server.guarded import Guarded
-from memory_core.server.refusals import refusal_to
+from memory_core.server.conditional_write import Guarded
+from memory_core.server.errors import refusal_to
+from memory_core.server.requests import Sending
 from memory_core.server.writer import Target, Writer, apart
 
 EVENTS = "text/event-stream"

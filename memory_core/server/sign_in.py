@@ -10,14 +10,14 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import Scope
 
-from memory_core.hosting.door import Door, NotAdmitted
+from memory_core.hosting.auth import Authenticator, NotAdmitted
 
 PATH, SIGN_OUT = "/sign-in", "/sign-out"
 
 _OWN_ADDRESS = re.compile(r"/(?![/\\])[!-~]*")
 
 
-async def answer(request: Request, door: Door) -> Response | None:
+async def answer(request: Request, door: Authenticator) -> Response | None:
     """None for any request but to sign in or out."""
     path, old_cookie = request.scope["path"], request.cookies.get(door.cookie, "")
     if path == SIGN_OUT:
@@ -43,7 +43,7 @@ def form(request: HTTPConnection) -> Response:
     return _page(request.scope["path"] + f"?{query}" * bool(query), "")
 
 
-def cookie(scope: Scope, door: Door, value: str) -> str:
+def cookie(scope: Scope, door: Authenticator, value: str) -> str:
     secure = "; Secure" * (scope["scheme"] == "https")
     return f"{door.cookie}={value}; Path=/; HttpOnly; SameSite=Lax{secure}"
 

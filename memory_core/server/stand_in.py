@@ -14,7 +14,7 @@ from fastapi import HTTPException, Request
 
 from memory_core.counting import make_counter
 from memory_core.errors import InvalidInput
-from memory_core.hosting.space import Space
+from memory_core.hosting.tenant import TenantSpace
 from memory_core.json_data import Json, encodable, to_json
 from memory_core.messages import checked_message, excerpt
 from memory_core.models.quoting_reader import quoting_reader
@@ -28,7 +28,7 @@ MODEL = "quoting-reader"
 _KEPT_RESPONSES = 200
 
 # For previous_response_id, by which a provider supplies the earlier messages.
-_kept: WeakKeyDictionary[Space, dict[str, list[Json]]] = WeakKeyDictionary()
+_kept: WeakKeyDictionary[TenantSpace, dict[str, list[Json]]] = WeakKeyDictionary()
 _keeping = threading.Lock()
 
 
@@ -151,7 +151,7 @@ def _reply(caller: Admitted, messages: list[Json]) -> tuple[Json, int, int]:
     return reply, sum(map(counter.message, messages)) + counter.priming, written
 
 
-def _earlier(space: Space, id: Any) -> list[Json]:
+def _earlier(space: TenantSpace, id: Any) -> list[Json]:
     with _keeping:
         found = _kept.get(space, {}).get(str(id)) if id else []
     if found is None:
@@ -161,7 +161,7 @@ def _earlier(space: Space, id: Any) -> list[Json]:
     return found
 
 
-def _keep(space: Space, id: str, messages: list[Json]) -> None:
+def _keep(space: TenantSpace, id: str, messages: list[Json]) -> None:
     with _keeping:
         kept = _kept.setdefault(space, {})
         kept[id] = messages

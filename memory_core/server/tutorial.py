@@ -5,13 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request
 from starlette.responses import PlainTextResponse, Response
 
-from memory_core.engine.arguments import checked_name
+from memory_core.engine import checked_name
 from memory_core.json_data import encodable
-from memory_core.server.asked import Sending
 from memory_core.server.caller import Caller
 from memory_core.server.forms import documented, parameters
 from memory_core.server.paths import TUTORIAL, Id
 from memory_core.server.replying import Replying
+from memory_core.server.requests import Sending
 from memory_core.server.writer import Target, Writer, Writing
 
 POLICY = "langchain4j-messages:max_messages=10"

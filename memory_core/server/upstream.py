@@ -10,11 +10,11 @@ import httpx2
 from fastapi import HTTPException, Request
 
 from memory_core.errors import InvalidInput, ModelError
-from memory_core.hosting.door import OUR_SECRETS
+from memory_core.hosting.auth import OUR_SECRETS
 from memory_core.hosting.options import is_loopback
 from memory_core.hosting.watching import CONVERSATION_HEADER
 from memory_core.models.endpoint import credentials_mask
-from memory_core.models.masking import KeyMask
+from memory_core.models.key_masking import KeyMask
 from memory_core.server.caller import Admitted
 from memory_core.server.masking import masked_body
 

@@ -10,12 +10,11 @@ import anyio
 from anyio import to_thread
 from fastapi import Depends, Header, Request
 
-from memory_core.engine.arguments import MAX_NAME, new_id
-from memory_core.engine.memory import starting_with
+from memory_core.engine import MAX_NAME, new_id, starting_with
 from memory_core.policies.spec import DEFAULT_POLICY
 from memory_core.server.caller import Admitted, Caller
-from memory_core.server.guarded import Guarded, Repeated, erase
-from memory_core.server.receipts import Receipt, in_progress
+from memory_core.server.conditional_write import Guarded, Repeated, erase
+from memory_core.server.idempotency import Receipt, in_progress
 
 WAIT_SECONDS = 60.0
 """How long a retry waits for the same request that is still under way."""

@@ -9,12 +9,12 @@ from memory_core.errors import InvalidInput
 from memory_core.models.embedders import LocalEmbedder
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
-from memory_core.server import shown
-from memory_core.server.asked import NewConversation, NewMessages, NewPolicy, Sending
+from memory_core.server import responses
 from memory_core.server.bodies import JsonAnswer, JsonRoute
-from memory_core.server.guarded import Guarded
+from memory_core.server.conditional_write import Guarded
 from memory_core.server.paths import CONVERSATIONS, Id, Seq
 from memory_core.server.replying import EVENTS, Replying
+from memory_core.server.requests import NewConversation, NewMessages, NewPolicy, Sending
 from memory_core.server.writer import Target, Writer, Writing, apart
 
 router = APIRouter(prefix=CONVERSATIONS, tags=["Conversations"], route_class=JsonRoute)
@@ -31,7 +31,7 @@ _STREAM = {
 }
 
 
-@router.post("", status_code=201, response_model=shown.Added)
+@router.post("", status_code=201, response_model=responses.Added)
 async def create_conversation(
     writer: Writing, asked: Annotated[NewConversation, Body(default_factory=NewConversation)]
 ) -> Response:
@@ -49,7 +49,7 @@ async def create_conversation(
     return await _added(chat, writer)
 
 
-@router.post("/{id}/messages", status_code=201, response_model=shown.Added)
+@router.post("/{id}/messages", status_code=201, response_model=responses.Added)
 async def add_messages(id: Id, asked: NewMessages, writer: Writing) -> Response:
     """All land, or none. A simulated step is recorded before each assistant message."""
 
@@ -62,7 +62,7 @@ async def add_messages(id: Id, asked: NewMessages, writer: Writing) -> Response:
 
 
 @router.post(
-    "/{id}/send", response_model=shown.Sent, responses={200: {"content": {EVENTS: _STREAM}}}
+    "/{id}/send", response_model=responses.Sent, responses={200: {"content": {EVENTS: _STREAM}}}
 )
 async def send_message(id: Id, asked: Sending, writer: Writing) -> Response:
     """Calls the server's model, and stores the message with its reply as an observed step.
@@ -70,7 +70,7 @@ async def send_message(id: Id, asked: Sending, writer: Writing) -> Response:
     Without a message the model goes on from the window, as after tool results. A stream has
     `delta` events and then one `done` or `error`. A failed reply, or hanging up, stores nothing.
     """
-    return Replying(writer, Target(id), asked, lambda turn: JsonAnswer(shown.sent(turn)))
+    return Replying(writer, Target(id), asked, lambda turn: JsonAnswer(responses.sent(turn)))
 
 
 @router.put("/{id}/policy", status_code=204)
@@ -126,7 +126,10 @@ def _check_usable(policy: str, writer: Writer) -> None:
 
 async def _added(chat: Guarded, writer: Writer) -> Response:
     def answer() -> Response:
-        added: shown.Added = {"id": chat.id, "messages": [shown.message(m) for m in chat.added()]}
+        added: responses.Added = {
+            "id": chat.id,
+            "messages": [responses.message(m) for m in chat.added()],
+        }
         return JsonAnswer(added, 201, writer.headers)
 
     return await apart(answer)

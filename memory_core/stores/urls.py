@@ -15,8 +15,8 @@ from typing import NamedTuple
 from memory_core.errors import InvalidInput, StoreError
 from memory_core.stores.address import Address, read_address
 from memory_core.stores.base import Store
-from memory_core.stores.guarded import Guarded
 from memory_core.stores.in_memory import InMemoryStore
+from memory_core.stores.retrying import Guarded
 
 EXPERIMENTAL = "experimental: never run against a real server"
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from memory_core.hosting.door import NotAdmitted
+from memory_core.hosting.auth import NotAdmitted
 from memory_core.hosting.host import current_host
 
 _T = TypeVar("_T")

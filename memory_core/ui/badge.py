@@ -1,6 +1,6 @@
 """Who is here, in a corner of the navigation bar, so that no page loses room to it."""
 
-from memory_core.hosting.door import Guest
+from memory_core.hosting.auth import Guest
 from memory_core.hosting.visits import HOURS
 from memory_core.ui.literal import in_html
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from memory_core.errors import MemoryCoreError, NewerDataError, StoreError
-from memory_core.hosting.door import Guest
+from memory_core.hosting.auth import Guest
 from memory_core.hosting.host import current_host
 from memory_core.locations import data_folder
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from memory_core.engine.memory import Memory
+from memory_core.engine import Memory
 from memory_core.errors import InvalidInput
 from memory_core.hosting.settings import PRESETS, Settings
 from memory_core.messages import counted, excerpt

@@ -9,9 +9,9 @@ from importlib.resources import files
 import streamlit as st
 from streamlit import net_util
 
-from memory_core.engine.arguments import new_id
+from memory_core.engine import new_id
 from memory_core.errors import MemoryCoreError, StoreError
-from memory_core.hosting.door import NotAdmitted
+from memory_core.hosting.auth import NotAdmitted
 from memory_core.ui.admission import admit, is_admitted, ticket
 from memory_core.ui.badge import badge_html
 from memory_core.ui.discretion import told

@@ -15,8 +15,7 @@ from typing import TypeVar
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from memory_core.engine.conversation import version_of
-from memory_core.engine.memory import heads_of
+from memory_core.engine import heads_of, version_of
 from memory_core.errors import StoreError
 from memory_core.hosting.watching import watch_of
 from memory_core.ui.admission import is_admitted

@@ -11,8 +11,8 @@ from memory_core.policies.base import Policy
 from memory_core.policies.extended import ExtendedWindow
 from memory_core.policies.parameters import Choice, Count, Flag, Parameter, Prose, parameters_of
 from memory_core.policies.registry import policy_class, policy_names
+from memory_core.policies.sliding_window import SlidingWindow
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec, spec_of, write_spec
-from memory_core.policies.window import SlidingWindow
 from memory_core.ui.frame import show_error
 from memory_core.ui.literal import in_markdown, plain
 

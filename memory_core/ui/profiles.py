@@ -4,7 +4,7 @@ import threading
 
 import streamlit as st
 
-from memory_core.engine.profiles import Profile, ProfileLine
+from memory_core.engine import Profile, ProfileLine
 from memory_core.ui import links
 from memory_core.ui.bubbles import note
 from memory_core.ui.frame import plain_errors

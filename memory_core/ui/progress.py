@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from memory_core.engine.arguments import new_id
+from memory_core.engine import new_id
 from memory_core.ui.literal import in_markdown
 
 Progress = Callable[[float, str], object]

@@ -12,8 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from memory_core.engine.conversation import Conversation, version_of
-from memory_core.engine.stream import ReplyStream
+from memory_core.engine import Conversation, ReplyStream, version_of
 from memory_core.errors import MemoryCoreError
 from memory_core.messages import excerpt, folded
 from memory_core.models.reply import Model

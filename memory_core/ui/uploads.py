@@ -11,7 +11,7 @@ from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileMan
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from memory_core.analysis.definitions import read_definitions
+from memory_core.analysis.replay import read_definitions
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import counted

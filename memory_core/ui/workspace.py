@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
-from memory_core.engine.conversation import Conversation
-from memory_core.engine.memory import Memory
+from memory_core.engine import Conversation, Memory
 from memory_core.errors import InvalidInput
 from memory_core.hosting.host import current_host
 from memory_core.hosting.settings import Settings
-from memory_core.hosting.space import Space
+from memory_core.hosting.tenant import TenantSpace
 from memory_core.scenarios.examples import Move
 from memory_core.ui.admission import Ticket, ticket
 from memory_core.ui.kept import forget_conversations
@@ -34,7 +33,7 @@ class _Desk:
         self.deletions += 1
 
 
-_desks = WeakKeyDictionary[Space, _Desk]()
+_desks = WeakKeyDictionary[TenantSpace, _Desk]()
 _lock = threading.Lock()
 
 

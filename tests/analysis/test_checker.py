@@ -1,8 +1,8 @@
 import pytest
 
 from memory_core.analysis.checker import Checker, Expected
-from memory_core.analysis.recent import last_prompt_problems
-from memory_core.engine.conversation import snapshot
+from memory_core.analysis.problems import last_prompt_problems
+from memory_core.engine import snapshot
 from tests.talk import assistant, call, chat_under, result, system, timeline, turns, user
 
 

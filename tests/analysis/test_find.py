@@ -3,10 +3,10 @@ import re
 import pytest
 
 from memory_core import Memory, quoting_reader
-from memory_core.analysis.remedy import remedy
+from memory_core.analysis.find.remedies import remedy
 from memory_core.analysis.replay import simulate
 from memory_core.analysis.timeline import Timeline
-from memory_core.engine.conversation import snapshot
+from memory_core.engine import snapshot
 from memory_core.scenarios.examples import examples, played
 from tests.finding import find
 from tests.talk import (

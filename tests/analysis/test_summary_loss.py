@@ -1,8 +1,8 @@
 import pytest
 
 from memory_core import Memory
-from memory_core.analysis.whereabouts import whereabouts
-from memory_core.engine.memory import finish_summaries
+from memory_core.analysis.find.at_step import whereabouts
+from memory_core.engine import finish_summaries
 from tests.analysis.test_find import THANKS
 from tests.finding import find
 from tests.talk import assistant, text_of, timeline, told, user

@@ -1,8 +1,8 @@
 import pytest
 
 from memory_core import Memory
-from memory_core.analysis.unanswered import why_unanswered
-from memory_core.engine.conversation import snapshot
+from memory_core.analysis.find.unanswered import why_unanswered
+from memory_core.engine import snapshot
 from memory_core.models.quoting_reader import found_nothing, quoting_reader
 from tests.talk import assistant, turns, user
 

@@ -2,7 +2,7 @@ import pytest
 
 from memory_core import InvalidInput, Memory, quoting_reader
 from memory_core.cli.check_sources import read_observations
-from memory_core.engine.conversation import snapshot
+from memory_core.engine import snapshot
 from memory_core.scenarios.checking import check_observed
 from memory_core.scenarios.observed import Observations, timelines_in
 from memory_core.stores import open_store

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_core import Memory
-from memory_core.engine.conversation import snapshot
+from memory_core.engine import snapshot
 from memory_core.scenarios.examples import examples, played
 from memory_core.scenarios.playing import play
 from memory_core.scenarios.reading import read_scenarios
@@ -19,7 +19,7 @@ def again(past, wish=WISH):
 
 
 def windows(past):
-    return [step._record.spans for step in past.steps]
+    return [step.record.spans for step in past.steps]
 
 
 @pytest.mark.parametrize(

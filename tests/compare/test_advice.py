@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from memory_core.analysis.compare.comparison import compare
+from memory_core.analysis.compare.rows import dollars, percent
 from memory_core.analysis.compare.search import Plan
-from memory_core.analysis.compare.wording import dollars, percent
 from memory_core.errors import InvalidInput
 from tests.compare.conftest import compared, orders
 from tests.talk import assistant, small_talk, system, told, user

@@ -16,7 +16,7 @@ from memory_core.analysis.compare.shapes import Shapes
 from memory_core.analysis.compare.tariffs import TARIFFS
 from memory_core.calls import Altered, LoggedCall
 from memory_core.counting import make_counter
-from memory_core.engine.conversation import snapshot
+from memory_core.engine import snapshot
 from memory_core.errors import InvalidInput
 from memory_core.transcripts import Transcript
 from tests.compare.conftest import compared, sized
@@ -148,7 +148,7 @@ def test_shapes_agree_with_the_prompts_put_together(messages, spec):
     past, count = snapshot(conversation), make_counter("o200k_base").message
     shapes = Shapes(past.messages)
     for before, step in zip(past.steps, past.steps[1:], strict=False):
-        sent = [[json.dumps(m) for m in each.prompt._contents()] for each in (before, step)]
+        sent = [[json.dumps(m) for m in each.prompt.contents()] for each in (before, step)]
         alike = [
             json.loads(a) for a, _ in takewhile(lambda x: x[0] == x[1], zip(*sent, strict=False))
         ]

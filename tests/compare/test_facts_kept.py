@@ -6,7 +6,7 @@ from memory_core.analysis.compare.own_facts import OwnFact, parse_fact
 from memory_core.analysis.compare.rows import reported_factor
 from memory_core.analysis.compare.subject import sampled
 from memory_core.calls import Altered, LoggedCall
-from memory_core.engine.conversation import snapshot
+from memory_core.engine import snapshot
 from memory_core.errors import InvalidInput
 from memory_core.transcripts import Transcript
 from tests.compare.conftest import compared, orders, sized

@@ -6,9 +6,8 @@ from contextlib import closing
 import pytest
 
 from memory_core import Memory, NewerDataError, StoreError
-from memory_core.analysis.transfer import export_lines
-from memory_core.engine import codec
-from memory_core.engine.listing import listing
+from memory_core.engine import codec, listing
+from memory_core.transfer import export_lines
 from tests.finding import find
 from tests.mock_openai import rejection
 from tests.talk import TOOLS, assistant, call, held, reasons, result, system, timeline, user

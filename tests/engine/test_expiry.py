@@ -4,9 +4,9 @@ from datetime import timedelta
 import pytest
 
 from memory_core import InvalidInput, Memory, StoreError, quoting_reader
-from memory_core.analysis.transfer import export_one, import_all
 from memory_core.stores import InMemoryStore, Key
 from memory_core.transcripts import read_bytes
+from memory_core.transfer import export_one, import_all
 from tests.talk import assistant, small_talk, turns, user
 
 DAY = 86_400

@@ -2,7 +2,7 @@ import sqlite3
 from contextlib import closing
 
 from memory_core import Memory
-from memory_core.engine.codec import frame, unframe
+from memory_core.engine import frame, unframe
 from tests.talk import call, result, user
 
 

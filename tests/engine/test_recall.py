@@ -72,7 +72,7 @@ def test_a_step_keeps_what_was_recalled_and_the_best_that_did_not_fit(url):
         step = chat.steps()[-1]
         assert (step.observed, step.prompt.messages) == (True, stream.prompt.messages)
         assert step.prompt.recalled == stream.prompt.recalled
-        assert 2 in [hit.seq for hit in step._record.missed]
+        assert 2 in [hit.seq for hit in step.record.missed]
         assert sum(timeline(chat).moments[-1].tokens_by_kind.values()) == stream.prompt.tokens
 
 
@@ -152,7 +152,7 @@ def test_racing_batches_leave_no_stale_line_in_any_index(url):
 
 
 def test_a_message_is_indexed_once_and_an_idle_index_is_dropped(monkeypatch):
-    from memory_core.models.retrieval import Index
+    from memory_core.text.retrieval import Index
 
     appended, append, now = [], Index.append, [0]
     monkeypatch.setattr(Index, "append", lambda *a: (appended.append(a[2]), append(*a)))

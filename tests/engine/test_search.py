@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from memory_core import InvalidInput, Memory
-from memory_core.engine import search
+from memory_core.engine.read import search
 from tests.talk import assistant, call, result, system, turns, user
 
 

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from memory_core import Memory
-from memory_core.analysis.recent import last_prompt_problems
-from memory_core.engine.conversation import snapshot
+from memory_core.analysis.problems import last_prompt_problems
+from memory_core.engine import snapshot
 from memory_core.stores import InMemoryStore
 from tests.talk import assistant, by_length, call, result, system, timeline, user
 from tests.transfer.moving import exported, imported

@@ -10,10 +10,10 @@ from contextlib import closing
 import pytest
 
 from memory_core import Memory
-from memory_core.analysis.transfer import export_lines
+from memory_core.engine import listing
 from memory_core.engine.codec import decode, frame, unframe
-from memory_core.engine.listing import listing
 from memory_core.engine.state import decode_state
+from memory_core.transfer import export_lines
 from tests.talk import TOOLS, assistant, call, held, reasons, result, system, told, user
 
 HUGE = 10**12

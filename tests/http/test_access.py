@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from memory_core.engine.codec import frame
-from memory_core.hosting import cards, door, visits
+from memory_core.engine import frame
+from memory_core.hosting import auth, key_value, visits
 from memory_core.hosting.host import Host, current_host, start_with
 from memory_core.hosting.keys import keys_in, revoke_key
 from memory_core.hosting.options import Options
@@ -75,15 +75,15 @@ def test_a_slow_reading_of_the_keys_does_not_undo_a_later_one(monkeypatch):
     host, key = current_host(), key_for("ann")
 
     def overtaken(store):
-        monkeypatch.setattr(door, "keys_in", keys_in)
+        monkeypatch.setattr(auth, "keys_in", keys_in)
         keys = keys_in(store)
         revoke_key(store, key)
         host.door.refresh()
         return keys
 
-    monkeypatch.setattr(door, "keys_in", overtaken)
+    monkeypatch.setattr(auth, "keys_in", overtaken)
     host.door.refresh()
-    with pytest.raises(door.NotAdmitted, match="revoked"):
+    with pytest.raises(auth.NotAdmitted, match="revoked"):
         host.door.by_token(key, {})
 
 
@@ -153,12 +153,12 @@ def test_a_cookie_is_worth_nothing_to_another_process_on_the_store(client, home)
     first = current_host()
     second = Host(first.store_url, home, Options())
     assert first.door.by_cookie({first.door.cookie: value}).tenant == "ann"
-    with pytest.raises(door.NotAdmitted):
+    with pytest.raises(auth.NotAdmitted):
         second.door.by_cookie({second.door.cookie: value})
 
 
 def test_a_keys_oldest_sessions_make_room_but_not_another_tenants(client, monkeypatch):
-    monkeypatch.setattr(door, "_MOST_SESSIONS_OF_A_KEY", 2)
+    monkeypatch.setattr(auth, "_MOST_SESSIONS_OF_A_KEY", 2)
     ann, bob = key_for("ann"), key_for("bob")
     cookies = [cookie_for(client, key) for key in (bob, ann, ann, ann)]
     assert [client.get(PAGE, headers=each).status_code for each in cookies] == [200, 401, 200, 200]
@@ -217,11 +217,11 @@ def test_each_visitor_to_a_demo_has_a_space_by_cookie_or_by_token(client):
 def test_a_visitors_space_is_erased_some_hours_after_its_last_use(client, monkeypatch, home):
     def after(hours):
         micros = start + round(hours * 3600e6)
-        for module in (cards, visits):
+        for module in (key_value, visits):
             monkeypatch.setattr(module, "now", lambda: micros)
 
     start_with(Options(demo=True))
-    start, host = cards.now(), current_host()
+    start, host = key_value.now(), current_host()
     client.get("/")
     client.post(CHAT, json=HELLO)
     folder = host.space(host.door.by_cookie(client.cookies).tenant).folder

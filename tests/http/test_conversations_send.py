@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memory_core.engine.stream import ReplyStream
+from memory_core.engine import ReplyStream
 from tests.http.conftest import memory_of
 from tests.http.test_conversations import AT, TOOLS, create, texts
 from tests.mock_openai import KEY

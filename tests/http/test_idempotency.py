@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memory_core.errors import StoreError
-from memory_core.hosting import cards, host
-from memory_core.hosting.cards import Cards
+from memory_core.hosting import host, key_value
 from memory_core.hosting.host import current_host
-from memory_core.server import receipts, writer
-from memory_core.server.receipts import Receipt
+from memory_core.hosting.key_value import KeyValueStore
+from memory_core.server import idempotency, writer
+from memory_core.server.idempotency import Receipt
 from tests.http.conftest import memory_of
 from tests.http.test_conversations import AT, create, held, texts, turns, user
 from tests.http.test_conversations_send import REPLY, events, send, until
@@ -44,7 +44,7 @@ def versions():
 
 
 def stored_receipts():
-    return Cards(current_host().store, "request").all()
+    return KeyValueStore(current_host().store, "request").all()
 
 
 def restart():
@@ -73,7 +73,7 @@ def pinned(client):
 @pytest.mark.parametrize("name", WRITES)
 def test_a_retry_after_a_restart_lands_once(client, pinned, monkeypatch, name, has_crashed):
     if has_crashed:
-        monkeypatch.setattr(receipts, "LEASE_SECONDS", 0.03)
+        monkeypatch.setattr(idempotency, "LEASE_SECONDS", 0.03)
         monkeypatch.setattr(Receipt, "finish", crash)
     before, first = versions(), write(client, name)
     assert first.is_success
@@ -122,7 +122,7 @@ def test_retries_at_once_share_one_model_call(configured, client):
 
 
 def test_a_slow_reply_keeps_its_claim(configured, client, monkeypatch):
-    monkeypatch.setattr(receipts, "LEASE_SECONDS", 0.9)
+    monkeypatch.setattr(idempotency, "LEASE_SECONDS", 0.9)
     monkeypatch.setattr(writer, "WAIT_SECONDS", 1.2)
     create(client)
     configured.mode = "stall"
@@ -136,7 +136,7 @@ def test_a_slow_reply_keeps_its_claim(configured, client, monkeypatch):
 
 
 def test_a_send_that_has_lost_its_claim_does_not_commit(configured, client, monkeypatch):
-    monkeypatch.setattr(receipts, "LEASE_SECONDS", 0.03)
+    monkeypatch.setattr(idempotency, "LEASE_SECONDS", 0.03)
     monkeypatch.setattr(Receipt, "_renew", lambda _: None)
     create(client)
     configured.mode = "pause"
@@ -236,15 +236,15 @@ def test_a_receipt_lasts_a_day_and_is_then_swept(client, monkeypatch):
     create(client)
     write(client, "add")
     client.post(f"{AT}/c/clear", headers={"Idempotency-Key": "other"})
-    start = cards.now()
+    start = key_value.now()
 
     def add_after(hours):
-        for module in (cards, receipts):
+        for module in (key_value, idempotency):
             monkeypatch.setattr(module, "now", lambda: start + round(hours * 3600e6))
         write(client, "add")
         return len(texts()), len(stored_receipts())
 
     assert add_after(23.9) == (1, 2)
     assert add_after(24.1) == (2, 2)
-    receipts._next_sweep.clear()
+    idempotency._next_sweep.clear()
     assert add_after(24.2) == (2, 1)

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from memory_core.hosting.watching import tape
+from memory_core.hosting.watching import recording
 from tests.http.test_recording import Recorder, told
 from tests.talk import assistant, call, result, system, user
 from tests.transcripts.call_logs.logs import past, read, row, timed
@@ -88,7 +88,7 @@ def test_a_late_call_neither_retells_nor_rewrites_its_conversation(name, monkeyp
     recorder, rows = Recorder(), list(APPLICATIONS[name](80))
     for each in rows[: len(rows) // 2]:
         assert recorder.take(each)
-    monkeypatch.setattr(tape, "Telling", retell := Mock(wraps=tape.Telling))
+    monkeypatch.setattr(recording, "Telling", retell := Mock(wraps=recording.Telling))
     for each in rows[len(rows) // 2 :]:
         assert recorder.take(each)
     assert retell.call_count == 0

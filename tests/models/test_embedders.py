@@ -8,8 +8,8 @@ import pytest
 
 from memory_core.errors import InvalidInput, ModelError
 from memory_core.models.embedders import LocalEmbedder, OpenAIEmbedder, encode
-from memory_core.models.embedders.stored import decode
-from memory_core.models.retrieval import Index
+from memory_core.text.embeddings import decode
+from memory_core.text.retrieval import Index
 from tests.mock_openai import DIMENSIONS, EMBEDDING_MODEL, KEY, bag_of_words
 
 

@@ -13,7 +13,7 @@ from benchmarks.facts import CHATS, Fact, talk
 from memory_core.blocks import Line, spoken
 from memory_core.counting.vocabularies import encoding
 from memory_core.messages import Message, readable
-from memory_core.models.extractive import Digest, fold
+from memory_core.text.extractive import Digest, fold
 from tests.talk import assistant, call, result, user
 
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from memory_core.models.embedders import encode
-from memory_core.models.retrieval import Index
+from memory_core.text.retrieval import Index
 from tests.mock_openai import bag_of_words
 
 COST = 10

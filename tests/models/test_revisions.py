@@ -1,6 +1,6 @@
 import pytest
 
-from memory_core.models.revisions import LEANING, bearing, replaces, revises
+from memory_core.text.revisions import LEANING, bearing, replaces, revises
 
 CORRECTIONS = [
     ("I live in Oslo.", "I moved to Lima."),

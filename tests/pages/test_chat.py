@@ -4,7 +4,7 @@ import re
 import pytest
 import streamlit as st
 
-from memory_core.engine.conversation import snapshot
+from memory_core.engine import snapshot
 from memory_core.models.quoting_reader import quoting_reader
 from memory_core.scenarios.examples import examples
 from memory_core.ui import clicks, live

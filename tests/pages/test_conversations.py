@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks.large_import import write_export
 from memory_core import Memory, StoreError
-from memory_core.analysis.transfer import import_all
 from memory_core.engine import codec
 from memory_core.transcripts import Transcript
+from memory_core.transfer import import_all
 from memory_core.ui.conversations import exporting
 from memory_core.ui.conversations.job import Job, Stopped
 from tests.pages.conftest import labelled, press, visit, words

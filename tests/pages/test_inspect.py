@@ -4,9 +4,9 @@ import pytest
 import streamlit as st
 
 from memory_core import OpenAIModel
-from memory_core.analysis import remedy
-from memory_core.analysis.transfer import import_all
+from memory_core.analysis.find import remedies
 from memory_core.policies.registry import BUILT_IN
+from memory_core.transfer import import_all
 from memory_core.ui.inspect.figures import MOST_COLUMNS, MOST_ROWS, timeline_figure
 from tests.mock_openai import KEY, MODEL
 from tests.pages.conftest import labelled, markup, press, visit, words
@@ -42,7 +42,7 @@ def test_find_answers_and_goes_to_the_step(memory):
 def test_find_can_be_stopped_and_taken_up_again_in_a_long_conversation(memory, monkeypatch):
     memory.conversation("c", "window:max_messages=4").add(user("48213"), assistant(), *turns(300))
     with monkeypatch.context() as patch:
-        patch.setattr(remedy, "simulate_windows", lambda *_: st.stop())
+        patch.setattr(remedies, "simulate_windows", lambda *_: st.stop())
         app = visit("inspect", conversation="c", find="48213")
     assert "Left at turn 3" in words(app)
     press(app, "Stop")

@@ -7,7 +7,7 @@ from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 
 from memory_core import quoting_reader
 from memory_core.errors import InvalidInput, StoreError
-from memory_core.hosting.door import NotAdmitted
+from memory_core.hosting.auth import NotAdmitted
 from memory_core.hosting.host import current_host
 from memory_core.hosting.keys import add_key, revoke_key
 from memory_core.models.embedders import LocalEmbedder

@@ -55,7 +55,7 @@ def conversations(draw):
 
 def recounted(prompt, choice):
     counter = make_counter(choice)
-    return sum(map(counter.message, prompt._contents())) + counter.priming
+    return sum(map(counter.message, prompt.contents())) + counter.priming
 
 
 def owned(spec, counter="o200k_base", store=None):

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from memory_core import Memory, PromptTooLarge, fit
 from memory_core.analysis.replay import replay, simulate
 from memory_core.analysis.timeline import Timeline
-from memory_core.analysis.transfer import import_all
-from memory_core.engine.conversation import snapshot
+from memory_core.engine import snapshot
 from memory_core.scenarios.checking import check
 from memory_core.scenarios.reading import read_path
 from memory_core.transcripts import Transcript, open_file
 from memory_core.transcripts.files import read_bytes
+from memory_core.transfer import import_all
 from tests.mock_openai import rejection
 from tests.talk import (
     PROMPTS,

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from memory_core import Memory
-from memory_core.engine.beside import is_summarising
+from memory_core.engine import is_summarising
 from tests.talk import small_talk, text_of, told
 
 pytestmark = pytest.mark.real_models

@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from memory_core import Memory
-from memory_core.analysis.transfer.copying import copy_store
 from memory_core.stores import open_store
+from memory_core.transfer.copying import copy_store
 from tests.talk import assistant, call, result, small_talk, told, user
 from tests.test_cli import run
 

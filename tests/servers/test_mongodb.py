@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from memory_core.engine.journal import new_version
+from memory_core.engine import new_version
 from memory_core.errors import NewerDataError
 from memory_core.stores import Entry, Head, Key, mongodb, open_store
 from memory_core.stores.address import read_address

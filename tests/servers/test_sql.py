@@ -15,7 +15,7 @@ from sqlalchemy import event
 
 from memory_core import Memory, StoreError
 from memory_core.contract import run_check
-from memory_core.engine.journal import new_version
+from memory_core.engine import new_version
 from memory_core.errors import NewerDataError
 from memory_core.stores import Entry, Head, Key, open_store
 from memory_core.stores.sql.pool import POOL_SIZE

@@ -15,7 +15,7 @@ from memory_core.errors import InvalidInput, StoreError
 from memory_core.stores import Entry, Head, Key, open_store
 from memory_core.stores.address import read_address
 from memory_core.stores.cassandra import _replication_factor, cql, diagnose, requests
-from memory_core.stores.guarded import Trouble
+from memory_core.stores.retrying import Trouble
 from memory_core.stores.staged import Attempt, Piece
 from memory_core.stores.staged.pieces import cut
 from memory_core.stores.urls import schema_of

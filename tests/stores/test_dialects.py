@@ -16,7 +16,7 @@ from sqlalchemy.exc import DBAPIError
 
 from memory_core import InvalidInput, StoreError
 from memory_core.stores import open_store
-from memory_core.stores.guarded import Trouble
+from memory_core.stores.retrying import Trouble
 from memory_core.stores.sql import hsqldb, mssql, mysql, oracle, pool, postgresql
 from memory_core.stores.sql.migrations import REVISIONS
 from memory_core.stores.sql.statements import statements_under

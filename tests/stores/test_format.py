@@ -134,7 +134,7 @@ def hosted(release, tmp_path, monkeypatch):
     """What was done over HTTP. Receipts and visits last for hours, so their clock is put back."""
     found = SimpleNamespace(**expected(release, "hosted"))
     clock = SimpleNamespace(time_ns=lambda: found.written_at)
-    monkeypatch.setattr("memory_core.hosting.cards.time", clock)
+    monkeypatch.setattr("memory_core.hosting.key_value.time", clock)
     monkeypatch.setenv("MEMORY_LAB_STORE", copied(release, tmp_path))
     return found
 
@@ -225,7 +225,7 @@ def test_the_stores_use_every_kind_of_log_and_record_and_every_field(tmp_path):
     assert set(seen["Alteration", "kind"]) == {"summary", "context", "rewritten"}
 
     code = "".join(x.read_text(encoding="utf-8") for x in (ROOT / "memory_core").rglob("*.py"))
-    cards = re.findall(r'Cards\([\w.]+, "(\w+)"', code)
+    cards = re.findall(r'KeyValueStore\([\w.]+, "(\w+)"', code)
     manual = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     listed = re.findall(r"^\| `(\w+)` \|", manual.split("| Kind |")[1].split("\n\n")[0], re.M)
     assert kinds == set(listed) == {"conversation", "profile", "pending", "spare", *cards}

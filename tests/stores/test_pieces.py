@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_core.engine.codec import frame
+from memory_core.engine import frame
 from memory_core.stores import Entry, Head, InMemoryStore, Key
 from memory_core.stores.neo4j.shown import shown_messages
 from memory_core.stores.packing import packed, sortable, unpacked, unsortable

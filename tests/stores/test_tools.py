@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from memory_core import Memory, StoreError, quoting_reader
-from memory_core.analysis.stress import Load, stress
-from memory_core.analysis.transfer.copying import copy_store
 from memory_core.contract import CHECKS, run_check
+from memory_core.load_test import Load, stress
 from memory_core.stores import InMemoryStore, Key, open_store
 from memory_core.stores.urls import BACKENDS, EXPERIMENTAL
+from memory_core.transfer.copying import copy_store
 from tests.talk import assistant, small_talk, turns, user
 from tests.test_cli import run
 

@@ -3,8 +3,8 @@
 from dataclasses import astuple
 
 from memory_core import Memory
-from memory_core.analysis.transfer import FORMATS, export_lines, import_all
 from memory_core.transcripts import read_bytes
+from memory_core.transfer import FORMATS, export_lines, import_all
 
 
 def exported(memory, format, warnings=None):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from memory_core import InvalidInput, Memory
-from memory_core.analysis.transfer import FORMATS, export_one
+from memory_core.transfer import FORMATS, export_one
 from tests.talk import TOOLS, assistant, call, chat_under, result, system, turns, user
 from tests.transfer.moving import exported, imported
 

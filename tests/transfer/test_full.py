@@ -11,14 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_core import InvalidInput, Memory
-from memory_core.analysis.recorded import recorded
-from memory_core.analysis.transfer import export_one, import_all
+from memory_core.analysis.replay import recorded
 from memory_core.calls import Altered, LoggedCall
-from memory_core.engine.listing import listing
+from memory_core.engine import listing
 from memory_core.policies.registry import BUILT_IN
 from memory_core.stores import InMemoryStore
 from memory_core.transcripts import Transcript, read_bytes
 from memory_core.transcripts.full import checksum
+from memory_core.transfer import export_one, import_all
 from tests import talk
 from tests.talk import TOOLS, assistant, call, result, small_talk, system, text_of, told, user
 from tests.transfer.moving import everything_in, exported, imported, moved

@@ -4,10 +4,10 @@ import weakref
 import pytest
 
 from memory_core import InvalidInput, Memory
-from memory_core.analysis.transfer import import_all, preview
 from memory_core.calls import LoggedCall
-from memory_core.engine.conversation import create
+from memory_core.engine import create
 from memory_core.transcripts import Transcript, read_bytes
+from memory_core.transfer import import_all, preview
 from tests.talk import assistant, system, told, turns, user
 from tests.transfer.moving import imported
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from memory_core import Memory, StoreError
-from memory_core.analysis.transfer import import_all
 from memory_core.stores import InMemoryStore
+from memory_core.transfer import import_all
 from tests.talk import user
 from tests.transcripts.reading import CHAT, read
 

@@ -3,12 +3,18 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from memory_core.analysis.compare.rows import OVER_CONTEXT, Row, Terms
-from memory_core.analysis.compare.wording import cached_share, dollars, percent
+from memory_core.analysis.compare.rows import (
+    OVER_CONTEXT,
+    Row,
+    Terms,
+    cached_share,
+    dollars,
+    percent,
+)
 from memory_core.messages import counted
 from memory_core.policies.base import limits_of
+from memory_core.policies.sliding_window import SlidingWindow
 from memory_core.policies.spec import in_words, parse_spec
-from memory_core.policies.window import SlidingWindow
 
 WARNING = (
     "Only values are checked. A lost instruction, such as “don't refund to my card”, is not a "

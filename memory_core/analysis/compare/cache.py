@@ -7,7 +7,7 @@ from memory_core.analysis.compare.prefixes import shared_messages, shared_text
 from memory_core.analysis.compare.shapes import Point, Shape, Shapes
 from memory_core.analysis.compare.tariffs import CacheRules, Usage
 from memory_core.counting import Counter
-from memory_core.engine.snapshot import Step
+from memory_core.engine import Step
 
 # A prompt that has stopped matching so many before it will hardly match an older one.
 _RECENT = 8

@@ -5,10 +5,9 @@ from functools import cached_property
 
 from memory_core.analysis.compare.advice import FORGOTTEN, Advice, Evidence, advise
 from memory_core.analysis.compare.own_facts import OWN
-from memory_core.analysis.compare.rows import Row, Terms
+from memory_core.analysis.compare.rows import Row, Terms, percent
 from memory_core.analysis.compare.search import Plan, Progress, Search
 from memory_core.analysis.compare.study import Study
-from memory_core.analysis.compare.wording import percent
 from memory_core.messages import counted
 from memory_core.policies.reasons import defects_sentence
 from memory_core.policies.spec import in_words, parse_spec

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.study import Study
-from memory_core.engine.snapshot import Step
+from memory_core.engine import Step
 from memory_core.messages import excerpt
 
 
@@ -27,7 +27,7 @@ def explained(study: Study, spec: str, missed: Sequence[int]) -> Iterator[Miss]:
         for _, need in uses:
             index, has = places[need.step], presences[need.kind == OWN].has
             earlier = (step for step in reversed(steps[:index]) if step.seq > need.source)
-            seen = next((step for step in earlier if has(step._record, need.value)), None)
+            seen = next((step for step in earlier if has(step.record, need.value)), None)
             value = excerpt(need.value, 80)
             used = f"needed “{value}”" if need.kind == OWN else f"used {value}"
             sentence = f"Step {steps[index].label} {used}, {_fate(steps[index], seen)}."

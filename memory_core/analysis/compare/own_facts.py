@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memory_core.analysis.facts import Need
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.messages import excerpt, readable
 

@@ -63,4 +63,4 @@ def part_at(shapes: Shapes, shape: Shape, position: int) -> Part | None:
 def _data(shapes: Shapes, shape: Shape, part: Part, position: int) -> Json:
     if part.key is None:
         return data_of(shapes.messages[part.start])
-    return shape.step.prompt._contents()[position - shape.has_tools]
+    return shape.step.prompt.contents()[position - shape.has_tools]

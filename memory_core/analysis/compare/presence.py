@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from memory_core.edits import Edit, edited
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Snapshot
 from memory_core.messages import readable, readable_data
 from memory_core.records import StepTaken
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from memory_core.engine.snapshot import Step
+from memory_core.engine import Step
 from memory_core.json_data import to_json
 from memory_core.messages import Message, data_of
 from memory_core.records import UNSAVED, StepTaken
@@ -45,7 +45,7 @@ class Shapes:
         self._newest_user = list(accumulate(users, max))
 
     def of(self, step: Step) -> Shape:
-        record, sums, messages = step._record, self.sums, self.messages
+        record, sums, messages = step.record, self.sums, self.messages
         changed = self._changed(record)
         newest_user = UNSAVED if UNSAVED in changed else self._newest_user[step.seq]
         parts = [changed.pop(_EXTRA)] if _EXTRA in changed else []

@@ -19,7 +19,7 @@ from memory_core.analysis.problems import problems_by_step
 from memory_core.analysis.replay import Tick, played
 from memory_core.analysis.timeline import summariser_usage
 from memory_core.counting import make_counter
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.models.embedders import Embedder
 from memory_core.policies.as_observed import AsObserved
@@ -153,7 +153,7 @@ class Study:
 
         steps, presences = {step.seq: step for step in past.steps}, self.presences(number, past)
         for seq, indexes in groupby(self._ranges[number], lambda index: self.uses[index].need.step):
-            record = steps[seq]._record
+            record = steps[seq].record
             for index in indexes:
                 need = self.uses[index].need
                 if not presences[need.kind == OWN].has(record, need.value):

@@ -8,11 +8,10 @@ from typing import TypeVar
 
 from memory_core.analysis.compare.shapes import Shapes
 from memory_core.analysis.facts import Facts
-from memory_core.analysis.recorded import recorded
-from memory_core.analysis.replay import Tick, played
+from memory_core.analysis.replay import Tick, played, recorded
 from memory_core.analysis.script import Script, script_of_past, script_of_transcript, with_tools
 from memory_core.counting import FUNCTION
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Snapshot
 from memory_core.json_data import Json
 from memory_core.messages import makes_calls
 from memory_core.policies.keep_all import KeepAll
@@ -49,7 +48,7 @@ class Subject:
     def has_early_context(self) -> bool:
         """Whether one-turn context was observed ahead of an earlier turn's messages."""
         for step in self.observed.steps if self.observed else ():
-            record = step._record
+            record = step.record
             if contexts := [each.position for each in record.altered if each.kind == "context"]:
                 sent = (self.bound.messages[seq] for seq in each_seq(record.spans))
                 older = sum(m.turn < step.turn or m.kind == "system" for m in sent)

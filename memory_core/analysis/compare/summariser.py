@@ -1,7 +1,7 @@
 """What a model would read and write to keep a policy's summary."""
 
 from memory_core.counting import make_counter, text_tokens
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Snapshot
 from memory_core.policies.summary import Summarising
 from memory_core.records import Left, StepTaken, Summarised
 from memory_core.spans import each_seq

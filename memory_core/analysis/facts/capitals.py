@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from memory_core.analysis.facts.lexicon import is_rare, word_class
 from memory_core.analysis.facts.plain import HAN, NAMED, PERSON
-from memory_core.models.extractive.classes import CLASSES
+from memory_core.text.extractive.classes import CLASSES
 
 _UPPER = "A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩА-Я"
 LETTER = "A-Za-zÀ-ÖØ-öø-ɏΆ-ώЀ-ӿ"

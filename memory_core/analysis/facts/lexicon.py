@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Literal
 
 from memory_core.counting.vocabularies import encoding
-from memory_core.models.extractive.classes import CLASSES
+from memory_core.text.extractive.classes import CLASSES
 
 _VOCABULARY = "o200k_base"
 _ABSENT = 1_000_000

@@ -10,7 +10,7 @@ from memory_core.engine.memory import Memory
 from memory_core.engine.portable.layout import KINDS, Added, Log, LoneProfile, Standing
 from memory_core.engine.portable.profiles import passages_of, unlinked
 from memory_core.engine.profiles.wordings import places_in
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine.read.snapshot import Snapshot
 from memory_core.engine.state import State
 from memory_core.json_data import Json
 from memory_core.messages import Message

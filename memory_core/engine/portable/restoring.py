@@ -24,7 +24,7 @@ from memory_core.engine.state import State
 from memory_core.errors import InvalidInput, NewerDataError
 from memory_core.json_data import Json
 from memory_core.messages import Message, data_of, excerpt
-from memory_core.policies.held import Window
+from memory_core.policies.window import Window
 from memory_core.records import Record
 from memory_core.spans import each_seq
 from memory_core.stores import Entry, Head

@@ -18,9 +18,9 @@ from memory_core.engine.profiles.wordings import without_unsent_wordings
 from memory_core.engine.rolling import line_cost
 from memory_core.errors import MemoryCoreError
 from memory_core.messages import Message, readable
-from memory_core.models.extractive import Digest, fold
-from memory_core.models.revisions import revises
 from memory_core.stores import Head, Key
+from memory_core.text.extractive import Digest, fold
+from memory_core.text.revisions import revises
 
 _KIND = "profile"
 _TOKENS_A_CONVERSATION = 400

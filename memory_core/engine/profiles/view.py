@@ -8,9 +8,9 @@ from memory_core.counting import Counter, text_tokens
 from memory_core.engine.profiles.stored import Item, Stored
 from memory_core.json_data import to_json
 from memory_core.messages import Message
-from memory_core.models.extractive import Digest, fold
-from memory_core.models.revisions import bearing, revises
 from memory_core.stores import Head
+from memory_core.text.extractive import Digest, fold
+from memory_core.text.revisions import bearing, revises
 
 _ANY_ROOM = 10**9
 _KEPT_CHOICES = 32

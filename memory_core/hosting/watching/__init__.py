@@ -1,7 +1,7 @@
 """Recording the calls that pass through the watch proxy.
 
 `Watches` queues each `Exchange` for a thread of its own, so that no call waits for the store. A
-`Tape` rebuilds the conversations of one recording as an import would, and keeps them stored.
+`Recording` rebuilds the conversations of one recording as an import would, and keeps them stored.
 """
 
 from memory_core.hosting.watching.exchange import Exchange

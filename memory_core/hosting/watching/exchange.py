@@ -5,7 +5,7 @@ import zlib
 from typing import Any, NamedTuple
 
 from memory_core.errors import InvalidInput
-from memory_core.models.masking import KeyMask
+from memory_core.models.key_masking import KeyMask
 from memory_core.transcripts.call_logs import Pool, read_call
 from memory_core.transcripts.call_logs.call import Call
 from memory_core.transcripts.call_logs.replies import ENDINGS, stream_events

@@ -9,15 +9,21 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from memory_core.engine.journal import new_version, tries
-from memory_core.engine.listing import Listed, listing
-from memory_core.engine.memory import Memory, heads_of
-from memory_core.engine.relogging import recover, store_of
+from memory_core.engine import (
+    Listed,
+    Memory,
+    heads_of,
+    listing,
+    new_version,
+    recover_call_log,
+    store_of,
+    tries,
+)
 from memory_core.errors import StoreError
-from memory_core.hosting.cards import Card, Cards, now
+from memory_core.hosting.key_value import Item, KeyValueStore, now
 from memory_core.hosting.watching.exchange import Exchange
 from memory_core.hosting.watching.names import CONVERSATION_HEADER, checked_watch, watch_of
-from memory_core.hosting.watching.tape import Outdated, Tape
+from memory_core.hosting.watching.recording import Outdated, Recorder
 from memory_core.json_data import Json
 from memory_core.messages import EPOCH, counted
 from memory_core.stores import Store
@@ -75,8 +81,8 @@ class _Waiting:
 class Watches:
     def __init__(self, store: Store, memory: Callable[[], Memory]) -> None:
         self._store, self._memory = store, memory
-        self._cards = Cards(store, "watch")
-        self._tapes: dict[str, Tape] = {}
+        self._cards = KeyValueStore(store, "watch")
+        self._tapes: dict[str, Recorder] = {}
         self._writing = threading.RLock()
         self._queue = threading.Condition()
         self._waiting: dict[str, _Waiting] = {}
@@ -132,7 +138,7 @@ class Watches:
         """The most recently used first."""
         self.flush()
         with self._writing:
-            recover(self._store)
+            recover_call_log(self._store)
             cards, stored = self._cards.all(), listing(self._memory())
         found: dict[str, dict[int, list[Listed]]] = {}
         for each in stored:
@@ -170,7 +176,7 @@ class Watches:
         for id in self._conversation_ids(name):
             erase(id)
         with self._writing:
-            recover(self._store)
+            recover_call_log(self._store)
             self._tapes.pop(name, None)
             # The application may have gone on calling meanwhile.
             for id in self._conversation_ids(name):
@@ -187,7 +193,7 @@ class Watches:
             return
         self.require_stored()  # Or a queued call would bring the text back.
         with self._writing:
-            recover(self._store)
+            recover_call_log(self._store)
             self._tapes.pop(place.name, None)
             yield
 
@@ -247,8 +253,8 @@ class Watches:
             # It is put back only if all goes well.
             tape, memory = self._tapes.pop(name, None), self._memory()
             if not tape or tape.is_full or (tape.number, tape.memory) != (number, memory):
-                recover(self._store)
-                tape = Tape(memory, name, number)
+                recover_call_log(self._store)
+                tape = Recorder(memory, name, number)
             waiting.unrecorded.update(tape.record(waiting.exchanges, waiting.notes))
             waiting.exchanges, self._tapes[name] = [], tape
             for oldest in list(self._tapes)[:-_MOST_TAPES]:
@@ -263,11 +269,11 @@ class Watches:
 
 def current_recordings(memory: Memory) -> dict[str, int]:
     """Return the number of each watch's current recording, which may have no conversation yet."""
-    cards = Cards(store_of(memory), "watch").all()
+    cards = KeyValueStore(store_of(memory), "watch").all()
     return {card.id: _value(card)["recording"] for card in cards}
 
 
-def _value(card: Card | None) -> Json:
+def _value(card: Item | None) -> Json:
     fresh = {"recording": 1, "started_at": now(), "calls": 0, "unrecorded": {}, "warnings": []}
     return fresh | (card.value if card else {})
 
@@ -284,7 +290,7 @@ def _with(value: Json, waiting: _Waiting) -> Json:
     }
 
 
-def _watch(card: Card, conversations: dict[int, list[Listed]]) -> Watch:
+def _watch(card: Item, conversations: dict[int, list[Listed]]) -> Watch:
     value = _value(card)
     started_at = EPOCH + timedelta(microseconds=value["started_at"])
     current = conversations.get(value["recording"], [])

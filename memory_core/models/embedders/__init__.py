@@ -5,7 +5,6 @@ Importing this loads neither numpy, onnxruntime nor openai.
 
 from memory_core.models.embedders.local import LocalEmbedder
 from memory_core.models.embedders.openai_embedder import OpenAIEmbedder
-from memory_core.models.embedders.protocol import Embedder
-from memory_core.models.embedders.stored import encode
+from memory_core.text.embeddings import Embedder, encode
 
 __all__ = ["Embedder", "LocalEmbedder", "OpenAIEmbedder", "encode"]

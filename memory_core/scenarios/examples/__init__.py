@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from memory_core.engine.conversation import snapshot
-from memory_core.engine.memory import Memory
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Memory, Snapshot, snapshot
 from memory_core.json_data import Json
 from memory_core.models.quoting_reader import quoting_reader
 

@@ -8,8 +8,16 @@ from memory_core.errors import InvalidInput
 from memory_core.policies.registry import suggestion
 from memory_core.scenarios.document import Node, decoded, documents
 from memory_core.scenarios.lessons.claims import NUMBERS, a_few, figure_names, read_claims
-from memory_core.scenarios.lessons.lesson import PICTURES, SIZES, Choice, Lesson, Option, Script
-from memory_core.scenarios.lessons.placeholders import names_in, text_with
+from memory_core.scenarios.lessons.lesson import (
+    PICTURES,
+    SIZES,
+    Choice,
+    Lesson,
+    Option,
+    Script,
+    names_in,
+    text_with,
+)
 from memory_core.scenarios.lessons.scripts import read_script
 from memory_core.scenarios.lessons.words import WORDS
 from memory_core.scenarios.scenario import Say

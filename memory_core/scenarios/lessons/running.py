@@ -12,8 +12,7 @@ from memory_core.scenarios.judging import Verdict
 from memory_core.scenarios.lessons.claims import Figure, shown
 from memory_core.scenarios.lessons.costs import bill_of
 from memory_core.scenarios.lessons.figures import figures_of
-from memory_core.scenarios.lessons.lesson import Lesson, Option, Script
-from memory_core.scenarios.lessons.placeholders import filled, names_in
+from memory_core.scenarios.lessons.lesson import Lesson, Option, Script, filled, names_in
 from memory_core.scenarios.lessons.scene import Scene, scene_of
 from memory_core.scenarios.lessons.words import READER_WORDS
 from memory_core.scenarios.playing import play

@@ -6,8 +6,7 @@ from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import parse_spec
 from memory_core.policies.summary import by_model
 from memory_core.scenarios.document import Node
-from memory_core.scenarios.lessons.lesson import Script
-from memory_core.scenarios.lessons.placeholders import filled
+from memory_core.scenarios.lessons.lesson import Script, filled
 from memory_core.scenarios.reading import read_policy
 from memory_core.scenarios.scenario import Filler, Move, Reopen, Say
 from memory_core.scenarios.steps import read_steps

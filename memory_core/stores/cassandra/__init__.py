@@ -10,8 +10,8 @@ from memory_core.messages import counted
 from memory_core.stores.address import Address
 from memory_core.stores.base import Store
 from memory_core.stores.cassandra import cql
-from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, Trouble
 from memory_core.stores.layout import needs_setting_up
+from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, Trouble
 from memory_core.stores.staged import StagedStore
 
 _OPTIONS = (

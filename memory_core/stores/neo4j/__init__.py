@@ -2,9 +2,9 @@
 
 from memory_core.stores.address import Address
 from memory_core.stores.base import Store
-from memory_core.stores.guarded import ANSWER_SECONDS, Trouble
 from memory_core.stores.layout import needs_setting_up
 from memory_core.stores.neo4j.cypher import LAYOUT, Cypher
+from memory_core.stores.retrying import ANSWER_SECONDS, Trouble
 
 # Another instance made the same index, or erased the same node, at the same moment.
 _RACES = ("AlreadyExists", "EntityNotFound", "ConstraintValidationFailed", "LockClientStopped")

@@ -15,7 +15,7 @@ from neo4j import AsyncDriver, AsyncGraphDatabase, Query, TrustCustomCAs
 from memory_core.errors import InvalidInput, StoreError
 from memory_core.json_data import Json
 from memory_core.stores.address import Address
-from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS
+from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS
 
 _T = TypeVar("_T")
 

@@ -5,10 +5,10 @@ import re
 from memory_core.errors import InvalidInput
 from memory_core.stores.address import OR_ALLOW_LOSS, Address
 from memory_core.stores.base import Store
-from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, Trouble
 from memory_core.stores.layout import refuse_newer
 from memory_core.stores.redis.scripts import COMMANDS, SET_UP
 from memory_core.stores.redis.store import RedisStore
+from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, Trouble
 
 LAYOUT = 1
 

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from sqlalchemy.exc import DBAPIError, StatementError
 
-from memory_core.stores.guarded import Trouble
+from memory_core.stores.retrying import Trouble
 from memory_core.stores.sql.pool import NoFreeConnection
 
 

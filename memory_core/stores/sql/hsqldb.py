@@ -8,7 +8,7 @@ from sqlalchemy.exc import DBAPIError
 
 from memory_core.errors import InvalidInput, StoreError
 from memory_core.stores.address import OR_ALLOW_LOSS, Address
-from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, Trouble
+from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS, Trouble
 from memory_core.stores.sql.ddl import script
 from memory_core.stores.sql.faults import Fault, Sorted, diagnosis
 from memory_core.stores.sql.hsqldb_dialect import HsqldbDialect

@@ -9,7 +9,7 @@ from sqlalchemy.dialects.mssql.pymssql import MSDialect_pymssql
 
 from memory_core.errors import StoreError
 from memory_core.stores.address import Address
-from memory_core.stores.guarded import ANSWER_SECONDS, Trouble
+from memory_core.stores.retrying import ANSWER_SECONDS, Trouble
 from memory_core.stores.sql.ddl import script
 from memory_core.stores.sql.faults import Fault, Sorted, diagnosis
 from memory_core.stores.sql.server import LOCK_SECONDS, driver_options, open_server

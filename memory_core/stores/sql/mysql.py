@@ -6,7 +6,7 @@ from sqlalchemy.dialects import mysql
 
 from memory_core.errors import InvalidInput
 from memory_core.stores.address import Address
-from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, Trouble
+from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS, Trouble
 from memory_core.stores.sql.ddl import script
 from memory_core.stores.sql.faults import Fault, Sorted, diagnosis
 from memory_core.stores.sql.server import (

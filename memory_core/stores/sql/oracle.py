@@ -7,7 +7,7 @@ from sqlalchemy import Dialect
 from sqlalchemy.dialects.oracle.oracledb import OracleDialect_oracledb
 
 from memory_core.stores.address import Address
-from memory_core.stores.guarded import ANSWER_SECONDS, CONNECT_SECONDS, Trouble
+from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS, Trouble
 from memory_core.stores.sql.ddl import script
 from memory_core.stores.sql.faults import Fault, Sorted, diagnosis
 from memory_core.stores.sql.server import driver_options, open_server

@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 from sqlalchemy import Connection, Engine
 
-from memory_core.stores.guarded import ANSWER_SECONDS
+from memory_core.stores.retrying import ANSWER_SECONDS
 
 POOL_SIZE = 5
 

@@ -5,7 +5,7 @@ import re
 from sqlalchemy.dialects import postgresql
 
 from memory_core.stores.address import Address
-from memory_core.stores.guarded import CONNECT_SECONDS, Trouble
+from memory_core.stores.retrying import CONNECT_SECONDS, Trouble
 from memory_core.stores.sql.ddl import script
 from memory_core.stores.sql.faults import Fault, Sorted, diagnosis
 from memory_core.stores.sql.server import ABANDONED_SECONDS, LOCK_SECONDS, open_server

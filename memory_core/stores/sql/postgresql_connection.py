@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg.abc import PQGen
 
-from memory_core.stores.guarded import ANSWER_SECONDS
+from memory_core.stores.retrying import ANSWER_SECONDS
 
 _T = TypeVar("_T")
 

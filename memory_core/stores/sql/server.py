@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Engine, create_engine
 
 from memory_core.errors import InvalidInput
 from memory_core.stores.address import Address
-from memory_core.stores.guarded import ANSWER_SECONDS
+from memory_core.stores.retrying import ANSWER_SECONDS
 from memory_core.stores.sql import migrations
 from memory_core.stores.sql.faults import Sort
 from memory_core.stores.sql.pool import POOL_SIZE, Pool

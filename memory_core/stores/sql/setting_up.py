@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Table, false, select
 from sqlalchemy.exc import DBAPIError
 
 from memory_core.errors import NewerDataError, StoreError
-from memory_core.stores.guarded import Trouble
+from memory_core.stores.retrying import Trouble
 from memory_core.stores.sql.ddl import stamp, table_ddl
 from memory_core.stores.sql.faults import SET_UP_HINT, Fault, Sort, diagnosis, is_fault
 from memory_core.stores.sql.migrations import REVISIONS

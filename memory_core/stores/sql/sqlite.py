@@ -13,7 +13,7 @@ from sqlalchemy.exc import OperationalError
 
 from memory_core.errors import StoreError
 from memory_core.stores.address import DEFAULT_PREFIX, Address
-from memory_core.stores.guarded import Trouble
+from memory_core.stores.retrying import Trouble
 from memory_core.stores.sql import migrations
 from memory_core.stores.sql.ddl import script
 from memory_core.stores.sql.faults import Fault, Sorted

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from memory_core.transcripts.call_logs.alignment import last_replies
 from memory_core.transcripts.call_logs.call import Call, Said, leading_systems
 from memory_core.transcripts.call_logs.side_calls import SIDE_CALLS, Sorted, Sorter
-from memory_core.transcripts.call_logs.telling import told
 from memory_core.transcripts.call_logs.thread import Thread
+from memory_core.transcripts.call_logs.to_transcript import told
 from memory_core.transcripts.call_logs.wording import (
     instructions_of,
     is_chore,

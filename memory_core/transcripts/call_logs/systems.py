@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import accumulate, groupby
 
 from memory_core.transcripts.call_logs.call import Said, leading_systems
-from memory_core.transcripts.call_logs.echoes import Echoes
 from memory_core.transcripts.call_logs.history import Step
-from memory_core.transcripts.call_logs.moving_parts import Form, without_moving_parts
 from memory_core.transcripts.call_logs.sentences import columns, sentences
+from memory_core.transcripts.call_logs.summary_detection import Echoes
+from memory_core.transcripts.call_logs.template_slots import Form, without_moving_parts
 from memory_core.transcripts.call_logs.wording import (
     instructions_of,
     marked_as,

@@ -5,13 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from memory_core.blocks import unmarked
-from memory_core.engine.beside import beside
-from memory_core.engine.conversation import Conversation
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Conversation, Snapshot, current_sections
 from memory_core.errors import InvalidInput
 from memory_core.hosting.settings import Settings
 from memory_core.messages import counted, excerpt, readable
-from memory_core.models.words import sentences
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.extended import ExtendedWindow
 from memory_core.policies.hybrid import Hybrid
@@ -21,6 +18,7 @@ from memory_core.policies.spec import in_words, spec_of
 from memory_core.policies.summary import Summarising, by_model
 from memory_core.records import StepTaken
 from memory_core.spans import covers
+from memory_core.text.words import sentences
 from memory_core.ui.bubbles import html_bubble, meter, note, warning_box
 from memory_core.ui.clicks import Click, button
 from memory_core.ui.literal import in_html
@@ -50,7 +48,7 @@ def beyond(
     offer = _profile_offer(past.owner, policy, lane)
     if not isinstance(policy, ExtendedWindow):
         return Beyond(meter(parts, past.window_tokens, *limits), remarks=offer)
-    now = beside(chat)
+    now = current_sections(chat)
     extras = [("profile", now.profile_tokens), ("summary", now.summary_tokens)]
     tokens = past.window_tokens + now.profile_tokens + now.summary_tokens
 
@@ -58,7 +56,7 @@ def beyond(
     if state.summary.latest.written:
         gone = (e.seq for e in past.evictions if e.reason in LIMITS and e.seq >= state.cleared_at)
         tags |= {seq: "summarised" for seq in gone if not covers(state.summary.waiting, seq)}
-    recalled, step = "", past.steps[-1]._record if past.steps else None
+    recalled, step = "", past.steps[-1].record if past.steps else None
     if step and step.seq == state.size - 1 >= state.cleared_at:
         tags |= {hit.seq: "↩ recalled" for hit in step.recalled}
         recalled = _recalled(chat, step)

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from memory_core.analysis.recent import last_prompt_problems
-from memory_core.engine.beside import is_summarising
-from memory_core.engine.conversation import Conversation, snapshot
+from memory_core.analysis.problems import last_prompt_problems
+from memory_core.engine import Conversation, is_summarising, snapshot
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import in_words, parse_spec
 from memory_core.ui import links

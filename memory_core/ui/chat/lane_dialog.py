@@ -2,9 +2,7 @@
 
 import streamlit as st
 
-from memory_core.engine.arguments import new_id
-from memory_core.engine.conversation import Conversation, version_of
-from memory_core.engine.listing import listing
+from memory_core.engine import Conversation, listing, new_id, version_of
 from memory_core.errors import InvalidInput
 from memory_core.messages import Message
 from memory_core.ui import links

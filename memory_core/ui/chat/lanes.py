@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from memory_core.engine.arguments import checked_name, new_id
-from memory_core.engine.conversation import Conversation
-from memory_core.engine.memory import Memory, starting_with
+from memory_core.engine import Conversation, Memory, checked_name, new_id, starting_with
 from memory_core.errors import InvalidInput
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.ui.frame import show_error

@@ -13,8 +13,7 @@ from typing import Any
 
 import streamlit as st
 
-from memory_core.engine.arguments import new_id
-from memory_core.engine.conversation import Conversation
+from memory_core.engine import Conversation, new_id
 from memory_core.ui.admission import is_admitted
 from memory_core.ui.chat.lanes import LETTERS
 from memory_core.ui.workspace import Workspace

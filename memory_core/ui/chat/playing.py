@@ -1,6 +1,6 @@
 """Starts an example in new lanes."""
 
-from memory_core.engine.arguments import new_id
+from memory_core.engine import new_id
 from memory_core.scenarios.examples import examples, tell_earlier
 from memory_core.ui.chat.lanes import Lane
 from memory_core.ui.workspace import Workspace

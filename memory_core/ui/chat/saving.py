@@ -1,6 +1,6 @@
 """The lanes that "Save as check" offers."""
 
-from memory_core.engine.conversation import Conversation, snapshot
+from memory_core.engine import Conversation, snapshot
 from memory_core.policies.spec import in_words
 from memory_core.ui.chat.lanes import LETTERS
 from memory_core.ui.checks.form import Draft

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from memory_core.engine.conversation import Conversation, snapshot
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Conversation, Snapshot, snapshot
 from memory_core.messages import counted, readable
 from memory_core.policies.base import limits_of
 from memory_core.policies.spec import parse_spec
@@ -34,7 +33,7 @@ def token_limits(chat: Conversation, recent: Snapshot) -> dict[int, int | None]:
     limits = {}
     for step in recent.steps:
         earlier = (policy for seq, policy in reversed(changes) if seq <= step.seq)
-        policy = step._stored.policy or next(earlier, None)
+        policy = step.stored.policy or next(earlier, None)
         limits[step.seq] = policy.max_tokens if policy else None
     return limits
 
@@ -47,7 +46,7 @@ def spark_figure(past: Snapshot, limits: Mapping[int, int | None]) -> dict[str, 
     last = past.state.turn
     first = max(last - _TURNS + 1, past.messages[0].turn)
     smallest_first = sorted(past.steps, key=lambda step: (step.turn, step.prompt.tokens))
-    largest = {step.turn: step._stored for step in smallest_first if step.turn >= first}
+    largest = {step.turn: step.stored for step in smallest_first if step.turn >= first}
     tokens = {turn: step.tokens for turn, step in largest.items()}
     left = {turn: count for turn, count in past.evictions_per_turn.items() if turn >= first}
     said = {m.turn: in_hover(readable(m), 40) for m in past.messages if m.kind == "user"}

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from memory_core.analysis.checker import Problem
 from memory_core.analysis.truncation import truncation
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Snapshot
 from memory_core.messages import Message, calls_of, data_of, readable
 from memory_core.spans import covers
 from memory_core.ui.bubbles import (
@@ -55,7 +55,7 @@ def stored_html(
     held = {message.seq: message for message in past.state.window.held}
     reasons = {eviction.seq: eviction.explanation for eviction in past.evictions}
     pinned = past.state.pinned_turns if can_pin else frozenset()
-    last_sent = past.steps[-1]._spans if past.steps else ()
+    last_sent = past.steps[-1].spans if past.steps else ()
     reports = {step.seq: step.report for step in past.steps}
 
     def html_of(message: Message) -> str:

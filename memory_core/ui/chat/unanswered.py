@@ -2,11 +2,9 @@
 
 import streamlit as st
 
-from memory_core.analysis.unanswered import Explanation, why_unanswered
+from memory_core.analysis.find.unanswered import Explanation, why_unanswered
 from memory_core.blocks import profile_block
-from memory_core.engine.conversation import Conversation, snapshot
-from memory_core.engine.memory import Memory
-from memory_core.engine.snapshot import Snapshot, Step
+from memory_core.engine import Conversation, Memory, Snapshot, Step, snapshot
 from memory_core.messages import data_of
 from memory_core.models.quoting_reader import answering_messages, found_nothing
 from memory_core.ui import links
@@ -69,7 +67,7 @@ def _explanation(chat: Conversation, past: Snapshot, step: Step) -> Explanation:
 def _is_only_in_profile(past: Snapshot, step: Step, memory: Memory) -> bool:
     """Tell whether another conversation put the answer in a profile that this step did not send."""
     asked = [m for m in past.messages if m.kind == "user" and m.seq < step.seq]
-    was_sent = any(each.kind == "profile" for each in step._stored.attachments)
+    was_sent = any(each.kind == "profile" for each in step.stored.attachments)
     if past.owner is None or was_sent or not asked:
         return False
     lines = memory.profile(past.owner).lines()

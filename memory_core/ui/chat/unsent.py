@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from memory_core.engine.conversation import Conversation
+from memory_core.engine import Conversation
 from memory_core.ui.bubbles import one_line
 from memory_core.ui.frame import show_error
 from memory_core.ui.literal import plain

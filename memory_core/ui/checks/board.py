@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from memory_core.analysis.recorded import recorded
-from memory_core.engine.conversation import snapshot, version_of
-from memory_core.engine.memory import Memory
-from memory_core.engine.snapshot import Snapshot
+from memory_core.analysis.replay import recorded
+from memory_core.engine import Memory, Snapshot, snapshot, version_of
 from memory_core.errors import InvalidInput
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import parse_spec, spec_of

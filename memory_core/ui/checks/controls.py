@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from memory_core.engine.arguments import new_id
-from memory_core.engine.listing import listing
+from memory_core.engine import listing, new_id
 from memory_core.errors import InvalidInput
 from memory_core.hosting.watching import current_recordings, watch_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import streamlit as st
 
 from memory_core.analysis.timeline import Timeline
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import Message, excerpt, holds, readable

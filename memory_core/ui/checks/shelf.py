@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memory_core.errors import InvalidInput, StoreError
-from memory_core.hosting.space import folder_of
+from memory_core.hosting.tenant import folder_of
 from memory_core.locations import data_folder, write_private
 from memory_core.scenarios.reading import SUFFIX, classic_files, read_scenarios, text_of_file
 from memory_core.scenarios.rewriting import file_name

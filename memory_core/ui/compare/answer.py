@@ -2,8 +2,8 @@
 
 from memory_core.analysis.compare.advice import FORGOTTEN, WARNING, sliding_note
 from memory_core.analysis.compare.comparison import Comparison
+from memory_core.analysis.compare.rows import MEASURES
 from memory_core.analysis.compare.tariffs import EDITABLE
-from memory_core.analysis.compare.wording import MEASURES
 from memory_core.policies.spec import in_words
 from memory_core.ui.bubbles import note
 from memory_core.ui.compare.figures import looks

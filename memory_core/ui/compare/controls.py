@@ -8,8 +8,7 @@ import streamlit as st
 from memory_core.analysis.compare.own_facts import OwnFacts, check_applied, parse_fact
 from memory_core.analysis.compare.search import MASKING, USUAL
 from memory_core.analysis.compare.tariffs import TARIFFS
-from memory_core.engine.listing import listing
-from memory_core.engine.memory import Memory
+from memory_core.engine import Memory, listing
 from memory_core.errors import InvalidInput
 from memory_core.hosting.watching import watch_of
 from memory_core.messages import counted, excerpt

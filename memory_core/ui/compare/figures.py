@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import plotly.graph_objects as go
 
 from memory_core.analysis.compare.comparison import Comparison
-from memory_core.analysis.compare.rows import Row
-from memory_core.analysis.compare.wording import cached_share, dollars, facts_kept, faults
+from memory_core.analysis.compare.rows import Row, cached_share, dollars, facts_kept, faults
 from memory_core.policies.spec import in_words
 from memory_core.ui.literal import in_hover
 from memory_core.ui.palette import INK, POLICY_LOOKS

@@ -8,10 +8,7 @@ from memory_core.analysis.compare.own_facts import OwnFact
 from memory_core.analysis.compare.study import Study
 from memory_core.analysis.compare.subject import Subject, sampled, subject_of
 from memory_core.analysis.compare.tariffs import CacheRules
-from memory_core.engine.conversation import snapshot, version_of
-from memory_core.engine.listing import listing
-from memory_core.engine.memory import Memory
-from memory_core.engine.snapshot import Snapshot
+from memory_core.engine import Memory, Snapshot, listing, snapshot, version_of
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.models.embedders import Embedder

@@ -5,8 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from memory_core.analysis.compare.comparison import Comparison
 from memory_core.analysis.compare.misses import Miss
 from memory_core.analysis.compare.own_facts import OWN
-from memory_core.analysis.compare.rows import Row
-from memory_core.analysis.compare.wording import cached_share, dollars, facts_kept, faults, percent
+from memory_core.analysis.compare.rows import (
+    Row,
+    cached_share,
+    dollars,
+    facts_kept,
+    faults,
+    percent,
+)
 from memory_core.messages import counted, excerpt
 from memory_core.policies.spec import in_words
 from memory_core.ui.bubbles import note

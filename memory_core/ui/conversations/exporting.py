@@ -5,10 +5,9 @@ import re
 
 import streamlit as st
 
-from memory_core.analysis.transfer import FORMATS, export_lines, export_one
-from memory_core.engine.listing import Listed
-from memory_core.engine.memory import Memory
+from memory_core.engine import Listed, Memory
 from memory_core.messages import counted
+from memory_core.transfer import FORMATS, export_lines, export_one
 from memory_core.ui.bubbles import note, one_line
 from memory_core.ui.frame import plain_errors, stay_admitted
 from memory_core.ui.literal import in_markdown, plain

@@ -8,12 +8,12 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from memory_core.analysis.transfer import Imported, Previewed, count_in_words, import_all, preview
-from memory_core.engine.memory import Memory
+from memory_core.engine import Memory
 from memory_core.errors import MemoryCoreError
 from memory_core.messages import counted
 from memory_core.policies.spec import DEFAULT_POLICY, in_words
 from memory_core.transcripts import Reading
+from memory_core.transfer import Imported, Previewed, count_in_words, import_all, preview
 from memory_core.ui.admission import ticket
 from memory_core.ui.bubbles import note, one_line
 from memory_core.ui.conversations.choosing import choose

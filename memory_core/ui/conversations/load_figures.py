@@ -4,7 +4,7 @@ from collections import Counter
 
 import plotly.graph_objects as go
 
-from memory_core.analysis.stress import PARTS, Stressed
+from memory_core.load_test import PARTS, Stressed
 from memory_core.ui.palette import INK, LOOKS, WHOLE_PROMPT
 
 _BINS = 20

@@ -5,7 +5,7 @@ import unicodedata
 
 import streamlit as st
 
-from memory_core.analysis.transfer import Previewed
+from memory_core.transfer import Previewed
 from memory_core.ui.literal import plain
 
 _ROW_PIXELS, _MOST_ROWS = 34, 11

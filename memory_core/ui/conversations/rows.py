@@ -4,7 +4,7 @@ from datetime import datetime
 
 import streamlit as st
 
-from memory_core.engine.listing import Listed
+from memory_core.engine import Listed
 from memory_core.messages import counted
 from memory_core.policies.spec import in_words
 from memory_core.ui import links

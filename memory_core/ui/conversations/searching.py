@@ -9,9 +9,7 @@ from typing import Any
 
 import streamlit as st
 
-from memory_core.engine.listing import Listed
-from memory_core.engine.memory import Memory
-from memory_core.engine.search import Hit
+from memory_core.engine import Hit, Listed, Memory
 from memory_core.errors import InvalidInput
 from memory_core.json_data import to_json, unescaped
 from memory_core.messages import excerpt, folded, readable

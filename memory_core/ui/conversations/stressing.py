@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from memory_core.analysis.stress import CLOCKS, Load, Stressed, stress
+from memory_core.load_test import CLOCKS, Load, Stressed, stress
 from memory_core.ui.bubbles import note, warning_box
 from memory_core.ui.conversations.load_figures import pace_figure, time_figure
 from memory_core.ui.literal import in_html

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 
+from memory_core.analysis.find.sections import why_recalled
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.analysis.why_recalled import why_recalled
-from memory_core.engine.summaries import Summary
+from memory_core.engine import Summary
 from memory_core.messages import counted, excerpt, readable
 from memory_core.records import Recalled
 from memory_core.ui.bubbles import (
@@ -107,7 +107,7 @@ def _marked(dropped: str, added: str) -> str:
 
 def recall_html(timeline: Timeline, moment: Moment, found: Collection[int]) -> str:
     """Best first, and then the best that did not fit."""
-    record = moment.step._record
+    record = moment.step.record
     before = reversed(timeline.past.messages[: record.seq])
     asked = next((message for message in before if message.kind == "user"), None)
     parts = [note(f"Searched for: “{excerpt(readable(asked), 160)}”")] if asked else []

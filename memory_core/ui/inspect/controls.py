@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from memory_core.analysis.timeline import Timeline
-from memory_core.engine.listing import listing
-from memory_core.engine.memory import Memory
-from memory_core.engine.snapshot import Step, step_in_words
+from memory_core.engine import Memory, Step, listing, step_in_words
 from memory_core.errors import InvalidInput
 from memory_core.messages import counted
 from memory_core.policies.spec import in_words, parse_spec, spec_of

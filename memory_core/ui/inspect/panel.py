@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.blocks import unmarked
-from memory_core.engine.snapshot import step_in_words
+from memory_core.engine import step_in_words
 from memory_core.messages import Message, counted, excerpt, readable, readable_data
 from memory_core.policies.spec import in_words
 from memory_core.records import UNSAVED
@@ -39,7 +39,7 @@ def heading_html(timeline: Timeline, moment: Moment) -> str:
     if step.observed:
         badge, meaning = "Observed", "This prompt was really sent."
     # What a logged application added to a message is among the extras.
-    added = {each.seq for each in step._stored.altered if each.kind != "rewritten"}
+    added = {each.seq for each in step.stored.altered if each.kind != "rewritten"}
     parts = [
         (m.kind, min(m.tokens, m.whole.tokens) if m.whole and m.seq in added else m.tokens)
         for m in timeline.sent(moment)
@@ -79,7 +79,7 @@ def prompt_html(
     # Its reason names the turn before, in whose prompts it still was.
     by_reply = {e.seq for e in moment.evicted if before and e.after_seq == before.step.seq}
     faulty = {problem.seq for problem in moment.problems}
-    sent, altered = timeline.sent(moment), {each.seq: each.kind for each in step._stored.altered}
+    sent, altered = timeline.sent(moment), {each.seq: each.kind for each in step.stored.altered}
     opening = next((at for at, each in enumerate(sent) if each.kind != "system"), len(sent))
     rows = [*sent[:opening], *(messages[seq] for seq in reasons), *sent[opening:]]
 
@@ -145,7 +145,7 @@ def _reply(timeline: Timeline, moment: Moment) -> list[str]:
 
 def _carried(timeline: Timeline, moment: Moment, found: Collection[int]) -> dict[int | None, str]:
     """The profile, the summary and recalled messages, by the seq that they go with."""
-    record, carried = moment.step._record, dict[int | None, str]()
+    record, carried = moment.step.record, dict[int | None, str]()
     for attachment in sorted(record.attachments, key=lambda each: each.kind != "profile"):
         kind, template, tokens, seq = attachment
         if kind == "recalled":
@@ -165,7 +165,7 @@ def _carried(timeline: Timeline, moment: Moment, found: Collection[int]) -> dict
 def _extras(timeline: Timeline, moment: Moment, sent: list[Message]) -> dict[int, str]:
     """The messages that a logged application put in, by the seq that they stand before."""
     extras: dict[int, str] = {}
-    for number, each in enumerate(each for each in moment.step._stored.altered if each.seq is None):
+    for number, each in enumerate(each for each in moment.step.stored.altered if each.seq is None):
         data, at = timeline.past.sources.message(each.ref), each.position - number
         seq = sent[at].seq if at < len(sent) else UNSAVED
         extras[seq] = extras.get(seq, "") + bubble(

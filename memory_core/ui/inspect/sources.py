@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from memory_core.analysis.find import Finding, Search, with_remedy
-from memory_core.analysis.remedy import remedy
+from memory_core.analysis.find.remedies import remedy
+from memory_core.analysis.find.story import Finding, Search, with_remedy
 from memory_core.analysis.replay import played, replay
 from memory_core.analysis.script import script_of_past, with_tools
 from memory_core.analysis.timeline import Timeline
-from memory_core.engine.conversation import snapshot, version_of
-from memory_core.engine.listing import Listed
-from memory_core.engine.memory import Memory, profile_version
+from memory_core.engine import Listed, Memory, profile_version, snapshot, version_of
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import counted

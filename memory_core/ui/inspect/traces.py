@@ -76,7 +76,7 @@ def afterlives(timeline: Timeline, columns: list[list[Moment]], per_row: int) ->
                 own[-1][1] = right
             else:
                 own.append([left, right])
-        hits = [(m.index, hit) for m in column for hit in m.step._stored.recalled]
+        hits = [(m.index, hit) for m in column for hit in m.step.stored.recalled]
         for index, hit in sorted(hits, key=lambda pair: pair[1].score)[-_MOST_MARKS_A_COLUMN:]:
             marks[number, row_of(hit.seq)] = index, hit
     lines = {"type": "scatter", "mode": "lines", "hoverinfo": "skip", "showlegend": False}

@@ -101,7 +101,7 @@ def draw_panel(timeline: Timeline, moment: Moment, found: Sequence[int]) -> Call
 def _part_choice(timeline: Timeline, moment: Moment) -> tuple[str, int]:
     """The part to show, and the index of the summary's version."""
     summaries = timeline.past.summaries
-    searched = timeline.recalls or any(m.step._stored.missed for m in timeline.moments)
+    searched = timeline.recalls or any(m.step.stored.missed for m in timeline.moments)
     parts = ["Prompt", *["Summary"] * bool(summaries), *["Recall"] * bool(searched)]
     if not parts[1:]:
         return "Prompt", 0

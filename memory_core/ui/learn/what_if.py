@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from memory_core.engine.arguments import new_id
-from memory_core.engine.memory import starting_with
+from memory_core.engine import new_id, starting_with
 from memory_core.scenarios.lessons.running import Run
 from memory_core.scenarios.lessons.what_if import (
     Lane,

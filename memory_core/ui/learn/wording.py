@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from memory_core.scenarios.lessons.lesson import Lesson
-from memory_core.scenarios.lessons.placeholders import filled
+from memory_core.scenarios.lessons.lesson import Lesson, filled
 from memory_core.scenarios.lessons.words import READER_WORDS
 from memory_core.ui.literal import in_html, in_markdown
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from memory_core.analysis.checker import PROBLEMS
-from memory_core.engine.listing import Listed
+from memory_core.engine import Listed
 from memory_core.hosting.watching import Watch
 from memory_core.messages import counted
 from memory_core.ui import links

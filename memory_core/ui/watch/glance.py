@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from memory_core.analysis.timeline import Timeline
-from memory_core.engine.conversation import Conversation, snapshot, version_of
+from memory_core.engine import Conversation, snapshot, version_of
 from memory_core.ui.kept import Kept
 from memory_core.ui.live import patiently
 

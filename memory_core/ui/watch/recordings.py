@@ -1,6 +1,6 @@
 """One recording of a watch, as an address names it."""
 
-from memory_core.engine.memory import Memory, heads_of
+from memory_core.engine import Memory, heads_of
 from memory_core.hosting.watching import watch_of
 from memory_core.stores import Head
 

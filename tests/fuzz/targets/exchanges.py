@@ -4,9 +4,9 @@ import gzip
 import json
 from contextlib import suppress
 
-from memory_core.engine.conversation import snapshot
+from memory_core.engine import snapshot
 from memory_core.hosting.watching.exchange import Exchange
-from memory_core.hosting.watching.tape import Tape
+from memory_core.hosting.watching.recording import Recorder
 from memory_core.stores import InMemoryStore
 from memory_core.transcripts import Notes
 from tests.fuzz.reading import assert_reads_back, offline_memory, read_past
@@ -62,7 +62,7 @@ def mutate(data, mutator):
 
 def run(data):
     memory, lines = offline_memory(store := InMemoryStore()), data.split(b"\n")
-    tape = Tape(memory, "fuzz", 1)
+    tape = Recorder(memory, "fuzz", 1)
     for number, (request, answer) in enumerate(zip(lines[::2], lines[1::2], strict=False)):
         is_stream, encoding = answer.startswith(b"["), "gzip" * (number % 2)
         body = _as_events(answer) if is_stream else answer

@@ -13,11 +13,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from memory_core import InvalidInput, PromptTooLarge
-from memory_core.analysis.transfer import FORMATS, export_lines, import_all
-from memory_core.engine.conversation import snapshot
-from memory_core.engine.listing import listing
+from memory_core.engine import listing, snapshot
 from memory_core.stores import Entry, Head, InMemoryStore, Key, open_store
 from memory_core.transcripts import read_bytes
+from memory_core.transfer import FORMATS, export_lines, import_all
 from tests.fuzz.reading import offline_memory, read_past
 from tests.fuzz.targets import specs
 from tests.talk import TOOLS

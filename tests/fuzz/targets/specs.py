@@ -1,6 +1,6 @@
 """A policy spec, written out again, said in words, and run on a few messages."""
 
-from memory_core.engine.conversation import snapshot
+from memory_core.engine import snapshot
 from memory_core.policies.parameters import parameters_of
 from memory_core.policies.registry import BUILT_IN
 from memory_core.policies.spec import in_words, parse_spec, spec_of

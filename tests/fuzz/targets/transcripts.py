@@ -12,12 +12,12 @@ from importlib.resources import files
 from pathlib import Path
 
 from memory_core.analysis.replay import replay
-from memory_core.analysis.transfer import export_lines, import_all
-from memory_core.engine.conversation import snapshot
+from memory_core.engine import snapshot
 from memory_core.stores import InMemoryStore
 from memory_core.transcripts import read_bytes
 from memory_core.transcripts.containers.sqlite_records import SIGNATURE
 from memory_core.transcripts.full import checksum
+from memory_core.transfer import export_lines, import_all
 from tests.fuzz.mutator import NUMBERS, TEXTS
 from tests.fuzz.reading import assert_reads_back, letters, offline_memory, read_past
 from tests.transcripts.call_logs.test_langfuse import FILES

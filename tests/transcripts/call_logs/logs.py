@@ -2,7 +2,7 @@
 
 import json
 
-from memory_core.analysis.recorded import recorded
+from memory_core.analysis.replay import recorded
 from memory_core.calls import Altered
 from memory_core.transcripts import Notes
 from memory_core.transcripts.call_logs import FORMATS

@@ -56,7 +56,7 @@ def run_by_engine(spec, messages):
     steps = chat.steps()
     return (
         [step.prompt.messages for step in steps],
-        [list(each_seq(step._record.spans)) for step in steps],
+        [list(each_seq(step.record.spans)) for step in steps],
     )
 
 
@@ -94,7 +94,7 @@ def check(messages, sent, windows):
     assert [(m["role"], m["content"] or None) for m in transcript.messages] == [
         (m["role"], m["content"]) for m in messages
     ]
-    assert [list(each_seq(step._record.spans)) for step in snapshot.steps] == windows
+    assert [list(each_seq(step.record.spans)) for step in snapshot.steps] == windows
     out = {eviction.seq for eviction in snapshot.evictions if eviction.returned_at is None}
     assert out == set(range(len(messages) - 1)) - set(windows[-1])
 

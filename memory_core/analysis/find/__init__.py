@@ -1,0 +1,1 @@
+"""Explain when a text left the prompts, why, and what would have kept it."""

@@ -1,0 +1,1 @@
+"""Read conversations from their logs: the past, search and listings."""

@@ -1,5 +1,0 @@
-"""The summariser that needs no model: it keeps the passages most worth keeping, word for word."""
-
-from memory_core.models.extractive.folding import Digest, fold
-
-__all__ = ["Digest", "fold"]

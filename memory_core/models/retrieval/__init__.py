@@ -1,5 +1,0 @@
-"""Ranking a conversation's messages against a query, for recall."""
-
-from memory_core.models.retrieval.index import Index
-
-__all__ = ["Index"]

@@ -1,0 +1,70 @@
+"""Answers a question on any subject, in any language, by the words that a statement shares."""
+
+import math
+import re
+
+from memory_core.text.reader.statements import Statement
+from memory_core.text.words import all_terms, phrases
+
+# In "what city" and "什么名字" the noun names the kind of answer, so the answer may well lack it.
+_KIND_OF_ANSWER = re.compile(r"\b(?:what|which|how)\s+(\w+)|(?:什么|哪.|几)(\w+)", re.IGNORECASE)
+_POSSESSION = re.compile(r"(\w{1,30}?)(?:['’]s\s+|的)(\w+)")
+_QUESTION_WORDS = re.compile(
+    r"\b(?:what|which|who|whom|whose|when|where|why|how)\b|什么|谁|哪里|哪儿|多少|吗|呢",
+    re.IGNORECASE,
+)
+
+
+def best_overlap(question: str, said: list[Statement]) -> Statement | None:
+    """Return the statement with the most of the question's rarer terms; of equals, the newest."""
+    terms = [
+        each.terms | all_terms(each.reply_to) if len(each.text) < 40 else each.terms
+        for each in said
+    ]
+    asked = phrases(question)
+    wanted = {term for phrase in asked for term in phrase}
+    kind = " ".join("".join(found) for found in _KIND_OF_ANSWER.findall(question))
+    needed = wanted - all_terms(kind) or wanted
+    only_fillers = not wanted
+    if only_fillers:  # As in "Who am I?"
+        wanted = needed = all_terms(_QUESTION_WORDS.sub(" ", question))
+    weight = {
+        term: math.log(2 + len(terms) / (1 + sum(term in held for held in terms)))
+        for term in wanted
+    }
+
+    def answers(index: int) -> bool:
+        held = terms[index]
+        share = max(len(part & held) / len(part) for part in (needed, wanted))
+        if only_fillers:
+            return share == 1 and len(wanted) > 1
+        return share > 0.5 or (share == 0.5 and not _is_about_another(asked, said[index].text))
+
+    ranked = [
+        (
+            round(sum(weight[term] for term in wanted & held), 9),
+            not _is_someone_elses(wanted, said[index].text),
+            index,
+        )
+        for index, held in enumerate(terms)
+        if wanted & held and answers(index)
+    ]
+    return said[max(ranked)[-1]] if ranked else None
+
+
+def _is_someone_elses(wanted: set[str], statement: str) -> bool:
+    """True of "my cat's name" when the question is about "my name"."""
+    return any(
+        phrases(owner) and wanted.isdisjoint(all_terms(owner)) and wanted & all_terms(owned)
+        for owner, owned in _POSSESSION.findall(statement)
+    )
+
+
+def _is_about_another(asked: list[list[str]], statement: str) -> bool:
+    """True of "my phone number" when the question is about "my order number"."""
+    for said in phrases(statement):
+        for phrase in asked:
+            shares_part = set(said) & set(phrase) and not set(phrase) <= set(said)
+            if shares_part and not set(said) <= set(phrase):
+                return True
+    return False

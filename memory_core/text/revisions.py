@@ -1,0 +1,240 @@
+"""Whether a passage changes something said before it.
+
+Words cannot settle that, so there are two degrees. `bearing` errs toward yes, and is for keeping
+two passages together. `replaces` errs toward no, and is for dropping the older one.
+"""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from memory_core.text.words import phrases
+
+# Only the two ends of a long text are read.
+_END = 1000
+# In a longer text a soft marker is most likely about something else.
+_SHORT = 200
+
+_NONE, SOFT, FIRM = range(3)
+# Words of repair and of change.
+_FIRM_MARKER = re.compile(
+    r"\b(?:correct(?:ion|ed)|to correct|instead|any ?more|no longer|chang(?:e|ed|es|ing)"
+    r"|re(?:scheduled?|located|named|booked|vised|placed|assigned)|switch(?:ed|ing)?|swapped"
+    r"|postponed?|delayed|extended|cancell?ed|updated?|transferred|quit|traded|upgraded"
+    r"|(?:mov(?:ed|es?|ing)|pushed|brought|bumped|raised|lowered|cut|dropped|increased|reduced"
+    r"|shift(?:ed)?|migrated|slip(?:s|ped))"
+    r"(?= (?:\w+ ){0,3}(?:to|back|forward|up)\b|[,.:;!]| house)"
+    r"|(?:gone|went) (?:up|down)|fell through|t(?:aken|ook) over|turns out|after all"
+    r"|meant(?! to (?!say))|wrong|mistaken?|mis(?:spoke|read|typed|remembered)|mixed up|typo"
+    r"|(?:make|scratch|scrap|strike|forget|ignore|disregard) (?:that|it|what)|second thoughts?)\b"
+    r"|(?:,|\d\w{0,2}) not\b"
+)
+_FIRM_HAN_MARKER = re.compile(
+    r"[更纠订]正|更新|[变更修]改|变更|有变|变[成了为]|改(?![天善进革])[成为到]?"
+    r"|换(?![句个])[成为到]?|搬[到去来家了]"
+    r"|[说记写看弄搞打报听发]错|[记说]反|口误|(?<![对写])不对|不再|推迟|延[期后到长]|提前[到了至]|取消|作废"
+    r"|[调挪涨降减增加提升砍转推][整高低]?[到成至]|[挪迁][去到往]|往[前后][推挪]|涨[价了]|[辞离]职|跳槽|接手"
+    r"|还是[^，。]{1,12}吧|不是[^，。]{1,12}[，, ]而?是|[，, ]而?不是"
+)
+# Words that often come with a change, and as often without one.
+_SOFT_MARKER = re.compile(
+    r"\b(?:actually|sorry|oops|(?<!t )wait|now(?:adays)?|these days|new|rather|in fact|i mean"
+    r"|sold|stopped|left|gave up|gone off|in the end|ended up|should be(?= \W?\d)|i said|reset"
+    r"|dropped|doubled|halved|joined|started|had to"
+    r"|from (?:now|here) on|(?:up|down)(?= to \W?\d))\b|^no,"
+)
+_SOFT_HAN_MARKER = re.compile(
+    "其实|抱歉|不好意思|对不起|等等|现在|目前|如今|应该是|算了|最[后终]|新的?|另|卖了|以后"
+    r"|重置|加倍|减半|入职|宽限|不(?=\w{1,6}了)"
+)
+_ADDITION = re.compile(r"\b(?:also|too|as well|another|second|other)\b|[也还又]|另外")
+_DENIAL = re.compile(r"\b(?:not?|never|cannot|dont|cant|any ?more)\b|n['’]t\b|[不没别]")
+_OTHERS = re.compile(r"\b(?:he|she|they|his|her|their|your?)\b|[他她你]")
+# Words that say when or how surely, and nothing of the subject.
+_BESIDE = re.compile(
+    r"\b(?:(?:last|this|next) (?:week|month|year)|today|yesterday|recently|oh|hey|quick|thing|one"
+    r"|not?|got|get|go|going|up|out|back|like|really|only|always|im|ive|dont|cant|thats)\b"
+    r"|[上下这]个?(?:周|月|星期)|今天|昨天|最近|已经|一个|刚刚?|[不没到]"
+)
+# A verb of change bears on a state that goes by another word.
+_STATES = (
+    (re.compile(r"\b(?:mov(?:ed|ing) (?:to|house)|relocated|based|address)\b"), "live"),
+    (
+        re.compile(
+            r"\b(?:quit|jobs?|transferred|promoted|i(?:['’]?m| am) (?:now )?an?(?! bit| little))\b"
+        ),
+        "work",
+    ),
+    (re.compile(r"\b(?:renamed|name is|call(?:ed| me)|go by)\b"), "name"),
+    (re.compile("住|搬[到去来家]|家在|定居|地址"), "住"),
+    (re.compile("[辞离入]职|跳槽|上班|工作|转行|我是一[名个]"), "工作"),
+    (re.compile("叫|名字|改名"), "叫"),
+)
+
+_NUMERAL = "[\\d零一二两三四五六七八九十百千万]"
+_VALUE = re.compile(
+    r"(?P<address>(?<![\w.+-])[a-z0-9_.+-]{1,64}@[a-z0-9.-]+)"
+    rf"|(?P<time>\d\d?:\d\d(?: ?[ap]m)?|\d\d? ?[ap]m\b|\bnoon\b|(?!一点){_NUMERAL}{{1,3}}点半?)"
+    r"|(?P<day>\b(?:mon|tues|wednes|thurs|fri|satur|sun)days?\b|(?:周|星期|礼拜)[一二三四五六日天]"
+    r"|\b(?:january|february|march|april|june|july|august|september|october|november|december)\b"
+    rf"|\d\d?(?:st|nd|rd|th)\b|{_NUMERAL}{{1,3}}[月日号])"
+    r"|(?P<code>\d{5,}|\d{3,}(?:-\d{3,})+)"
+    r"|(?P<number>[$€£¥]?\d+(?:[.,]\d+)*|\b(?:two|three|four|five|six|seven|eight|nine|ten)\b"
+    r"|[一二两三四五六七八九十百千万]{2,}|[二两三四五六七八九十])"
+)
+_NAME = re.compile(
+    r"(?:(?<=[^.!?\s] )|(?<=[DM]r\. )|(?<=[\u4e00-\u9fff]))[A-Z][^\W\d_\u3000-\uffff]+"
+)
+_HAN = re.compile("[\u4e00-\u9fff]")
+
+# A passage with no more terms than this leans on an earlier one for its subject.
+_FEW_TERMS = {SOFT: 1.5, FIRM: 4}
+LEANING = 0.5
+"""The bearing of a passage that has only its kind of value in common with the earlier one."""
+
+
+class Claim(NamedTuple):
+    change: int
+    terms: frozenset[str]
+    """What it is about: its terms without values and markers."""
+    size: float
+    """In words, of which Chinese has about one for two pairs of characters."""
+    characters: frozenset[str]
+    """Those of its Chinese terms, where a word of one character hides among the pairs."""
+    values: frozenset[tuple[str, str]]
+    """Each number, day, time, address and name, after its kind."""
+    kinds: frozenset[str]
+    names: frozenset[str]
+    """As terms, since a name that opens a sentence or is typed in lower case is taken for one."""
+    stance: tuple[bool, frozenset[str]]
+    """Whether it denies, and whom else it speaks of."""
+    adds: bool
+
+
+def revises(text: str) -> bool:
+    """Whether `text` reads as changing something said before."""
+    lowered = _ends(text).lower()
+    change = _change(lowered)
+    return change == FIRM or (change == SOFT and (len(text) < _SHORT or _has_value(lowered)))
+
+
+def change_in(text: str) -> int:
+    """FIRM if `text` says outright that something was wrong or has changed, SOFT if it hints so."""
+    return _change(_ends(text).lower())
+
+
+def bearing(later: str, earlier: str) -> float:
+    """How well `later` fits as a correction of `earlier`: 0 for not at all, 1 or more for well."""
+    return bearing_of(claim_of(later), claim_of(earlier))
+
+
+def claim_of(text: str) -> Claim:
+    """For weighing one passage against many."""
+    return _claim(_ends(text))
+
+
+def bearing_of(new: Claim, old: Claim) -> float:
+    shared = len(new.terms & old.terms) + len(new.terms & old.names) + len(new.names & old.terms)
+    same_kind = not new.kinds.isdisjoint(old.kinds)
+    if not new.change:
+        return float(_restates(new, old, shared, same_kind))
+    # A small number recurs by chance.
+    quoted = sum(len(value) > 1 for _, value in new.values & old.values)
+    characters = len(new.characters & old.characters)
+    evidence = shared + quoted + characters / 4
+    alike = 4 * characters >= min(len(new.characters), len(old.characters))
+    if new.change == FIRM:
+        related = shared or quoted or (characters and alike)
+    elif shared or quoted:
+        related = same_kind or 3 * evidence >= min(new.size, old.size)
+    else:
+        related = characters > 1 and alike
+    if related:
+        return max(evidence, 1) + same_kind / 2
+    if not new.terms and "number" in new.kinds | old.kinds:
+        # A bare number can stand for a day, a time or a code.
+        same_kind = bool(new.kinds - {"name"} and old.kinds - {"name"})
+    # Sums of money are rare enough in talk for their kind to say more.
+    few = _FEW_TERMS[FIRM if _is_money(new) and _is_money(old) else new.change]
+    return LEANING if same_kind and new.size <= few else 0.0
+
+
+def replaces(later: str, earlier: str) -> bool:
+    """Whether `later` repeats `earlier`, or says it all again with one value changed."""
+    new, old = claim_of(later), claim_of(earlier)
+    if not old.terms or new.terms != old.terms or new.stance != old.stance:
+        return False
+    if new.values == old.values:
+        return _letters(later) == _letters(earlier)
+    gone = [kind for kind, _ in old.values - new.values]
+    if not new.change or new.adds or new.kinds != old.kinds or len(gone) != 1:
+        return False
+    # Of two values one may say which thing is meant, as in "Tom's class is at 9".
+    if gone == ["name"]:
+        return len(old.values) == 1 and new.change == FIRM
+    return len(old.values) == 1 or new.change == FIRM
+
+
+def _restates(new: Claim, old: Claim, shared: int, same_kind: bool) -> bool:
+    """Whether the same thing is given another value, with no word of a change."""
+    if new.adds or not (shared or same_kind):
+        return False
+    if same_kind and new.values != old.values:
+        quoted = any(len(value) > 2 for _, value in new.values & old.values)
+        return quoted or (shared > 0 and 4 * shared >= min(len(new.terms), len(old.terms)))
+    differs = (new.terms, new.stance) != (old.terms, old.stance)
+    return differs and shared > 0 and 2 * shared >= max(len(new.terms), len(old.terms))
+
+
+def _is_money(claim: Claim) -> bool:
+    return any(value[0] in "$€£¥" for _, value in claim.values)
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= 2 * _END else f"{text[:_END]}\n{text[-_END:]}"
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, _ends(text).lower()))
+
+
+def _has_value(lowered: str) -> bool:
+    return bool(_VALUE.search(lowered))
+
+
+@lru_cache(maxsize=2048)
+def _change(lowered: str) -> int:
+    han = not lowered.isascii()
+    if _FIRM_MARKER.search(lowered) or (han and _FIRM_HAN_MARKER.search(lowered)):
+        return FIRM
+    if _SOFT_MARKER.search(lowered) or (han and _SOFT_HAN_MARKER.search(lowered)):
+        return SOFT
+    return _NONE
+
+
+@lru_cache(maxsize=2048)
+def _claim(text: str) -> Claim:
+    lowered = text.lower()
+    values = {(found.lastgroup or "", found[0]) for found in _VALUE.finditer(lowered)}
+    names = [name for name in map(str.lower, _NAME.findall(text)) if not _has_value(name)]
+    values |= {("name", name) for name in names}
+    change = _change(lowered)
+    rest = _VALUE.sub(" ", _NAME.sub(" ", text).lower())
+    if change:
+        for marker in (_FIRM_MARKER, _FIRM_HAN_MARKER, _SOFT_MARKER, _SOFT_HAN_MARKER):
+            rest = marker.sub(" ", rest)
+    terms = {term for group in phrases(_BESIDE.sub(" ", rest)) for term in group}
+    characters = frozenset(_HAN.findall("".join(terms)))
+    size = len(terms) / (2 if characters else 1)
+    terms |= {state for verb, state in _STATES if verb.search(lowered)}
+    return Claim(
+        change,
+        frozenset(terms),
+        size,
+        characters,
+        frozenset(values),
+        frozenset(kind for kind, _ in values),
+        frozenset(term for group in phrases(" ".join(names)) for term in group),
+        (bool(_DENIAL.search(lowered)), frozenset(_OTHERS.findall(lowered))),
+        bool(_ADDITION.search(lowered)),
+    )

@@ -1,0 +1,15 @@
+"""Moving transcripts into a store, and conversations out of one."""
+
+from memory_core.transfer.exporting import FORMATS, export_lines, export_one
+from memory_core.transfer.importing import Imported, Previewed, count_in_words, import_all, preview
+
+__all__ = [
+    "FORMATS",
+    "Imported",
+    "Previewed",
+    "count_in_words",
+    "export_lines",
+    "export_one",
+    "import_all",
+    "preview",
+]
