@@ -1,15 +1,14 @@
-"""Writes policies.md from the policies' own declarations. `make docs` runs it."""
+"""Write reference/policies.md from the policies' own declarations. `make docs` runs it."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from memory_core.json_data import to_json
-from memory_core.policies.extended import ExtendedWindow
-from memory_core.policies.parameters import Prose, parameters_of
+from memory_core.policies.parameters import Parameter, Prose, parameters_of
 from memory_core.policies.reasons import REASONS
 from memory_core.policies.registry import BUILT_IN
-from memory_core.policies.sliding_window import SlidingWindow
 
-PAGE = Path(__file__).with_name("policies.md")
+PAGE = Path(__file__).parent / "reference" / "policies.md"
 
 _OPENING = """# Policies
 
@@ -17,13 +16,12 @@ _OPENING = """# Policies
 
 A spec is `name:key=value,key=value`, the same in Python, on the command line and in URLs. A value
 may be a JSON string in double quotes. A limit that a spec leaves out is off, except Spring AI's.
-The default policy is `window:max_tokens=4000`. [How windows behave](windows.md) and
-[Beyond the window](beyond.md) have the details, and you can [write your own](own-policy.md).
+The default policy is `window:max_tokens=4000`. [Prompts](prompts.md) says how policies behave.
 """
 
 _PROBLEMS = """## Problem codes
 
-The prompt checker names these faults, in Inspect and in `memory-lab replay`.
+The prompt checker names these faults.
 
 | Code | The prompt |
 |---|---|
@@ -43,27 +41,43 @@ class _AnyNumber:
         return "N"
 
 
+def _default(parameter: Parameter) -> str:
+    if parameter.default in (None, ()):
+        return "off"
+    written = parameter.kind.write(parameter.default)
+    return f"`{to_json(written)}`" if isinstance(parameter.kind, Prose) else written
+
+
+def _row(key: str, parameters: Mapping[str, Parameter]) -> str:
+    parameter = parameters[key]
+    meaning = parameter.help
+    if parameter.needs:
+        other, value = parameter.needs
+        meaning += f" It needs `{other}={parameters[other].kind.write(value)}`."
+    takes = parameter.kind.takes.partition(", such as")[0]
+    return f"| `{key}` | {takes} | {_default(parameter)} | {meaning} |"
+
+
 def reference() -> str:
+    """Return the page. A parameter is explained once, under the first policy that has it."""
     lines = [_OPENING]
+    first_defaults: dict[tuple[str, str], str] = {}
     for name, policy in BUILT_IN.items():
         lines += [f"## `{name}`\n", f"{policy.description}\n"]
-        parameters, inherited = parameters_of(policy), parameters_of(SlidingWindow)
-        if issubclass(policy, ExtendedWindow):
-            lines.append(
-                f"It takes these, and all of `window`'s with `evict_to` at {policy.evict_to}.\n"
-            )
-            parameters = {key: each for key, each in parameters.items() if key not in inherited}
-        if parameters:
-            lines += ["| Parameter | Takes | Default | Meaning |", "|---|---|---|---|"]
-            for key, each in parameters.items():
-                default = "off" if each.default in (None, ()) else each.kind.write(each.default)
-                default = f"`{to_json(default)}`" if isinstance(each.kind, Prose) else default
-                meaning = each.help
-                if each.needs:
-                    other, value = each.needs
-                    meaning += f" It needs `{other}={parameters[other].kind.write(value)}`."
-                lines.append(f"| `{key}` | {each.kind.takes} | {default} | {meaning} |")
-            lines.append("")
+        parameters = parameters_of(policy)
+        rows, repeated = [], []
+        for key, parameter in parameters.items():
+            default = _default(parameter)
+            first = first_defaults.get((key, parameter.help))
+            if first is None:
+                first_defaults[key, parameter.help] = default
+                rows.append(_row(key, parameters))
+            else:
+                repeated.append(f"`{key}`" if default == first else f"`{key}` (default {default})")
+        if rows:
+            lines += ["| Parameter | Takes | Default | Meaning |", "|---|---|---|---|", *rows, ""]
+        if repeated:
+            lines.append(f"As above: {', '.join(repeated)}.\n")
     lines += ["## Eviction codes\n", "| Code | Because |", "|---|---|"]
     for code, reason in REASONS.items():
         lines.append(f"| `{code}` | {reason.clause.format(*[_AnyNumber()] * 3)} |")

@@ -28,18 +28,17 @@ from memory_core.transcripts import read_bytes
 from tests.browser.conftest import serving
 from tests.http.conftest import address  # noqa: F401 - A fixture.
 from tests.talk import assistant, user
-from tests.test_docs import PAGES, ROOT
+from tests.test_docs import PAGES, ROOT, name_of
 
 PLUGIN = ROOT / "docs" / "plugin"
 DASHBOARD = "http://127.0.0.1:8501"
 
 # By page and language: the file whose tests read those blocks from the page, and run them.
 ELSEWHERE = {
-    ("http.md", "python"): "tests/http/test_openapi.py",
-    ("http.md", "console"): "tests/http/test_openapi.py",
-    ("lessons.md", "yaml"): "tests/lessons/example.py",
-    ("moving.md", "python"): "tests/test_moving.py",
-    ("own-store.md", "python"): "tests/stores/test_tools.py",
+    ("reference/http.md", "python"): "tests/http/test_openapi.py",
+    ("reference/http.md", "console"): "tests/http/test_openapi.py",
+    ("reference/lessons.md", "yaml"): "tests/lessons/example.py",
+    ("guide/move-from-a-framework.md", "python"): "tests/test_moving.py",
 }
 
 # What takes minutes: the file that runs it in CI, and the words there that do.
@@ -123,7 +122,7 @@ class Reader:
 
     def run(self, block):
         if tests := ELSEWHERE.get((self.page, block.language)):
-            assert self.page in (ROOT / tests).read_text(encoding="utf-8")
+            assert Path(self.page).name in (ROOT / tests).read_text(encoding="utf-8")
         elif block.text.startswith("$ "):
             self.session(block.text)
         elif self.page == "own-policy.md" and block.text in self.plugin_files():
@@ -259,15 +258,15 @@ class Reader:
 
 
 @pytest.mark.parametrize(
-    "page", [x for x in PAGES if blocks_in(x.read_text(encoding="utf-8"))], ids=lambda x: x.name
+    "page", [x for x in PAGES if blocks_in(x.read_text(encoding="utf-8"))], ids=name_of
 )
 def test_a_pages_examples_do_what_it_says(page, request):
-    reader = Reader(page.name, request)
+    reader = Reader(name_of(page), request)
     for block in blocks_in(page.read_text(encoding="utf-8")):
         try:
             reader.run(block)
         except BaseException as error:
-            error.add_note(f"In the block at line {block.line} of {page.name}.")
+            error.add_note(f"In the block at line {block.line} of {name_of(page)}.")
             raise
 
 

@@ -1,4 +1,4 @@
-"""The examples of docs/moving.md."""
+"""The examples of the guide to moving from another framework."""
 
 import re
 import shlex
@@ -16,7 +16,7 @@ from tests.talk import assistant
 from tests.test_cli import run
 
 ROOT = Path(__file__).parents[1]
-PAGE = (ROOT / "docs/moving.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/guide/move-from-a-framework.md").read_text(encoding="utf-8")
 *WINDOWS, MIDDLEWARE, AGENT = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 
 

@@ -15,7 +15,8 @@ def test_nothing_public_has_gone_changed_or_slipped_in():
 
 
 def test_the_manual_names_every_public_name_and_member():
-    code = " ".join(re.findall(r"`[^`\n]+`", manual("library", "own-policy", "own-store")))
+    pages = manual("reference/library", "reference/stores", "own-policy")
+    code = " ".join(re.findall(r"`[^`\n]+`", pages))
     wanted = set()
     for name, value in public_objects():
         wanted |= {name} if "." in name else set()
@@ -27,7 +28,8 @@ def test_the_manual_names_every_public_name_and_member():
 def test_the_manual_names_every_command_flag_and_variable():
     listed = LIST.read_text(encoding="utf-8")
     flags = set(re.findall(r"^(?:memory-lab|pytest).* (--[\w-]+)", listed, re.M))
-    everywhere = manual(*(page.stem for page in (ROOT / "docs").glob("*.md")))
+    everywhere = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("*.md"))
     assert flags - set(re.findall(r"--[\w-]+", everywhere)) == set()
     commands = {f"`memory-lab {x}" for x in re.findall(r"^memory-lab (\w+)$", listed, re.M)}
-    assert {each for each in (*commands, *variables()) if each not in manual("command")} == set()
+    page = manual("reference/command")
+    assert {each for each in (*commands, *variables()) if each not in page} == set()

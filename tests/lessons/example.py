@@ -6,7 +6,10 @@ from pathlib import Path
 from memory_core.scenarios.lessons.reading import read_lesson
 from memory_core.scenarios.lessons.running import run
 
-DOCS = (Path(__file__).parents[2] / "docs" / "lessons.md").read_text(encoding="utf-8")
+DOCS = "".join(
+    (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    for page in ("guide/teach-a-class.md", "reference/lessons.md")
+)
 EXAMPLE, GERMAN_WORDS = re.findall(r"```yaml\n(.*?)```", DOCS, re.S)
 
 
