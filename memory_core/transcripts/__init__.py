@@ -1,10 +1,15 @@
-"""Reading conversations from files, and writing them out."""
+"""Read conversations from files, and write them out.
 
+A file is read in three stages, which `files` drives. `containers` turns its bytes into records:
+JSON values, or a table's rows. `detection` picks the `Format` that recognises them. That format's
+reader, in `readers` or `call_logs`, turns them into `Transcript`s of OpenAI-shaped messages, which
+it builds with a `Draft`.
+"""
+
+from memory_core.transcripts.base import Transcript
 from memory_core.transcripts.containers.limits import MAX_FILE_BYTES
-from memory_core.transcripts.files import open_file, open_stream, read_bytes, read_file
+from memory_core.transcripts.files import Reading, open_file, open_stream, read_bytes, read_file
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.reading import Reading
-from memory_core.transcripts.transcript import Transcript
 from memory_core.transcripts.writers.openai_chat import openai_line as to_line
 
 __all__ = [

@@ -1,16 +1,16 @@
-"""One request body, or a bare list of messages, in any dialect."""
+"""Read a request body or a bare list of messages, in any dialect, with its tool definitions."""
 
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from memory_core.errors import InvalidInput
-from memory_core.json_data import Json
+from memory_core.json_data import Json, checked_copy
 from memory_core.messages import describe_type, excerpt
-from memory_core.transcripts.draft import Draft, shaped_as
-from memory_core.transcripts.format import Dialect, Placed
+from memory_core.transcripts.base import Record, Transcript
+from memory_core.transcripts.draft import Dialect, Draft, shaped_as
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.parts import parsed
+from memory_core.transcripts.parts import parse_if_json
 from memory_core.transcripts.readers import (
     anthropic,
     gemini,
@@ -21,9 +21,7 @@ from memory_core.transcripts.readers import (
     responses,
     sharegpt,
 )
-from memory_core.transcripts.times import micros, order_of_dates
-from memory_core.transcripts.tools import read_tools
-from memory_core.transcripts.transcript import Transcript
+from memory_core.transcripts.times import is_day_first, micros
 from memory_core.transcripts.unsupported import check_message
 
 # Each message goes to the first that recognises it, so it reads alike in whatever list it stands.
@@ -39,38 +37,47 @@ _TITLES = ("title", "id", "conversation_id", "session_id")
 _NAMES_AN_ID = re.compile(r"(?:id|user|customer)$", re.IGNORECASE)
 
 
+_SCHEMA_KEYS = (
+    *("parameters", "input_schema", "inputSchema"),
+    *("parametersJsonSchema", "parameters_json_schema"),
+)
+
+
 def read_request(value: Any, place: str, notes: Notes) -> Transcript:
-    """With the system message first and a logged reply last. It may have no messages."""
+    """Convert a body, with its system message first and any logged reply last.
+
+    The result may have no messages.
+    """
     body = {"messages": value} if isinstance(value, list) else value
     if not isinstance(body, dict):
         raise InvalidInput(f"{place} holds {describe_type(value)}, not a conversation.")
     if isinstance(body.get("config"), dict):  # Where Gemini's SDK has the system and the tools.
         body = body["config"] | body
-    items = [Placed(f"{place}, message {n}", item) for n, item in enumerate(_items(body, place), 1)]
+    items = [Record(f"{place}, message {n}", item) for n, item in enumerate(_items(body, place), 1)]
     draft = Draft(notes)
     _add_system(body, [item for _, item in items], place, draft)
     is_responses = list_key(body) == "input"
     add_messages(items, draft, is_responses)
     replies = [reply for reply in _replies(body) if not items or reply != items[-1].value]
-    add_messages([Placed(f"{place}, the reply", reply) for reply in replies], draft, is_responses)
+    add_messages([Record(f"{place}, the reply", reply) for reply in replies], draft, is_responses)
     title = next((body[key] for key in _TITLES if body.get(key)), None)
-    return draft.transcript(title, read_tools(body, place, notes), _ids(body))
+    return draft.transcript(title, read_tools(body, place, notes), _source_ids(body))
 
 
-def add_messages(items: list[Placed], draft: Draft, is_responses: bool = False) -> None:
+def add_messages(items: list[Record], draft: Draft, is_responses: bool = False) -> None:
     """Add each item in its own dialect. `is_responses` says that they are that API's input."""
     for place, item in items:
         check_message(item, place)
     dialects = [dialect_of(item) for _, item in items]
     is_responses = is_responses or responses.DIALECT in dialects
-    written = [_written(item) for _, item in items]
-    day_first = order_of_dates(written)
+    written = [_written_time(item) for _, item in items]
+    day_first = is_day_first(written)
     for (place, item), known, time in zip(items, dialects, written, strict=True):
         if not isinstance(item, dict):
             raise InvalidInput(f"{place} holds {describe_type(item)}, not a message.")
         is_newer_item = is_responses and responses.may_be_item(item)
         dialect = known or (responses.DIALECT if is_newer_item else openai_chat.DIALECT)
-        draft.at(place, None if time is None else _micros(time, day_first, draft.notes))
+        draft.set_origin(place, None if time is None else _micros(time, day_first, draft.notes))
         with shaped_as(place, dialect.name):
             dialect.add(item, place, draft)
 
@@ -84,7 +91,7 @@ def dialect_of(item: Any) -> Dialect | None:
 
 
 def dialects_in(value: Any) -> Iterator[Dialect]:
-    """None at all if the value is neither a message, a list of them nor a request body."""
+    """Yield the dialects in a message, a list of messages or a body; none for any other value."""
     items: Iterable[Any] = value if isinstance(value, list) else [value]
     if isinstance(value, dict) and (key := list_key(value)):
         try:
@@ -99,7 +106,7 @@ def dialects_in(value: Any) -> Iterator[Dialect]:
 
 
 def list_key(body: Json) -> str | None:
-    """Where a request body has its messages."""
+    """Return the key under which a request body has its messages."""
     if "messages" in body or "traj" in body:
         return "messages" if "messages" in body else "traj"
     if dialect_of(body):
@@ -113,7 +120,20 @@ def list_key(body: Json) -> str | None:
     return None
 
 
-def _ids(body: Json) -> list[Any]:
+def read_tools(body: Json, place: str, notes: Notes) -> list[Json] | None:
+    """Convert a body's tool definitions, of any provider, to OpenAI's chat shape."""
+    key = "tools" if body.get("tools") else "functions"
+    given = parse_if_json(body.get(key)) or []
+    if isinstance(given, dict) and _declarations(given):
+        given = [given]
+    if not _are_objects(given) or not all(_are_objects(_declarations(tool)) for tool in given):
+        raise InvalidInput(f'{place} has "{key}" that is not a list of definitions.')
+    tools = [_converted_tool(each) for tool in given for each in _declarations(tool) or [tool]]
+    notes.left_out("definitions of a provider's built-in tools", tools.count(None))
+    return checked_copy([tool for tool in tools if tool], f'{place}, "{key}"') or None
+
+
+def _source_ids(body: Json) -> list[Any]:
     """List what tells a conversation from another of the same words, such as its `ticket_id`."""
     fields = body | body["metadata"] if isinstance(body.get("metadata"), dict) else body
     return [fields[key] for key in sorted(filter(_NAMES_AN_ID.search, fields))]
@@ -127,7 +147,7 @@ def _items(body: Json, place: str) -> list[Any]:
     listed = body[key]
     if key in ("input", "contents") and isinstance(listed, str):
         return [{"role": "user", "content": listed}]
-    listed = parsed(listed)
+    listed = parse_if_json(listed)
     if not isinstance(listed, list):
         raise InvalidInput(f'{place} has {describe_type(listed)} as "{key}", not a list.')
     return listed
@@ -139,14 +159,14 @@ def _add_system(body: Json, items: list[Any], place: str, draft: Draft) -> None:
         if not (system := body.get(key)):
             continue
         where = f'{place}, "{key}"'
-        draft.at(where)
+        draft.set_origin(where)
         with shaped_as(where, "a system message"):
             blocks = system.get("parts", system) if isinstance(system, dict) else system
             blocks = blocks if isinstance(blocks, list) else [blocks]
             if all(isinstance(block, dict) and "role" in block for block in blocks):
-                add_messages([Placed(where, block) for block in blocks], draft)
+                add_messages([Record(where, block) for block in blocks], draft)
             elif parts := anthropic.parts_of(blocks, draft.notes):
-                draft.say("system", parts)
+                draft.add_content("system", parts)
 
 
 def _replies(body: Json) -> list[Any]:
@@ -163,7 +183,7 @@ def _replies(body: Json) -> list[Any]:
 
 
 def _micros(written: Any, day_first: bool | None, notes: Notes) -> int | None:
-    """No provider defines this field, so it is no reason to refuse the messages."""
+    """Parse a message's time. No provider defines the field, so a bad one is only noted."""
     try:
         time = micros(written, day_first=day_first)
     except InvalidInput:
@@ -173,7 +193,28 @@ def _micros(written: Any, day_first: bool | None, notes: Notes) -> int | None:
     return time
 
 
-def _written(item: Any) -> Any:
+def _written_time(item: Any) -> Any:
     if isinstance(item, dict) and len(item) > 2:
         return next((item[key] for key in _TIMES if item.get(key)), None)
     return None
+
+
+def _are_objects(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+
+def _declarations(tool: Json) -> Any:
+    return tool.get("functionDeclarations") or tool.get("function_declarations") or []
+
+
+def _converted_tool(tool: Json) -> Json | None:
+    if "function" in tool or "custom" in tool:
+        return tool
+    schema = next((tool[key] for key in _SCHEMA_KEYS if tool.get(key) is not None), None)
+    if "name" not in tool or (
+        schema is None and tool.get("type") not in (None, "function", "custom")
+    ):
+        return None
+    fields = {key: tool.get(key) for key in ("name", "description")}
+    fields |= {"parameters": schema, "strict": tool.get("strict")}
+    return {"type": "function", "function": {k: v for k, v in fields.items() if v is not None}}

@@ -1,28 +1,28 @@
-"""Telling from its content what one file is, and finding its records."""
+"""Detect a file's container and format from its content. `FORMATS` lists the formats."""
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from memory_core.errors import InvalidInput
-from memory_core.messages import excerpt
-from memory_core.transcripts import registry
+from memory_core.messages import describe_type, excerpt
+from memory_core.transcripts import bodies, call_logs, full, unsupported
+from memory_core.transcripts.base import CutLastLine, Format, Record, UnknownFormat
 from memory_core.transcripts.containers import archive, sqlite_records
 from memory_core.transcripts.containers.csv_records import csv_records, find_header
 from memory_core.transcripts.containers.json_records import json_records
 from memory_core.transcripts.containers.text import CutCharacter, encoding_of, note_guess, open_text
-from memory_core.transcripts.format import Format, Placed, UnknownFormat
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.readers import pasted
-from memory_core.transcripts.registry import is_record
-
-
-class Detected(NamedTuple):
-    format: Format
-    records: Iterator[Placed]
-    """Not yet read, so that those of several files can be joined."""
-
+from memory_core.transcripts.readers import (
+    chatgpt,
+    claude_ai,
+    message_lists,
+    pasted,
+    spring_ai,
+    table,
+)
 
 _NOT_READ: dict[bytes | tuple[bytes, ...], str] = {
     archive.SIGNATURES: "a ZIP archive inside another; unzip the outer one first",
@@ -37,15 +37,37 @@ _MOST_LINES_BEFORE_JSON = 5
 _START = 256 * 1024
 
 
+# The more particular first: a logged call holds a request, and a row may look like a message.
+FORMATS = (
+    full.FORMAT,
+    *call_logs.FORMATS,
+    chatgpt.FORMAT,
+    claude_ai.FORMAT,
+    spring_ai.FORMAT,
+    table.FORMAT,
+    *message_lists.FORMATS,
+)
+
+_MOST_LOOKED_AT = 200
+
+
+class Detected(NamedTuple):
+    """A file's format and its records."""
+
+    format: Format
+    records: Iterator[Record]
+    """Not yet read, so that those of several files can be joined."""
+
+
 def detect(
     file: IO[bytes], name: str, notes: Notes, on_read: Callable[[int], None], path: Path | None
 ) -> Detected:
-    """`on_read` is told how many bytes have been used."""
+    """Identify a file that is no archive. `on_read` is told how many bytes have been read."""
     file.seek(0)
     signature = file.read(len(sqlite_records.SIGNATURE))
     if signature == sqlite_records.SIGNATURE:
         rows = sqlite_records.sqlite_records(file, path, name, is_record, notes)
-        return _identified(rows, name)
+        return _identify(rows, name)
     for known, what in _NOT_READ.items():
         if signature.startswith(known):
             raise UnknownFormat(f"{name} is {what}.")
@@ -59,10 +81,15 @@ def detect(
     return found
 
 
+def is_record(value: Any) -> bool:
+    """Tell whether any format recognises a value as one of its records."""
+    return any(each.recognises(value) for each in FORMATS)
+
+
 def _before_cut(text: IO[str], name: str, cut: CutCharacter) -> Detected:
-    """In JSON Lines it is a last line that is cut short, like any other."""
+    """Read JSON Lines up to a character that is cut, as for any last line that is cut short."""
     try:
-        return _identified(json_records(text, name, is_record), name)
+        return _identify(json_records(text, name, is_record), name)
     except InvalidInput:
         raise cut from None
 
@@ -72,13 +99,13 @@ def _from_text(text: IO[str], start: str, name: str, notes: Notes) -> Detected:
         raise UnknownFormat(f"{name} is empty.")
     if not _OPENS_AS_JSON.match(start):
         if not pasted.opens_with_label(start) and (header := find_header(start, is_record)):
-            return _identified(csv_records(text, header, name, notes), name)
+            return _identify(csv_records(text, header, name, notes), name)
         if pasted.has_label(start):
             lines = Format(pasted.NAME, is_record, lambda _, notes: pasted.read(text, name, notes))
             return Detected(lines, iter(()))
         if start.lstrip()[:1] not in ("[", ""):
             raise _unknown_text(start, name)
-    return _identified(json_records(text, name, is_record), name)
+    return _identify(json_records(text, name, is_record), name)
 
 
 def _unknown_text(start: str, name: str) -> UnknownFormat:
@@ -97,5 +124,42 @@ def _unknown_text(start: str, name: str) -> UnknownFormat:
     )
 
 
-def _identified(records: Iterator[Placed], name: str) -> Detected:
-    return Detected(*registry.identify(records, name))
+def _identify(records: Iterator[Record], name: str) -> Detected:
+    """Pick the format from the first few records, without using them up."""
+    start = []
+    try:
+        for record in islice(records, _MOST_LOOKED_AT):
+            if not full.FORMAT.recognises(record.value):  # Ours keeps messages of any shape.
+                unsupported.check_record(record.value, record.place)
+            start.append(record)
+            if _settles_format(record.value):
+                break
+    except CutLastLine as error:
+        # Whether it is a fault depends on the format.
+        records = _raise_when_read(error)
+    for each in FORMATS:
+        if any(each.recognises(value) for _, value in start):
+            return Detected(each, chain(start, records))
+    if not start:
+        raise UnknownFormat(f"{name} holds an empty list or table, and so no conversation.")
+    place, value = start[0]
+    if not isinstance(value, dict):
+        raise UnknownFormat(f"{place} holds {describe_type(value)}, not a conversation.")
+    raise UnknownFormat(
+        f'{place} has no "messages" list (its keys: {excerpt(", ".join(value), 80) or "none"}), '
+        "and is in no other format that can be read."
+    )
+
+
+def _raise_when_read(error: Exception) -> Iterator[Record]:
+    yield from ()
+    raise error
+
+
+def _settles_format(value: Any) -> bool:
+    """Tell whether a record is enough to pick the format by.
+
+    A plain message fits several dialects, and a call log has an "input" in other rows too.
+    """
+    is_vague = isinstance(value, dict) and ("input" in value or bodies.dialect_of(value))
+    return not is_vague and is_record(value)

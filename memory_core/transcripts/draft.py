@@ -1,17 +1,17 @@
-"""A conversation while a reader builds it, in OpenAI's shape."""
+"""Build a conversation in OpenAI's shape from the messages and pieces of another dialect."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_DEPTH, Json, to_bytes, to_json
 from memory_core.messages import checked_message, excerpt
+from memory_core.transcripts.base import Transcript
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import Content, content_of, function_call, text_part
-from memory_core.transcripts.transcript import Transcript
 
 _MEDIA_SET_ASIDE = (
     'images and files in tool results and replies, which are kept under "attachments" but not '
@@ -21,8 +21,11 @@ _REASONING_ALONE = {"role", "content", "reasoning_details"}
 
 
 class Draft:
-    """Other formats give a reply in pieces: reasoning, text, calls. They gather in one message,
-    until `end_reply` or a message of another role. A result pairs with the nearest call before it.
+    """A conversation under construction. `transcript` validates and returns it.
+
+    Other formats give a reply in pieces: reasoning, text and tool calls. They gather in one message
+    until `end_reply`, or a message of another role. A tool result is paired with the nearest call
+    before it, and missing ids are generated.
     """
 
     def __init__(self, notes: Notes) -> None:
@@ -33,14 +36,14 @@ class Draft:
         self._origins: list[tuple[str, int | None]] = []
         self._reply: Json | None = None
         self._unanswered: list[Json] = []
-        self._made_ids = Counter[str]()
+        self._generated_ids = Counter[str]()
 
-    def at(self, place: str, micros: int | None = None) -> None:
-        """Where and when the messages that follow were written."""
+    def set_origin(self, place: str, micros: int | None = None) -> None:
+        """Set where and when the messages that follow were written."""
         self._place, self._micros = place, micros
 
-    def keep(self, message: Json) -> None:
-        """Adds a message that has OpenAI's shape already."""
+    def add_message(self, message: Json) -> None:
+        """Add a message that has OpenAI's shape already."""
         reply = self._reply or {}
         only_reasons = reply.keys() == _REASONING_ALONE and not reply["content"]
         if only_reasons and message.get("role") == "assistant":
@@ -52,34 +55,34 @@ class Draft:
         self._messages.append(message)
         self._origins.append((self._place, self._micros))
 
-    def keep_pairing(self, message: Json) -> None:
-        """Like `keep`, but make up the ids that calls and results lack, as Ollama's do."""
+    def add_message_with_ids(self, message: Json) -> None:
+        """Like `add_message`, but generate the ids that calls and results lack, as Ollama's do."""
         calls, waiting = message.get("tool_calls"), self._unanswered
         if message.get("role") == "tool" and not message.get("tool_call_id") and waiting:
             tool = message.get("tool_name") or message.get("name")
             call = next((each for each in waiting if each["function"]["name"] == tool), waiting[0])
             waiting.remove(call)
-            self.keep(message | {"tool_call_id": call["id"]})
+            self.add_message(message | {"tool_call_id": call["id"]})
         elif calls and all(map(_lacks_id, calls)):
-            calls = [call | {"id": self._made_id(call["function"])} for call in calls]
-            self.keep(message | {"tool_calls": calls})
+            calls = [call | {"id": self._generate_id(call["function"])} for call in calls]
+            self.add_message(message | {"tool_calls": calls})
             self._unanswered = calls.copy()
         else:
-            self.keep(message)
+            self.add_message(message)
 
-    def say(self, role: str, content: Content, **fields: Any) -> None:
-        """Adds a whole message, or the next piece of a reply. Empty fields are not written."""
+    def add_content(self, role: str, content: Content, **fields: Any) -> None:
+        """Add a whole message, or the next piece of a reply. Empty fields are not written."""
         if role != "assistant":
             message = {"role": role, "content": content, **_filled(fields)}
             self._finish_content(message)
-            self.keep(message)
+            self.add_message(message)
             return
         reply = self._open_reply()
         if content:
             reply["content"] += [text_part(content)] if isinstance(content, str) else content
         reply.update(_filled(fields))
 
-    def reason(self, kind: str, signer: str | None = None, **fields: Any) -> None:
+    def add_reasoning(self, kind: str, signer: str | None = None, **fields: Any) -> None:
         """Add reasoning in OpenRouter's shape; `kind` is one of its text, summary and encrypted.
 
         `signer` is OpenRouter's `format`: the provider that a signature or encrypted data is for.
@@ -90,33 +93,35 @@ class Draft:
                 detail["format"] = signer
             self._open_reply().setdefault("reasoning_details", []).append(detail)
 
-    def call(self, name: Any, arguments: Any, call_id: Any = None, **fields: Any) -> None:
+    def add_call(self, name: Any, arguments: Any, call_id: Any = None, **fields: Any) -> None:
         call = function_call(name, arguments, str(call_id or "")) | _filled(fields)
-        call["id"] = call["id"] or self._made_id(call["function"])
+        call["id"] = call["id"] or self._generate_id(call["function"])
         self._open_reply().setdefault("tool_calls", []).append(call)
         self._unanswered.append(call)
 
-    def result(self, content: Content, call_id: Any = None, tool: Any = None, **more: Any) -> None:
-        """Without an id, it answers the first waiting call of that tool."""
+    def add_result(
+        self, content: Content, call_id: Any = None, tool: Any = None, **more: Any
+    ) -> None:
+        """Add a tool result. Without an id, it answers the first unanswered call of that tool."""
         waiting = self._unanswered
         call = next((each for each in waiting if each["id"] == call_id), None)
         if call is None:
-            free = [each for each in waiting if not call_id or each["id"] in self._made_ids]
+            free = [each for each in waiting if not call_id or each["id"] in self._generated_ids]
             named = [each for each in free if each["function"]["name"] == tool]
             call = next(iter(named or free), None)
         if call:
             waiting.remove(call)
-        answers = call["id"] if call else str(call_id or self._made_id(content))
-        self.say("tool", content, tool_call_id=answers, name=tool, **more)
+        answers = call["id"] if call else str(call_id or self._generate_id(content))
+        self.add_content("tool", content, tool_call_id=answers, name=tool, **more)
 
-    def waiting(self) -> int:
-        """How many calls of the last reply have no result yet."""
+    def unanswered_calls(self) -> int:
+        """Count the calls of the last reply that have no result yet."""
         return len(self._unanswered)
 
-    def settle_calls(self) -> None:
-        """For tools that surely ran, so that a missing result is not taken for a defect."""
+    def close_unanswered_calls(self) -> None:
+        """Add empty results for tools that surely ran, lest a missing one be taken for a defect."""
         while self._unanswered:
-            self.result("", self._unanswered[0]["id"])
+            self.add_result("", self._unanswered[0]["id"])
             self.notes.left_out("tool results that the file lacks, which are kept as empty ones")
 
     def end_reply(self) -> None:
@@ -126,13 +131,13 @@ class Draft:
                 reply["content"] = None
             self._reply = None
 
-    def end_spoken_reply(self) -> None:
-        """Ends a reply that has its text, but not one that has only begun to reason or call."""
+    def end_reply_with_text(self) -> None:
+        """End a reply that has its text, but not one that has only begun to reason or call."""
         if self._reply and self._reply["content"] and not self._unanswered:
             self.end_reply()
 
     def resume_reply(self) -> None:
-        """Lets calls join the assistant's text before them, which came as a whole message."""
+        """Reopen the last assistant message, so that calls can join its text."""
         last = self._messages[-1] if self._messages else {}
         is_text = isinstance(last.get("content"), str) and "tool_calls" not in last
         if last.get("role") == "assistant" and is_text:
@@ -166,23 +171,32 @@ class Draft:
 
     def _open_reply(self) -> Json:
         if self._reply is None:
-            self.keep({"role": "assistant", "content": []})
+            self.add_message({"role": "assistant", "content": []})
             self._reply = self._messages[-1]
         return self._reply
 
-    def _made_id(self, value: Any) -> str:
-        """From the content, so that a call keeps its id in every window that holds it."""
+    def _generate_id(self, value: Any) -> str:
+        """Derive an id from the content, so that a call keeps it in every window that holds it."""
         made = "call_" + hashlib.sha256(to_bytes(to_json(value))).hexdigest()[:12]
-        self._made_ids[made] += 1
-        if self._made_ids[made] > 1:
-            made += f"_{self._made_ids[made]}"
-            self._made_ids[made] += 1
+        self._generated_ids[made] += 1
+        if self._generated_ids[made] > 1:
+            made += f"_{self._generated_ids[made]}"
+            self._generated_ids[made] += 1
         return made
+
+
+class Dialect(NamedTuple):
+    """A provider's or framework's way to write one message. `bodies` lists them."""
+
+    name: str
+    recognises: Callable[[Json], bool]
+    add: Callable[[Json, str, Draft], None]
+    """Adds the message at a place to a draft, in which it may become several or a piece of one."""
 
 
 @contextmanager
 def shaped_as(place: str, what: str) -> Iterator[None]:
-    """Lets a reader assume its format's shape, and refuses a record that has another."""
+    """Let a reader assume its format's shape, turning any mismatch into `InvalidInput`."""
     try:
         yield
     except InvalidInput:

@@ -1,19 +1,148 @@
-"""Opening a path, an upload or bytes for reading."""
+"""Open a path, an upload or bytes, and iterate over the transcripts in the file or ZIP archive."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from pathlib import Path
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice, pairwise
+from pathlib import Path, PurePath
 from typing import IO
+from zipfile import ZipInfo
 
 from memory_core.errors import InvalidInput
-from memory_core.transcripts.containers import limits
-from memory_core.transcripts.reading import Reading
-from memory_core.transcripts.transcript import Transcript
+from memory_core.messages import KINDS, excerpt, readable_data
+from memory_core.transcripts import call_logs
+from memory_core.transcripts.base import CutLastLine, Format, Record, Transcript, UnknownFormat
+from memory_core.transcripts.containers import archive, limits
+from memory_core.transcripts.detection import Detected, detect
+from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.unsupported import UnsupportedFormat, check_opening
+
+_OPENING_BYTES = 2048
+_EMPTY = "conversations without messages"
+_OTHER_FILES = "other files in the ZIP"
+
+
+_ROTATED = re.compile(r"(.+\.[A-Za-z]+)(?:\.(\d{1,3})|[.-](\d{4}[\d_T-]*))")
+
+
+# In a large data set, a few conversations go on from where another ends by chance.
+_SHARE_OF_ROWS = 0.2
+
+
+class Reading:
+    """Iterates a file's transcripts, each time from the start, holding few of them at once.
+
+    An iteration gives at least one, each with a title and messages, or raises `InvalidInput`.
+    A fault is raised when it is reached, which may be after some transcripts.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        opener: Callable[[], AbstractContextManager[IO[bytes]]],
+        path: Path | None = None,
+    ) -> None:
+        self.name = name
+        self.format = ""
+        """The format's name, such as "ChatGPT export". Known from the first transcript on."""
+        self.progress = 0.0
+        """The share of the bytes that have been read, from 0 to 1."""
+        self.notes = Notes()
+        """Fresh for each iteration, and whole when it ends."""
+        self._opener = opener
+        self._path = path
+
+    def __iter__(self) -> Iterator[Transcript]:
+        self.notes, self.progress = Notes(), 0.0
+        return self._transcripts(self.notes)
+
+    def _transcripts(self, notes: Notes) -> Iterator[Transcript]:
+        with self._opener() as file:
+            file.seek(0)
+            check_opening(opening := file.read(_OPENING_BYTES), self.name)
+            is_archive = opening.startswith(archive.SIGNATURES)
+            found = self._from_archive(file, notes) if is_archive else self._from_file(file, notes)
+            yield from self._titled(warn_of_copies(_not_empty(found, notes), notes), notes)
+        self.progress = 1.0
+
+    def _from_file(self, file: IO[bytes], notes: Notes) -> Iterator[Transcript]:
+        on_read = partial(self._advance, 0, file.seek(0, 2))
+        found, records = detect(file, self.name, notes, on_read, self._path)
+        self.format = found.name
+        yield from found.read(
+            _whole_lines(records, notes) if found in call_logs.FORMATS else records, notes
+        )
+
+    def _from_archive(self, file: IO[bytes], notes: Notes) -> Iterator[Transcript]:
+        with archive.open_archive(file, self.name) as zip_file:
+            members, others = archive.members_to_read(zip_file, self.name)
+            notes.left_out(_OTHER_FILES, others)
+            done, size = 0, sum(member.file_size for member in members)
+            formats: dict[str, None] = {}
+            logs: dict[Format, list[ZipInfo]] = {}
+
+            def detected(inner: IO[bytes], member: ZipInfo, notes: Notes, done: int) -> Detected:
+                name = f"{self.name}, {excerpt(member.filename, 200)}"
+                return detect(inner, name, notes, partial(self._advance, done, size), None)
+
+            def pooled(files: list[ZipInfo], done: int) -> Iterator[Record]:
+                for member in _oldest_first(files):
+                    # Opened anew, to hold one at a time. Its notes were taken the first time.
+                    with zip_file.open(member) as inner:
+                        yield from _whole_lines(
+                            detected(inner, member, Notes(), done).records, notes
+                        )
+                    done += member.file_size
+
+            for member in members:
+                with zip_file.open(member) as inner:
+                    try:
+                        found, records = detected(inner, member, notes, done)
+                    except UnknownFormat as error:
+                        if len(members) == 1:
+                            raise
+                        notes.left_out(_unread_files(error))
+                        if archive.is_exported(member):
+                            notes.warn(str(error))
+                    else:
+                        formats[found.name] = None
+                        self.format = ", ".join(formats)
+                        if found in call_logs.FORMATS:
+                            # A session may go on in the next file.
+                            logs.setdefault(found, []).append(member)
+                            continue
+                        yield from found.read(records, notes)
+                done += member.file_size
+            for found, files in logs.items():
+                yield from found.read(pooled(files, done), notes)
+                done += sum(member.file_size for member in files)
+
+    def _advance(self, done: int, size: int, position: int) -> None:
+        self.progress = max(self.progress, min(1.0, (done + position) / max(size, 1)))
+
+    def _titled(self, transcripts: Iterator[Transcript], notes: Notes) -> Iterator[Transcript]:
+        stem = excerpt(PurePath(self.name).stem, 200) or "Untitled"
+        first = list(islice(transcripts, 2))
+        if not first:
+            # That the only conversation was empty says nothing more.
+            why = [each for each in notes.sentences() if each != f"Left out: {_EMPTY} (1)."]
+            raise InvalidInput(" ".join([f"{self.name} has no messages.", *why[:1]]))
+        for number, transcript in enumerate(chain(first, transcripts), 1):
+            title = f"{stem} #{number}" if len(first) > 1 else stem
+            if transcript.title:
+                yield transcript
+            else:
+                yield replace(transcript, title=title, source_id=transcript.source_id or "")
 
 
 def open_file(path: Path) -> Reading:
-    """Refuses a path that cannot be read at once. The file is open only during an iteration."""
+    """Open a file for reading, raising `InvalidInput` at once if it cannot be read.
+
+    The file itself is open only during an iteration.
+    """
     with opened(path) as file:
         if not path.is_file():  # A pipe has no size to check, and comes only once.
             return open_stream(io.BytesIO(file.read(limits.MAX_FILE_BYTES + 1)), str(path))
@@ -22,7 +151,7 @@ def open_file(path: Path) -> Reading:
 
 
 def open_stream(file: IO[bytes], name: str) -> Reading:
-    """`file` must be seekable. It is read from its start, and never closed."""
+    """Open a seekable stream for reading. It is read from its start, and never closed."""
     limits.check_size(file.seek(0, io.SEEK_END), name)
     return Reading(name, lambda: nullcontext(file))
 
@@ -37,7 +166,7 @@ def read_bytes(data: bytes, name: str) -> list[Transcript]:
 
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
-    """Any failure to open or to read it is an `InvalidInput`."""
+    """Open a path in binary mode, turning any failure to open or read it into `InvalidInput`."""
     try:
         with _open(path) as file:
             yield file
@@ -47,6 +176,43 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
 
 
+def warn_of_copies(transcripts: Iterable[Transcript], notes: Notes) -> Iterator[Transcript]:
+    """Pass transcripts through, then warn if many are successive prompts of one conversation."""
+    endings: set[int] = set()
+    last: list[int] = []
+    rows = copies = 0
+    for transcript in transcripts:
+        if transcript.calls is None and transcript.log is None:
+            hashes = _pair_hashes(transcript)
+            rows += 1
+            # The second is for a file that has its newest row first.
+            copies += not endings.isdisjoint(hashes[:-1]) or bool(set(hashes[-1:]) & set(last[:-1]))
+            endings.update(hashes[-1:])
+            last = hashes
+        yield transcript
+    if copies and copies >= rows * _SHARE_OF_ROWS:
+        notes.warn(
+            f"{copies:,} of the {rows:,} conversations repeat another and go on from its "
+            "end, so the same messages count many times. If each row is a model call, give it as "
+            '{"session_id": …, "request": …, "response": …} to have the history rebuilt; '
+            "otherwise keep only the last row of each conversation."
+        )
+
+
+def _unread_files(error: UnknownFormat) -> str:
+    if isinstance(error, UnsupportedFormat):
+        return f"files with {error.what}, a format that is not read"
+    return _OTHER_FILES
+
+
+def _not_empty(transcripts: Iterator[Transcript], notes: Notes) -> Iterator[Transcript]:
+    for transcript in transcripts:
+        if transcript.messages or transcript.log:
+            yield transcript
+        else:
+            notes.left_out(_EMPTY)
+
+
 def _open(path: Path) -> IO[bytes]:
     if path.is_dir():
         raise InvalidInput(f"{path} is a folder, not a file.")
@@ -54,3 +220,31 @@ def _open(path: Path) -> IO[bytes]:
         return path.open("rb")
     except ValueError:
         raise InvalidInput(f"{str(path)!r} has a character that no file's name can have.") from None
+
+
+def _whole_lines(records: Iterator[Record], notes: Notes) -> Iterator[Record]:
+    """Drop a cut last line, which a call log has if it was copied while being written."""
+    try:
+        yield from records
+    except CutLastLine:
+        notes.left_out("last lines that are cut short")
+
+
+def _oldest_first(files: list[ZipInfo]) -> list[ZipInfo]:
+    """Order rotated logs: calls.jsonl.2, calls.jsonl.1, calls.jsonl. Calls may lack times."""
+    logs: dict[str, list[tuple[tuple[int, str], ZipInfo]]] = {}
+    for file in files:
+        found = _ROTATED.fullmatch(file.filename)
+        age = (-int(found[2] or 0), found[3] or "") if found else (1, "")
+        logs.setdefault(found[1] if found else file.filename, []).append((age, file))
+    return [file for log in logs.values() for _, file in sorted(log, key=lambda each: each[0])]
+
+
+def _pair_hashes(transcript: Transcript) -> list[int]:
+    """Hash each message with the one before it, since such pairs survive a sliding window."""
+    texts = [
+        (message["role"], readable_data(message))
+        for message in transcript.messages
+        if KINDS[message["role"]] != "system"
+    ]
+    return [hash(pair) for pair in pairwise([None, *texts])]

@@ -1,6 +1,6 @@
-"""Our own full format: a conversation a line, with its steps, evictions and all else.
+"""Read and write the full format: a conversation a line, with its steps and evictions.
 
-This module keeps the envelope. What stands under "log" is the engine's, in `engine/portable`.
+This module handles the envelope. What stands under "log" is the engine's.
 """
 
 import hashlib
@@ -12,9 +12,8 @@ from typing import Any
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json, checked_copy, to_portable_json
 from memory_core.messages import EPOCH, checked_message, excerpt
-from memory_core.transcripts.format import Format, Placed
+from memory_core.transcripts.base import Format, Record, Transcript
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.transcript import Transcript
 
 VERSION = 2
 
@@ -44,7 +43,10 @@ def is_lone_profile(transcript: Transcript) -> bool:
 
 
 def checksum(line: Json) -> str:
-    """Of the values, so that spacing and encoding may change. The order of keys is in prompts."""
+    """Hash a line's values, so that its spacing and encoding may change.
+
+    Keys are not sorted, since their order shows in prompts.
+    """
     content = {key: value for key, value in line.items() if key != "sha256"}
     return hashlib.sha256(json.dumps(content, separators=(",", ":")).encode()).hexdigest()
 
@@ -53,7 +55,7 @@ def _recognises(value: Any) -> bool:
     return isinstance(value, dict) and value.get("format") == _MARK
 
 
-def _read(records: Iterable[Placed], _: Notes) -> Iterator[Transcript]:
+def _read(records: Iterable[Record], _: Notes) -> Iterator[Transcript]:
     for place, line in records:
         _check_envelope(place, line)
         try:

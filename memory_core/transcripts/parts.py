@@ -1,4 +1,4 @@
-"""The parts of a message's content, in OpenAI's shape."""
+"""Make and convert the parts of a message's content, in OpenAI's shape."""
 
 import json
 from typing import Any
@@ -47,7 +47,7 @@ def leave_out_part(part: Any, notes: Notes) -> None:
 
 
 def content_of(content: Content) -> Content:
-    """Plain text where the parts are nothing else, joined as `Message.text` joins them."""
+    """Join parts that are all text as `Message.text` does. Return any other content as it is."""
     if isinstance(content, list) and all(part.get("type") == "text" for part in content):
         return "\n".join(part["text"] for part in content if part["text"])
     return content
@@ -59,15 +59,15 @@ def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def words_of(value: Any, place: str) -> str:
-    """Give what a speaker said. Unlike a tool's data, a list or an object is not taken as text."""
+def message_text(value: Any, place: str) -> str:
+    """Return a message's text. Unlike a tool's data, a list or an object is refused."""
     if isinstance(value, dict | list):
         raise InvalidInput(f"{place} has {describe_type(value)} where the message's text belongs.")
     return as_text(value)
 
 
-def parsed(value: Any) -> Any:
-    """The value of JSON that stands in a string, as in a table's cell. Anything else unchanged."""
+def parse_if_json(value: Any) -> Any:
+    """Parse a string that holds JSON, as a table's cell may. Return anything else as it is."""
     if isinstance(value, str):
         try:
             return json.loads(value)

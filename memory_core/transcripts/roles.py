@@ -1,4 +1,4 @@
-"""What people and data sets call the roles."""
+"""Map the names that people and data sets give the roles to OpenAI's."""
 
 import unicodedata
 from typing import Any

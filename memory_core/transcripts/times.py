@@ -1,4 +1,4 @@
-"""Times as logs and spreadsheets write them."""
+"""Parse times as logs and spreadsheets write them."""
 
 import re
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ _HOURS_AHEAD |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -
 
 
 def micros(value: Any, place: str = "A time", day_first: bool | None = None) -> int | None:
-    """Microseconds since 1970, or None if the value is no time. A time without a zone is UTC.
+    """Parse a time into microseconds since 1970; None if it is no time. No zone means UTC.
 
     A number is in seconds, milliseconds, microseconds or nanoseconds, by its size. A date such as
     01/02/2024 raises `InvalidInput` unless `day_first` settles it.
@@ -42,22 +42,22 @@ def micros(value: Any, place: str = "A time", day_first: bool | None = None) -> 
     try:
         moment: datetime | None = datetime.fromisoformat(text)
     except ValueError:
-        moment = _spelled(text, place, day_first)
+        moment = _parse_written_date(text, place, day_first)
     if moment is None or not 1970 <= moment.year < 9000:
         return None
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // _MICROSECOND
 
 
 def spreadsheet_micros(value: Any) -> int | None:
-    """For a date that lost its format in a spreadsheet: days since 1900, to the second."""
+    """Parse a spreadsheet's serial date, in days since 1900, to the second."""
     text = str(value).strip().replace(",", ".")
     if re.fullmatch(r"[4-6]\d{4}(?:\.\d+)?", text):
         return round((float(text) - _DAYS_TO_1970) * 86_400) * 1_000_000
     return None
 
 
-def order_of_dates(values: Iterable[Any]) -> bool | None:
-    """`day_first` for dates of one file: True if one is like 13/02/2024, False for 02/13/2024."""
+def is_day_first(values: Iterable[Any]) -> bool | None:
+    """Tell a file's date order: True for 13/02/2024, False for 02/13/2024, None if none shows."""
     for value in values:
         found = _DAY_AND_MONTH.search(value[:100]) if isinstance(value, str) else None
         if found and (int(found[1]) > 12 or int(found[3]) > 12):
@@ -73,9 +73,9 @@ def _from_epoch(number: Decimal) -> int | None:
     return round(number.scaleb(6 - 3 * unit))
 
 
-def _spelled(text: str, place: str, day_first: bool | None) -> datetime | None:
+def _parse_written_date(text: str, place: str, day_first: bool | None) -> datetime | None:
     found = _DAY_AND_MONTH.search(text)
-    unsettled = day_first is None and order_of_dates([text]) is None
+    unsettled = day_first is None and is_day_first([text]) is None
     if found and unsettled and found[2] != "." and int(found[1]) != int(found[3]):
         raise InvalidInput(
             f'{place} has the date "{excerpt(text, 40)}", which is ambiguous: the day or the '

@@ -1,14 +1,12 @@
-"""Formats that can be told but not read. They are refused by name, before a reader of a format
-that looks like them can misread them.
-"""
+"""Refuse by name the formats that have no reader, before a similar format's misreads them."""
 
 import re
 from typing import Any
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
-from memory_core.transcripts.format import UnknownFormat
-from memory_core.transcripts.parts import parsed
+from memory_core.transcripts.base import UnknownFormat
+from memory_core.transcripts.parts import parse_if_json
 
 _CLAUDE_MANIFEST = "the list of links that Claude.ai sends for an export"
 _OPENAI_FIELDS = {"role", "content", "name", "tool_calls", "tool_call_id"}
@@ -116,7 +114,7 @@ def _format_of_message(message: Json) -> str | None:
 
 
 def _holds_calls(text: str) -> bool:
-    match parsed(text):
+    match parse_if_json(text):
         case [{"type": "function", "id": _, "function": {"name": _, "arguments": _}}, *_]:
             return True
     return False

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from memory_core import InvalidInput
 from memory_core.transcripts import open_file, open_stream, read_file
-from memory_core.transcripts.containers import json_scanner, limits
+from memory_core.transcripts.containers import json_records, limits
 from tests.talk import assistant, user
 from tests.transcripts.reading import (
     CHAT,
@@ -92,21 +92,21 @@ def test_values_are_whole_wherever_the_stretch_in_view_ends(values, ahead, inden
     bodies = [{"messages": chat} for chat in chats]
     texts = [json.dumps(each, indent=indent) for each in (chats, {"n": 1, "data": bodies, "z": []})]
     texts += ["\n".join(map(json.dumps, lines)) for lines in (chats, bodies)]
-    with patch.object(json_scanner, "AHEAD", ahead):
+    with patch.object(json_records, "AHEAD", ahead):
         for text in texts:
             assert [each.messages for each in read(text)] == chats
 
 
 @pytest.mark.parametrize("ahead", [40, 10**6])
 def test_a_fault_has_its_line_and_column_however_far_in(ahead, monkeypatch):
-    monkeypatch.setattr(json_scanner, "AHEAD", ahead)
+    monkeypatch.setattr(json_records, "AHEAD", ahead)
     content = "[" + f"{LINE},\n" * 9 + f"{LINE} {LINE}]"
     assert f"line 10, column {len(LINE) + 2}: the JSON is not valid" in refusal(content)
 
 
 @pytest.mark.parametrize("shape", ["list", "lines", "wrapper", "zip"])
 def test_a_large_file_is_never_held_whole(shape, monkeypatch):
-    monkeypatch.setattr(json_scanner, "AHEAD", 50_000)
+    monkeypatch.setattr(json_records, "AHEAD", 50_000)
     bodies = [{"messages": [user(f"{number:020000}")]} for number in range(1000)]
     shapes = {
         "list": lambda: bodies,

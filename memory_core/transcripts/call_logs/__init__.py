@@ -1,15 +1,43 @@
-"""Logs with a row for each model call, from which histories are rebuilt.
+"""Rebuild conversations from logs that have a row for each model call.
 
-A reader turns rows into `Call`s. A `Recording` takes them one at a time and sorts them into
-threads; each thread aligns a prompt with its history, and is told as a `Transcript`.
+Such a log has no history, only prompts, each of which repeats a part of the one before. The
+history, and what the application did to it, are inferred in these stages:
+
+1. Read. `formats` turns the rows of a log into `Call`s, and puts them in order. The proxy makes
+   its calls with `read_call`.
+2. Group. A `Recording` gives each call to the `Thread` whose conversation it continues.
+3. Align. The thread matches the prompt with its history so far (`rebuild.alignment`), appends
+   what is new, and undoes calls that were retried.
+4. Classify. `rebuild.side_calls` sets aside calls that only wrote a title or a summary.
+5. Convert. `rebuild.to_transcript` separates the application's additions from the system message
+   and the user's words, and gives each prompt as references to the history.
+
+Stages 2 to 5 are incremental, so that a call through the proxy costs the same however many came
+before it.
 """
 
-from memory_core.transcripts.call_logs import langfuse, otel, plain
-from memory_core.transcripts.call_logs.call import Pool
-from memory_core.transcripts.call_logs.copies import warn_of_copies
-from memory_core.transcripts.call_logs.log import read_call
-from memory_core.transcripts.call_logs.recording import Recording
+from memory_core.transcripts.call_logs.call import Call, Pool
+from memory_core.transcripts.call_logs.formats import langfuse, otel, plain
+from memory_core.transcripts.call_logs.formats.collector import read_call
+from memory_core.transcripts.call_logs.formats.responses import ENDINGS, stream_events
+from memory_core.transcripts.call_logs.rebuild.heuristics import added_to
+from memory_core.transcripts.call_logs.rebuild.recording import Recording
+from memory_core.transcripts.call_logs.rebuild.side_calls import Sorted
+from memory_core.transcripts.call_logs.rebuild.thread import Thread
+from memory_core.transcripts.call_logs.rebuild.to_transcript import Telling
 
 FORMATS = (langfuse.FORMAT, otel.FORMAT, plain.FORMAT)
 
-__all__ = ["FORMATS", "Pool", "Recording", "read_call", "warn_of_copies"]
+__all__ = [
+    "ENDINGS",
+    "FORMATS",
+    "Call",
+    "Pool",
+    "Recording",
+    "Sorted",
+    "Telling",
+    "Thread",
+    "added_to",
+    "read_call",
+    "stream_events",
+]

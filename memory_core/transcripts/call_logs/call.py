@@ -1,4 +1,4 @@
-"""One model call as a log tells it, with each distinct message held once."""
+"""A logged model call, and the pool that holds each distinct message of a log only once."""
 
 import json
 from collections.abc import Iterable
@@ -8,8 +8,8 @@ from memory_core.json_data import Json, to_json
 from memory_core.messages import KINDS, calls_of, text_of
 
 
-class Said:
-    """A message. A pool gives equal ones the same object."""
+class LoggedMessage:
+    """A message of a log, with what is needed to compare it. Equal ones share an object."""
 
     __slots__ = ("data", "ids", "key", "kind", "text")
 
@@ -17,26 +17,31 @@ class Said:
         self.data = data
         self.kind = KINDS[data["role"]]
         self.text = text_of(data).strip()
-        self.ids = _ids(data)
-        """Of the tool calls that it makes or answers."""
+        self.ids = _tool_call_ids(data)
+        """The ids of the tool calls that it makes or answers."""
         content = data.get("content")
         parts = content if isinstance(content, list) else ()
         attached = tuple(part["type"] for part in parts if "text" not in part)
-        calls = tuple((name, _respelled(arguments)) for name, arguments in calls_of(data))
+        calls = tuple((name, _canonical_json(arguments)) for name, arguments in calls_of(data))
         self.key = hash((self.kind, self.text, attached, calls))
-        """Shared by the forms that one message takes on its way through an application. It leaves
-        out the ids of calls, which some formats lack and their readers make up."""
+        """A hash that is the same for each form that a message takes in an application.
+
+        It leaves out the ids of tool calls, which some formats lack and their readers make up.
+        """
 
 
 class Call(NamedTuple):
+    """One request to a model and its reply. Times are in microseconds since 1970."""
+
     session: str | None
     began: int | None
     ended: int | None
-    prompt: tuple[Said, ...]
-    reply: Said | None
+    prompt: tuple[LoggedMessage, ...]
+    reply: LoggedMessage | None
     """None if the log lacks it. The next prompt may show it."""
     tools: list[Json] | None
     report: Json
+    """The model, token counts and finish reason, as in `LoggedCall.report`."""
     id: str | None = None
     follows: str | None = None
     """The `id` of a call whose messages the provider kept, and put before this prompt."""
@@ -45,39 +50,42 @@ class Call(NamedTuple):
 
 
 class Pool:
-    """A log repeats each message in every later prompt."""
+    """Interns messages and tool definitions, which a log repeats in every later prompt.
+
+    Equal values come back as one object, so they take memory once and can be compared with `is`.
+    """
 
     def __init__(self) -> None:
-        self._messages: dict[tuple[str, str, tuple[str, ...]], list[Said]] = {}
+        self._messages: dict[tuple[str, str, tuple[str, ...]], list[LoggedMessage]] = {}
         self._tools: dict[str, list[Json]] = {}
 
-    def message(self, data: Json) -> Said:
-        """`data` is already checked."""
-        forms = self._messages.setdefault((data["role"], text_of(data), _ids(data)), [])
+    def message(self, data: Json) -> LoggedMessage:
+        """Return the shared object for a message that is already validated."""
+        forms = self._messages.setdefault((data["role"], text_of(data), _tool_call_ids(data)), [])
         for form in forms:
             if form.data == data:
                 return form
-        forms.append(Said(data))
+        forms.append(LoggedMessage(data))
         return forms[-1]
 
-    def prompt(self, messages: Iterable[Json]) -> tuple[Said, ...]:
+    def prompt(self, messages: Iterable[Json]) -> tuple[LoggedMessage, ...]:
         return tuple(map(self.message, messages))
 
     def tools(self, tools: list[Json] | None) -> list[Json] | None:
         return self._tools.setdefault(to_json(tools), tools) if tools else None
 
 
-def leading_systems(prompt: tuple[Said, ...]) -> int:
-    return next((at for at, said in enumerate(prompt) if said.kind != "system"), len(prompt))
+def count_leading_systems(prompt: tuple[LoggedMessage, ...]) -> int:
+    return next((at for at, message in enumerate(prompt) if message.kind != "system"), len(prompt))
 
 
-def _ids(data: Json) -> tuple[str, ...]:
+def _tool_call_ids(data: Json) -> tuple[str, ...]:
     ids: list[Any] = [call.get("id") for call in data.get("tool_calls") or ()]
     return tuple(filter(None, ids or [data.get("tool_call_id")]))
 
 
-def _respelled(arguments: str) -> str:
-    """Frameworks parse a call's arguments, and write them again with other spaces."""
+def _canonical_json(arguments: str) -> str:
+    """Normalise a call's arguments, which frameworks parse and write again with other spaces."""
     try:
         return json.dumps(json.loads(arguments or "{}"), sort_keys=True)
     except (ValueError, RecursionError):

@@ -1,1 +1,1 @@
-"""From a file's bytes to its records, whatever format they are in."""
+"""Turn a file's bytes into records, whichever conversation format the records are in."""

@@ -1,4 +1,4 @@
-"""The files of a ZIP archive, read where they lie."""
+"""List and check the members of a ZIP archive, which are read without unpacking it to disk."""
 
 import re
 import zlib
@@ -19,7 +19,7 @@ _ENCRYPTED = 0x1
 
 @contextmanager
 def open_archive(file: IO[bytes], name: str) -> Iterator[ZipFile]:
-    """Damage shows only while a member is read, so that belongs inside the block."""
+    """Open a ZIP archive. Read its members inside the block, since damage shows only then."""
     try:
         with ZipFile(file) as archive:
             yield archive
@@ -30,8 +30,10 @@ def open_archive(file: IO[bytes], name: str) -> Iterator[ZipFile]:
 
 
 def members_to_read(archive: ZipFile, name: str) -> tuple[list[ZipInfo], int]:
-    """In order, with the number of the others. Of an export, only its conversations: the rest
-    repeats them or is private, as the address and telephone number in user.json are.
+    """Return the members to read, in order, and the number of the others.
+
+    Of a chat site's export, only the conversations are read. The rest repeats them or is private,
+    as the address and telephone number in user.json are.
     """
     members = users_files(archive)
     if "[Content_Types].xml" in archive.namelist() or "content.xml" in archive.namelist():

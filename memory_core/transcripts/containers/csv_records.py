@@ -1,4 +1,4 @@
-"""The rows of a CSV file, under a header that is found by what the formats recognise."""
+"""Read the rows of a CSV file, finding its header and delimiter by what the formats recognise."""
 
 import csv
 import io
@@ -7,8 +7,8 @@ from itertools import islice
 from typing import IO, NamedTuple
 
 from memory_core.errors import InvalidInput
+from memory_core.transcripts.base import Record, Row
 from memory_core.transcripts.containers import limits
-from memory_core.transcripts.format import Placed, Row
 from memory_core.transcripts.notes import Notes
 
 _DELIMITERS = ",;\t|"
@@ -25,6 +25,7 @@ class Header(NamedTuple):
 
 
 def find_header(start: str, is_record: Callable[[Row], bool]) -> Header | None:
+    """Find the first line and delimiter under which the next row is some format's record."""
     # The limit is the process's, and at 128 KB less than a message may be.
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_TEXT))
     lines = start.split("\n", _MOST_LINES_ABOVE)
@@ -42,7 +43,7 @@ def find_header(start: str, is_record: Callable[[Row], bool]) -> Header | None:
     return None
 
 
-def csv_records(text: IO[str], header: Header, name: str, notes: Notes) -> Iterator[Placed]:
+def csv_records(text: IO[str], header: Header, name: str, notes: Notes) -> Iterator[Record]:
     if len(columns := _columns(header.names)) > _MOST_COLUMNS:
         raise InvalidInput(f"{name} has over {_MOST_COLUMNS:,} columns; remove those not needed.")
     above = [line.strip(f'{_DELIMITERS} "\n') for line in islice(text, header.lines_above)]
@@ -69,11 +70,11 @@ def csv_records(text: IO[str], header: Header, name: str, notes: Notes) -> Itera
             )
         # The header comes again where files were joined, and a fence ends a table from a chat.
         if any(stripped) and stripped not in (header.names, ["```"]):
-            yield Placed(place, _row(columns, cells))
+            yield Record(place, _row(columns, cells))
 
 
 def _columns(names: list[str]) -> dict[str, int]:
-    """Where each name first stands."""
+    """Map each name to the first column that has it."""
     columns: dict[str, int] = {}
     for index, name in enumerate(names):
         if name:

@@ -1,4 +1,4 @@
-"""How much is read before a refusal."""
+"""The size limits for a file and for one text in it."""
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_BYTES

@@ -1,4 +1,4 @@
-"""The rows of a SQLite database's tables. The file is never written to."""
+"""Read the rows of a SQLite database. The file is never written to."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -9,8 +9,8 @@ from typing import IO, Any
 from memory_core.errors import InvalidInput
 from memory_core.json_data import from_bytes
 from memory_core.messages import excerpt
+from memory_core.transcripts.base import Record, Row, UnknownFormat
 from memory_core.transcripts.containers import limits
-from memory_core.transcripts.format import Placed, Row, UnknownFormat
 from memory_core.transcripts.notes import Notes
 
 SIGNATURE = b"SQLite format 3\0"
@@ -26,8 +26,8 @@ _COLUMNS = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden != 2"
 
 def sqlite_records(
     file: IO[bytes], path: Path | None, name: str, is_record: Callable[[Row], bool], notes: Notes
-) -> Iterator[Placed]:
-    """Of the first table whose rows are records."""
+) -> Iterator[Record]:
+    """Yield the rows of the first table that some format recognises."""
     try:
         with closing(_connect(file, path)) as database:
             database.text_factory = from_bytes
@@ -40,7 +40,7 @@ def sqlite_records(
                         # A column's default is stored once, and may fill any number of rows.
                         size += sum(len(cell) for cell in row.values() if isinstance(cell, str))
                         limits.check_size(size, name, " once its rows are read")
-                        yield Placed(f"{name}, row {number}", row)
+                        yield Record(f"{name}, row {number}", row)
                     return
     except (sqlite3.Error, UnicodeDecodeError) as error:
         raise InvalidInput(f"{name} is a SQLite database that cannot be read: {error}.") from None

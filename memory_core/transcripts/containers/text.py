@@ -1,4 +1,4 @@
-"""A file's bytes as text."""
+"""Decode a file's bytes as text, in the encoding that chardet detects."""
 
 import codecs
 import io
@@ -11,7 +11,7 @@ from typing import IO, Any
 import chardet
 
 from memory_core.errors import InvalidInput
-from memory_core.transcripts.format import UnknownFormat
+from memory_core.transcripts.base import UnknownFormat
 from memory_core.transcripts.notes import Notes
 
 _CHUNK = 1024 * 1024
@@ -22,16 +22,18 @@ _UNMARKED = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 class CutCharacter(InvalidInput):
     """The file ends inside a character, and is sound before it."""
 
-    encoding: str
-    size: int
-    """The bytes before that character."""
+    def __init__(self, message: str, encoding: str, size: int) -> None:
+        super().__init__(message)
+        self.encoding = encoding
+        self.size = size
+        """The number of bytes before that character."""
 
 
 def open_text(
     file: IO[bytes], encoding: str, on_read: Callable[[int], None], size: int = sys.maxsize
 ) -> IO[str]:
-    """From the start, with every line ending as "\\n". Closing it leaves `file` open."""
-    view = _View(file, on_read, size)
+    """Open a file as text from its start, with universal newlines. `file` is never closed."""
+    view = _ProgressReader(file, on_read, size)
     return io.TextIOWrapper(io.BufferedReader(view), encoding, "surrogatepass")
 
 
@@ -92,13 +94,12 @@ def _check_decoding(file: IO[bytes], encoding: str, name: str, refusal: type[Inv
             f"{name}, line {line}: the text is damaged or in an unknown encoding; save it as UTF-8."
         ) from None
     if unfinished := decoder.getstate()[0]:
-        cut = CutCharacter(f"{name}, line {line}: the file is cut short.")
-        cut.encoding, cut.size = encoding, file.tell() - len(unfinished)
-        raise cut
+        size = file.tell() - len(unfinished)
+        raise CutCharacter(f"{name}, line {line}: the file is cut short.", encoding, size)
 
 
-class _View(io.RawIOBase):
-    """Has a position of its own, and reports it."""
+class _ProgressReader(io.RawIOBase):
+    """Reads up to `size` bytes of a file from a position of its own, and reports its progress."""
 
     def __init__(self, file: IO[bytes], on_read: Callable[[int], None], size: int) -> None:
         self._size = size

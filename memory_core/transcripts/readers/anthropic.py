@@ -3,8 +3,7 @@
 from typing import Any
 
 from memory_core.json_data import Json
-from memory_core.transcripts.draft import Draft
-from memory_core.transcripts.format import Dialect
+from memory_core.transcripts.draft import Dialect, Draft
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import (
     Content,
@@ -22,21 +21,23 @@ _OWN_BLOCKS = ("tool_use", "tool_result", "thinking", "search_result", "compacti
 
 
 def add_block(block: Json, draft: Draft) -> None:
-    """One block of a reply. A tool that the provider ran has its result inside the reply."""
+    """Add one block of a reply. A tool that the provider ran has its result inside the reply."""
     kind = block["type"]
     if kind == "thinking" and isinstance(parts := block.get("thinking"), list):  # Mistral's.
-        draft.reason("text", text="".join(part.get("text", "") for part in parts))
+        draft.add_reasoning("text", text="".join(part.get("text", "") for part in parts))
     elif kind == "thinking":
-        draft.reason("text", SIGNER, text=block.get("thinking"), signature=block.get("signature"))
+        draft.add_reasoning(
+            "text", SIGNER, text=block.get("thinking"), signature=block.get("signature")
+        )
     elif kind == "redacted_thinking":
-        draft.reason("encrypted", SIGNER, data=block.get("data"))
+        draft.add_reasoning("encrypted", SIGNER, data=block.get("data"))
     elif kind.endswith("tool_use"):
-        draft.call(block["name"], block.get("input"), block.get("id"))
+        draft.add_call(block["name"], block.get("input"), block.get("id"))
     elif kind.endswith("tool_result"):
         output = _output(block.get("content"), draft.notes)
-        draft.result(output, block.get("tool_use_id"), is_error=block.get("is_error"))
+        draft.add_result(output, block.get("tool_use_id"), is_error=block.get("is_error"))
     else:
-        draft.say("assistant", parts_of([block], draft.notes))
+        draft.add_content("assistant", parts_of([block], draft.notes))
 
 
 def parts_of(blocks: list[Any], notes: Notes) -> list[Json]:
@@ -103,15 +104,17 @@ def _recognises(message: Json) -> bool:
 def _add(message: Json, place: str, draft: Draft) -> None:
     role = role_named(message["role"], place)
     draft.end_reply()
-    said = []
+    own_parts = []
     for block in message["content"]:
         if role == "assistant" or block["type"] == "tool_result":
             add_block(block, draft)
         else:
-            said += parts_of([block], draft.notes)
+            own_parts += parts_of([block], draft.notes)
     # After the results, which must follow their call directly.
-    if said:
-        draft.say(role, said, name=message.get("name"), tool_call_id=message.get("tool_call_id"))
+    if own_parts:
+        draft.add_content(
+            role, own_parts, name=message.get("name"), tool_call_id=message.get("tool_call_id")
+        )
     draft.end_reply()
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from memory_core.json_data import Json
 from memory_core.messages import text_of
+from memory_core.transcripts.base import Transcript
 from memory_core.transcripts.draft import Draft
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.parts import content_of, image_part, parsed, text_part
-from memory_core.transcripts.readers.branches import branch, export_format
+from memory_core.transcripts.parts import content_of, image_part, parse_if_json, text_part
+from memory_core.transcripts.readers.chat_exports import branch_to, export_format
 from memory_core.transcripts.roles import role_named
 from memory_core.transcripts.times import micros
-from memory_core.transcripts.transcript import Transcript
 
 # The site draws a link, a name or a widget in place of these: a kind and its arguments, set off
 # by private-use characters.
@@ -22,16 +22,16 @@ _TEXT_FIELDS = ("text", "result", "summary", "content")
 def _convert(conversation: Json, place: str, notes: Notes) -> Transcript:
     nodes = {key: node for key, node in conversation["mapping"].items() if node}
     leaf = conversation.get("current_node")
-    path = branch(leaf if leaf in nodes else _newest_leaf(nodes), nodes, "parent", place)
+    path = branch_to(leaf if leaf in nodes else _newest_leaf(nodes), nodes, "parent", place)
     messages = [node["message"] for node in path if node.get("message")]
     written = sum(bool(node.get("message")) for node in nodes.values())
     notes.left_out("messages on abandoned branches", written - len(messages))
     draft = Draft(notes)
     for number, message in enumerate(_with_results_joined(messages), 1):
         where = f"{place}, message {number}"
-        draft.at(where, micros(message.get("create_time"), where))
+        draft.set_origin(where, micros(message.get("create_time"), where))
         _add(message, role_named(message["author"]["role"], where), draft)
-    draft.settle_calls()
+    draft.close_unanswered_calls()
     id = conversation.get("conversation_id") or conversation.get("id")
     return draft.transcript(conversation.get("title"), ids=[id])
 
@@ -45,7 +45,7 @@ def _newest_leaf(nodes: Json) -> str | None:
 
 
 def _with_results_joined(messages: list[Json]) -> list[Json]:
-    """A tool may answer in several nodes, such as one a page that it read."""
+    """Join a tool's answer that is spread over several nodes, such as one for each page read."""
     joined: list[Json] = []
     for message in messages:
         if joined and _tool(message) and _tool(message) == _tool(joined[-1]):
@@ -64,33 +64,35 @@ def _tool(message: Json) -> str | None:
 def _add(message: Json, role: str, draft: Draft) -> None:
     content = message.get("content") or {}
     kind = str(content.get("content_type"))
-    said = content_of([_part(piece, draft.notes) for piece in _pieces(message)])
+    body = content_of([_part(piece, draft.notes) for piece in _pieces(message)])
     metadata = message.get("metadata") or {}
     is_hidden = metadata.get("is_visually_hidden_from_conversation") or kind == "reasoning_recap"
     if role == "assistant" and message.get("recipient") not in (None, "all"):
-        draft.settle_calls()
-        text = text_of({"content": said})
-        draft.call(
-            message["recipient"], text if isinstance(parsed(text), dict) else {"input": text}
+        draft.close_unanswered_calls()
+        text = text_of({"content": body})
+        draft.add_call(
+            message["recipient"], text if isinstance(parse_if_json(text), dict) else {"input": text}
         )
-    elif role == "tool" and (draft.waiting() or (said and not is_hidden)):
-        if not draft.waiting():  # The export omits some calls, such as those that drew an image.
-            draft.call(_tool(message), {})
-        draft.result(said, tool=_tool(message))
+    elif role == "tool" and (draft.unanswered_calls() or (body and not is_hidden)):
+        if (
+            not draft.unanswered_calls()
+        ):  # The export omits some calls, such as those that drew an image.
+            draft.add_call(_tool(message), {})
+        draft.add_result(body, tool=_tool(message))
     elif kind == "thoughts":
-        draft.settle_calls()
-        draft.end_spoken_reply()
+        draft.close_unanswered_calls()
+        draft.end_reply_with_text()
         for thought in content.get("thoughts") or ():
             lines = thought.get("summary"), thought.get("content")
-            draft.reason("summary", summary="\n".join(filter(None, lines)))
+            draft.add_reasoning("summary", summary="\n".join(filter(None, lines)))
     elif kind.endswith("editable_context"):
         draft.notes.left_out("hidden custom instructions and memories")
-    elif is_hidden or not said:
+    elif is_hidden or not body:
         draft.notes.left_out("hidden or empty messages")
     else:
-        draft.settle_calls()
-        draft.end_spoken_reply()
-        draft.say(role, said, name=message["author"].get("name"))
+        draft.close_unanswered_calls()
+        draft.end_reply_with_text()
+        draft.add_content(role, body, name=message["author"].get("name"))
         draft.notes.left_out("attachments", _unseen_attachments(metadata))
 
 
@@ -114,7 +116,7 @@ def _shown(kind: str, arguments: str, notes: Notes) -> str:
     """Give the words that the site shows for a marker, which for most kinds are none."""
     first, _, second = arguments.partition("\ue202")
     if kind.endswith("entity"):
-        match parsed(first):
+        match parse_if_json(first):
             case [_, str(name), *_]:
                 return name
             case str(name) if not name.startswith(("[", "{")):
@@ -127,7 +129,7 @@ def _shown(kind: str, arguments: str, notes: Notes) -> str:
 
 
 def _unseen_attachments(metadata: Json) -> int:
-    """An image is also among the parts, but of a document the export has only the name."""
+    """Count the documents, of which the export has only the names. Images are among the parts."""
     kinds = (str(each.get("mime_type")) for each in metadata.get("attachments") or ())
     return sum(not kind.startswith("image") for kind in kinds)
 

@@ -1,14 +1,14 @@
 """Claude.ai's data export."""
 
 from memory_core.json_data import Json
+from memory_core.transcripts.base import Transcript
 from memory_core.transcripts.draft import Draft
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import text_part
 from memory_core.transcripts.readers import anthropic
-from memory_core.transcripts.readers.branches import branch, export_format
+from memory_core.transcripts.readers.chat_exports import branch_to, export_format
 from memory_core.transcripts.roles import role_named
 from memory_core.transcripts.times import micros
-from memory_core.transcripts.transcript import Transcript
 
 _PARENT = "parent_message_uuid"
 
@@ -21,20 +21,22 @@ def _convert(conversation: Json, place: str, notes: Notes) -> Transcript:
     draft = Draft(notes)
     for number, message in enumerate(messages, 1):
         where = f"{place}, message {number}"
-        draft.at(where, micros(message.get("created_at"), where))
+        draft.set_origin(where, micros(message.get("created_at"), where))
         role, blocks = role_named(message["sender"], where), _blocks(message, notes)
         if role == "assistant":
             for block in blocks or [text_part("")]:
                 anthropic.add_block(block, draft)
-            draft.settle_calls()
+            draft.close_unanswered_calls()
             draft.end_reply()
         else:
-            draft.say(role, [*_attached(message, notes), *anthropic.parts_of(blocks, notes)])
+            draft.add_content(
+                role, [*_attached(message, notes), *anthropic.parts_of(blocks, notes)]
+            )
     return draft.transcript(conversation.get("name"), ids=[conversation.get("uuid")])
 
 
 def _current_branch(conversation: Json, place: str) -> list[Json]:
-    """Older exports name no parents, and list one branch."""
+    """Return the branch that was last on the screen. Older exports list only that one."""
     messages: list[Json] = conversation["chat_messages"]
     nodes = {message.get("uuid"): message for message in messages}
     if None in nodes or not all(message.get(_PARENT) for message in messages[1:]):
@@ -44,11 +46,11 @@ def _current_branch(conversation: Json, place: str) -> list[Json]:
         parents = {message.get(_PARENT) for message in messages}
         leaves = [key for key in reversed(nodes) if key not in parents] or list(nodes)
         leaf = max(leaves, key=lambda key: micros(nodes[key].get("created_at")) or 0, default=None)
-    return branch(leaf, nodes, _PARENT, place)
+    return branch_to(leaf, nodes, _PARENT, place)
 
 
 def _blocks(message: Json, notes: Notes) -> list[Json]:
-    """`text` repeats the blocks, so it serves only where they say nothing."""
+    """Return a message's blocks, or else its `text`, which otherwise only repeats them."""
     blocks = []
     for block in message.get("content") or ():
         if block["type"] in ("token_budget", "flag"):
@@ -61,7 +63,7 @@ def _blocks(message: Json, notes: Notes) -> list[Json]:
 
 
 def _attached(message: Json, notes: Notes) -> list[Json]:
-    """The model was sent a document's text ahead of the message. Images are only named."""
+    """Return the documents' texts, which the model was sent first. Images are only named."""
     read = [each for each in message.get("attachments") or () if each.get("extracted_content")]
     named = [*(message.get("attachments") or ()), *(message.get("files") or ())]
     unread = {each.get("file_name") for each in named} - {each.get("file_name") for each in read}

@@ -3,8 +3,7 @@
 from typing import Any
 
 from memory_core.json_data import Json
-from memory_core.transcripts.draft import Draft
-from memory_core.transcripts.format import Dialect
+from memory_core.transcripts.draft import Dialect, Draft
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import as_text, leave_out_part, media_part, text_part
 from memory_core.transcripts.roles import role_named
@@ -36,35 +35,35 @@ def _add(message: Json, place: str, draft: Draft) -> None:
     role = role_named(message.get("role") or "user", place)
     parts = message["parts"]
     draft.end_reply()
-    said = []
+    own_parts = []
     for part in map(_fields, _listed(parts)):
         signature = part.pop("thoughtsignature", None)
         # Where Gemini's own OpenAI endpoint has it.
         extra = signature and {"google": {"thought_signature": signature}}
         if call := part.get("functioncall"):
-            draft.call(call["name"], call.get("args"), call.get("id"), extra_content=extra)
+            draft.add_call(call["name"], call.get("args"), call.get("id"), extra_content=extra)
         elif result := part.get("functionresponse"):
             output = [text_part(as_text(result.get("response")))]
             for attached in result.get("parts") or ():
                 output += _parts(_fields(attached), draft.notes)
-            draft.result(output, result.get("id"), result.get("name"))
+            draft.add_result(output, result.get("id"), result.get("name"))
         elif code := part.get("executablecode"):
-            draft.call("code_execution", code, extra_content=extra)
+            draft.add_call("code_execution", code, extra_content=extra)
         elif outcome := part.get("codeexecutionresult"):
-            draft.result(as_text(outcome), tool="code_execution")
+            draft.add_result(as_text(outcome), tool="code_execution")
         elif part.get("thought"):
-            draft.reason("text", SIGNER, text=part.get("text"), signature=signature)
+            draft.add_reasoning("text", SIGNER, text=part.get("text"), signature=signature)
         elif role == "assistant":
-            draft.say(role, _parts(part, draft.notes), extra_content=extra)
+            draft.add_content(role, _parts(part, draft.notes), extra_content=extra)
         else:
-            said += _parts(part, draft.notes)
-    if said or not parts:
-        draft.say("user" if role == "tool" else role, said)
+            own_parts += _parts(part, draft.notes)
+    if own_parts or not parts:
+        draft.add_content("user" if role == "tool" else role, own_parts)
     draft.end_reply()
 
 
 def _fields(value: Any) -> Json:
-    """Under one spelling, and without the nulls that the SDK writes for all other kinds."""
+    """Normalise an object's keys, and drop the nulls that the SDK writes for unused fields."""
     if isinstance(value, str):
         return {"text": value}
     return {key.replace("_", "").lower(): item for key, item in value.items() if item is not None}

@@ -3,8 +3,7 @@
 from typing import Any
 
 from memory_core.json_data import Json
-from memory_core.transcripts.draft import Draft
-from memory_core.transcripts.format import Dialect
+from memory_core.transcripts.draft import Dialect, Draft
 from memory_core.transcripts.parts import media_part
 from memory_core.transcripts.readers import anthropic, gemini, responses
 from memory_core.transcripts.roles import role_named
@@ -19,8 +18,7 @@ _SIGNERS = {
 }
 
 
-def _opened(message: Json) -> tuple[str, Any]:
-    """The message's kind and its fields."""
+def _kind_and_fields(message: Json) -> tuple[str, Any]:
     match message:
         case {"lc": _, "id": [*_, str(kind)], "kwargs": fields}:
             pass
@@ -34,12 +32,12 @@ def _opened(message: Json) -> tuple[str, Any]:
 
 
 def _recognises(message: Json) -> bool:
-    kind, fields = _opened(message)
+    kind, fields = _kind_and_fields(message)
     return kind in _KINDS and isinstance(fields, dict)
 
 
 def _add(message: Json, place: str, draft: Draft) -> None:
-    kind, fields = _opened(message)
+    kind, fields = _kind_and_fields(message)
     if kind == "remove":
         draft.notes.left_out("LangChain's markers of removed messages")
         return
@@ -55,13 +53,13 @@ def _add(message: Json, place: str, draft: Draft) -> None:
         )
         failed = fields.get("status") == "error"
         output = anthropic.result_parts(list(map(_standard, blocks)), draft.notes)
-        draft.result(output, fields.get("tool_call_id"), fields.get("name"), is_error=failed)
+        draft.add_result(output, fields.get("tool_call_id"), fields.get("name"), is_error=failed)
     else:
         # LangChain has no class for a developer message, and marks a system message instead.
         if (fields.get("additional_kwargs") or {}).get("__openai_role__") == "developer":
             role = "developer"
         parts = anthropic.parts_of(list(map(_standard, blocks)), draft.notes)
-        draft.say(role, parts, name=fields.get("name"))
+        draft.add_content(role, parts, name=fields.get("name"))
     draft.end_reply()
 
 
@@ -69,18 +67,18 @@ def _add_reply(fields: Json, blocks: list[Any], draft: Draft) -> None:
     extra = fields.get("additional_kwargs") or {}
     calls = _calls(fields, extra)
     signer = _SIGNERS.get(str((fields.get("response_metadata") or {}).get("model_provider")))
-    draft.say("assistant", "", name=fields.get("name"), refusal=extra.get("refusal"))
-    draft.reason("text", text=extra.get("reasoning_content"))
+    draft.add_content("assistant", "", name=fields.get("name"), refusal=extra.get("refusal"))
+    draft.add_reasoning("text", text=extra.get("reasoning_content"))
     for block in blocks:
         kind = block.get("type") if isinstance(block, dict) else None
         if kind == "reasoning":
             signature = (block.get("extras") or {}).get("signature")
-            draft.reason("text", signer, text=block.get("reasoning"), signature=signature)
-            draft.reason("encrypted", responses.SIGNER, data=block.get("encrypted_content"))
+            draft.add_reasoning("text", signer, text=block.get("reasoning"), signature=signature)
+            draft.add_reasoning("encrypted", responses.SIGNER, data=block.get("encrypted_content"))
             for part in block.get("summary") or ():
-                draft.reason("summary", summary=part["text"])
+                draft.add_reasoning("summary", summary=part["text"])
         elif kind == "thinking" and signer:
-            draft.reason(
+            draft.add_reasoning(
                 "text", signer, text=block.get("thinking"), signature=block.get("signature")
             )
         elif kind in _CALL_BLOCKS and calls:
@@ -88,11 +86,11 @@ def _add_reply(fields: Json, blocks: list[Any], draft: Draft) -> None:
         elif kind in ("thinking", "redacted_thinking", "tool_use"):
             anthropic.add_block(block, draft)
         elif kind == "tool_call":
-            draft.call(block["name"], block.get("args"), block.get("id"))
+            draft.add_call(block["name"], block.get("args"), block.get("id"))
         else:
-            draft.say("assistant", anthropic.parts_of([_standard(block)], draft.notes))
+            draft.add_content("assistant", anthropic.parts_of([_standard(block)], draft.notes))
     for call in calls:
-        draft.call(call["name"], call.get("args", call.get("arguments")), call.get("id"))
+        draft.add_call(call["name"], call.get("args", call.get("arguments")), call.get("id"))
 
 
 def _calls(fields: Json, extra: Json) -> list[Json]:

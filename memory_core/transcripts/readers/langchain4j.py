@@ -1,8 +1,7 @@
 """What LangChain4j's `ChatMessageSerializer` writes, from 0.24 on."""
 
 from memory_core.json_data import Json
-from memory_core.transcripts.draft import Draft
-from memory_core.transcripts.format import Dialect
+from memory_core.transcripts.draft import Dialect, Draft
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import Content, leave_out_part, media_part, text_part
 
@@ -26,16 +25,16 @@ def _add(message: Json, _: str, draft: Draft) -> None:
         draft.notes.left_out("LangChain4j's CUSTOM messages, which have no role")
     elif kind == "TOOL_EXECUTION_RESULT":
         call_id, tool, failed = message.get("id"), message.get("toolName"), message.get("isError")
-        draft.result(content, call_id, tool, is_error=failed, attributes=attributes)
+        draft.add_result(content, call_id, tool, is_error=failed, attributes=attributes)
     elif kind == "AI":
-        draft.say("assistant", content, attributes=attributes)
-        draft.reason("text", text=message.get("thinking"))
+        draft.add_content("assistant", content, attributes=attributes)
+        draft.add_reasoning("text", text=message.get("thinking"))
         for call in message.get("toolExecutionRequests") or [message.get("toolExecutionRequest")]:
             if call:
-                draft.call(call["name"], call.get("arguments"), call.get("id"))
+                draft.add_call(call["name"], call.get("arguments"), call.get("id"))
         draft.end_reply()
     else:
-        draft.say(kind.lower(), content, name=message.get("name"), attributes=attributes)
+        draft.add_content(kind.lower(), content, name=message.get("name"), attributes=attributes)
 
 
 def _parts(message: Json, notes: Notes) -> list[Json]:

@@ -5,8 +5,7 @@ from typing import Any
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import excerpt
-from memory_core.transcripts.draft import Draft
-from memory_core.transcripts.format import Dialect
+from memory_core.transcripts.draft import Dialect, Draft
 from memory_core.transcripts.notes import Notes
 
 _OTHER_NAMES = {"human": "user", "ai": "assistant", "model": "assistant"}
@@ -31,7 +30,7 @@ def _add(message: Json, place: str, draft: Draft) -> None:
     if ids and isinstance(ids, list) and not message.get("tool_call_id"):
         _add_swe_agent_result(message, draft)
     else:
-        draft.keep_pairing(message)
+        draft.add_message_with_ids(message)
 
 
 def _is_call(part: Any) -> bool:
@@ -51,9 +50,9 @@ def _add_swe_agent_result(message: Json, draft: Draft) -> None:
     """Add a result that lists the calls it answers. Its text goes to the first of them."""
     first, *others = message["tool_call_ids"]
     fields = {key: value for key, value in message.items() if key != "tool_call_ids"}
-    draft.keep(fields | {"tool_call_id": first})
+    draft.add_message(fields | {"tool_call_id": first})
     for id in others:
-        draft.keep({"role": "tool", "content": "", "tool_call_id": id})
+        draft.add_message({"role": "tool", "content": "", "tool_call_id": id})
 
 
 def _note_unknown_parts(content: Any, notes: Notes) -> None:

@@ -3,8 +3,7 @@
 from typing import Any
 
 from memory_core.json_data import Json
-from memory_core.transcripts.draft import Draft
-from memory_core.transcripts.format import Dialect
+from memory_core.transcripts.draft import Dialect, Draft
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import Content, as_text, leave_out_part, media_part, text_part
 from memory_core.transcripts.roles import role_named
@@ -26,24 +25,24 @@ def _recognises(message: Json) -> bool:
 def _add(message: Json, place: str, draft: Draft) -> None:
     role, name = role_named(message["role"], place), message.get("name")
     draft.end_reply()
-    said = []
+    own_parts = []
     for part in message["parts"]:
         if part["type"] == "tool_call_response":
             response = _response(part.get("response", part.get("result")), draft.notes)
-            draft.result(response, part.get("id"), None if part.get("id") else part.get("name"))
+            draft.add_result(response, part.get("id"), None if part.get("id") else part.get("name"))
         elif part["type"] == "tool_call":
-            draft.call(part["name"], part.get("arguments"), part.get("id"))
+            draft.add_call(part["name"], part.get("arguments"), part.get("id"))
         elif part["type"] == "reasoning":
-            draft.reason("text", text=part.get("content"))
+            draft.add_reasoning("text", text=part.get("content"))
         elif role == "assistant":
-            draft.say(role, _content(part, draft.notes), name=name)
+            draft.add_content(role, _content(part, draft.notes), name=name)
         else:
-            said += _content(part, draft.notes)
+            own_parts += _content(part, draft.notes)
     # After the results, which must follow their call directly.
-    if said and role == "tool":
-        draft.result(said, tool=name)
-    elif said:
-        draft.say(role, said, name=name)
+    if own_parts and role == "tool":
+        draft.add_result(own_parts, tool=name)
+    elif own_parts:
+        draft.add_content(role, own_parts, name=name)
     draft.end_reply()
 
 

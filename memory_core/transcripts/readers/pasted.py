@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import IO
 
 from memory_core.json_data import MAX_BYTES
+from memory_core.transcripts.base import Transcript
 from memory_core.transcripts.containers import limits
 from memory_core.transcripts.draft import Draft
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.roles import ROLES
-from memory_core.transcripts.times import micros, order_of_dates
-from memory_core.transcripts.transcript import Transcript
+from memory_core.transcripts.times import is_day_first, micros
 
 NAME = "Pasted text"
 
@@ -53,15 +53,17 @@ def read(source: IO[str], name: str, notes: Notes) -> Iterator[Transcript]:
     notes.left_out(
         "lines above the first speaker", sum(map(bool, map(str.strip, above.split("\n"))))
     )
-    day_first = order_of_dates(label["time"] for label in labels)
+    day_first = is_day_first(label["time"] for label in labels)
     draft = Draft(notes)
     ends = [*(label.start() for label in labels[1:]), len(text)]
     for number, (label, end) in enumerate(zip(labels, ends, strict=False), 1):
         place = f"{name}, message {number}"
         time = micros(label["time"], place, day_first)
         notes.left_out("times that are not a date", bool(label["time"]) and time is None)
-        draft.at(place, time)
-        draft.say(ROLES[_speaker(label)], text[label.end() : end].strip(), name=label["name"])
+        draft.set_origin(place, time)
+        draft.add_content(
+            ROLES[_speaker(label)], text[label.end() : end].strip(), name=label["name"]
+        )
         draft.end_reply()
     yield draft.transcript()
 
@@ -74,7 +76,7 @@ def _lines(source: IO[str], name: str) -> Iterator[str]:
 
 
 def _without_code(text: str) -> str:
-    """Of the same length. A fence that never closes hides nothing."""
+    """Blank out fenced code, keeping the text's length. A fence that never closes hides nothing."""
     pieces, done, opening = [], 0, None
     for fence in _FENCE.finditer(text):
         if opening is None or fence[1].strip():

@@ -5,16 +5,15 @@ from typing import Any
 
 from memory_core.json_data import Json
 from memory_core.messages import excerpt
-from memory_core.transcripts.draft import Draft
-from memory_core.transcripts.format import Dialect
+from memory_core.transcripts.draft import Dialect, Draft
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import (
     Content,
     as_text,
     image_part,
     leave_out_part,
+    message_text,
     text_part,
-    words_of,
 )
 from memory_core.transcripts.roles import role_named
 
@@ -45,7 +44,7 @@ def leave_out_item(item: Json, notes: Notes) -> None:
 
 
 def is_newest_first(items: list[Any]) -> bool | None:
-    """The API lists items so by default, and a listing does not say so. None if nothing shows."""
+    """Tell whether items are newest first, as the API lists them; None if nothing shows."""
     items = [item for item in items if not may_be_item(item) or _recognises(item)]
     are_listed = (isinstance(item, dict) and "id" in item and _recognises(item) for item in items)
     if not items or not all(are_listed):
@@ -84,35 +83,39 @@ def _add(item: Json, place: str, draft: Draft) -> None:
     kind = str(item.get("type"))
     is_message = "role" in item and kind != "additional_tools"
     if is_message or kind == "reasoning":
-        draft.end_spoken_reply()
+        draft.end_reply_with_text()
     elif kind.endswith("_call"):
         draft.resume_reply()
     if is_message:
         given = item["content"]
-        said = _parts(given, draft.notes) if isinstance(given, list) else words_of(given, place)
-        draft.say(role_named(item["role"], place), said)
+        body = _parts(given, draft.notes) if isinstance(given, list) else message_text(given, place)
+        draft.add_content(role_named(item["role"], place), body)
     elif kind == "reasoning":
         for part in item.get("summary") or ():
-            draft.reason("summary", summary=part["text"])
+            draft.add_reasoning("summary", summary=part["text"])
         for part in item.get("content") or ():
-            draft.reason("text", text=part["text"])
+            draft.add_reasoning("text", text=part["text"])
         if item.get("encrypted_content"):
-            draft.reason("encrypted", SIGNER, data=item["encrypted_content"], id=item.get("id"))
+            draft.add_reasoning(
+                "encrypted", SIGNER, data=item["encrypted_content"], id=item.get("id")
+            )
     elif kind == "function_call":
-        draft.call(item["name"], item.get("arguments"), item.get("call_id"))
+        draft.add_call(item["name"], item.get("arguments"), item.get("call_id"))
     elif kind == "custom_tool_call":
-        draft.call(item["name"], {"input": item.get("input")}, item.get("call_id"))
+        draft.add_call(item["name"], {"input": item.get("input")}, item.get("call_id"))
     elif kind in ("function_call_output", "custom_tool_call_output"):
-        draft.result(_output(item.get("output"), draft.notes), item.get("call_id"))
+        draft.add_result(_output(item.get("output"), draft.notes), item.get("call_id"))
     elif kind in _RUN_BY_CLIENT:
-        draft.call(kind.removesuffix("_call"), item.get(_RUN_BY_CLIENT[kind]), item.get("call_id"))
+        draft.add_call(
+            kind.removesuffix("_call"), item.get(_RUN_BY_CLIENT[kind]), item.get("call_id")
+        )
     elif kind.removesuffix("_output") in _RUN_BY_CLIENT:
         output = item.get("output")
         output = [output] if kind == "computer_call_output" else output
-        draft.result(_output(output, draft.notes), item.get("call_id") or item.get("id"))
+        draft.add_result(_output(output, draft.notes), item.get("call_id") or item.get("id"))
     elif kind == "mcp_call":
-        draft.call(item["name"], item.get("arguments"), item.get("id"))
-        draft.result(as_text(item.get("output") or item.get("error")), item.get("id"))
+        draft.add_call(item["name"], item.get("arguments"), item.get("id"))
+        draft.add_result(as_text(item.get("output") or item.get("error")), item.get("id"))
     else:
         leave_out_item(item, draft.notes)
 

@@ -2,9 +2,8 @@
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
-from memory_core.transcripts.draft import Draft
-from memory_core.transcripts.format import Dialect
-from memory_core.transcripts.parts import as_text, parsed, words_of
+from memory_core.transcripts.draft import Dialect, Draft
+from memory_core.transcripts.parts import as_text, message_text, parse_if_json
 from memory_core.transcripts.roles import role_named
 
 
@@ -15,25 +14,25 @@ def _add(turn: Json, place: str, draft: Draft) -> None:
         _add_results(turn, draft)
     else:
         draft.end_reply()
-        draft.say(role, words_of(turn["value"], place), name=turn.get("name"))
+        draft.add_content(role, message_text(turn["value"], place), name=turn.get("name"))
 
 
 def _add_calls(turn: Json, place: str, draft: Draft) -> None:
-    calls = parsed(turn["value"])
+    calls = parse_if_json(turn["value"])
     for call in calls if isinstance(calls, list) else [calls]:
         if not isinstance(call, dict) or "name" not in call:
             raise InvalidInput(f'{place} is a function call that is not JSON with a "name".')
-        draft.call(call["name"], call.get("arguments"))
+        draft.add_call(call["name"], call.get("arguments"))
 
 
 def _add_results(turn: Json, draft: Draft) -> None:
     """Calls made together share one observation, which may list a result for each."""
-    waiting = draft.waiting()
-    results = parsed(turn["value"]) if waiting > 1 else None
+    waiting = draft.unanswered_calls()
+    results = parse_if_json(turn["value"]) if waiting > 1 else None
     for result in (
         results if isinstance(results, list) and len(results) == waiting else [turn["value"]]
     ):
-        draft.result(as_text(result))
+        draft.add_result(as_text(result))
 
 
 def _recognises(turn: Json) -> bool:

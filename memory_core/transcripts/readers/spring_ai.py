@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from memory_core.transcripts.call_logs.fields import fields_of
-from memory_core.transcripts.format import Format, Placed
+from memory_core.transcripts.base import Format, Record, Transcript
+from memory_core.transcripts.fields import fields_of
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.readers import table
-from memory_core.transcripts.transcript import Transcript
 
 _COLUMNS = {"conversationid", "content", "type", "timestamp"}
 _COUNTER_STEPS = ({1_000}, {1_000_000})
@@ -24,7 +23,7 @@ def _recognises(value: Any) -> bool:
     )
 
 
-def _read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
+def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
     for title, entries in table.conversations(records, notes):
         if _has_counter_for_times(entries):
             notes.warn(
@@ -37,6 +36,7 @@ def _read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
 
 
 def _has_counter_for_times(entries: list[table.Entry]) -> bool:
+    """Tell whether the timestamps go up in equal steps, and so are only a counter."""
     times = [entry.micros or 0 for entry in entries if "order" not in entry.cells]
     return {later - earlier for earlier, later in pairwise(times)} in _COUNTER_STEPS
 

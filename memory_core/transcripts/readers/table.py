@@ -1,21 +1,20 @@
-"""A table with a row a message: its role and content, and whatever else it has a column for."""
+"""TODO"""
 
+import marshal
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from memory_core.json_data import Json
 from memory_core.messages import KINDS, excerpt
+from memory_core.transcripts.base import Format, Record, Row, Transcript
 from memory_core.transcripts.draft import Draft, shaped_as
-from memory_core.transcripts.format import Format, Placed, Row
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.parts import as_text, parsed, words_of
-from memory_core.transcripts.readers.grouping import grouped
+from memory_core.transcripts.parts import as_text, message_text, parse_if_json
 from memory_core.transcripts.roles import role_named
-from memory_core.transcripts.times import micros, order_of_dates, spreadsheet_micros
-from memory_core.transcripts.transcript import Transcript
+from memory_core.transcripts.times import is_day_first, micros, spreadsheet_micros
 
 # The best name first, in lower case and without spaces or signs.
 _HEADINGS = {
@@ -33,16 +32,18 @@ _HEADINGS = {
 
 
 class Entry(NamedTuple):
+    """One row of the table, with its role and time parsed."""
+
     place: str
     role: str
     cells: Json
-    """By the keys of `_HEADINGS`."""
+    """The row's cells, by the keys of `_HEADINGS`."""
     micros: int | None
 
 
 @lru_cache(maxsize=64)
 def columns(names: tuple[str, ...]) -> dict[str, str]:
-    """The table's own name for each column that it has."""
+    """Map each key of `_HEADINGS` that a table has a column for to that column's name."""
     unused = {re.sub(r"[\W_]", "", name).lower(): name for name in reversed(names)}
     found = {}
     for meaning, headings in _HEADINGS.items():
@@ -51,11 +52,11 @@ def columns(names: tuple[str, ...]) -> dict[str, str]:
     return found
 
 
-def conversations(records: Iterable[Placed], notes: Notes) -> Iterator[tuple[str, list[Entry]]]:
-    """Each one's id and its entries in order."""
+def conversations(records: Iterable[Record], notes: Notes) -> Iterator[tuple[str, list[Entry]]]:
+    """Yield each conversation's id and its entries in order."""
     day_first = None
 
-    def known_cells() -> Iterator[Placed]:
+    def known_cells() -> Iterator[Record]:
         nonlocal day_first
         names: tuple[str, ...] = ()
         for place, row in records:
@@ -66,10 +67,12 @@ def conversations(records: Iterable[Placed], notes: Notes) -> Iterator[tuple[str
             if date := cells.pop("date", None):
                 cells["time"] = _dated(cells.get("time"), date)
             if day_first is None:
-                day_first = order_of_dates([cells.get("time")])
-            yield Placed(place, cells)
+                day_first = is_day_first([cells.get("time")])
+            yield Record(place, cells)
 
-    for title, rows in grouped(known_cells(), lambda cells: _tidy(cells.get("conversation"))):
+    for title, rows in group_by_conversation(
+        known_cells(), lambda cells: _tidy(cells.get("conversation"))
+    ):
         entries = [_entry(place, cells, day_first, notes) for place, cells in rows]
         yield title, _ordered(entries, notes)
 
@@ -77,23 +80,41 @@ def conversations(records: Iterable[Placed], notes: Notes) -> Iterator[tuple[str
 def transcript(title: str, entries: list[Entry], notes: Notes) -> Transcript:
     draft = Draft(notes)
     for place, role, cells, time in entries:
-        draft.at(place, time)
+        draft.set_origin(place, time)
         content, name = cells.get("content"), _tidy(cells.get("name"))
         if role == "tool":
-            if not draft.waiting():
+            if not draft.unanswered_calls():
                 notes.warn("Some tool results have no call in the table, so no prompt holds them.")
-            draft.result(as_text(content), _tidy(cells.get("answers")), name)
+            draft.add_result(as_text(content), _tidy(cells.get("answers")), name)
             continue
-        draft.say(role, words_of(content, place), name=name)
+        draft.add_content(role, message_text(content, place), name=name)
         if role == "assistant":
-            draft.reason("text", text=cells.get("reasoning"))
+            draft.add_reasoning("text", text=cells.get("reasoning"))
             with shaped_as(place, "a row with OpenAI's tool calls"):
-                for call in parsed(_tidy(cells.get("calls"))) or ():
-                    draft.call(
+                for call in parse_if_json(_tidy(cells.get("calls"))) or ():
+                    draft.add_call(
                         call["function"]["name"], call["function"]["arguments"], call.get("id")
                     )
             draft.end_reply()
     return draft.transcript(title)
+
+
+def group_by_conversation(
+    records: Iterable[Record], conversation_of: Callable[[Any], Any]
+) -> Iterator[tuple[str, list[Record]]]:
+    """Yield each conversation's id and records, which may be mixed, in order of appearance.
+
+    A record without an id goes with the one before it, as under a spreadsheet's merged cell.
+    """
+    # No conversation is whole before the last row. Packed, the rows take a quarter of the memory.
+    groups: dict[str, list[bytes]] = {}
+    current = ""
+    for place, value in records:
+        given = conversation_of(value)
+        current = current if given in (None, "") else str(given)
+        groups.setdefault(current, []).append(marshal.dumps((place, value)))
+    for key in list(groups):
+        yield key, [Record(*marshal.loads(packed)) for packed in groups.pop(key)]
 
 
 def _tidy(cell: Any) -> str:
@@ -117,7 +138,7 @@ def _entry(place: str, cells: Json, day_first: bool | None, notes: Notes) -> Ent
 
 
 def _ordered(entries: list[Entry], notes: Notes) -> list[Entry]:
-    """By number, else by time, else as they stand. Rows that tie keep their order."""
+    """Sort entries by number, else by time, else not at all. Rows that tie keep their order."""
     try:
         keys = [float(_tidy(entry.cells.get("order")).replace(",", ".")) for entry in entries]
     except ValueError:
@@ -143,7 +164,7 @@ def _recognises(value: Any) -> bool:
     )
 
 
-def _read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
+def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
     return (transcript(*each, notes) for each in conversations(records, notes))
 
 

@@ -8,8 +8,8 @@ from urllib.parse import quote
 from memory_core import reasoning
 from memory_core.json_data import Json, to_bytes, to_portable_json
 from memory_core.messages import KINDS, calls_of, excerpt
+from memory_core.transcripts.base import Transcript
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.transcript import Transcript
 
 _DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
 _NOT_IN_A_URI = re.compile(r"%(?![0-9A-Fa-f]{2})|[^\w%#!$&'()*+,./:;=?@~-]", re.ASCII)

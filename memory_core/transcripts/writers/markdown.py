@@ -1,4 +1,4 @@
-"""Markdown for people. Whatever a conversation supplied stands in code, where nothing is markup."""
+"""Write Markdown for people. A conversation's own text stands in code, so it is never markup."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +17,7 @@ def markdown(
     messages: Iterable[Message],
     remarks: Mapping[int, Sequence[str]],
 ) -> str:
-    """`facts` are by their labels, which are ours. `remarks` are sentences, by seq."""
+    """Render a conversation. The keys of `facts` must be our own. `remarks` are by seq."""
     blocks = [f"# {_span(title)}", "\n".join(f"- {k}: {_span(v)}" for k, v in facts.items())]
     for message in messages:
         data = data_of(message)
@@ -37,7 +37,7 @@ def _shown(text: str) -> str:
 
 
 def _ticks(text: str, least: int) -> str:
-    """A run of backticks longer than any in the text, which therefore cannot close it."""
+    """Return a run of backticks longer than any in the text, which therefore cannot close it."""
     return "`" * max(least, max(map(len, re.findall("`+", text)), default=0) + 1)
 
 
@@ -48,11 +48,12 @@ def _fenced(text: str) -> str:
 
 def _span(text: str) -> str:
     line = _shown(" ".join(text.split()))
-    ticks, pad = _ticks(line, 1), " " * ("`" in line or not line)
+    ticks = _ticks(line, 1)
+    pad = " " if "`" in line or not line else ""
     return f"{ticks}{pad}{line}{pad}{ticks}"
 
 
 def _sentence(text: str) -> str:
-    """Ours are plain words. One with a plug-in's or a file's words in it may not be."""
+    """Leave a plain sentence as it is. Put any other in code: it may hold a plugin's words."""
     is_plain = re.fullmatch(r"[A-Z](?:[A-Za-z0-9 ,;()'-]|\.(?![A-Za-z])|: |(?<=\w)_(?=\w))*", text)
     return text if is_plain else _span(text)

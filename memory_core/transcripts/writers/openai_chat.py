@@ -1,7 +1,7 @@
 """OpenAI's JSON Lines, as for fine-tuning."""
 
 from memory_core.json_data import to_portable_json
-from memory_core.transcripts.transcript import Transcript
+from memory_core.transcripts.base import Transcript
 
 
 def openai_line(transcript: Transcript) -> str:

@@ -5,8 +5,8 @@ import json
 from memory_core.analysis.replay import recorded
 from memory_core.calls import Altered
 from memory_core.transcripts import Notes
+from memory_core.transcripts.base import Record
 from memory_core.transcripts.call_logs import FORMATS
-from memory_core.transcripts.format import Placed
 from tests.talk import assistant
 
 START = 1_750_000_000
@@ -27,7 +27,7 @@ def read(records):
     notes = Notes()
     format = next(each for each in FORMATS if each.recognises(records[0]))
     placed = (
-        Placed(f"log.jsonl, line {number}", json.loads(json.dumps(record)))
+        Record(f"log.jsonl, line {number}", json.loads(json.dumps(record)))
         for number, record in enumerate(records, 1)
     )
     return list(format.read(placed, notes)), " ".join(notes.sentences())

@@ -5,7 +5,8 @@ import pytest
 
 from memory_core.errors import InvalidInput
 from memory_core.transcripts import Notes, Transcript, read_bytes
-from memory_core.transcripts.call_logs import FORMATS, warn_of_copies
+from memory_core.transcripts.call_logs import FORMATS
+from memory_core.transcripts.files import warn_of_copies
 from tests.talk import TOOLS, assistant, call, result, system, user
 from tests.transcripts.call_logs.logs import START, only, past, read, row, shapes, texts, timed
 

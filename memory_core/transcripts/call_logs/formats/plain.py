@@ -1,4 +1,4 @@
-"""An application's own log: a row for each call, with its session, time, request and response."""
+"""Read an application's own log: a row a call, with its session, time, request and response."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -6,13 +6,25 @@ from typing import Any
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import excerpt
+from memory_core.transcripts.base import Format, Record, Transcript
 from memory_core.transcripts.bodies import dialect_of, dialects_in
-from memory_core.transcripts.call_logs.fields import fields_of, first, structured
-from memory_core.transcripts.call_logs.log import FAILED, NO_MESSAGES, Log, Origin, is_damaged_body
-from memory_core.transcripts.call_logs.usage import count, known, name, usage_in
-from memory_core.transcripts.format import Format, Placed
+from memory_core.transcripts.call_logs.formats.collector import (
+    FAILED,
+    NO_MESSAGES,
+    CallCollector,
+    Origin,
+    is_damaged_body,
+)
+from memory_core.transcripts.call_logs.formats.responses import usage_in
+from memory_core.transcripts.fields import (
+    as_count,
+    as_name,
+    decode_nested,
+    fields_of,
+    first_field,
+    without_none,
+)
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.transcript import Transcript
 
 _SESSIONS = ("sessionid", "conversationid", "threadid", "chatid", "memoryid", "session", "thread")
 _BEGAN = (
@@ -54,15 +66,15 @@ def _recognises(record: Any) -> bool:
 
 
 def _is_whole(row: Json, request: Any) -> bool:
-    """Whether it is rather a data set's conversation, with an output or a label beside it."""
+    """Tell whether a row is a data set's whole conversation, with an output or label beside it."""
     match request:
         case {"messages": [*_, {"role": "assistant"}]}:
             return True
     return "input" in row
 
 
-def _read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
-    log, place = Log(notes), ""
+def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
+    collector, place = CallCollector(notes), ""
     for place, record in records:
         row = fields_of(record)
         request = _request(row)
@@ -80,18 +92,22 @@ def _read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
         else:
             if _plain_text(row) is not None and not _is_responses_call(row):
                 notes.warn(_PLAIN_TEXT)
-            origin = Origin(place, _session(row, request), first(row, *_BEGAN), first(row, *_ENDED))
-            log.add(origin, request, _response(row, record), _report(row))
-    log.require_calls(place, "a row needs a request with messages, and a response")
-    return log.transcripts({})
+            origin = Origin(
+                place, _session(row, request), first_field(row, *_BEGAN), first_field(row, *_ENDED)
+            )
+            collector.add(origin, request, _response(row, record), _report(row))
+    collector.require_calls(place, "a row needs a request with messages, and a response")
+    return collector.transcripts({})
 
 
 def _request_key(row: Json) -> str | None:
-    return next((key for key in (*_REQUESTS[:3], *_LISTS, *_REQUESTS[3:]) if first(row, key)), None)
+    return next(
+        (key for key in (*_REQUESTS[:3], *_LISTS, *_REQUESTS[3:]) if first_field(row, key)), None
+    )
 
 
 def _plain_text(row: Json) -> str | None:
-    """The request, if it is a user's words. Those may look like JSON, as "[1, 2]" does."""
+    """Return the request if it is a user's bare words, which may look like JSON: "[1, 2]"."""
     key = _request_key(row)
     if key is None or not isinstance(given := row[key], str):
         return None
@@ -105,12 +121,12 @@ def _plain_text(row: Json) -> str | None:
 
 
 def _is_responses_call(row: Json) -> bool:
-    """Text is a whole request there, since the provider adds the earlier messages."""
+    """Tell a Responses API call, in which text is a whole request: the provider adds the past."""
     return "previousresponseid" in row or isinstance(row.get("output"), list)
 
 
 def _request(row: Json) -> Any:
-    """A body, whether it stands in a field of the row or is spread over the row."""
+    """Return the request body, whether it is in one field of the row or spread over several."""
     key = _request_key(row)
     request = _unwrapped(row[key]) if key else None
     if (text := _plain_text(row)) is not None:
@@ -119,41 +135,41 @@ def _request(row: Json) -> Any:
         return request
     if isinstance(request, dict):
         return request
-    body = {field: structured(row[field]) for field in _BODY if first(row, field)}
+    body = {field: decode_nested(row[field]) for field in _BODY if first_field(row, field)}
     body["systemInstruction"] = body.pop("systeminstruction", None)
-    body["system_prompt"] = first(row, "systemprompt", "systemmessage")
+    body["system_prompt"] = first_field(row, "systemprompt", "systemmessage")
     body["previous_response_id"] = row.get("previousresponseid")
     return body | {"input" if isinstance(request, str) else "messages": request}
 
 
 def _unwrapped(value: Any) -> Any:
-    """A gateway or a batch file puts the body beside the address and the headers."""
-    found = structured(value)
-    return structured(found["body"]) if isinstance(found, dict) and "body" in found else found
+    """Take the body out of a gateway's or batch file's envelope of address and headers."""
+    found = decode_nested(value)
+    return decode_nested(found["body"]) if isinstance(found, dict) and "body" in found else found
 
 
 def _response(row: Json, record: Any) -> Any:
     if "choices" in row or "candidates" in row:
-        return {key: structured(value) for key, value in structured(record).items()}
+        return {key: decode_nested(value) for key, value in decode_nested(record).items()}
     if isinstance(row.get("output"), list) and "id" in row:
         return {"id": row["id"], "output": row["output"]}
-    given = first(row, *_RESPONSES)
-    found = structured(given)
+    given = first_field(row, *_RESPONSES)
+    found = decode_nested(given)
     is_envelope = isinstance(found, dict) and any(key.startswith("status") for key in found)
     return _unwrapped(found) if is_envelope else given
 
 
 def _has_failed(row: Json) -> bool:
-    response = fields_of(first(row, *_RESPONSES))
+    response = fields_of(first_field(row, *_RESPONSES))
     envelope = response if "body" in response else {}
-    status = first(row | envelope, "statuscode", "httpstatus", "status")
-    if (count(status) or 0) >= 400 or str(status).lower() in ("error", "failed", "failure"):
+    status = first_field(row | envelope, "statuscode", "httpstatus", "status")
+    if (as_count(status) or 0) >= 400 or str(status).lower() in ("error", "failed", "failure"):
         return True
-    return str(first(row, "error", "exception") or False).lower() not in ("false", "0")
+    return str(first_field(row, "error", "exception") or False).lower() not in ("false", "0")
 
 
 def _is_other_endpoint(request: Any, response: Any) -> bool:
-    answer = structured(response)
+    answer = decode_nested(response)
     if isinstance(answer, dict) and (answer.get("object") == "list" or "results" in answer):
         return "usage" in answer or "model" in answer
     return isinstance(request, dict) and "embedding" in str(request.get("model"))
@@ -162,14 +178,18 @@ def _is_other_endpoint(request: Any, response: Any) -> bool:
 def _session(row: Json, request: Any) -> Any:
     body = fields_of(request)
     places = (row, fields_of(row.get("metadata")), body, fields_of(body.get("metadata")))
-    found = next((id for place in places if (id := first(place, *_SESSIONS)) is not None), None)
+    found = next(
+        (id for place in places if (id := first_field(place, *_SESSIONS)) is not None), None
+    )
     return found.get("id") if isinstance(found, dict) else found
 
 
 def _report(row: Json) -> Json:
     columns = {key: value for key, value in row.items() if key.endswith("tokens")}
-    report = known(model=name(row.get("model")), finish_reason=name(row.get("finishreason")))
-    return report | usage_in(columns) | usage_in(first(row, "usage", "usagemetadata"))
+    report = without_none(
+        model=as_name(row.get("model")), finish_reason=as_name(row.get("finishreason"))
+    )
+    return report | usage_in(columns) | usage_in(first_field(row, "usage", "usagemetadata"))
 
 
 FORMAT = Format("call log", _recognises, _read)

@@ -6,21 +6,20 @@ from itertools import chain, takewhile
 from typing import Any
 
 from memory_core.transcripts import bodies
-from memory_core.transcripts.draft import Draft
-from memory_core.transcripts.format import Dialect, Format, Placed, Row
+from memory_core.transcripts.base import Format, Record, Row, Transcript
+from memory_core.transcripts.draft import Dialect, Draft
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.readers import responses
-from memory_core.transcripts.readers.grouping import grouped
-from memory_core.transcripts.transcript import Transcript
+from memory_core.transcripts.readers.table import group_by_conversation
 
 _CONVERSATIONS = ("conversation_id", "conversationId", "session_id", "sessionId", "thread_id")
 
 
-def _read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
+def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
     rest = iter(records)
     record = next(rest, None)
     if record and _is_message(record.value):
-        following: list[Placed] = []
+        following: list[Record] = []
         yield from _from_messages(_until_a_body(chain([record], rest), following), notes)
         record = next(iter(following), None)
     for place, body in chain([record] if record else [], rest):
@@ -32,10 +31,13 @@ def _is_message(value: Any) -> bool:
     return is_newer_item or bodies.dialect_of(value) is not None
 
 
-def _until_a_body(records: Iterator[Placed], following: list[Placed]) -> Iterator[Placed]:
-    """A first line too long to see whole is taken for the outer list, and others may follow."""
+def _until_a_body(records: Iterator[Record], following: list[Record]) -> Iterator[Record]:
+    """Yield records up to the first whole conversation, and put that one in `following`.
 
-    def is_message(record: Placed) -> bool:
+    A first line too long to see whole is taken for the outer list, and other lines may follow it.
+    """
+
+    def is_message(record: Record) -> bool:
         value = record.value
         if isinstance(value, list) or (isinstance(value, dict) and bodies.list_key(value)):
             following.append(record)
@@ -44,8 +46,8 @@ def _until_a_body(records: Iterator[Placed], following: list[Placed]) -> Iterato
     return takewhile(is_message, records)
 
 
-def _from_messages(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
-    for title, items in grouped(records, _conversation):
+def _from_messages(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
+    for title, items in group_by_conversation(records, _conversation):
         if _is_newest_first([item for _, item in items], notes):
             items.reverse()
         draft = Draft(notes)
@@ -59,7 +61,7 @@ def _conversation(message: Any) -> Any:
 
 
 def _in_order(body: Any, notes: Notes) -> Any:
-    """A page of the Responses API's listing, oldest item first."""
+    """Put a page of the Responses API's listing in order, oldest item first."""
     if not isinstance(body, dict) or bodies.list_key(body) != "data":
         return body
     if body.get("has_more"):
@@ -77,7 +79,10 @@ def _is_newest_first(items: list[Any], notes: Notes) -> bool:
 
 
 def _recognises(dialect: Dialect, value: Any) -> bool:
-    """A row with a role and no content would pass for a message, but its table lacks a column."""
+    """Tell whether a record is in this dialect.
+
+    A row with a role and no content would pass for a message, but its table lacks a column.
+    """
     is_half_a_message = isinstance(value, Row) and bodies.dialect_of(value) is not None
     return not is_half_a_message and dialect in bodies.dialects_in(value)
 

@@ -1,19 +1,33 @@
-"""Langfuse's exports of observations and traces: from its pages, its API or blob storage."""
+"""Read Langfuse's exports of observations and traces: from its pages, its API or blob storage."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from memory_core.json_data import Json
+from memory_core.transcripts.base import Format, Record, Transcript
 from memory_core.transcripts.call_logs.call import Call
-from memory_core.transcripts.call_logs.fields import fields_of, first, label, structured
-from memory_core.transcripts.call_logs.langfuse_bodies import in_metadata, message_in, request_in
-from memory_core.transcripts.call_logs.log import FAILED, Log, Origin
-from memory_core.transcripts.call_logs.ordering import in_order
-from memory_core.transcripts.call_logs.usage import known, name, usage_in
+from memory_core.transcripts.call_logs.formats.collector import (
+    FAILED,
+    CallCollector,
+    Origin,
+    in_call_order,
+)
+from memory_core.transcripts.call_logs.formats.responses import usage_in
+from memory_core.transcripts.call_logs.formats.traced_messages import (
+    langfuse_message,
+    langfuse_metadata,
+    langfuse_request,
+)
 from memory_core.transcripts.draft import shaped_as
-from memory_core.transcripts.format import Format, Placed
+from memory_core.transcripts.fields import (
+    as_id,
+    as_name,
+    decode_nested,
+    fields_of,
+    first_field,
+    without_none,
+)
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.transcript import Transcript
 
 _NAME = "Langfuse export"
 _TYPES = {"GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR"}
@@ -44,7 +58,7 @@ def _objects(value: Any) -> list[Json]:
 
 
 def _rows(place: str, record: Any) -> Iterator[tuple[str, Json]]:
-    """The download of one trace or session holds its rows inside it."""
+    """Yield a record's rows. The download of one trace or session has them nested inside it."""
     row = fields_of(record)
     trace = fields_of(row.get("trace"))
     traces = _objects(row.get("traces"))
@@ -57,55 +71,61 @@ def _rows(place: str, record: Any) -> Iterator[tuple[str, Json]]:
         yield f"{place}, observation {number}", fields_of(each)
 
 
-def _read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
-    log, traces, place = Log(notes), Log(Notes()), ""
+def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
+    collector, traces, place = CallCollector(notes), CallCollector(Notes()), ""
     sessions: dict[str | None, Any] = {}
     seen: set[str | None] = set()
     for place, row in (row for each in records for row in _rows(*each)):
-        trace = label(first(row, "traceid", "id"))
-        if trace and (session := first(row, "sessionid")) is not None:
+        trace = as_id(first_field(row, "traceid", "id"))
+        if trace and (session := first_field(row, "sessionid")) is not None:
             sessions[trace] = session
         with shaped_as(place, f"a {_NAME}"):
-            if _is_trace(row) and not log.calls:
+            if _is_trace(row) and not collector.calls:
                 _add(traces, Origin(place, None, row["timestamp"], None, trace), row)
             elif _type(row) != "GENERATION":
                 notes.left_out("observations that are not model calls", not _is_trace(row))
-            elif (id := label(row.get("id"))) and id in seen:
+            elif (id := as_id(row.get("id"))) and id in seen:
                 notes.left_out("rows that repeat an observation")
             elif str(row.get("level")).upper() == "ERROR":
                 notes.left_out(FAILED)
             else:
                 seen.add(id)
-                began, ended = first(row, "starttime"), first(row, "endtime")
-                _add(log, Origin(place, None, began, ended, trace), row)
-    if traces.calls and not log.calls:
+                began, ended = first_field(row, "starttime"), first_field(row, "endtime")
+                _add(collector, Origin(place, None, began, ended, trace), row)
+    if traces.calls and not collector.calls:
         notes.warn(
             "This export has traces but no generations, so it does not show what the model was "
             "sent; export the observations to see that."
         )
         return _from_traces(traces, sessions)
-    log.require_calls(place, "export the observations of type GENERATION, with input and output")
-    return log.transcripts(sessions)
+    collector.require_calls(
+        place, "export the observations of type GENERATION, with input and output"
+    )
+    return collector.transcripts(sessions)
 
 
-def _add(log: Log, origin: Origin, row: Json) -> None:
-    usage = usage_in(row.get("usage")) | usage_in(structured(row.get("usagedetails")))
-    model = name(first(row, "model", "providedmodelname"))
-    output = message_in(first(row, "output"))
-    request, report = request_in(first(row, "input")), known(model=model) | usage
-    log.add(origin, request, output, report, in_metadata(row.get("metadata"), log.notes))
+def _add(collector: CallCollector, origin: Origin, row: Json) -> None:
+    usage = usage_in(row.get("usage")) | usage_in(decode_nested(row.get("usagedetails")))
+    model = as_name(first_field(row, "model", "providedmodelname"))
+    output = langfuse_message(first_field(row, "output"))
+    request, report = langfuse_request(first_field(row, "input")), without_none(model=model) | usage
+    collector.add(
+        origin, request, output, report, langfuse_metadata(row.get("metadata"), collector.notes)
+    )
 
 
-def _from_traces(traces: Log, sessions: dict[str | None, Any]) -> Iterator[Transcript]:
-    """A trace holds what the application was asked and what it answered, and no prompt."""
+def _from_traces(traces: CallCollector, sessions: dict[str | None, Any]) -> Iterator[Transcript]:
+    """Build transcripts from traces alone, which hold a question and an answer but no prompt."""
     groups: dict[str | int, list[Call]] = {}
-    for number, call in enumerate(in_order(list(traces.dated(sessions)))):
+    for number, call in enumerate(in_call_order(list(traces.dated(sessions)))):
         groups.setdefault(call.session or number, []).append(call)
     for calls in groups.values():
-        told = [(said, calls[0].began) for said in calls[0].prompt[:-1]]
-        told += [(said, c.began) for c in calls for said in (c.prompt[-1], c.reply) if said]
-        messages = [said.data for said, _ in told]
-        yield Transcript(calls[0].session or "", messages, None, [time for _, time in told])
+        timed = [(message, calls[0].began) for message in calls[0].prompt[:-1]]
+        timed += [
+            (message, c.began) for c in calls for message in (c.prompt[-1], c.reply) if message
+        ]
+        messages = [message.data for message, _ in timed]
+        yield Transcript(calls[0].session or "", messages, None, [time for _, time in timed])
 
 
 FORMAT = Format(_NAME, _recognises, _read)

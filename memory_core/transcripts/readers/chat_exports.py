@@ -5,21 +5,20 @@ from typing import Any
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
+from memory_core.transcripts.base import Format, Record, Transcript
 from memory_core.transcripts.draft import shaped_as
-from memory_core.transcripts.format import Format, Placed
 from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.transcript import Transcript
 
 
 def export_format(
     name: str, key: str, kind: type, convert: Callable[[Json, str, Notes], Transcript]
 ) -> Format:
-    """An entry is a conversation if it has a value of that `kind` under `key`."""
+    """Make the format of an export, whose conversations have a value of `kind` under `key`."""
 
     def recognises(value: Any) -> bool:
         return isinstance(value, dict) and isinstance(value.get(key), kind)
 
-    def read(records: Iterable[Placed], notes: Notes) -> Iterator[Transcript]:
+    def read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
         for place, entry in records:
             if not recognises(entry):
                 notes.left_out("entries that are not conversations")
@@ -31,8 +30,8 @@ def export_format(
     return Format(name, recognises, read)
 
 
-def branch(leaf: Any, nodes: Mapping[Any, Json], parent: str, place: str) -> list[Json]:
-    """The nodes from the root down to `leaf`. Each names the one above it under `parent`."""
+def branch_to(leaf: Any, nodes: Mapping[Any, Json], parent: str, place: str) -> list[Json]:
+    """Return the nodes from the root down to `leaf`. Each names the one above under `parent`."""
     path: list[Json] = []
     while leaf in nodes:
         if len(path) == len(nodes):

@@ -1,0 +1,60 @@
+"""The types that all readers share: the records that they take and the transcripts they give."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from memory_core.calls import LoggedCall
+from memory_core.errors import InvalidInput
+from memory_core.json_data import Json
+from memory_core.transcripts.notes import Notes
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """One conversation of a file, with every message already validated."""
+
+    title: str
+    """A reader leaves it empty if the file has none."""
+    messages: list[Json]
+    """In OpenAI's chat format."""
+    tools: list[Json] | None = None
+    times: list[int | None] | None = None
+    """When each message was written, in microseconds since 1970, as far as the file says."""
+    calls: list[LoggedCall] | None = None
+    """From a call log, in order. A reply from before the log began has none."""
+    log: Json | None = None
+    """From our own full format: the steps, evictions and all else, which the engine reads."""
+    source_id: str | None = None
+    """What the file identifies it by, if not the title. Empty if the file has neither."""
+
+
+class UnknownFormat(InvalidInput):
+    """The file is in no known format, as opposed to being in one and having a fault."""
+
+
+class CutLastLine(InvalidInput):
+    """JSON Lines end in the middle of a line, and every line before it was whole."""
+
+
+class Record(NamedTuple):
+    """One JSON value or row of a file, with its place for error messages."""
+
+    place: str
+    """Such as "chat.jsonl, line 3"."""
+    value: Any
+
+
+class Format(NamedTuple):
+    """A file format and its reader. Its records are a file's list items, lines, or rows."""
+
+    name: str
+    """Such as "ChatGPT export"."""
+    recognises: Callable[[Any], bool]
+    """Tells whether one record, which may be any JSON value, is of this format."""
+    read: Callable[[Iterable[Record], Notes], Iterator[Transcript]]
+    """Reads all the records, which come once and may not fit in memory. Raises `InvalidInput`."""
+
+
+class Row(dict[str, Any]):
+    """A record from a CSV file or a database, by the names of its columns."""

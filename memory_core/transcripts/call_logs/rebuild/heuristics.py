@@ -1,0 +1,204 @@
+"""Text heuristics that guess how an application made a message: wrapped, cut, or summarised."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from memory_core.blocks import parts_of
+from memory_core.edits import MASK
+from memory_core.transcripts.call_logs.call import Call, LoggedMessage
+
+Addition = Literal["summary", "context"]
+
+_SUMMARY = re.compile(
+    r"summary (of (the |our |this )?(earlier |previous |prior |past )?"
+    r"(conversation|chat|dialog|discussion|messages)|so far)"
+    r"|(conversation|chat|previous|running) summary|^\W{0,4}summary\W{0,3}[:>\]\n]"
+    r"|^\W{0,4}(previously|earlier in (the|this) conversation)\W{0,3}:|(对话|历史)(摘要|总结)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_CONTEXT = re.compile(
+    r"^\W{0,4}((retrieved|relevant|additional|reference) )?"
+    r"(context|documents?|sources?|passages|articles|search results|knowledge|memories)"
+    r"\W{0,3}[:>\]\n]|(following|this) (\w+ ){0,2}(context|information|documents)[^\n]{0,80}:"
+    r"|context information is below|^\[(context for|recalled from|profile of) "
+    r"|参考资料|已知信息|上下文[:\uff1a]",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ASKS_FOR_SUMMARY = re.compile(
+    r"summari[sz]e|\b(write|create|generate|produce|update|extend|keep|maintain)\b.{0,60}\bsummary"
+    r"|总结|摘要",
+    re.IGNORECASE,
+)
+_ASKS_FOR_TITLE = re.compile(
+    r"\b(write|create|generate|produce|give|make|suggest)\b.{0,60}\b(title|tags|follow-up)"
+    r"|\btitle (for|this)\b|standalone question|标题",
+    re.IGNORECASE,
+)
+_TRUNCATION_MARK = re.compile(r"\s*(\.\.\.|…|\[[^\[\]]{0,60}\]|\.\.\. ?\[[^\[\]]{0,60}\])$")
+# Instructions stand at one end of a message, and a long document may say anything between.
+_ENDS = 400
+_DISTINCTIVE_LENGTH = 20
+
+
+Sentences = tuple[str, ...]
+"""Each has the space that stood before it, so that together they are the text."""
+
+_SENTENCE = re.compile(r"(?=[\s\S])\s*(?:[^\n.!?。\uff01\uff1f]+|[.!?](?!\s))*[.!?。\uff01\uff1f]?")
+
+
+def labelled_as(text: str) -> Addition | None:
+    """Tell from a label, such as "Summary so far:", whether text is a summary or context."""
+    if _SUMMARY.search(text):
+        return "summary"
+    return "context" if _CONTEXT.search(text) else None
+
+
+def declared_addition(message: LoggedMessage) -> Addition | None:
+    """Return the kind of addition that a message's opening words declare it to be, if any."""
+    return labelled_as(message.text[:120])
+
+
+def is_placeholder(message: LoggedMessage) -> bool:
+    """Tell whether a message is only a mark such as "[redacted]"."""
+    return bool(_TRUNCATION_MARK.fullmatch(message.text)) and not declared_addition(message)
+
+
+def wrapping_of(outer: str, inner: str) -> tuple[str, str] | None:
+    """Return the text before and after `inner`, if a template may have put it into `outer`."""
+    if not inner or len(inner) >= len(outer):
+        return None
+    for start in (0 if outer.startswith(inner) else -1, outer.rfind(inner), outer.find(inner)):
+        before, after = outer[:start], outer[start + len(inner) :]
+        opens = not before or before[-1] in "\n\"'>]\uff1a" or before.endswith((": ", "] "))
+        if start >= 0 and opens and (not after or after.lstrip(" ")[:1] in "\n\"'<[("):
+            return before, after
+    return None
+
+
+def without_blocks(text: str) -> str:
+    """Return a message's own words, without any of Memory Lab's marked blocks."""
+    return "".join(part for kind, part in parts_of(text) if not kind).strip()
+
+
+def may_be_same(held: LoggedMessage, sent: LoggedMessage) -> bool:
+    """Tell whether one message could be the other: wrapped in more text, masked or cut."""
+    if held.key == sent.key:
+        return True
+    if held.kind != sent.kind:
+        return False
+    if held.ids and held.ids == sent.ids:
+        return True
+    short, long = sorted((held.text, sent.text), key=len)
+    if not short:
+        return False
+    if held.kind == "tool" and sent.text == MASK:
+        return not (held.ids and sent.ids)
+    kept = short[:-80] + _TRUNCATION_MARK.sub("", short[-80:])
+    if wrapping_of(long, short) or (
+        len(kept) >= _DISTINCTIVE_LENGTH // 2 and _is_truncated(long, kept, short)
+    ):
+        return True
+    last_lines = short.rpartition("\n")[2], long.rpartition("\n")[2]
+    return held.kind == "user" and last_lines[0] == last_lines[1]
+
+
+def common_prefix(one: str, other: str) -> str:
+    pairs = enumerate(zip(one, other, strict=False))
+    return one[: next((at for at, (a, b) in pairs if a != b), len(other))]
+
+
+def same_instructions(one: LoggedMessage | None, other: LoggedMessage | None) -> bool:
+    """Tell whether two system messages are one assistant's, whatever each has added to it."""
+    if one is None or other is None:
+        return one is other
+    if one.key == other.key or one.text in other.text or other.text in one.text:
+        return True
+    shared = common_prefix(one.text, other.text)
+    return "\n" in shared or 2 * len(shared) > min(len(one.text), len(other.text))
+
+
+def instructions_of(call: Call) -> LoggedMessage | None:
+    """Return a call's first system message, unless it is labelled as a summary or context."""
+    first = next((message for message in call.prompt if message.kind == "system"), None)
+    if first is None:
+        return None
+    # Short instructions may be followed at once by "Context:".
+    opening = "".join(sentences(first.text[:40])[:1])
+    return None if labelled_as(first.text[: min(40, len(opening) + 1)]) else first
+
+
+def asks_for_summary(call: Call) -> bool:
+    return bool(_ASKS_FOR_SUMMARY.search(_request_ends(call)))
+
+
+def is_side_task(call: Call) -> bool:
+    """Tell whether a call asks for a summary, title or the like about a conversation."""
+    request = _request_ends(call)
+    return bool(_ASKS_FOR_SUMMARY.search(request) or _ASKS_FOR_TITLE.search(request))
+
+
+def quotes(text: str, message: LoggedMessage | None) -> bool:
+    """Tell whether `text` holds all of a message that is too long to occur by chance."""
+    return (
+        message is not None
+        and len(message.text) >= _DISTINCTIVE_LENGTH // 2
+        and message.text in text
+    )
+
+
+def sentences(text: str) -> Sentences:
+    """Split text into sentences, losing no character. A line break ends a sentence too."""
+    return tuple(_SENTENCE.findall(text))
+
+
+def added_to(base: str, text: str) -> str | None:
+    """Return what `text` adds to `base`, even in its middle; None if it lacks some of `base`."""
+    if base in text:
+        return text.replace(base, "\n", 1)
+    wanted = [each.strip() for each in reversed(sentences(base))]
+    added = []
+    for sentence in sentences(text):
+        if wanted and sentence.strip() == wanted[-1]:
+            wanted.pop()
+        else:
+            added.append(sentence)
+    return None if wanted else "".join(added)
+
+
+def aligned_columns(forms: Sequence[Sentences]) -> list[list[Sentences]]:
+    """Diff several texts by sentence, into columns that all share and columns that differ."""
+    keys = [[each.strip() for each in form] for form in forms]
+    head = _common_length(keys)
+    tail = _common_length([form[head:][::-1] for form in keys])
+    middles = [form[head : len(form) - tail] for form in keys]
+    once = set.intersection(*({k for k, n in Counter(form).items() if n == 1} for form in middles))
+    places = [{key: at for at, key in enumerate(form, head)} for form in middles]
+    cuts = [[0, head] for _ in forms]
+    for key in middles[0]:
+        if key in once and all(at[key] >= cut[-1] for at, cut in zip(places, cuts, strict=True)):
+            for at, cut in zip(places, cuts, strict=True):
+                cut += [at[key], at[key] + 1]
+    for form, cut in zip(forms, cuts, strict=True):
+        cut += [len(form) - tail, len(form)]
+    return [
+        [form[cut[at] : cut[at + 1]] for form, cut in zip(forms, cuts, strict=True)]
+        for at in range(len(cuts[0]) - 1)
+    ]
+
+
+def _is_truncated(whole: str, kept: str, sent: str) -> bool:
+    if kept == sent and len(kept) < _DISTINCTIVE_LENGTH:
+        return False
+    return whole.startswith(kept) or whole.endswith(kept)
+
+
+def _request_ends(call: Call) -> str:
+    ends = [message.text for message in (*call.prompt[:1], *call.prompt[-1:])]
+    return "\n".join(f"{text[:_ENDS]}\n{text[-_ENDS:]}" for text in ends)
+
+
+def _common_length(forms: list[list[str]]) -> int:
+    rows = enumerate(zip(*forms, strict=False))
+    return next((at for at, row in rows if len(set(row)) > 1), min(map(len, forms)))
