@@ -1,4 +1,4 @@
-"""A model call that another application made, told in terms of its conversation's history."""
+"""A model call that another application made, as references to its conversation's history."""
 
 from typing import Literal, NamedTuple
 
@@ -9,7 +9,7 @@ class Altered(NamedTuple):
     """A message of a prompt that the history does not hold, or not in that form."""
 
     message: Json
-    """As it was sent."""
+    """The message as it was sent."""
     kind: Literal["summary", "context", "rewritten"]
     """The first two add text, to the message `seq` or as a message of their own."""
     seq: int | None = None
@@ -17,8 +17,10 @@ class Altered(NamedTuple):
 
 
 class LoggedCall(NamedTuple):
+    """One observed call: what it was sent, which reply it gave, and what it used."""
+
     seq: int
-    """The assistant message that it gave."""
+    """The seq of its reply."""
     sent: tuple[int | Altered, ...]
     """Its prompt in order: a number is that message of the history, unchanged. Every seq is below
     the reply's, and occurs once."""

@@ -1,8 +1,8 @@
-"""Writes the extractive summariser's weights.json from `sentences/`. `make weights` runs it.
+"""Fit the extractive summariser's weights.json to `sentences/`. `make weights` runs this.
 
-The sentences are model-written and model-labelled, one a line after a label and a tab:
-L, a lasting fact about the user; F, a fact for this conversation; K, either of those;
-C, a correction; N, nothing to remember.
+The sentences are model-written and model-labelled, one a line after a label and a tab: L, a lasting
+fact about the user; F, a fact for this conversation; K, either of those; C, a correction; N,
+nothing to remember.
 """
 
 import json
@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_core.text.extractive.passages import passages
-from memory_core.text.extractive.signals import features
-from memory_core.text.extractive.worth import SCALE, WEIGHTS
+from memory_core.text.extractive.scoring import SCALE, WEIGHTS, features
 
 SENTENCES = Path(__file__).parent / "sentences"
 
@@ -29,7 +28,7 @@ Example = tuple[str, set[str]]
 
 
 def examples() -> Iterator[Example]:
-    """Every passage of other talk; of a fact, its longest statement."""
+    """Yield every passage of a sentence labelled N, and the longest statement of any other."""
     for path in sorted(SENTENCES.glob("*.tsv")):
         for line in path.read_text(encoding="utf-8").splitlines():
             label, text = line.split("\t")
@@ -42,7 +41,7 @@ def examples() -> Iterator[Example]:
 
 
 def fitted(rows: list[tuple[set[str], bool]], columns: dict[str, int]) -> NDArray[np.float64]:
-    """Logistic regression with a ridge penalty, by gradient descent with momentum."""
+    """Fit a logistic regression with a ridge penalty, by gradient descent with momentum."""
     cells = [(n, columns[f]) for n, (given, _) in enumerate(rows) for f in given if f in columns]
     row, column = np.array(sorted(cells)).T
     wanted = np.array([label for _, label in rows], np.float64)
@@ -58,6 +57,7 @@ def fitted(rows: list[tuple[set[str], bool]], columns: dict[str, int]) -> NDArra
 
 
 def weights() -> dict[str, list[int]]:
+    """Return each feature's weights in the two regressions, leaving out negligible ones."""
     labelled = list(examples())
     seen = Counter(feature for _, given in labelled for feature in given)
     names = sorted(feature for feature, count in seen.items() if count >= _LEAST_SEEN)

@@ -5,10 +5,11 @@ from memory_core.counting.counter import (
     FUNCTION,
     Counter,
     CounterChoice,
+    clipped,
     is_estimate,
     make_counter,
+    text_tokens,
 )
-from memory_core.counting.texts import clipped, text_tokens
 from memory_core.counting.vocabularies import ENCODINGS
 
 __all__ = [

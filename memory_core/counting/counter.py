@@ -1,9 +1,10 @@
-"""What a message costs in a prompt."""
+"""Count the tokens of a message or of bare text, and cut text to a number of tokens."""
 
 import operator
 import re
+from bisect import bisect_right
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from memory_core.counting.media import ImageRule, is_media, media_tokens
@@ -29,15 +30,21 @@ _PIECE = 20_000
 _LAST_SAFE_CUT = re.compile(r".*(?:\S(?= )|\n(?=\w)|\w(?=[，。]))", re.DOTALL)
 
 
+_BREAKS = (re.compile(r".*(?:[.!?](?=\s)|[。！？\n])", re.DOTALL), re.compile(r".*\s", re.DOTALL))
+
+
 class Counter(NamedTuple):
+    """A named way to count a prompt's tokens."""
+
     name: str
     message: Callable[[Json], int]
-    """The whole cost of one OpenAI-shaped dict."""
+    """Counts one OpenAI-shaped message, with its framing."""
     priming: int
     """What a prompt costs beyond its messages."""
 
 
 def make_counter(choice: CounterChoice) -> Counter:
+    """Make the counter for an encoding's name, a model's name or the caller's own function."""
     if isinstance(choice, str):
         return _named_counter(choice)
     if not callable(choice):
@@ -55,14 +62,35 @@ def make_counter(choice: CounterChoice) -> Counter:
 
 
 def is_estimate(data: Json) -> bool:
-    """Whether the message holds something for which providers publish no exact count."""
+    """Tell whether a message holds something for which providers publish no exact count."""
     content = data.get("content")
     has_media = isinstance(content, list) and any(part["type"] != "text" for part in content)
     return has_media or bool(calls_of(data)) or has_sealed_reasoning(data)
 
 
+def text_tokens(counter: Counter, text: str) -> int:
+    """Count bare text, as a message's cost less that of an empty one."""
+    return max(counter.message({"role": "user", "content": text}) - _framing(counter), 0)
+
+
+def clipped(counter: Counter, text: str, tokens: int) -> str:
+    """Return the start of `text` within `tokens`, ending with a sentence or word if one is near."""
+    # Doubling first keeps the cost to that of the result, however long the text.
+    reach = max(tokens, 1) * 8
+    while text_tokens(counter, text[:reach]) <= tokens:
+        if reach >= len(text):
+            return text
+        reach *= 2
+    lengths = range(1, min(reach, len(text)))
+    start = text[: bisect_right(lengths, tokens, key=lambda n: text_tokens(counter, text[:n]))]
+    for pattern in _BREAKS:
+        if (found := pattern.match(start)) and found.end() > len(start) // 2:
+            return found[0].rstrip()
+    return start
+
+
 def _named_counter(name: str) -> Counter:
-    """Name it by its encoding, or by the first model that counts images as this one does."""
+    """Make a counter, named by its encoding or by the first model that counts images alike."""
     vocabulary, version = encoding_name(name), gpt_version(name)
     if version >= (5, 6):
         return _counter("gpt-5.6", vocabulary, "whole_patches")
@@ -129,3 +157,8 @@ class _Tokeniser:
             total += len(self._encode(text[start:stop]))
             start = stop
         return total + len(self._encode(text[start:]))
+
+
+@lru_cache(maxsize=16)
+def _framing(counter: Counter) -> int:
+    return counter.message({"role": "user", "content": ""})

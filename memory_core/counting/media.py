@@ -1,4 +1,4 @@
-"""Estimates what an image, a clip or a document costs. Nothing is ever fetched."""
+"""Estimate the tokens of an image, a clip or a document. Nothing is ever fetched."""
 
 import base64
 import io
@@ -13,7 +13,7 @@ ImageRule = Literal["tiles", "patches", "whole_patches"]
 """How a model counts an image: by tiles, as gpt-4o; by patches, from GPT-5.2; or, from GPT-5.6,
 by patches of the image at its own size unless `detail` asks for less."""
 
-GUESS = 1000
+_GUESS = 1000
 """The tokens of audio, video or a document, which have no formula that works offline."""
 
 _MEDIA_TYPE = re.compile("image|audio|video|file|document|pdf|media|binary|blob|inline_?data", re.I)
@@ -34,7 +34,7 @@ def media_tokens(part: Json, rule: ImageRule) -> int:
     """Estimate a content part for which `is_media` holds."""
     payload = _payload(part)
     if "image" not in part["type"] and not payload.startswith("data:image"):
-        return GUESS
+        return _GUESS
     image = part.get("image_url")
     detail = (image if isinstance(image, dict) else part).get("detail")
     if detail not in ("low", "high", "original"):

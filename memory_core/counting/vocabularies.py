@@ -1,4 +1,4 @@
-"""Builds tiktoken's encodings from the files beside this one."""
+"""Build tiktoken's encodings from the vocabulary files in this package."""
 
 import binascii
 import hashlib
@@ -43,7 +43,7 @@ _loading = threading.Lock()
 
 
 def encoding_name(name: str) -> str:
-    """The encoding for an encoding's or a model's name."""
+    """Return the name of the encoding for an encoding's or a model's name."""
     if name in ENCODINGS:
         return name
     if gpt_version(name) >= (5, 0):  # tiktoken learns of a new model only at its next release.
@@ -72,6 +72,7 @@ def gpt_version(model: str) -> tuple[int, int]:
 
 
 def encoding(name: str) -> "Encoding":
+    """Return an encoding, which each process builds once, on first use."""
     if name not in _loaded:
         with _loading:
             if name not in _loaded:

@@ -1,1 +1,1 @@
-"""Chat models, summarisers, embedders, and the ranking behind recall."""
+"""Chat models and embedders: their clients, and the handling of their replies."""

@@ -1,7 +1,7 @@
-"""Joins the chunks of a streamed chat completion. Chat, Watch and the log reader all use this.
+"""Join the chunks of a streamed chat completion. Chat, Watch and the log reader all use this.
 
-A chunk of the wrong shape raises `AttributeError`, `LookupError` or `TypeError`, which each
-caller reports in its own terms.
+A chunk of the wrong shape raises `AttributeError`, `LookupError` or `TypeError`, which each caller
+reports in its own terms.
 """
 
 import json

@@ -22,7 +22,11 @@ _SECRET_NAME = re.compile("key|token|secret|sig", re.IGNORECASE)
 
 
 class Endpoint:
-    """What chat models and embedders share. A call is never retried."""
+    """The base of chat models and embedders at an OpenAI-compatible API.
+
+    It makes the client on first use, never retries a call, and turns each failure into a
+    `ModelError` that gives the cause and holds no key.
+    """
 
     _EXAMPLE_NAME = "gpt-4o-mini"
 
@@ -123,7 +127,7 @@ def credentials_mask(key: str, base_url: str) -> KeyMask:
 
 
 def host_of(base_url: str) -> str:
-    """The host and port, without any password that the URL holds."""
+    """Return a URL's host and port, without any password that it holds."""
     try:
         parts = urlsplit(base_url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:

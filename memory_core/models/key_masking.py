@@ -1,4 +1,4 @@
-"""Hides API keys in what an endpoint sends back, which may repeat them whole or in pieces."""
+"""Hide API keys in what an endpoint sends back, which may repeat them whole or in pieces."""
 
 import re
 from collections.abc import Iterable, Iterator

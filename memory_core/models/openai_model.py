@@ -1,4 +1,4 @@
-"""Any endpoint that speaks OpenAI's chat completions, through the `openai` package."""
+"""The client for any endpoint that speaks OpenAI's chat completions."""
 
 import json
 import os
@@ -27,10 +27,11 @@ _ONLY_WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
 
 
 class OpenAIModel(Endpoint):
-    """`base_url` and `api_key` default to `OPENAI_BASE_URL` and `OPENAI_API_KEY`.
+    """A chat model at an OpenAI-compatible API.
 
-    Replies are always streamed, and a call is never retried. `timeout` is how many seconds the
-    endpoint may stay silent, before the reply or within it.
+    `base_url` and `api_key` default to `OPENAI_BASE_URL` and `OPENAI_API_KEY`. Replies are always
+    streamed, and a call is never retried. `timeout` is how many seconds the endpoint may stay
+    silent, before the reply or within it.
 
     Further keywords, such as `temperature=0` or a server's own `top_k=20`, go into every request.
     At the environment's endpoint they add to those in `OPENAI_PARAMETERS`. None leaves one out.
@@ -53,7 +54,7 @@ class OpenAIModel(Endpoint):
         self._parameters |= _checked_parameters(parameters, "The set of request parameters")
 
     def __call__(self, messages: list[Any], tools: list[Any] | None = None) -> Iterator[Json]:
-        """The reply's chunks. Raises `ModelError` unless they make a whole reply."""
+        """Yield the reply's chunks. Raises `ModelError` unless they make a whole reply."""
         extra = {
             key: value
             for key, value in (self._parameters | {"tools": tools or None}).items()
@@ -81,7 +82,7 @@ class OpenAIModel(Endpoint):
             raise ModelError(self._broke_off())
 
     def available_models(self) -> list[str]:
-        """The names that the endpoint lists."""
+        """Return the names of the models that the endpoint lists."""
         with self._plain_errors():
             listed = self._client.models.list().data or ()
             return sorted(self._mask.text(str(model.id)) for model in listed)

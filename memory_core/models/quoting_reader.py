@@ -1,17 +1,12 @@
 """The stand-in for a model: it knows exactly what its prompt says, and nothing else."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from memory_core.blocks import parts_of
 from memory_core.messages import text_of
-from memory_core.text.reader.by_overlap import best_overlap
-from memory_core.text.reader.by_topic import best_answer, is_anothers
-from memory_core.text.reader.owners import ME, mentions
-from memory_core.text.reader.queries import Query, queries
+from memory_core.text.reader.answering import answers_to
 from memory_core.text.reader.statements import Statement, questions, statements
-from memory_core.text.reader.topics import pattern
-from memory_core.text.words import all_terms, is_chinese
+from memory_core.text.words import is_chinese
 
 _MOST_QUESTIONS = 3
 
@@ -73,35 +68,4 @@ def _newest_text(messages: list[Any]) -> str | None:
 def _answers(messages: list[Any]) -> list[Statement]:
     asked = questions(_newest_text(messages) or "")[-_MOST_QUESTIONS:]
     said = list(statements(messages)) if asked else []
-    return [answer for question in asked for answer in _answers_to(question, said) if answer]
-
-
-def _answers_to(question: str, said: list[Statement]) -> Iterator[Statement | None]:
-    """Yield the answer, or None, for each fact that a question asks for."""
-    told = [each for each in said if not each.is_question]
-    asked = queries(question)
-    if not asked:
-        yield best_overlap(question, told)
-    for query in asked:
-        yield best_answer(query, said) or best_overlap(
-            question, [each for each in told if _may_answer_by_overlap(query, each)]
-        )
-
-
-def _may_answer_by_overlap(query: Query, statement: Statement) -> bool:
-    """Tell whether shared words are evidence enough, for a question on one of the topics.
-
-    They would take "a dog named Rex" for the user's name. So they count only in text that is not
-    the user's, such as a tool's JSON, or where the question has words beyond its topic's.
-    """
-    if statement.speaker == "tool":
-        return True
-    if statement.speaker != "user":
-        owners = (each.owner for each in mentions(statement.normal))
-        return query.owner != ME or not query.topic.personal or not any(owners)
-    beyond = query.details | query.other_terms
-    if not beyond or beyond.isdisjoint(statement.terms):
-        return False
-    if beyond.isdisjoint(all_terms(pattern("{time}").sub(" ", statement.normal))):
-        return False  # To share "next week" is to share nothing.
-    return query.details <= statement.terms and not is_anothers(query, statement)
+    return [answer for question in asked for answer in answers_to(question, said) if answer]

@@ -1,4 +1,4 @@
-"""Calls a model, and makes one assistant message of whatever form it answers in."""
+"""Call a model, and make one assistant message of whatever form it answers in."""
 
 import inspect
 import time
@@ -13,16 +13,18 @@ from memory_core.models.chunks import delta_in, merge_chunks, text_in
 from memory_core.models.openai_model import OpenAIModel
 
 Model = Callable[[list[Any]], Any]
-"""From a prompt's messages to text, a message, a completion, or chunks of text or of the SDK."""
+"""Takes a prompt's messages. Returns text, a message, a completion, or chunks of a stream."""
 
 
 class Reply(NamedTuple):
+    """A model's validated message, and a report of its tokens, timing and finish reason."""
+
     message: Json
     report: Json
 
 
 def ask(model: Model, messages: list[Any], tools: list[Any] | None) -> Generator[str, None, Reply]:
-    """Yields the text as it comes, and returns the whole reply."""
+    """Call the model, yield its text as it comes, and return the whole reply."""
     started = time.perf_counter()
     answer = from_sdk(model(messages, tools) if isinstance(model, OpenAIModel) else model(messages))
     if inspect.iscoroutine(answer):

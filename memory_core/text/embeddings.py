@@ -1,7 +1,7 @@
-"""The permanent form of a text's vectors.
+"""Encode a text's embedding vectors for storage, and decode them.
 
-A layout byte, the number of dimensions in two bytes (little-endian), then one or more vectors at
-a signed byte a dimension. A text with no vector is the layout byte and zero dimensions.
+The stored form is a layout byte, the number of dimensions in two bytes (little-endian), then one or
+more vectors at a signed byte a dimension. A text with no vector has zero dimensions.
 """
 
 import math
@@ -13,25 +13,9 @@ from memory_core.json_data import encodable
 from memory_core.messages import excerpt
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-
-class Embedder(Protocol):
-    @property
-    def name(self) -> str:
-        """Stored beside the vectors. Vectors of different names are never compared."""
-
-    def __call__(self, texts: list[str], /) -> "Sequence[Sequence[float]] | NDArray[Any]":
-        """A vector for each text, in order, all of one length. Only their directions matter.
-
-        A vector of zeros says that the model cannot read that text, which is then found by its
-        words alone.
-        """
-
-
-if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
 
 _LAYOUT = b"\x01"
 _HEADER_BYTES = 3
@@ -42,8 +26,23 @@ _MOST_PASSAGES = 6
 _LONGEST_WORD = 30
 
 
+class Embedder(Protocol):
+    """A named function from texts to vectors, for recall by meaning."""
+
+    @property
+    def name(self) -> str:
+        """The name stored beside the vectors. Vectors of different names are never compared."""
+
+    def __call__(self, texts: list[str], /) -> "Sequence[Sequence[float]] | NDArray[Any]":
+        """Return a vector for each text, in order, all of one length. Only directions matter.
+
+        A vector of zeros says that the model cannot read that text, which is then found by its
+        words alone.
+        """
+
+
 def encode(embedder: Embedder, texts: list[str]) -> list[bytes]:
-    """The stored form of each text, be it a message or a query. Raises `ModelError`."""
+    """Embed each text, be it a message or a query, in stored form. Raises `ModelError`."""
     passages = [_passages(text) for text in texts]
     vectors = iter(_quantised(embedder, [passage for own in passages for passage in own]))
     stored = []
@@ -55,7 +54,7 @@ def encode(embedder: Embedder, texts: list[str]) -> list[bytes]:
 
 
 def decode(stored: bytes) -> "NDArray[np.float32] | None":
-    """A text's vectors as rows of length 1, or None if it has none that this release can read."""
+    """Return a text's vectors as unit rows; None if it has none that this release can read."""
     import numpy as np
 
     dimensions = int.from_bytes(stored[1:_HEADER_BYTES], "little")
@@ -69,7 +68,7 @@ def decode(stored: bytes) -> "NDArray[np.float32] | None":
 
 
 def _passages(text: str) -> list[str]:
-    """Of about equal length, and cut between words where there are spaces."""
+    """Split text into passages of about equal length, between words where there are spaces."""
     half = _PASSAGE_CHARACTERS * _MOST_PASSAGES // 2
     text = encodable(text if len(text) <= 2 * half else text[:half] + text[-half:]).strip()
     passages = []
@@ -82,6 +81,7 @@ def _passages(text: str) -> list[str]:
 
 
 def _quantised(embedder: Embedder, texts: list[str]) -> list[bytes]:
+    """Call the embedder, validate its vectors, and scale each to signed bytes."""
     if not texts:
         return []
     import numpy as np

@@ -1,7 +1,8 @@
-"""Whether a passage changes something said before it.
+"""Judge from its words whether a passage corrects or changes something said before it.
 
-Words cannot settle that, so there are two degrees. `bearing` errs toward yes, and is for keeping
-two passages together. `replaces` errs toward no, and is for dropping the older one.
+Each passage is reduced to a `Claim`: its terms, its values, and any marker of change. Words cannot
+settle the question, so there are two tests. `bearing` errs toward yes, and is for keeping two
+passages together. `replaces` errs toward no, and is for dropping the older one.
 """
 
 import re
@@ -15,7 +16,7 @@ _END = 1000
 # In a longer text a soft marker is most likely about something else.
 _SHORT = 200
 
-_NONE, SOFT, FIRM = range(3)
+_NO_CHANGE, SOFT, FIRM = range(3)
 # Words of repair and of change.
 _FIRM_MARKER = re.compile(
     r"\b(?:correct(?:ion|ed)|to correct|instead|any ?more|no longer|chang(?:e|ed|es|ing)"
@@ -51,7 +52,7 @@ _ADDITION = re.compile(r"\b(?:also|too|as well|another|second|other)\b|[也还�
 _DENIAL = re.compile(r"\b(?:not?|never|cannot|dont|cant|any ?more)\b|n['’]t\b|[不没别]")
 _OTHERS = re.compile(r"\b(?:he|she|they|his|her|their|your?)\b|[他她你]")
 # Words that say when or how surely, and nothing of the subject.
-_BESIDE = re.compile(
+_OFF_TOPIC = re.compile(
     r"\b(?:(?:last|this|next) (?:week|month|year)|today|yesterday|recently|oh|hey|quick|thing|one"
     r"|not?|got|get|go|going|up|out|back|like|really|only|always|im|ive|dont|cant|thats)\b"
     r"|[上下这]个?(?:周|月|星期)|今天|昨天|最近|已经|一个|刚刚?|[不没到]"
@@ -89,51 +90,56 @@ _HAN = re.compile("[\u4e00-\u9fff]")
 
 # A passage with no more terms than this leans on an earlier one for its subject.
 _FEW_TERMS = {SOFT: 1.5, FIRM: 4}
-LEANING = 0.5
+WEAK_BEARING = 0.5
 """The bearing of a passage that has only its kind of value in common with the earlier one."""
 
 
 class Claim(NamedTuple):
+    """The features of a passage by which it is compared with another."""
+
     change: int
+    """FIRM, SOFT or 0, as from `change_in`."""
     terms: frozenset[str]
     """What it is about: its terms without values and markers."""
     size: float
-    """In words, of which Chinese has about one for two pairs of characters."""
+    """Its length in words, of which Chinese has about one for two pairs of characters."""
     characters: frozenset[str]
-    """Those of its Chinese terms, where a word of one character hides among the pairs."""
+    """The characters of its Chinese terms, since a one-character word hides among the pairs."""
     values: frozenset[tuple[str, str]]
-    """Each number, day, time, address and name, after its kind."""
+    """Each number, day, time, address and name, as (kind, text)."""
     kinds: frozenset[str]
     names: frozenset[str]
-    """As terms, since a name that opens a sentence or is typed in lower case is taken for one."""
+    """Its names as terms, since a name in lower case or opening a sentence is taken for one."""
     stance: tuple[bool, frozenset[str]]
     """Whether it denies, and whom else it speaks of."""
     adds: bool
+    """Whether it has a word such as "also", and so adds a fact rather than replacing one."""
 
 
 def revises(text: str) -> bool:
-    """Whether `text` reads as changing something said before."""
+    """Tell whether `text` reads as changing something said before."""
     lowered = _ends(text).lower()
     change = _change(lowered)
     return change == FIRM or (change == SOFT and (len(text) < _SHORT or _has_value(lowered)))
 
 
 def change_in(text: str) -> int:
-    """FIRM if `text` says outright that something was wrong or has changed, SOFT if it hints so."""
+    """Return FIRM if `text` states a correction or change, SOFT if it hints at one, else 0."""
     return _change(_ends(text).lower())
 
 
 def bearing(later: str, earlier: str) -> float:
-    """How well `later` fits as a correction of `earlier`: 0 for not at all, 1 or more for well."""
+    """Score `later` as a correction of `earlier`: 0 for no fit, 1 or more for a good one."""
     return bearing_of(claim_of(later), claim_of(earlier))
 
 
 def claim_of(text: str) -> Claim:
-    """For weighing one passage against many."""
+    """Extract a passage's claim, for comparing one passage with many."""
     return _claim(_ends(text))
 
 
 def bearing_of(new: Claim, old: Claim) -> float:
+    """Return the `bearing` of one claim on another."""
     shared = len(new.terms & old.terms) + len(new.terms & old.names) + len(new.names & old.terms)
     same_kind = not new.kinds.isdisjoint(old.kinds)
     if not new.change:
@@ -156,11 +162,11 @@ def bearing_of(new: Claim, old: Claim) -> float:
         same_kind = bool(new.kinds - {"name"} and old.kinds - {"name"})
     # Sums of money are rare enough in talk for their kind to say more.
     few = _FEW_TERMS[FIRM if _is_money(new) and _is_money(old) else new.change]
-    return LEANING if same_kind and new.size <= few else 0.0
+    return WEAK_BEARING if same_kind and new.size <= few else 0.0
 
 
 def replaces(later: str, earlier: str) -> bool:
-    """Whether `later` repeats `earlier`, or says it all again with one value changed."""
+    """Tell whether `later` repeats `earlier`, or says it all again with one value changed."""
     new, old = claim_of(later), claim_of(earlier)
     if not old.terms or new.terms != old.terms or new.stance != old.stance:
         return False
@@ -176,7 +182,7 @@ def replaces(later: str, earlier: str) -> bool:
 
 
 def _restates(new: Claim, old: Claim, shared: int, same_kind: bool) -> bool:
-    """Whether the same thing is given another value, with no word of a change."""
+    """Tell whether the same thing is given another value, with no word of a change."""
     if new.adds or not (shared or same_kind):
         return False
     if same_kind and new.values != old.values:
@@ -209,7 +215,7 @@ def _change(lowered: str) -> int:
         return FIRM
     if _SOFT_MARKER.search(lowered) or (han and _SOFT_HAN_MARKER.search(lowered)):
         return SOFT
-    return _NONE
+    return _NO_CHANGE
 
 
 @lru_cache(maxsize=2048)
@@ -223,7 +229,7 @@ def _claim(text: str) -> Claim:
     if change:
         for marker in (_FIRM_MARKER, _FIRM_HAN_MARKER, _SOFT_MARKER, _SOFT_HAN_MARKER):
             rest = marker.sub(" ", rest)
-    terms = {term for group in phrases(_BESIDE.sub(" ", rest)) for term in group}
+    terms = {term for group in phrases(_OFF_TOPIC.sub(" ", rest)) for term in group}
     characters = frozenset(_HAN.findall("".join(terms)))
     size = len(terms) / (2 if characters else 1)
     terms |= {state for verb, state in _STATES if verb.search(lowered)}

@@ -1,4 +1,4 @@
-"""Sentences and the words that carry their meaning, in scripts with spaces and without."""
+"""Split text into sentences and stemmed terms, in scripts with spaces and without."""
 
 import re
 import unicodedata
@@ -48,9 +48,9 @@ def is_chinese(text: str) -> bool:
 
 
 def phrases(text: str) -> list[list[str]]:
-    """The meaningful terms, grouped where they stand together: [["order", "number"], ["lima"]]."""
+    """Return the terms between stop words, in groups: [["order", "number"], ["lima"]]."""
     groups: list[list[str]] = [[]]
-    for unspaced, word in _PIECE.findall(_KOREAN_PARTICLE.sub("", _folded(text))):
+    for unspaced, word in _PIECE.findall(_KOREAN_PARTICLE.sub("", _casefolded(text))):
         # A possessive binds its two sides, in either language.
         for number, run in enumerate(_UNSPACED_FILLERS.split(unspaced.replace("的", "\0"))):
             if number:
@@ -65,16 +65,16 @@ def phrases(text: str) -> list[list[str]]:
 
 
 def all_terms(text: str) -> set[str]:
-    """Every term that a question could ask for, fillers and single characters included."""
+    """Return every term that a question could ask for, even stop words and single characters."""
     terms: set[str] = set()
-    for unspaced, word in _PIECE.findall(_folded(text)):
+    for unspaced, word in _PIECE.findall(_casefolded(text)):
         terms.update(
             unspaced, (a + b for a, b in pairwise(unspaced)), [_stem(word)] if word else []
         )
     return terms
 
 
-def _folded(text: str) -> str:
+def _casefolded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 

@@ -7,7 +7,7 @@ import pytest
 from memory_core import quoting_reader
 from memory_core.blocks import block, profile_block, spoken
 from memory_core.models.quoting_reader import answering_messages, found_nothing
-from memory_core.text.reader.spelling import normalised
+from memory_core.text.reader.normalisation import normalised
 from memory_core.text.reader.topics import any_of, pattern, topics
 from tests.talk import assistant, call, result, system, user
 

@@ -1,6 +1,6 @@
 import pytest
 
-from memory_core.text.revisions import LEANING, bearing, replaces, revises
+from memory_core.text.revisions import WEAK_BEARING, bearing, replaces, revises
 
 CORRECTIONS = [
     ("I live in Oslo.", "I moved to Lima."),
@@ -57,7 +57,7 @@ def test_unrelated_passages_do_not_correct(earlier, later):
 def test_a_shared_subject_bears_more_than_a_shared_kind_of_value():
     later = "The launch moved to the 14th."
     assert bearing(later, "The launch is on the 12th.") == 1.5
-    assert bearing(later, "My flight is on the 12th.") == LEANING
+    assert bearing(later, "My flight is on the 12th.") == WEAK_BEARING
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import json
 import tomllib
 
 from benchmarks.facts import CHATS
-from memory_core.text.extractive.worth import WEIGHTS
+from memory_core.text.extractive.scoring import WEIGHTS
 from training.fit import SENTENCES, weights
 
 

@@ -1,24 +1,54 @@
-"""What is kept or dropped as one, and how it is written into lines and read back."""
+"""The entries of a summary: their stored form, and the links from corrections to their targets."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from memory_core.blocks import Line
-from memory_core.text.extractive.worth import worth
-from memory_core.text.revisions import Claim, claim_of
+from memory_core.text.extractive.passages import regions
+from memory_core.text.extractive.scoring import passage_score
+from memory_core.text.extractive.tagging import tag
+from memory_core.text.revisions import (
+    FIRM,
+    WEAK_BEARING,
+    Claim,
+    bearing_of,
+    change_in,
+    claim_of,
+    replaces,
+)
 
 Place = tuple[int, int]
 """A line's seq and start."""
 
-# A line's notes are its part, its worth in tenths, then the place of each line it may correct.
+# A line's notes are its part, its score in tenths, then the place of each line it may correct.
 _STATEMENT, _ANSWERED, _OPEN = range(3)
+
+
+_MOST_CORRECTED = 4
+# In messages: the user's turn before this one.
+_JUST_SAID = 2
+# What someone troubles to correct matters to them.
+_CORRECTING, _CORRECTED = 1.0, 2.0
+# In words, as in "Sorry, make that 7".
+_TERSE = 5
+# The bearings of the same kind of value with one term in common, and with two.
+_CLOSELY, _WELL = 1.5, 2.5
+
+_NO_VALUES = frozenset[str]()
+
+# Bounded, as a long run of letters would otherwise be scanned anew from each of them.
+_VALUE = re.compile(r"[A-Za-z]{0,12}\d[A-Za-z\d]*|[A-Z]{5,}|[A-Za-z]{1,12}@[A-Za-z]+")
+_UNIT = re.compile(r"(?<=\d)(?:st|nd|rd|th|am|pm)$")
 
 
 @dataclass(eq=False)
 class Entry:
+    """A scored passage, with any question that it answers. It is kept or dropped as a whole."""
+
     line: Line
-    worth: float
+    score: float
     question: Line | None = None
     """The assistant's question, if `line` is a bare answer to it."""
     is_open: bool = False
@@ -31,7 +61,7 @@ class Entry:
 
     def __post_init__(self) -> None:
         # As it will be read back, so that a stored digest ranks as it did when it was made.
-        self.worth = round(self.worth, 1)
+        self.score = round(self.score, 1)
         self.place = self.line.seq, self.line.start
         self.text = f"{self.question.text} {self.line.text}" if self.question else self.line.text
 
@@ -40,14 +70,16 @@ class Entry:
         return claim_of(self.text)
 
     def lines(self) -> Iterator[Line]:
+        """Yield the entry's stored lines, whose notes let `entries_of` restore it."""
         if self.question:
             yield self.question._replace(notes=(_ANSWERED,))
         part = _OPEN if self.is_open else _STATEMENT
         places = (number for place in self.corrected for number in place)
-        yield self.line._replace(notes=(part, round(self.worth * 10), *places))
+        yield self.line._replace(notes=(part, round(self.score * 10), *places))
 
 
 def entries_of(lines: Sequence[Line]) -> list[Entry]:
+    """Restore the entries from a summary's stored lines."""
     entries = []
     question = None
     for line in lines:
@@ -55,7 +87,7 @@ def entries_of(lines: Sequence[Line]) -> list[Entry]:
             question = line
             continue
         if len(line.notes) < 2:
-            entries.append(Entry(line, worth(line.text)))
+            entries.append(Entry(line, passage_score(line.text)))
         else:
             part, tenths, *numbers = line.notes
             places = tuple(zip(numbers[::2], numbers[1::2], strict=False))
@@ -63,3 +95,83 @@ def entries_of(lines: Sequence[Line]) -> list[Entry]:
             entries.append(Entry(line, tenths / 10, asked, part == _OPEN, places))
         question = None
     return entries
+
+
+def correction_targets(
+    entry: Entry, entries: list[Entry], in_one_conversation: bool
+) -> list[tuple[float, Entry]]:
+    """Return (fit, entry) for the earlier entries that `entry` may correct, the best first.
+
+    Within one conversation, a firm correction also bears on whatever was just said.
+    """
+    claim, change = entry.claim, change_in(entry.line.text)
+    fits = []
+    for other in entries:
+        # Only by announcing a change does another speaker overrule the user.
+        overrules = change or entry.line.kind == "user" or other.line.kind != "user"
+        earlier = other.place < entry.place if change else other.line.seq < entry.line.seq
+        if not earlier or not overrules or other.is_open:
+            continue
+        fit = bearing_of(claim, other.claim)
+        if in_one_conversation and change == FIRM and entry.line.seq - other.line.seq <= _JUST_SAID:
+            fit = max(fit, WEAK_BEARING)
+        if fit:
+            fits.append((fit, other))
+    return sorted(fits, key=lambda pair: (pair[0], pair[1].place), reverse=True)[:_MOST_CORRECTED]
+
+
+def surely_corrects(entry: Entry, other: Entry) -> bool:
+    """Tell whether `entry`, already linked to `other`, has more than a chance likeness to it."""
+    change, fit = change_in(entry.line.text), bearing_of(entry.claim, other.claim)
+    if change == FIRM:
+        return fit > WEAK_BEARING or tag(entry.text).length <= _TERSE
+    return fit >= _WELL
+
+
+def add_entry(entry: Entry, fits: list[tuple[float, Entry]], entries: list[Entry]) -> None:
+    """Add an entry, linked to the targets in `fits`, and in place of any that it supersedes."""
+    places = [other.place for _, other in fits]
+    change = change_in(entry.line.text)
+    if fits and change and fits[0][0] >= _CLOSELY:
+        entry.score = round(entry.score + _CORRECTING, 1)
+    if fits and change == FIRM:
+        _raise_target(entry, *fits[0])
+    for other in [other for other in entries if _supersedes(entry, other)]:
+        entries.remove(other)
+        places += other.corrected
+        entry.score = max(entry.score, other.score)
+    entry.corrected = tuple(dict.fromkeys(places))
+    # A message that was pinned leaves later than those that follow it.
+    for other in entries:
+        if other.line.seq > entry.line.seq and bearing_of(other.claim, entry.claim):
+            other.corrected = (*other.corrected, entry.place)
+    entries.append(entry)
+
+
+def values_of(text: str) -> frozenset[str]:
+    """Return a text's numbers and codes, by which a repetition of it is known."""
+    return _NO_VALUES.union(*(_values_in(text[start:end]) for start, end in regions(text)))
+
+
+def repeats(entry: Entry, other: Entry) -> bool:
+    return entry.claim.terms == other.claim.terms and replaces(entry.text, other.text)
+
+
+@lru_cache(maxsize=512)
+def _values_in(text: str) -> frozenset[str]:
+    return frozenset(_UNIT.sub("", value.lower()) for value in _VALUE.findall(text))
+
+
+def _raise_target(entry: Entry, fit: float, corrected: Entry) -> None:
+    """Raise the score of the likeliest target, without which "Make that the 14th" means nothing."""
+    if fit > WEAK_BEARING or entry.line.seq - corrected.line.seq <= _JUST_SAID:
+        raised = min(entry.score, corrected.score + _CORRECTED)
+        corrected.score = round(max(corrected.score, raised), 1)
+
+
+def _supersedes(entry: Entry, other: Entry) -> bool:
+    if other.place >= entry.place or other.is_open:
+        return False
+    if (entry.line.kind, other.line.kind) == ("assistant", "tool"):
+        return values_of(other.text) <= values_of(entry.text)
+    return entry.line.kind == other.line.kind and repeats(entry, other)

@@ -1,10 +1,10 @@
-"""Cuts a message into passages that can be kept or dropped each on its own."""
+"""Split a message into passages that can be kept or dropped each on its own."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memory_core.text.extractive.grammar import asks, is_idle, read
+from memory_core.text.extractive.tagging import is_filler, is_question, tag
 from memory_core.text.revisions import FIRM, change_in
 from memory_core.text.words import sentences
 
@@ -26,13 +26,15 @@ _CLAUSE_END = re.compile(
 _NEW_SUBJECT = re.compile(
     r"(?:oh,? )?(?:and |but )?(?:anyway|by the way|btw|also)\b|对了|另外|顺便|反正|话说"
 )
-_JOINT = re.compile(r" (?=(?:and|but|so|because|anyway|also|btw) )")
+_CONJUNCTION = re.compile(r" (?=(?:and|but|so|because|anyway|also|btw) )")
 _QUOTE = re.compile(r'"[^"]{1,4000}"|“[^“”]{1,4000}”|「[^「」]{1,4000}」')
 _COLON = re.compile(r":(?=\s)|：")
 _DIGIT = re.compile(r"\d")
 
 
 class Passage(NamedTuple):
+    """A span of a message that either states or asks something."""
+
     start: int
     end: int
     asking: bool
@@ -41,14 +43,14 @@ class Passage(NamedTuple):
 
 
 def regions(text: str) -> list[tuple[int, int]]:
-    """The parts of `text` that are read, so that the work is bounded."""
+    """Return the spans of `text` that are read: of a long one, only its two ends."""
     if len(text) <= _HEAD + _TAIL:
         return [(0, len(text))]
     return [(0, _HEAD), (len(text) - _TAIL, len(text))]
 
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where each sentence starts and ends. Fenced code holds none."""
+    """Yield where each sentence starts and ends, skipping fenced code."""
     for offset, end in regions(text):
         prose = _CODE.sub(lambda code: "\n" * len(code[0]), text[offset:end])
         at = 0
@@ -59,10 +61,10 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def passages(text: str) -> list[Passage]:
-    """Sentences, with what they state cut apart from what they ask, in order."""
+    """Split text into sentences, and each sentence into what it states and what it asks."""
     found: list[Passage] = []
     for start, end in sentence_spans(text):
-        for number, passage in enumerate(cut(text, start, end)):
+        for number, passage in enumerate(split_sentence(text, start, end)):
             if not number and found and _continues(text, found[-1], passage):
                 found[-1] = found[-1]._replace(end=passage.end)
             else:
@@ -71,7 +73,7 @@ def passages(text: str) -> list[Passage]:
 
 
 def pasted_spans(text: str, found: list[Passage]) -> list[tuple[int, int]]:
-    """What is within quotation marks, and all that follows a request with a colon."""
+    """Return the spans in quotation marks, and all that follows a request with a colon."""
     spans = [quote.span() for span in regions(text) for quote in _QUOTE.finditer(text, *span)]
     for start, end, asking, _ in found:
         if asking and (colon := _COLON.search(text, start, end + 1)):
@@ -79,8 +81,8 @@ def pasted_spans(text: str, found: list[Passage]) -> list[tuple[int, int]]:
     return spans
 
 
-def cut(text: str, start: int, end: int) -> Iterator[Passage]:
-    """The passages of one sentence."""
+def split_sentence(text: str, start: int, end: int) -> Iterator[Passage]:
+    """Yield the passages of one sentence."""
     passage = None
     flagged = False
     for left, right in _clauses(text, start, end):
@@ -88,16 +90,16 @@ def cut(text: str, start: int, end: int) -> Iterator[Passage]:
         if (
             passage
             and _NEW_SUBJECT.match(clause)
-            and not is_idle(text[left:end][:_LONGEST_PASSAGE])
+            and not is_filler(text[left:end][:_LONGEST_PASSAGE])
         ):
             yield passage
             passage = None
-        if not passage and is_idle(clause):
-            flagged |= "memo" in read(clause).found or not all(read(clause).classes)
+        if not passage and is_filler(clause):
+            flagged |= "memo" in tag(clause).all_classes or not all(tag(clause).classes)
             continue
         # What follows "Translate this:" is not the user's own statement.
         quoted = passage is not None and passage.asking and text[passage.end] in ":："
-        asking = quoted or asks(clause, left == start)
+        asking = quoted or is_question(clause, left == start)
         if passage and passage.asking == asking and _fits(text, passage.start, right):
             passage = passage._replace(end=right)
             continue
@@ -117,7 +119,7 @@ def _clauses(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         if _fits(text, left, right):
             yield left, right
         else:
-            for piece in _split(_JOINT, text, left, right):
+            for piece in _split(_CONJUNCTION, text, left, right):
                 yield from _wrapped(text, *piece)
 
 
@@ -131,7 +133,7 @@ def _split(gap: re.Pattern[str], text: str, start: int, end: int) -> Iterator[tu
 
 
 def _wrapped(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Pieces of a text with no joints, cut at a space where there is one."""
+    """Cut a span into pieces that fit, at a space where there is one."""
     while not _fits(text, start, end):
         step = _LONGEST_PASSAGE
         if not text[start : start + step].isascii():
@@ -152,19 +154,17 @@ def _fits(text: str, start: int, end: int) -> bool:
 
 
 def _continues(text: str, before: Passage, after: Passage) -> bool:
-    """Whether `after` needs the sentence before it, as in "I have a cat. Her name is Mia."."""
+    """Tell whether `after` needs the sentence before it: "I have a cat. Her name is Mia."."""
     if before.asking or after.asking or "\n" in text[before.end : after.start]:
         return False
     if not _fits(text, before.start, after.end):
         return False
     first, second = text[before.start : before.end], text[after.start : after.end]
     # The word of a change and the new value are often a sentence apart.
-    if change_in(first) == FIRM or (
-        change_in(second) == FIRM and read(second).length <= _FEW_WORDS
-    ):
+    if change_in(first) == FIRM or (change_in(second) == FIRM and tag(second).length <= _FEW_WORDS):
         return True
-    reading = read(second)
+    tagged = tag(second)
     named = any(word[0].isupper() and word[:2] not in ("I", "I'") for word in second.split()[1:])
-    concrete = named or _DIGIT.search(second) or reading.found & {"naming", "barred", "state"}
-    refers = any("other" in tags for tags in reading.classes[:3]) or reading.length <= 2
+    concrete = named or _DIGIT.search(second) or tagged.all_classes & {"naming", "barred", "state"}
+    refers = any("other" in tags for tags in tagged.classes[:3]) or tagged.length <= 2
     return bool(concrete and refers)

@@ -1,7 +1,11 @@
-"""The parts of `quoting_reader`.
+"""Rule-based question answering over a prompt, for `quoting_reader`.
 
-`statements` splits a prompt into what it tells and asks, with `spelling` to even out the wording.
-`queries` finds a question's topic in `topics.toml`, and `by_topic` the statement that tells it;
-`owners` says whose fact each is. `by_overlap` answers all other questions by shared words.
-To teach the reader a topic, edit `topics.toml`; to teach it a word, `words.toml`.
+1. `statements` splits the prompt into statements and questions, and `normalisation` gives each one
+   standard spelling.
+2. `queries` parses a question into a topic of `topics.toml` and an owner: whose fact it is.
+3. `topic_matching` finds the newest statement that the topic's patterns match, for that owner.
+4. `answering` runs these, and falls back on word overlap where they find nothing.
+
+To teach the reader a topic, edit `topics.toml`; to teach it a word, `words.toml`. `topics` loads
+both.
 """

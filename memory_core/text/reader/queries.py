@@ -1,11 +1,24 @@
-"""Works out which fact a question asks for, and whose."""
+"""Parse a question into the topic and owner that it asks about, and find whom a text mentions.
+
+An owner is whose fact it is: the user's, a relative's, a pet's, or something else's.
+"""
 
 import re
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
 
-from memory_core.text.reader.owners import ASSISTANT, ME, Mention, Owner, mentions
-from memory_core.text.reader.spelling import normalised
-from memory_core.text.reader.topics import Topic, any_of, kinds, pattern, topics, vocabulary
+from memory_core.text.reader.normalisation import normalised
+from memory_core.text.reader.topics import (
+    Topic,
+    any_of,
+    entries,
+    kinds,
+    pattern,
+    topics,
+    vocabulary,
+    word_table,
+)
 from memory_core.text.words import phrases
 
 _KANA = re.compile("[\u3040-\u30ff]")
@@ -20,6 +33,36 @@ _JOINER = "[,、]|(?<!brothers )and|(?<!我)和|还有|以及"
 _SUBJECT = "(do|does|did|was) <<(my |our |the )?({modifier} )*{word}>>(?= )"
 # In a question whose known parts are blanked with "|", the "boat" of "what is my boat ||||||?".
 _POSSESSED = r"(my|our|the) ({modifier} )*<<{word}>>|我们?(的<<[^|,]+>>|<<[^|,]+>>的)\|"
+
+
+Owner = tuple[str, ...]
+"""The way from the user to someone: ("sibling.sister", "pet.dog") is "my sister's dog"."""
+
+ME: Owner = ()
+ASSISTANT: Owner = ("assistant",)
+STRANGER: Owner = ("stranger",)
+
+# In "allergic to cats", "I am a mum" and "热狗" the word stands for nobody in particular.
+_NOBODY = (
+    r"((allergic to|around|likes?|loves?|hates?|scared of|afraid of"
+    r"|((?<=i )am|as) an?( \w+)?(?! \w+ of)|hot|oh|at home) "
+    r"|对|喜欢|讨厌|怕|[属热熊天]|全职|像){owner}s?(?!'s)"
+    r"|(eldest|youngest) of|{owner}s? (allerg(y|ies)|person|lover|food|hair)"
+    r"|[猫狗]([毛粮]|过敏)|(?<=\w)[比小大陪]我"
+)
+_ME = (
+    r"(i|me) and my {owner}(?! {Name})|我[和跟与]我?{owner}(?!{mandarin_name})"
+    r"|i|we|me|us|my|our|myself|(the )?user|我们?|用户"
+    # In "I have a dog and live in Oslo", the form of the verb says who does.
+    r"|((?<=and |but )|(?<=, ))(?=(live|work|love|like|hate|have|am)\b)"
+)
+_YOU = (
+    r"your|(you are|are you)(?! (talking|speaking|chatting|able|sure))"
+    r"|(?<![给诉发])你的|你(?=[叫是住今多几喜])(?!是[否不]|叫我)"
+)
+_PRONOUN = "he|she|him|his|her|they|them|their|it(?= is (called|named))|(?<!其)[他她它]们?"
+_MENTION = f"{_NOBODY}|<<{{owner}}>>s?|<<{_ME}>>|<<{_YOU}>>|<<{_PRONOUN}>>"
+_POSSESSES = r"('?s|'?s? {have}{words}|的|家的?|家?[有养生].{0,5})( {modifier})* ?"
 
 
 @dataclass(frozen=True)
@@ -37,6 +80,14 @@ class Query:
     """What the answer must mention: any colour, for "what colour do I like?"."""
 
 
+class Mention(NamedTuple):
+    """Where a text speaks of someone."""
+
+    start: int
+    end: int
+    owner: Owner
+
+
 def queries(question: str) -> list[Query]:
     """Return each fact that a question asks for: two for "what's my name and age?"."""
     text = pattern(_PADDING).sub("", normalised(question))
@@ -51,10 +102,33 @@ def queries(question: str) -> list[Query]:
     return found if len(found) > 1 or whole is None else [whole]
 
 
+def mentions(text: str, earlier: Owner = STRANGER) -> list[Mention]:
+    """Find everyone that a normalised text mentions. "He" is `earlier` until it names another."""
+    found: list[Mention] = []
+    for match in pattern(_MENTION).finditer(text):
+        word, me, you, pronoun = match.groups()
+        if word:
+            kind = _owner_kinds().get(word.lower(), "stranger")
+            earlier = (*_possessor(found[-1], match, kind), kind) if found else (kind,)
+        if word or pronoun:
+            found.append(Mention(*match.span(), earlier))
+        elif you or me is not None:
+            found.append(Mention(*match.span(), ASSISTANT if you else ME))
+    return found
+
+
+def is_same_owner(one: Owner, other: Owner) -> bool:
+    """Tell whether two owners may be one, as "my pet" and "my dog" may."""
+    return len(one) == len(other) and all(
+        f"{a}.".startswith(f"{b}.") or f"{b}.".startswith(f"{a}.")
+        for a, b in zip(one, other, strict=True)
+    )
+
+
 def _query(text: str) -> Query | None:
     for topic in topics():
-        for way in topic.ways_to_ask:
-            if match := way.search(text):
+        for regex in topic.question_patterns:
+            if match := regex.search(text):
                 return _query_on(topic, match)
     for topic in topics():
         match = pattern(any_of(topic.keywords)).search(text) if topic.keywords else None
@@ -94,7 +168,10 @@ def _query_on(topic: Topic, match: re.Match[str]) -> Query | None:
 def _unexplained(topic: Topic, match: re.Match[str], mentioned: list[Mention]) -> str:
     """Return a question with "|" in place of the words that its topic and its owners explain."""
     text = match.string
-    matches = [match, *(found for way in topic.ways_to_ask for found in way.finditer(text))]
+    matches = [
+        match,
+        *(found for regex in topic.question_patterns for found in regex.finditer(text)),
+    ]
     known = {at for found in matches for at in range(*found.span())}
     if subject := pattern(_SUBJECT).search(text, *match.span()):
         known -= set(range(*subject.span(1)))
@@ -114,3 +191,21 @@ def _asked_owner(text: str, mentioned: list[Mention]) -> Owner | None:
 def _terms(text: str) -> frozenset[str]:
     meaningful = pattern("{kind}|{chatter}").sub(" ", text)
     return frozenset(term for phrase in phrases(meaningful) for term in phrase)
+
+
+def _possessor(last: Mention, match: re.Match[str], kind: str) -> Owner:
+    """Return whose relative or pet has been matched: the last one mentioned's, or the user's."""
+    before, between = match.string[last.start : last.end], match.string[last.end : match.start()]
+    if last.owner and last.owner[-1].startswith("pet"):
+        # "A beagle puppy" is one pet, and not the pet of a pet.
+        return ME if between.strip() else last.owner[:-1]
+    if between.strip():
+        return last.owner if pattern(_POSSESSES).fullmatch(between) else ME
+    # As in "her son", "my sisters son" and "我姐猫", but not "my baby son".
+    is_possessive = pattern(f"{_PRONOUN}|your|.*s").fullmatch(before) or kind.startswith("pet")
+    return last.owner if is_possessive else ME
+
+
+@cache
+def _owner_kinds() -> dict[str, str]:
+    return {word: kind for kind, words in word_table("owners").items() for word in entries(words)}

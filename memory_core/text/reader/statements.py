@@ -1,4 +1,4 @@
-"""Splits the text of a prompt into what it tells and what it asks."""
+"""Split the text of a prompt into statements and questions."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from typing import Any
 from memory_core.blocks import parts_of
 from memory_core.json_data import unescaped
 from memory_core.messages import text_of
-from memory_core.text.reader.spelling import normalised
+from memory_core.text.reader.normalisation import normalised
 from memory_core.text.reader.topics import pattern
 from memory_core.text.words import all_terms, sentences
 
@@ -100,7 +100,7 @@ class Statement:
     """A passage that the reader may quote."""
 
     position: int
-    """Of its message in the prompt."""
+    """The position of its message in the prompt."""
     speaker: str
     text: str
     reply_to: str = ""
@@ -155,7 +155,7 @@ def _passages(text: str) -> list[tuple[str, str]]:
     """Return what each sentence tells and asks, keeping "I have a dog. He is Rex." together."""
     passages: list[tuple[str, str]] = []
     start = end = 0
-    for sentence in (part for whole in sentences(text) for part in _parted(whole)):
+    for sentence in (part for whole in sentences(text) for part in _split_off_fact(whole)):
         at = text.index(sentence, end)
         end = at + len(sentence)
         told, asked = _told_and_asked(sentence)
@@ -170,8 +170,8 @@ def _passages(text: str) -> list[tuple[str, str]]:
     return passages
 
 
-def _parted(sentence: str) -> list[str]:
-    """Part a question from a fact that follows it in the same sentence."""
+def _split_off_fact(sentence: str) -> list[str]:
+    """Split a question from a fact that follows it in the same sentence."""
     found = _TOLD_LAST.search(sentence) if len(sentence) <= _LONGEST_QUOTE else None
     if found:
         head, tail = sentence[: found.start()], sentence[found.start(1) :].rstrip("?？ ")

@@ -1,4 +1,4 @@
-"""Loads `topics.toml` and `words.toml`, and compiles the patterns that are written with them."""
+"""Load `topics.toml` and `words.toml`, and compile the patterns that are written with them."""
 
 import re
 import tomllib
@@ -36,7 +36,7 @@ class Topic:
     in_questions: bool = False
 
     @cached_property
-    def ways_to_ask(self) -> list[re.Pattern[str]]:
+    def question_patterns(self) -> list[re.Pattern[str]]:
         """Compile `asks`, and the nouns."""
         lines = self.asks.strip().splitlines()
         if self.nouns:
@@ -44,7 +44,7 @@ class Topic:
         return [pattern(line) for line in lines]
 
     @cached_property
-    def ways_to_tell(self) -> list[re.Pattern[str]]:
+    def statement_patterns(self) -> list[re.Pattern[str]]:
         """Compile `tells`, "my <noun> is <value>" and "<value> is my <noun>"."""
         lines = self.tells.strip().splitlines()
         if self.nouns:
@@ -56,7 +56,7 @@ class Topic:
         return [pattern(line) for line in lines]
 
     @cached_property
-    def ways_to_hint(self) -> list[re.Pattern[str]]:
+    def hint_patterns(self) -> list[re.Pattern[str]]:
         """Compile `hints`, and "my <noun> is" before a value of an unexpected shape."""
         lines = self.hints.strip().splitlines()
         if self.nouns:

@@ -1,4 +1,4 @@
-"""Which later messages of the user correct which earlier ones."""
+"""Link each of the user's corrections to the earlier messages that it corrects."""
 
 import re
 from array import array
@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from memory_core.text.retrieval.postings import Postings
+from memory_core.text.retrieval.inverted_index import InvertedIndex
 from memory_core.text.retrieval.terms import is_id, terms
 from memory_core.text.revisions import FIRM, bearing, change_in, revises
 from memory_core.text.words import sentences
 
 # Weighing a pair is slow, so a correction is tried only against the few messages most alike in
 # words. A long passage shares words with many by chance, and must be more alike.
-_ALIKE = 4
-_LIKENESS, _LIKENESS_IF_BRIEF = 0.25, 0.15
+_MOST_SIMILAR = 4
+_SIMILARITY, _SIMILARITY_IF_BRIEF = 0.25, 0.15
 _BRIEF_BYTES = 120
 _MOST_TERMS = 64
 # A brief one, such as "No, make it 7", may share no word, and is tried against the user's last.
@@ -29,17 +29,20 @@ _NUMBER_OR_NAME = re.compile(r"\d|[a-z] [A-Z][a-z]")
 
 
 class Corrections:
-    """Found as each message comes, so that choosing has only to look them up."""
+    """The links from messages to their corrections.
 
-    def __init__(self, postings: Postings, texts: list[str], lengths: "array[float]") -> None:
-        """The index keeps all three up to date."""
+    They are found as each message comes, so that a query has only to look them up.
+    """
+
+    def __init__(self, postings: InvertedIndex, texts: list[str], lengths: "array[float]") -> None:
+        """Take the index's own collections, which it keeps up to date."""
         self._postings, self._texts, self._lengths = postings, texts, lengths
         self._by_user: list[int] = []
         self._links: list[tuple[int, int]] = []
         self._later: dict[int, list[int]] = {}
 
-    def note(self, kind: str, text: str) -> None:
-        """Takes the next message, before the index does."""
+    def append(self, kind: str, text: str) -> None:
+        """Link the next message, before the index appends it."""
         if kind != "user":
             return
         position = len(self._texts)
@@ -55,7 +58,7 @@ class Corrections:
             self._later[self._links.pop()[0]].pop()
 
     def of(self, position: int) -> Iterable[int]:
-        """The corrections of `position`, theirs in turn, and so on; each once."""
+        """Return the corrections of `position`, theirs in turn, and so on; each once."""
         return self._chain(position) if position in self._later else ()
 
     def _chain(self, position: int) -> Iterator[int]:
@@ -76,9 +79,9 @@ class Corrections:
             )
         if brief:
             last = _LAST_FOR_FIRM if change_in(text) == FIRM else _LAST
-            tried = {*self._by_user[-last:], *self._alike(text, _LIKENESS_IF_BRIEF)}
+            tried = {*self._by_user[-last:], *self._most_similar(text, _SIMILARITY_IF_BRIEF)}
         else:
-            tried = set(self._alike(text, _LIKENESS))
+            tried = set(self._most_similar(text, _SIMILARITY))
         fits = sorted(((bearing(text, self._texts[at]), at) for at in tried), reverse=True)
         corrected = {
             at for fit, at in fits[:_MOST_CORRECTED] if fit and fit >= _SHARE_OF_BEST * fits[0][0]
@@ -87,30 +90,33 @@ class Corrections:
         return corrected | echoes | self._repeating_ids(corrected)
 
     def _repeating_ids(self, corrected: set[int]) -> set[int]:
-        """An id that was wrong is wrong wherever it was repeated, in whatever words."""
+        """Find the messages that repeat a corrected one's id, since it is wrong there too."""
         ids = {term for at in corrected for term in terms(self._texts[at]) if is_id(term)}
         holders = self._postings.find(sorted(ids)[:_MOST_TERMS]).positions.tolist() if ids else []
         return set(sorted(set(holders))[-_MOST_REPEATS:])
 
-    def _alike(self, text: str, least: float) -> list[int]:
+    def _most_similar(self, text: str, least: float) -> list[int]:
         own = list(dict.fromkeys(terms(text)))[:_MOST_TERMS]
         size, (found, positions, _) = len(self._texts), self._postings.find(own)
         if not len(found):
             return []
-        rarity = np.log((size + 1) / (np.bincount(found) + 0.5)) / np.log(size + 1)
-        shared = np.bincount(positions, rarity[found], size)
-        likeness = shared / np.sqrt(np.maximum(self._lengths, 1) * len(own))
-        alike = np.flatnonzero(likeness >= least)
-        ranked = alike[likeness[alike].argsort(kind="stable")[::-1]]
+        idf = np.log((size + 1) / (np.bincount(found) + 0.5)) / np.log(size + 1)
+        shared = np.bincount(positions, idf[found], size)
+        similarity = shared / np.sqrt(np.maximum(self._lengths, 1) * len(own))
+        similar = np.flatnonzero(similarity >= least)
+        ranked = similar[similarity[similar].argsort(kind="stable")[::-1]]
         by_user = np.isin(ranked, self._by_user)
-        return [*ranked[by_user][:_ALIKE].tolist(), *ranked[~by_user][:_ALIKE].tolist()]
+        return [
+            *ranked[by_user][:_MOST_SIMILAR].tolist(),
+            *ranked[~by_user][:_MOST_SIMILAR].tolist(),
+        ]
 
     def _is_by_user(self, position: int) -> bool:
         place = bisect_left(self._by_user, position)
         return self._by_user[place : place + 1] == [position]
 
     def _is_echoed(self, position: int) -> bool:
-        """Whether it is the user's, and the reply to it repeats something of it."""
+        """Tell whether a message is the user's, and the reply to it repeats some of it."""
         reply = position + 1
         if reply == len(self._texts) or self._is_by_user(reply) or not self._is_by_user(position):
             return False
@@ -118,12 +124,12 @@ class Corrections:
 
 
 def _is_brief(text: str) -> bool:
-    """In bytes, as a Chinese character says about as much as three letters."""
+    """Measure in bytes, as a Chinese character says about as much as three letters."""
     return len(text.encode(errors="replace")) <= _BRIEF_BYTES
 
 
 def _revising_part(text: str) -> str:
-    """Each sentence that revises, with the next, which often holds the new value."""
+    """Keep each sentence that revises, and the next, which often holds the new value."""
     parts = sentences(text)
     marked = [False, *map(revises, parts)]
     return " ".join(part for n, part in enumerate(parts) if marked[n] or marked[n + 1]) or text

@@ -1,4 +1,4 @@
-"""The index of one conversation, and choosing from it within a budget."""
+"""The search index of one conversation, over its messages' terms and embeddings."""
 
 from array import array
 from collections.abc import Sequence
@@ -8,12 +8,17 @@ from numpy.typing import NDArray
 
 from memory_core.text.embeddings import decode
 from memory_core.text.retrieval.corrections import Corrections
-from memory_core.text.retrieval.filling import Ranking, Scored, fill, last_greatest, rare_matches
-from memory_core.text.retrieval.postings import Postings
-from memory_core.text.retrieval.priors import asks, prior
-from memory_core.text.retrieval.signals import Floats, best_around, by_meaning, by_words
-from memory_core.text.retrieval.terms import clipped, terms, weight
-from memory_core.text.retrieval.vectors import Vectors
+from memory_core.text.retrieval.inverted_index import InvertedIndex
+from memory_core.text.retrieval.scoring import (
+    Floats,
+    has_question_mark,
+    lexical_scores,
+    max_nearby,
+    prior,
+    semantic_scores,
+)
+from memory_core.text.retrieval.selection import Ranking, Scored, last_argmax, rare_matches, select
+from memory_core.text.retrieval.terms import both_ends, term_weight, terms
 
 _KEPT_CHARACTERS = 2000
 _QUERY_CHARACTERS = 4000
@@ -21,15 +26,22 @@ _QUERY_CHARACTERS = 4000
 _FAINT = 0.01
 
 
+# Rows are whole numbers of this length, so that float32 sums their products exactly: a result
+# then depends neither on the order in which the rows came nor on the machine.
+_LENGTH = 2048
+_LEAST_COSINE = 0.15
+_LEAST_SPREAD = 0.02
+
+
 class Index:
-    """The messages of one conversation by position, from 0. Not safe to share between threads.
+    """Indexes a conversation's messages by position, from 0. Not safe to share between threads.
 
     After any appends and truncations it answers as a new index of the same messages would.
     """
 
     def __init__(self) -> None:
-        self._postings = Postings()
-        self._vectors: dict[int, Vectors] = {}
+        self._postings = InvertedIndex()
+        self._vectors: dict[int, _VectorIndex] = {}
         self._texts: list[str] = []
         self._costs, self._lengths = array("q"), array("d")
         self._priors, self._asking = array("d"), array("d")
@@ -39,17 +51,17 @@ class Index:
         return len(self._texts)
 
     def append(self, kind: str, text: str, cost: int) -> None:
-        """`kind` is user, assistant or tool, and `cost` the tokens of its line in a prompt."""
-        own, text = terms(text), clipped(text, _KEPT_CHARACTERS)
-        self._corrections.note(kind, text)
+        """Add a message. `kind` is user, assistant or tool; `cost` is its tokens in a prompt."""
+        own, text = terms(text), both_ends(text, _KEPT_CHARACTERS)
+        self._corrections.append(kind, text)
         self._priors.append(prior(kind, text, self._postings.append(own)))
-        self._asking.append(asks(text))
+        self._asking.append(has_question_mark(text))
         self._lengths.append(len(own))
         self._costs.append(cost)
         self._texts.append(text)
 
     def truncate(self, size: int) -> None:
-        """Forgets all but the first `size` messages."""
+        """Forget all but the first `size` messages."""
         for vectors in self._vectors.values():
             vectors.remove(size, len(self))
         self._postings.truncate(size)
@@ -58,7 +70,7 @@ class Index:
             del column[size:]
 
     def set_vector(self, position: int, stored: bytes) -> None:
-        """`stored` is from `encode`. One that cannot be read leaves the message with none."""
+        """Set a message's vectors from the result of `encode`. If unreadable, it has none."""
         if not 0 <= position < len(self):
             raise IndexError(f"There is no message at position {position}.")
         for vectors in self._vectors.values():
@@ -66,44 +78,97 @@ class Index:
         if (rows := decode(stored)) is not None:
             dimensions = rows.shape[1]
             if dimensions not in self._vectors:
-                self._vectors[dimensions] = Vectors(dimensions)
+                self._vectors[dimensions] = _VectorIndex(dimensions)
             self._vectors[dimensions].add(position, rows)
 
     def choose(
         self, query: str, vector: bytes | None, barred: Sequence[int], room: int
     ) -> tuple[Scored, Scored]:
-        """What to recall within `room` tokens, and the best five that did not fit.
+        """Return what to recall within `room` tokens, and the best five that did not fit.
 
         Both are (position, score), best first and of equals the newer. The best match scores 1.
-        Only messages that bear on the query, and their neighbours, are in either; if the best
-        match does not fit, it brings no neighbour. `barred` ones are in neither, but still lend to
-        their neighbours. Without `vector`, only words count.
+        Only messages that bear on the query, and their neighbours, are in either; if the best match
+        does not fit, it brings no neighbour. `barred` ones are in neither, but still add to their
+        neighbours' scores. Without `vector`, only words count.
         """
         free = np.ones(len(self), np.bool_)
         free[list(barred)] = False
         if not free.any():
             return [], []
-        wanted = list(dict.fromkeys(terms(clipped(query, _QUERY_CHARACTERS))))
+        wanted = list(dict.fromkeys(terms(both_ends(query, _QUERY_CHARACTERS))))
         matches, asking = self._postings.find(wanted), np.array(self._asking)
-        own = relevance = np.zeros(len(self))
+        bm25 = relevance = np.zeros(len(self))
         if len(matches.positions):
-            weights = np.array([weight(term) for term in wanted])
-            own, relevance = by_words(matches, weights, np.array(self._lengths), asking, free)
-        is_match, nearest = own > 0, []
+            weights = np.array([term_weight(term) for term in wanted])
+            bm25, relevance = lexical_scores(
+                matches, weights, np.array(self._lengths), asking, free
+            )
+        is_match, nearest = bm25 > 0, []
         # Every vector is near some other, even that of "Thanks!".
-        if vector and (wanted or asks(query)) and (found := self._nearness(vector)):
-            nearness, near = found
+        if vector and (wanted or has_question_mark(query)) and (found := self._similarity(vector)):
+            similarity, near = found
             is_match |= near
-            bears = (relevance > 0) | (best_around(near.astype(np.float64)) > 0)
-            relevance = np.maximum(relevance + by_meaning(nearness, asking), _FAINT) * bears
+            bears = (relevance > 0) | (max_nearby(near.astype(np.float64)) > 0)
+            relevance = np.maximum(relevance + semantic_scores(similarity, asking), _FAINT) * bears
             if (near & free).any():
-                nearest.append(last_greatest(np.where(near & free, nearness, -np.inf)))
+                nearest.append(last_argmax(np.where(near & free, similarity, -np.inf)))
         ranking = Ranking(relevance * free, is_match, np.array(self._priors), np.array(self._costs))
-        first = rare_matches(ranking, matches, own, room) + nearest
-        return fill(ranking, first, free, self._corrections, room)
+        first = rare_matches(ranking, matches, bm25, room) + nearest
+        return select(ranking, first, free, self._corrections, room)
 
-    def _nearness(self, vector: bytes) -> tuple[Floats, NDArray[np.bool_]] | None:
+    def _similarity(self, vector: bytes) -> tuple[Floats, NDArray[np.bool_]] | None:
         rows = decode(vector)
         if rows is None or rows.shape[1] not in self._vectors:
             return None
-        return self._vectors[rows.shape[1]].nearness(rows, len(self))
+        return self._vectors[rows.shape[1]].similarity(rows, len(self))
+
+
+class _VectorIndex:
+    """The embeddings of one dimension, searched exhaustively. A message may have several."""
+
+    def __init__(self, dimensions: int) -> None:
+        self._rows = np.empty((0, dimensions), np.float32)
+        self._owners = np.empty(0, np.int64)
+        self._sum = np.zeros(dimensions)
+        self._size = 0
+
+    def add(self, position: int, vectors: NDArray[np.float32]) -> None:
+        start, end = self._size, self._size + len(vectors)
+        if end > len(self._rows):
+            spare = (0, end // 2 + len(vectors))
+            self._rows = np.pad(self._rows, (spare, (0, 0)))
+            self._owners = np.pad(self._owners, spare)
+        self._rows[start:end], self._owners[start:end] = np.rint(vectors * _LENGTH), position
+        self._sum += self._rows[start:end].sum(axis=0)
+        self._size = end
+
+    def remove(self, start: int, end: int) -> None:
+        """Drop the vectors of the positions from `start` up to `end`."""
+        owners = self._owners[: self._size]
+        for row in np.flatnonzero((owners >= start) & (owners < end))[::-1]:
+            self._size -= 1
+            self._sum -= self._rows[row]
+            self._rows[row], self._owners[row] = self._rows[self._size], self._owners[self._size]
+
+    def similarity(
+        self, query: NDArray[np.float32], size: int
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Return each position's similarity to the query as a z-score, and whether it is near.
+
+        A position with no vector stands at the mean.
+        """
+        similarity, near = np.zeros(size), np.zeros(size, np.bool_)
+        if not self._size:
+            return similarity, near
+        rows, owners = self._rows[: self._size], self._owners[: self._size]
+        whole = query.sum(axis=0)
+        whole = np.rint(whole * (_LENGTH / max(float(np.linalg.norm(whole)), 1e-6)))
+        near[owners[rows @ whole >= _LEAST_COSINE * _LENGTH**2]] = True
+        # What all messages share says nothing about which is meant. A few share little for sure.
+        centred = np.rint(whole - self._sum / (self._size + 10)).astype(np.float32)
+        best = np.full(size, -np.inf, np.float32)
+        np.maximum.at(best, owners, rows @ centred)
+        known = np.isfinite(best)
+        values = best[known].astype(np.float64) / _LENGTH**2
+        similarity[known] = (values - values.mean()) / max(float(values.std()), _LEAST_SPREAD)
+        return similarity, near & (similarity >= 0)

@@ -1,5 +1,10 @@
-"""An embedding model that runs on this machine: where its files are, and fetching them."""
+"""Embedders, which turn texts into vectors: on this machine, or at an OpenAI-compatible API.
 
+Importing this loads neither numpy, onnxruntime nor openai.
+"""
+
+import json
+import math
 import os
 import re
 import threading
@@ -9,13 +14,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from memory_core.errors import InvalidInput, ModelError
+from memory_core.json_data import encodable
 from memory_core.messages import excerpt
+from memory_core.models.endpoint import Endpoint
+from memory_core.text.embeddings import Embedder, encode
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from memory_core.models.embedders.onnx_model import OnnxModel
+    from memory_core.models.onnx_model import OnnxModel
+
+__all__ = ["Embedder", "LocalEmbedder", "OpenAIEmbedder", "encode"]
 
 _DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -27,6 +37,52 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 _loaded: dict[str, "OnnxModel"] = {}
 _loading = threading.Lock()
+
+
+# A token is at least a byte, so these keep within OpenAI's limits in any language: 8,192 tokens
+# a text and 300,000 a request. Several other servers take no more than 32 texts at once.
+_MOST_BYTES = 8000
+_BATCH = 32
+
+
+class OpenAIEmbedder(Endpoint):
+    """An embedding model at an OpenAI-compatible API.
+
+    `base_url` and `api_key` default to `OPENAI_BASE_URL` and `OPENAI_API_KEY`. A text is cut to its
+    first 8,000 bytes. A blank one, which endpoints refuse, is not sent and gets a vector of zeros.
+    A call is never retried, and waits `timeout` seconds for an answer.
+    """
+
+    _EXAMPLE_NAME = "text-embedding-3-small"
+
+    def __call__(self, texts: list[str]) -> list[list[float]]:
+        clipped = [_clipped(text) for text in texts]
+        sent = list(dict.fromkeys(filter(None, clipped)))
+        vectors: dict[str, list[float]] = {}
+        for start in range(0, len(sent), _BATCH):
+            batch = sent[start : start + _BATCH]
+            vectors.update(zip(batch, self._request(batch), strict=True))
+        lengths = {len(vector) for vector in vectors.values()} or {1}
+        if len(lengths) > 1:
+            raise ModelError(f"{self.host} gave vectors of different lengths for {self.name}.")
+        return [vectors[text] if text else [0.0] * max(lengths) for text in clipped]
+
+    def _request(self, texts: list[str]) -> list[list[float]]:
+        with self._plain_errors():
+            # The client would ask for base64, which not every server offers.
+            answer = self._client.embeddings.with_raw_response.create(
+                model=self.name, input=texts, encoding_format="float"
+            )
+            items = json.loads(answer.content)["data"]
+            # An answer may be out of order, and some servers leave the index out.
+            by_index = {item.get("index", n): item["embedding"] for n, item in enumerate(items)}
+            vectors = [by_index.get(number, []) for number in range(len(texts))]
+            if len(items) != len(texts) or not all(map(_is_vector, vectors)):
+                raise ModelError(
+                    f"{self.host} did not give one vector for each text; check that {self.name} "
+                    "is an embedding model."
+                )
+        return vectors
 
 
 class LocalEmbedder:
@@ -47,7 +103,7 @@ class LocalEmbedder:
         self._download = download
 
     def check(self) -> None:
-        """Raises `InvalidInput` if the extra is missing. Imports nothing."""
+        """Raise `InvalidInput` if the extra is missing. Imports nothing."""
         if not _is_installed():
             raise InvalidInput(
                 'Semantic recall needs more packages; run pip install "memory-lab[semantic]", '
@@ -60,7 +116,7 @@ class LocalEmbedder:
         return _is_installed() and self._files() is not None
 
     def fetch(self, progress: Progress | None = None) -> None:
-        """Downloads what is missing, even if `download` is false.
+        """Download what is missing, even if `download` is false.
 
         `progress` is told the bytes done and their total; without it, a bar on stderr shows them.
         """
@@ -75,13 +131,16 @@ class LocalEmbedder:
         hub = _hub()
         try:
             # Only the weights take long enough to be worth showing.
-            for file, bar in ((_TOKENIZER, _bar(lambda *_: None)), (_WEIGHTS, _bar(progress))):
+            for file, bar in (
+                (_TOKENIZER, _progress_bar(lambda *_: None)),
+                (_WEIGHTS, _progress_bar(progress)),
+            ):
                 hub.hf_hub_download(self.name, file, tqdm_class=bar)
         except Exception as error:
             raise ModelError(self._explain(error)) from error
 
     def __call__(self, texts: list[str]) -> "NDArray[np.float32]":
-        """Vectors of length 1, or of zeros for a text that the model cannot read."""
+        """Return a unit vector for each text, or zeros for one that the model cannot read."""
         try:
             return self._model().embed(texts)
         except (InvalidInput, ModelError):
@@ -103,7 +162,7 @@ class LocalEmbedder:
                 raise ModelError(f"The embedding model {self.name} is not downloaded yet.")
             # onnxruntime reads this as it is imported.
             os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-            from memory_core.models.embedders.onnx_model import OnnxModel
+            from memory_core.models.onnx_model import OnnxModel
 
             with _loading:
                 if self.name not in _loaded:
@@ -114,7 +173,7 @@ class LocalEmbedder:
         return not _HUB_NAME.fullmatch(self.name) or Path(self.name).is_dir()
 
     def _files(self) -> tuple[Path, Path] | None:
-        """The tokenizer and the weights, if both are on disk."""
+        """Return the paths of the tokenizer and the weights, if both are on disk."""
         try:
             if self._is_folder():
                 folder = Path(self.name).expanduser()
@@ -154,8 +213,8 @@ def _hub() -> Any:
     return huggingface_hub
 
 
-def _bar(progress: Progress | None) -> type:
-    """The hub reports progress only to a class like tqdm's, which comes with it."""
+def _progress_bar(progress: Progress | None) -> type:
+    """Make a tqdm class that reports to `progress`, since the hub reports only to such a class."""
     from tqdm import tqdm  # type: ignore[import-untyped]
 
     class Bar(tqdm):  # type: ignore[misc]
@@ -172,3 +231,16 @@ def _bar(progress: Progress | None) -> type:
                 progress(self.done, max(self.done, self.total or 0))
 
     return Bar
+
+
+def _clipped(text: str) -> str:
+    whole: str = encodable(text.strip()[:_MOST_BYTES])
+    return whole.encode()[:_MOST_BYTES].decode(errors="ignore")
+
+
+def _is_vector(value: Any) -> bool:
+    return (
+        isinstance(value, list)
+        and bool(value)
+        and all(isinstance(number, int | float) and math.isfinite(number) for number in value)
+    )

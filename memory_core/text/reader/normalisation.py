@@ -1,4 +1,4 @@
-"""Rewrites a text in one standard spelling, so that patterns need not foresee how people type."""
+"""Rewrite text in one standard spelling, so that patterns need not foresee how people type."""
 
 import re
 import unicodedata
@@ -23,7 +23,7 @@ _RAREST_RANK = 1_000_000
 
 
 def normalised(text: str) -> str:
-    """Expand contractions, mend slips, drop filler, and give capitals to names alone.
+    """Expand contractions, correct typos, drop filler, and give capitals to names alone.
 
     "hey im maria, i actualy liv in leeds" becomes "hey i am Maria, i live in Leeds".
     """
@@ -79,18 +79,18 @@ def _rank(word: str) -> int | None:
 
 
 def _corrected(word: str) -> str:
-    """Replace an unknown word by a word of the topics that is one slip away from it."""
+    """Replace an unknown word by a word of the topics that is one edit away from it."""
     if not 4 <= len(word) <= 20 or word in vocabulary():
         return word
     if _rank(word) is not None or _rank(word.title()) is not None:
         return word
-    known = [each for each in _slips(word) if each in vocabulary() or each in _spellings()]
+    known = [each for each in _edits(word) if each in vocabulary() or each in _spellings()]
     best = min(known, key=lambda each: _rank(each) or _RAREST_RANK, default=word)
     return _spellings().get(best, best)
 
 
-def _slips(word: str) -> Iterator[str]:
-    """Yield what a word may have been meant as. Short words get less leeway, as names are short."""
+def _edits(word: str) -> Iterator[str]:
+    """Yield the words one edit away. Short words get fewer edits, as names are short."""
     for at in range(1, len(word)):
         head, letter, tail = word[:at], word[at], word[at + 1 :]
         yield head + tail[:1] + letter + tail[1:]

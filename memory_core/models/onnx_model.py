@@ -1,4 +1,4 @@
-"""Running a sentence model's ONNX graph."""
+"""Run a sentence model's ONNX graph. Importing this loads onnxruntime, so it is done late."""
 
 import json
 import re
@@ -30,7 +30,7 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 class OnnxModel:
-    """Safe to share between threads, as nothing changes after loading."""
+    """A loaded tokenizer and model. Threads may share it, as nothing changes after loading."""
 
     def __init__(self, tokenizer: Path, weights: Path) -> None:
         # Of tokenizers' interface, versions 0 and 1 share little but the file and a text's ids.
@@ -55,7 +55,7 @@ class OnnxModel:
         self._dimensions = len(self._run(self._tokenizer.encode("a").ids))
 
     def embed(self, texts: list[str]) -> NDArray[np.float32]:
-        """One text at a time: padding would cost more than a batch saves, and shift the result."""
+        """Embed texts singly: padding would cost more than a batch saves, and shift the result."""
         vectors = np.zeros((len(texts), self._dimensions), np.float32)
         for row, text in enumerate(texts):
             text = encodable(text[:_MOST_CHARACTERS])
@@ -65,7 +65,7 @@ class OnnxModel:
         return vectors
 
     def _can_read(self, text: str) -> bool:
-        """An English model spells out other scripts, and finds all such texts alike."""
+        """Tell whether the model knows the script. An English one finds all other texts alike."""
         words = " ".join(_WORD.findall(text))
         ids = self._tokenizer.encode(words, add_special_tokens=False).ids
         return sum(id in self._unread for id in ids) < _MOST_UNREAD * len(ids)

@@ -1,24 +1,22 @@
-"""What each kind of speaker may have said that is worth keeping."""
+"""Make scored candidate entries from a message, by different rules for each kind of speaker."""
 
 import math
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import zip_longest
 
 from memory_core.blocks import Line
 from memory_core.messages import Message
 from memory_core.text.extractive.entries import Entry
-from memory_core.text.extractive.grammar import read
 from memory_core.text.extractive.passages import (
-    cut,
     passages,
     pasted_spans,
     regions,
     sentence_spans,
+    split_sentence,
 )
-from memory_core.text.extractive.signals import CODE, signals
-from memory_core.text.extractive.worth import worth
+from memory_core.text.extractive.scoring import CODE, passage_score, signals
+from memory_core.text.extractive.tagging import tag
 
 # The assistant took the message as something to remember: "Noted", "记住了".
 _TAKEN_UP = 1.2
@@ -31,7 +29,7 @@ _FLAGGED = 1.0
 _IMPERSONAL_QUESTION = -2.5
 # The "I" of a text to work on is not the user, so it is never worth a place in a profile.
 _MOST_IF_PASTED = 0.0
-_OWN_BUSINESS = frozenset({"self", "own", "kin", "code", "label"})
+_ABOUT_THE_USER = frozenset({"self", "own", "kin", "code", "label"})
 # A message of more passages than this is likely a pasted document, and each counts for less.
 _MANY_PASSAGES = 6
 _CROWDING = 0.8
@@ -45,26 +43,21 @@ _BARE_YES = -1.5
 _OPEN_QUESTION = 1.0
 _LONGEST_QUESTION = 160
 
-# On the scale of a user's passages, where a plain fact is worth 2 to 5.
+# On the scale of a user's passages, where a plain fact scores 2 to 5.
 _ASSISTANT_CODE = 2.0
 _ASSISTANT_ARRANGEMENT = 1.0
 _TOOL_CODE = 1.5
 _TOOL_VALUE = -1.0
 _LABELLED = 0.5
 _MOST_VALUES = 3
-_NO_VALUES = frozenset[str]()
-
 _HAS_VALUE = re.compile(r"[\d@]|[A-Z]{5}|[一二两三四五六七八九十][月日号点]")
-# Bounded, as a long run of letters would otherwise be scanned anew from each of them.
-_VALUE = re.compile(r"[A-Za-z]{0,12}\d[A-Za-z\d]*|[A-Z]{5,}|[A-Za-z]{1,12}@[A-Za-z]+")
-_UNIT = re.compile(r"(?<=\d)(?:st|nd|rd|th|am|pm)$")
 _FIELD = re.compile(r'"([^"\\\n]{1,40})"\s{0,3}:\s{0,3}("[^"\\\n]{1,60}"|-?\d[\d.]{0,20})')
 _KEY_JOINT = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 _LETTER_CODE = re.compile(r"(?<![A-Za-z])[A-Z]{5,8}(?![A-Za-z])")
 
 
 def from_user(message: Message, reply: Message | None, question: Line | None) -> list[Entry]:
-    """Every passage, even a worthless one, since it may yet prove to be a correction."""
+    """Return every passage, even one with a low score, since it may prove to be a correction."""
     text = message.text
     found = passages(text)
     shift = -_CROWDING * math.log(max(len(found) / _MANY_PASSAGES, 1))
@@ -74,9 +67,11 @@ def from_user(message: Message, reply: Message | None, question: Line | None) ->
     for (start, end, asking, flagged), following in zip_longest(found, found[1:]):
         line = Line(message.seq, "user", start, text[start:end])
         leads_in = following and following.asking and text[end] in ",，"
-        is_asked = (asking or leads_in) and signals(line.text).isdisjoint(_OWN_BUSINESS)
+        is_asked = (asking or leads_in) and signals(line.text).isdisjoint(_ABOUT_THE_USER)
         value = (
-            worth(line.text, asking) + _FLAGGED * flagged + _IMPERSONAL_QUESTION * bool(is_asked)
+            passage_score(line.text, asking)
+            + _FLAGGED * flagged
+            + _IMPERSONAL_QUESTION * bool(is_asked)
         )
         if any(left <= start < right for left, right in pasted):
             value = min(value + shift, _MOST_IF_PASTED) - shift
@@ -87,7 +82,7 @@ def from_user(message: Message, reply: Message | None, question: Line | None) ->
 
 
 def from_assistant(message: Message) -> list[Entry]:
-    """Codes that it hands out and arrangements that it reports, but not general knowledge."""
+    """Return the codes that it hands out and the arrangements it reports, not general knowledge."""
     text = message.text
     entries = []
     for passage in _valued_passages(text):
@@ -107,14 +102,14 @@ def from_assistant(message: Message) -> list[Entry]:
 
 
 def from_tool(message: Message) -> list[Entry]:
-    """The fields of a JSON result that hold codes, dates or amounts; else its like sentences."""
+    """Return a JSON result's fields with codes, dates or amounts; of other text, such passages."""
     text = message.text
     spans = [found.span() for span in regions(text) for found in _FIELD.finditer(text, *span)]
     entries = []
     for start, end in spans or _valued_passages(text):
         line = Line(message.seq, "tool", start, text[start:end])
         if _HAS_VALUE.search(line.text):
-            labelled = read(_KEY_JOINT.sub(" ", line.text)).found & {"label", "decided"}
+            labelled = tag(_KEY_JOINT.sub(" ", line.text)).all_classes & {"label", "decided"}
             coded = CODE.search(line.text) or (labelled and _LETTER_CODE.search(line.text))
             value = _TOOL_CODE if coded else _TOOL_VALUE
             entries.append(Entry(line, value + _LABELLED * bool(labelled)))
@@ -122,12 +117,12 @@ def from_tool(message: Message) -> list[Entry]:
 
 
 def open_question(message: Message) -> Entry | None:
-    """The question that ends an assistant's message, if it asks about the user."""
+    """Return the question that ends an assistant's message, if it asks about the user."""
     text = message.text
     if not text[-_LONGEST_QUESTION:].rstrip().endswith(("?", "？")):
         return None
     *_, (start, end) = (0, 0), *sentence_spans(text)
-    found = read(text[start:end]).found if end - start <= _LONGEST_QUESTION else frozenset()
+    found = tag(text[start:end]).all_classes if end - start <= _LONGEST_QUESTION else frozenset()
     if not found & {"you", "label", "naming", "wh", "query"}:
         return None
     return Entry(
@@ -135,28 +130,19 @@ def open_question(message: Message) -> Entry | None:
     )
 
 
-def values_of(text: str) -> frozenset[str]:
-    """The numbers and codes, by which an echo is known."""
-    return _NO_VALUES.union(*(_values_in(text[start:end]) for start, end in regions(text)))
-
-
-@lru_cache(maxsize=512)
-def _values_in(text: str) -> frozenset[str]:
-    return frozenset(_UNIT.sub("", value.lower()) for value in _VALUE.findall(text))
-
-
 def _uptake(reply: str) -> float:
-    opening = read(reply[:_REPLY_OPENING])
-    if "uptake" in opening.found:
+    """Return the bonus for a user's message that the reply acknowledges, as with "Noted"."""
+    opening = tag(reply[:_REPLY_OPENING])
+    if "uptake" in opening.all_classes:
         return _TAKEN_UP
     assents = opening.words and "assent" in opening.classes[0]
     return _ASSENTED if assents and len(reply) < _REPLY_OPENING else 0
 
 
 def _as_answer(entry: Entry, question: Line, shift: float) -> Entry:
-    """Joins a passage to the question before it, if it means nothing alone."""
-    answer, asked = read(entry.line.text), read(question.text)
-    if not answer.words or answer.length > _BARE_WORDS or answer.found & _NO_ANSWER:
+    """Join a passage to the question before it, if it means nothing alone."""
+    answer, asked = tag(entry.line.text), tag(question.text)
+    if not answer.words or answer.length > _BARE_WORDS or answer.all_classes & _NO_ANSWER:
         return entry
     is_yes = "yes" in answer.classes[0]
     wants_yes = "auxiliary" in asked.classes[0] or "吗" in asked.words
@@ -165,8 +151,8 @@ def _as_answer(entry: Entry, question: Line, shift: float) -> Entry:
     elif (
         is_yes
         or "opener" in answer.classes[0]
-        or answer.found & {"self", "own"}
-        or (wants_yes and not asked.found & {"label", "naming", "liking"})
+        or answer.all_classes & {"self", "own"}
+        or (wants_yes and not asked.all_classes & {"label", "naming", "liking"})
     ):
         return entry
     # The question says of "you" what the answer would have said of "me".
@@ -175,8 +161,9 @@ def _as_answer(entry: Entry, question: Line, shift: float) -> Entry:
         for word, tags in zip(asked.words, asked.classes, strict=True)
         if not tags & {"wh", "query", "auxiliary", "you", "hedge"}
     )
-    value = worth(f"{'my ' * ('you' in asked.found)}{subject} {entry.line.text}")
-    return Entry(entry.line, max(value + _BARE_ANSWER + shift, entry.worth), question)
+    owner = "my " if "you" in asked.all_classes else ""
+    value = passage_score(f"{owner}{subject} {entry.line.text}")
+    return Entry(entry.line, max(value + _BARE_ANSWER + shift, entry.score), question)
 
 
 def _valued_passages(text: str) -> Iterator[tuple[int, int]]:
@@ -184,16 +171,16 @@ def _valued_passages(text: str) -> Iterator[tuple[int, int]]:
         return
     for span in sentence_spans(text):
         if _HAS_VALUE.search(text, *span):
-            for start, end, asking, _ in cut(text, *span):
+            for start, end, asking, _ in split_sentence(text, *span):
                 if not asking and _HAS_VALUE.search(text, start, end):
                     yield start, end
 
 
 def _best(entries: list[Entry]) -> list[Entry]:
-    """A few of a message's values. In a long list of them, no single one is likely to matter."""
+    """Keep a message's few best values. In a long list of them, no one is likely to matter."""
     if not entries:
         return []
-    best = sorted(entries, key=lambda entry: -entry.worth)[:_MOST_VALUES]
-    alike = sum(entry.worth == best[0].worth for entry in entries)
+    best = sorted(entries, key=lambda entry: -entry.score)[:_MOST_VALUES]
+    alike = sum(entry.score == best[0].score for entry in entries)
     crowding = _CROWDING * math.log(max(alike / _MOST_VALUES, 1))
-    return [Entry(entry.line, entry.worth - crowding) for entry in entries if entry in best]
+    return [Entry(entry.line, entry.score - crowding) for entry in entries if entry in best]

@@ -1,4 +1,4 @@
-"""Filling the room with the messages that promise most for their tokens."""
+"""Select the messages with the best odds of being needed for their tokens, within a budget."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_core.text.retrieval.corrections import Corrections
-from memory_core.text.retrieval.postings import Matches
-from memory_core.text.retrieval.signals import Floats, best_around
+from memory_core.text.retrieval.inverted_index import Matches
+from memory_core.text.retrieval.scoring import Floats, max_nearby
 
 Scored = list[tuple[int, float]]
 Integers = NDArray[np.int64]
@@ -25,7 +25,7 @@ _SPARE = 32
 
 
 class Ranking(NamedTuple):
-    """A value for each position."""
+    """What selection knows of each message, as arrays by position."""
 
     relevance: Floats
     """0 for a message that does not bear on the query, or is barred."""
@@ -34,41 +34,43 @@ class Ranking(NamedTuple):
     priors: Floats
     costs: Integers
 
-    def worth(self, positions: Integers) -> Floats:
-        """The logarithm of the odds of being needed, for each token."""
+    def odds_per_token(self, positions: Integers) -> Floats:
+        """Return the logarithm of the odds of being needed, divided by the cost."""
         odds = self.relevance[positions] + self.priors[positions]
         return odds - np.log(self.costs[positions] + _OVERHEAD)
 
 
-def rare_matches(ranking: Ranking, matches: Matches, own: Floats, room: int) -> list[int]:
-    """For each rare term, its worthiest holder that fits; the best by their `own` words first."""
+def rare_matches(ranking: Ranking, matches: Matches, bm25: Floats, room: int) -> list[int]:
+    """Return, for each rare term, the best message with it that fits; highest BM25 first."""
     rare = np.bincount(matches.terms)[matches.terms] <= _RARE
     terms, positions = matches.terms[rare], matches.positions[rare]
     if not len(terms):
         return []
-    rows = zip(ranking.worth(positions).tolist(), positions.tolist(), terms.tolist(), strict=True)
+    rows = zip(
+        ranking.odds_per_token(positions).tolist(), positions.tolist(), terms.tolist(), strict=True
+    )
     holders = {
         term: at
         for _, at, term in sorted(rows)
         if ranking.relevance[at] > 0 and ranking.costs[at] <= room
     }
-    return sorted(set(holders.values()), key=lambda at: (-own[at], -at))[:_RARE_PLACES]
+    return sorted(set(holders.values()), key=lambda at: (-bm25[at], -at))[:_RARE_PLACES]
 
 
-def fill(
+def select(
     ranking: Ranking, first: list[int], free: Mask, corrections: Corrections, room: int
 ) -> tuple[Scored, Scored]:
-    """The chosen, and the best of the rest. `first` and the best match go before any other."""
+    """Return the chosen messages and the best of the rest. `first` and the best match go first."""
     relevance, costs = ranking.relevance.copy(), ranking.costs
     candidates = (relevance > 0).nonzero()[0]
     if not len(candidates):
         return [], []
-    best, fits = last_greatest(relevance), costs <= room
+    best, fits = last_argmax(relevance), costs <= room
     most = max(room, 0) // max(int(costs[candidates].min()), 1) + _SPARE
 
     def packed(among: Integers) -> list[list[int]]:
-        order = [*first, best, *_best(among, ranking.worth(among), most).tolist()]
-        return _packed(order, costs, free, corrections, room)
+        order = [*first, best, *_top(among, ranking.odds_per_token(among), most).tolist()]
+        return _pack(order, costs, free, corrections, room)
 
     fitting = candidates[fits[candidates]]
     groups = packed(fitting)
@@ -76,7 +78,7 @@ def fill(
         # Without it, what was only said beside it would be sent for no reason that a model sees.
         lends = ranking.is_match & (fits | ~free)
         lends[best] = False
-        groups = packed(fitting[best_around(lends.astype(np.float64))[fitting] > 0])
+        groups = packed(fitting[max_nearby(lends.astype(np.float64))[fitting] > 0])
 
     chosen: list[int] = []
     for group in groups:
@@ -88,14 +90,14 @@ def fill(
     left = relevance.copy()
     left[taken] = 0
     rest = (left > 0).nonzero()[0]
-    taken, missed = _best(taken, relevance[taken], len(taken)), _best(rest, left[rest], _MISSED)
+    taken, missed = _top(taken, relevance[taken], len(taken)), _top(rest, left[rest], _MISSED)
     return _scored(taken, relevance, best), _scored(missed, relevance, best)
 
 
-def _packed(
+def _pack(
     order: list[int], costs: Integers, free: Mask, corrections: Corrections, room: int
 ) -> list[list[int]]:
-    """Each message that fits in its turn, followed by its corrections: all of them, or none."""
+    """Take messages greedily in order, each with all of its corrections or not at all."""
     chosen: set[int] = set()
     groups = []
     for position, cost in zip(order, costs[order].tolist(), strict=True):
@@ -115,12 +117,12 @@ def _packed(
     return groups
 
 
-def last_greatest(values: Floats) -> int:
+def last_argmax(values: Floats) -> int:
     return len(values) - 1 - int(values[::-1].argmax())
 
 
-def _best(positions: Integers, values: Floats, count: int) -> Integers:
-    """The positions with the greatest values, greatest first and of equals the last."""
+def _top(positions: Integers, values: Floats, count: int) -> Integers:
+    """Return the positions with the greatest values, greatest first and of equals the last."""
     if len(values) > 2 * count:
         high = values >= np.partition(values, -count)[-count]
         positions, values = positions[high], values[high]

@@ -1,19 +1,20 @@
-"""Answers a question on one of the topics with the newest statement of that very fact."""
+"""Answer a question on one of the topics with the newest statement of that very fact."""
 
 import re
 from collections.abc import Callable
 
-from memory_core.text.reader.owners import (
+from memory_core.text.reader.normalisation import normalised
+from memory_core.text.reader.queries import (
     ASSISTANT,
     ME,
     STRANGER,
     Mention,
     Owner,
-    is_same,
+    Query,
+    is_same_owner,
     mentions,
+    queries,
 )
-from memory_core.text.reader.queries import Query, queries
-from memory_core.text.reader.spelling import normalised
 from memory_core.text.reader.statements import Statement
 from memory_core.text.reader.topics import Topic, any_of, pattern, topics
 from memory_core.text.words import all_terms
@@ -52,44 +53,50 @@ _OTHER_PERSON = {
 }
 
 
-def best_answer(query: Query, said: list[Statement]) -> Statement | None:
+def best_answer(query: Query, statements: list[Statement]) -> Statement | None:
     """Return the statement that tells the fact, or the one that has since corrected it."""
-    telling = _telling(query, said)
-    if not telling:
+    matching = _matching_positions(query, statements)
+    if not matching:
         return None
     best = max(
-        telling,
-        key=lambda at: (not said[at].is_question, len(query.other_terms & said[at].terms), at),
+        matching,
+        key=lambda at: (
+            not statements[at].is_question,
+            len(query.other_terms & statements[at].terms),
+            at,
+        ),
     )
-    for at in range(best + 1, len(said)):
-        if _corrects(said[at], said[best], query, is_next=at == best + 1):
+    for at in range(best + 1, len(statements)):
+        if _corrects(statements[at], statements[best], query, is_next=at == best + 1):
             best = at
-    return said[best]
+    return statements[best]
 
 
-def is_anothers(query: Query, statement: Statement) -> bool:
+def is_about_someone_else(query: Query, statement: Statement) -> bool:
     """Tell whether a statement opens with someone whom the question is not about."""
     if query.owner is None or not pattern(_OPENS_WITH_OWNER).match(statement.normal):
         return False
     first = next((each.owner for each in mentions(statement.normal) if each.owner), ME)
     if not query.topic.personal and "".join(first).startswith(("pet", "professional")):
         return False  # "My dog's appointment" and "my dentist's" are mine too.
-    return not is_same(first, query.owner)
+    return not is_same_owner(first, query.owner)
 
 
-def _telling(query: Query, said: list[Statement]) -> list[int]:
-    """Return the places of the statements that tell the fact, or else hint at or suggest it."""
+def _matching_positions(query: Query, statements: list[Statement]) -> list[int]:
+    """Return the positions of the statements that tell the fact, or else hint at or suggest it."""
     candidates = [
         at
-        for at, each in enumerate(said)
+        for at, each in enumerate(statements)
         if (not query.details or query.details <= each.terms)
-        and _may_tell(query.topic, each, said[-1])
+        and _may_tell(query.topic, each, statements[-1])
     ]
-    ways, hints = query.topic.ways_to_tell, query.topic.ways_to_hint
+    regexes, hints = query.topic.statement_patterns, query.topic.hint_patterns
     from_strong_to_weak: tuple[Callable[[int], bool], ...] = (
-        lambda at: _tells(query, ways, said, at) or _is_bare_answer(query, said[at]),
-        lambda at: _tells(query, hints, said, at) and not _tells_another(said[at], query.topic),
-        lambda at: _suggests(query, said[at]),
+        lambda at: _tells(query, regexes, statements, at) or _is_bare_answer(query, statements[at]),
+        lambda at: (
+            _tells(query, hints, statements, at) and not _tells_another(statements[at], query.topic)
+        ),
+        lambda at: _suggests(query, statements[at]),
     )
     return next(filter(None, (list(filter(test, candidates)) for test in from_strong_to_weak)), [])
 
@@ -109,7 +116,7 @@ def _suggests(query: Query, statement: Statement) -> bool:
         return False
     owners = [each.owner for each in mentions(text) if each.owner != ASSISTANT]
     if query.owner:
-        return any(is_same(owner, query.owner) for owner in owners)
+        return any(is_same_owner(owner, query.owner) for owner in owners)
     if owners:
         is_mine = set(owners) == {ME}
     else:
@@ -123,30 +130,32 @@ def _may_tell(topic: Topic, statement: Statement, newest: Statement) -> bool:
         return True
     if not topic.in_questions or statement.position == newest.position:
         return False
-    mentions_it = any(way.search(statement.normal) for way in topic.ways_to_tell)
+    mentions_it = any(regex.search(statement.normal) for regex in topic.statement_patterns)
     return mentions_it and (
         not topic.personal or all(each.topic != topic for each in queries(statement.text))
     )
 
 
-def _tells(query: Query, ways: list[re.Pattern[str]], said: list[Statement], at: int) -> bool:
+def _tells(
+    query: Query, regexes: list[re.Pattern[str]], statements: list[Statement], at: int
+) -> bool:
     """Tell whether a pattern matches a statement, as a fact, of the right kind and owner."""
-    text = said[at].normal
-    for match in (match for way in ways for match in way.finditer(text)):
+    text = statements[at].normal
+    for match in (match for regex in regexes for match in regex.finditer(text)):
         breaks = [found.span() for found in pattern(_CLAUSE_BREAK).finditer(text)]
         start = max((end for _, end in breaks if end <= match.start()), default=0)
         end = min((begin for begin, _ in breaks if begin >= match.end()), default=len(text))
         if query.kind and not query.kind.search(text[start:end] if query.topic.personal else text):
             continue
         if not query.topic.personal:
-            return _concerns(query, said[at])
+            return _concerns(query, statements[at])
         lead_in = pattern(_NEW_SUBJECT).split(text[start : match.start()])[-1]
         if not query.topic.denials and pattern("{unreal}").search(lead_in):
             continue
-        owner = _owner(query.topic, match, start, mentions(text, _antecedent(said, at)))
+        owner = _owner(query.topic, match, start, mentions(text, _antecedent(statements, at)))
         subject = text[start : match.start()].strip().removesuffix("'s")
         if _is_asked_about(query, owner) or (
-            owner == STRANGER and _is_known_as(query.owner, subject, said[:at])
+            owner == STRANGER and _is_known_as(query.owner, subject, statements[:at])
         ):
             return True
     return False
@@ -155,8 +164,8 @@ def _tells(query: Query, ways: list[re.Pattern[str]], said: list[Statement], at:
 def _concerns(query: Query, statement: Statement) -> bool:
     """Tell whether an event or a number may be that of the one asked about."""
     if query.owner and not query.owner[0].startswith("professional"):
-        return any(is_same(each.owner, query.owner) for each in mentions(statement.normal))
-    return not is_anothers(query, statement)
+        return any(is_same_owner(each.owner, query.owner) for each in mentions(statement.normal))
+    return not is_about_someone_else(query, statement)
 
 
 def _is_asked_about(query: Query, owner: Owner) -> bool:
@@ -164,7 +173,7 @@ def _is_asked_about(query: Query, owner: Owner) -> bool:
         return owner != ME
     if query.details and (query.owner is None or (query.owner, owner) == (ME, STRANGER)):
         return True  # As in "how old is Rex?" and "how old is my car?"
-    return is_same(owner, query.owner or ME)
+    return is_same_owner(owner, query.owner or ME)
 
 
 def _is_known_as(owner: Owner | None, subject: str, earlier: list[Statement]) -> bool:
@@ -173,16 +182,16 @@ def _is_known_as(owner: Owner | None, subject: str, earlier: list[Statement]) ->
         return False
     name = subject.split()[0] if subject.isascii() else subject[:2]
     return any(
-        is_same(before[-1].owner, owner)
+        is_same_owner(before[-1].owner, owner)
         for each in earlier[-_NAME_REACH:]
         if name in each.normal and (before := mentions(each.normal.partition(name)[0]))
     )
 
 
-def _antecedent(said: list[Statement], at: int) -> Owner:
+def _antecedent(statements: list[Statement], at: int) -> Owner:
     """Return whom "he" or "she" would mean at the start of a statement."""
-    before = [each.normal for each in said[max(0, at - 3) : at]]
-    text = ". ".join([*before, _in_first_person(said[at].reply_to)])
+    before = [each.normal for each in statements[max(0, at - 3) : at]]
+    text = ". ".join([*before, _in_first_person(statements[at].reply_to)])
     others = [each.owner for each in mentions(text) if each.owner not in (ME, ASSISTANT)]
     return others[-1] if others else STRANGER
 
@@ -250,7 +259,7 @@ def _is_bare_answer(query: Query, statement: Statement) -> bool:
     return any(
         (asked.topic, asked.kind) == (query.topic, query.kind)
         and asked.details == query.details
-        and is_same(asked.owner or ME, query.owner or ME)
+        and is_same_owner(asked.owner or ME, query.owner or ME)
         for asked in queries(_in_first_person(statement.reply_to))
     )
 
@@ -270,7 +279,7 @@ def _corrects(later: Statement, fact: Statement, query: Query, is_next: bool) ->
     if _changes_the_subject(later, query):
         return False
     if denied := pattern("(not (an? |the |on |in |at )?|不是)<<[^ ,.。是]+>>").search(later.normal):
-        return all_terms(denied[1]) <= all_terms(_telling_clauses(fact, query.topic))
+        return all_terms(denied[1]) <= all_terms(_clauses_on_topic(fact, query.topic))
     shapes = [pattern(shape) for shape in _SHAPES]
     if not is_next or not any(
         each.search(later.normal) and each.search(fact.normal) for each in shapes
@@ -291,20 +300,24 @@ def _changes_the_subject(correction: Statement, query: Query) -> bool:
         return False
     others = [each.owner for each in mentions(text) if each.owner not in (ME, STRANGER)]
     if others:
-        return not any(is_same(other, query.owner or ME) for other in others)
+        return not any(is_same_owner(other, query.owner or ME) for other in others)
     subject = pattern("(the|my|our) <<{word}>> (is|was)").search(text)
     return subject is not None and not pattern(any_of(query.topic.nouns)).search(subject[1])
 
 
-def _telling_clauses(fact: Statement, topic: Topic) -> str:
+def _clauses_on_topic(fact: Statement, topic: Topic) -> str:
     """Return the clauses of a statement that tell the topic, or all of it if no single one does."""
     clauses = pattern(_CLAUSE_BREAK).split(fact.normal) if topic.personal else []
-    telling = [each for each in clauses if any(way.search(each) for way in topic.ways_to_tell)]
-    return " ".join(telling) or fact.normal
+    matching = [
+        each for each in clauses if any(regex.search(each) for regex in topic.statement_patterns)
+    ]
+    return " ".join(matching) or fact.normal
 
 
 def _tells_another(statement: Statement, topic: Topic | None) -> bool:
     """Tell whether a statement tells a fact on any topic but this one."""
     # A topic that any date or number tells would claim too much.
     others = (each for each in topics() if each != topic and each.tells not in ("{time}", "{code}"))
-    return any(way.search(statement.normal) for each in others for way in each.ways_to_tell)
+    return any(
+        regex.search(statement.normal) for each in others for regex in each.statement_patterns
+    )

@@ -1,4 +1,4 @@
-"""Which messages hold which terms."""
+"""An inverted index from terms to the messages that hold them."""
 
 from array import array
 from collections import Counter
@@ -33,11 +33,12 @@ class Novelty(NamedTuple):
     echoed: int
 
 
-class Postings:
-    """Terms share a fixed number of buckets and are not kept themselves.
+class InvertedIndex:
+    """The postings of a conversation's messages, which can be appended and truncated.
 
-    Varied Chinese has new pairs of characters in every message, and a dict of them would take
-    ten times the memory. Buckets go by CRC, which is the same in every process.
+    Terms are hashed into a fixed number of buckets and are not kept themselves: varied Chinese has
+    new pairs of characters in every message, and a dict of them would take ten times the memory.
+    Buckets go by CRC, which is the same in every process.
     """
 
     def __init__(self) -> None:
@@ -67,7 +68,7 @@ class Postings:
                     del self._buckets[number]
 
     def find(self, terms: list[str]) -> Matches:
-        """`terms` are distinct, and the matches name them by their place in that list.
+        """Return the postings of distinct `terms`, which are named by their place in that list.
 
         If there would be very many, the commonest terms, which tell least, are left out.
         """
