@@ -29,7 +29,6 @@ _PIECE = 20_000
 # No token spans these places, so a cut at one leaves the count exact.
 _LAST_SAFE_CUT = re.compile(r".*(?:\S(?= )|\n(?=\w)|\w(?=[，。]))", re.DOTALL)
 
-
 _BREAKS = (re.compile(r".*(?:[.!?](?=\s)|[。！？\n])", re.DOTALL), re.compile(r".*\s", re.DOTALL))
 
 

@@ -38,7 +38,6 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _loaded: dict[str, "OnnxModel"] = {}
 _loading = threading.Lock()
 
-
 # A token is at least a byte, so these keep within OpenAI's limits in any language: 8,192 tokens
 # a text and 300,000 a request. Several other servers take no more than 32 texts at once.
 _MOST_BYTES = 8000

@@ -36,7 +36,6 @@ _TIMES = ("created_at", "timestamp", "createdAt", "create_time", "time")
 _TITLES = ("title", "id", "conversation_id", "session_id")
 _NAMES_AN_ID = re.compile(r"(?:id|user|customer)$", re.IGNORECASE)
 
-
 _SCHEMA_KEYS = (
     *("parameters", "input_schema", "inputSchema"),
     *("parametersJsonSchema", "parameters_json_schema"),

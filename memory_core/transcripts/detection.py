@@ -36,7 +36,6 @@ _OPENS_AS_JSON = re.compile(r'[\s\ufeff]*(?:\{|\[\s*[\[\]{"])')
 _MOST_LINES_BEFORE_JSON = 5
 _START = 256 * 1024
 
-
 # The more particular first: a logged call holds a request, and a row may look like a message.
 FORMATS = (
     full.FORMAT,
@@ -62,7 +61,7 @@ class Detected(NamedTuple):
 def detect(
     file: IO[bytes], name: str, notes: Notes, on_read: Callable[[int], None], path: Path | None
 ) -> Detected:
-    """Identify a file that is no archive. `on_read` is told how many bytes have been read."""
+    """Identify a file other than a ZIP archive. `on_read` is told how many bytes were read."""
     file.seek(0)
     signature = file.read(len(sqlite_records.SIGNATURE))
     if signature == sqlite_records.SIGNATURE:

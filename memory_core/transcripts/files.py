@@ -24,12 +24,10 @@ _OPENING_BYTES = 2048
 _EMPTY = "conversations without messages"
 _OTHER_FILES = "other files in the ZIP"
 
-
-_ROTATED = re.compile(r"(.+\.[A-Za-z]+)(?:\.(\d{1,3})|[.-](\d{4}[\d_T-]*))")
-
+_ROTATED_LOG = re.compile(r"(.+\.[A-Za-z]+)(?:\.(\d{1,3})|[.-](\d{4}[\d_T-]*))")
 
 # In a large data set, a few conversations go on from where another ends by chance.
-_SHARE_OF_ROWS = 0.2
+_LEAST_SHARE_OF_COPIES = 0.2
 
 
 class Reading:
@@ -84,23 +82,24 @@ class Reading:
             formats: dict[str, None] = {}
             logs: dict[Format, list[ZipInfo]] = {}
 
-            def detected(inner: IO[bytes], member: ZipInfo, notes: Notes, done: int) -> Detected:
+            def detect_member(
+                inner: IO[bytes], member: ZipInfo, notes: Notes, done: int
+            ) -> Detected:
                 name = f"{self.name}, {excerpt(member.filename, 200)}"
                 return detect(inner, name, notes, partial(self._advance, done, size), None)
 
-            def pooled(files: list[ZipInfo], done: int) -> Iterator[Record]:
+            def joined_records(files: list[ZipInfo], done: int) -> Iterator[Record]:
                 for member in _oldest_first(files):
                     # Opened anew, to hold one at a time. Its notes were taken the first time.
                     with zip_file.open(member) as inner:
-                        yield from _whole_lines(
-                            detected(inner, member, Notes(), done).records, notes
-                        )
+                        _, records = detect_member(inner, member, Notes(), done)
+                        yield from _whole_lines(records, notes)
                     done += member.file_size
 
             for member in members:
                 with zip_file.open(member) as inner:
                     try:
-                        found, records = detected(inner, member, notes, done)
+                        found, records = detect_member(inner, member, notes, done)
                     except UnknownFormat as error:
                         if len(members) == 1:
                             raise
@@ -117,7 +116,7 @@ class Reading:
                         yield from found.read(records, notes)
                 done += member.file_size
             for found, files in logs.items():
-                yield from found.read(pooled(files, done), notes)
+                yield from found.read(joined_records(files, done), notes)
                 done += sum(member.file_size for member in files)
 
     def _advance(self, done: int, size: int, position: int) -> None:
@@ -190,7 +189,7 @@ def warn_of_copies(transcripts: Iterable[Transcript], notes: Notes) -> Iterator[
             endings.update(hashes[-1:])
             last = hashes
         yield transcript
-    if copies and copies >= rows * _SHARE_OF_ROWS:
+    if copies and copies >= rows * _LEAST_SHARE_OF_COPIES:
         notes.warn(
             f"{copies:,} of the {rows:,} conversations repeat another and go on from its "
             "end, so the same messages count many times. If each row is a model call, give it as "
@@ -234,7 +233,7 @@ def _oldest_first(files: list[ZipInfo]) -> list[ZipInfo]:
     """Order rotated logs: calls.jsonl.2, calls.jsonl.1, calls.jsonl. Calls may lack times."""
     logs: dict[str, list[tuple[tuple[int, str], ZipInfo]]] = {}
     for file in files:
-        found = _ROTATED.fullmatch(file.filename)
+        found = _ROTATED_LOG.fullmatch(file.filename)
         age = (-int(found[2] or 0), found[3] or "") if found else (1, "")
         logs.setdefault(found[1] if found else file.filename, []).append((age, file))
     return [file for log in logs.values() for _, file in sorted(log, key=lambda each: each[0])]

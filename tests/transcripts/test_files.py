@@ -72,6 +72,12 @@ def test_unicode_needs_no_note(encoding, text):
     assert (messages(data), notes(data)) == ([user(text), assistant("a")], "")
 
 
+@pytest.mark.parametrize("text", ["你好，我的订单号是 48213。", "Здравствуйте, где мой заказ?"])
+def test_utf8_with_one_damaged_byte_is_refused_and_not_read_as_a_legacy_encoding(text):
+    line = f"User: {text}\n".encode()
+    assert "line 6: the text is damaged" in refusal(line * 5 + b"\xe9" + line * 5)
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
 def test_an_accent_far_into_the_file_decides_its_encoding(encoding):
     text = "x " * 600_000 + "café"

@@ -25,16 +25,15 @@ Place = tuple[int, int]
 # A line's notes are its part, its score in tenths, then the place of each line it may correct.
 _STATEMENT, _ANSWERED, _OPEN = range(3)
 
-
 _MOST_CORRECTED = 4
 # In messages: the user's turn before this one.
 _JUST_SAID = 2
 # What someone troubles to correct matters to them.
-_CORRECTING, _CORRECTED = 1.0, 2.0
+_CORRECTION_BONUS, _TARGET_BONUS = 1.0, 2.0
 # In words, as in "Sorry, make that 7".
 _TERSE = 5
 # The bearings of the same kind of value with one term in common, and with two.
-_CLOSELY, _WELL = 1.5, 2.5
+_FAIR_BEARING, _GOOD_BEARING = 1.5, 2.5
 
 _NO_VALUES = frozenset[str]()
 
@@ -125,15 +124,15 @@ def surely_corrects(entry: Entry, other: Entry) -> bool:
     change, fit = change_in(entry.line.text), bearing_of(entry.claim, other.claim)
     if change == FIRM:
         return fit > WEAK_BEARING or tag(entry.text).length <= _TERSE
-    return fit >= _WELL
+    return fit >= _GOOD_BEARING
 
 
 def add_entry(entry: Entry, fits: list[tuple[float, Entry]], entries: list[Entry]) -> None:
     """Add an entry, linked to the targets in `fits`, and in place of any that it supersedes."""
     places = [other.place for _, other in fits]
     change = change_in(entry.line.text)
-    if fits and change and fits[0][0] >= _CLOSELY:
-        entry.score = round(entry.score + _CORRECTING, 1)
+    if fits and change and fits[0][0] >= _FAIR_BEARING:
+        entry.score = round(entry.score + _CORRECTION_BONUS, 1)
     if fits and change == FIRM:
         _raise_target(entry, *fits[0])
     for other in [other for other in entries if _supersedes(entry, other)]:
@@ -165,7 +164,7 @@ def _values_in(text: str) -> frozenset[str]:
 def _raise_target(entry: Entry, fit: float, corrected: Entry) -> None:
     """Raise the score of the likeliest target, without which "Make that the 14th" means nothing."""
     if fit > WEAK_BEARING or entry.line.seq - corrected.line.seq <= _JUST_SAID:
-        raised = min(entry.score, corrected.score + _CORRECTED)
+        raised = min(entry.score, corrected.score + _TARGET_BONUS)
         corrected.score = round(max(corrected.score, raised), 1)
 
 

@@ -27,7 +27,6 @@ _ONE_CLAUSE = -2.0
 _LASTING = 1.5
 _LEAST_IN_PROFILE = 1.0
 
-
 PERSONAL = frozenset({"self", "own", "kin"})
 
 CODE = re.compile(

@@ -11,12 +11,12 @@ from memory_core.text.extractive.entries import Entry, Place, surely_corrects
 from memory_core.text.extractive.tagging import tag
 
 # Four counters of two bits to a byte.
-_BYTES = 2048
-_FULL = 3
+_SKETCH_BYTES = 2048
+_MAX_COUNT = 3
 # With fewer empty bytes than this, a third of the counters are in use and collisions mislead.
-_LEAST_EMPTY = _BYTES // 5
+_LEAST_EMPTY = _SKETCH_BYTES // 5
 _DECAYED = bytes(
-    sum(max((byte >> shift & _FULL) - 1, 0) << shift for shift in (0, 2, 4, 6))
+    sum(max((byte >> shift & _MAX_COUNT) - 1, 0) << shift for shift in (0, 2, 4, 6))
     for byte in range(256)
 )
 # What a pair adds to staleness, by its count. A line's own pairs count 1, or 2 by collision.
@@ -24,16 +24,15 @@ _STALENESS = (0.0, 0.0, 0.5, 1.0)
 # The share of stale words that even a new sentence has, and the share that marks a template.
 _ORDINARY, _FORMULAIC = 0.45, 0.8
 
-
 Cost = Callable[[str, str], int]
 """Gives a line's cost in tokens, from its speaker's kind and its text."""
 
 # What an entry loses for being wholly formulaic, and for each e-fold of its cost and its age.
-_STALE = 6.0
-_COSTLY = 1.2
-_OLD = 0.3
+_STALENESS_PENALTY = 6.0
+_COST_PENALTY = 1.2
+_AGE_PENALTY = 0.3
 # In messages. Age counts only in long conversations, whose summary would otherwise freeze.
-_YOUTH = 400
+_AGE_SCALE = 400
 # From this staleness on, an entry counts as one of a template's many.
 _TEMPLATE = 0.5
 # The rest of the room goes to whatever is small enough, which says nothing of the standard.
@@ -52,7 +51,7 @@ class BigramSketch:
             counts = base64.b64decode(notes, validate=True)
         except ValueError:
             counts = b""
-        self._counts = bytearray(counts if len(counts) == _BYTES else _BYTES)
+        self._counts = bytearray(counts if len(counts) == _SKETCH_BYTES else _SKETCH_BYTES)
 
     def notes(self) -> str:
         return base64.b64encode(self._counts).decode() if any(self._counts) else ""
@@ -61,7 +60,7 @@ class BigramSketch:
         """Count the pairs in the passages of one message, each pair once."""
         counts = self._counts
         for index, shift in {slot for text in texts for slot in _slots(text)}:
-            if counts[index] >> shift & _FULL < _FULL:
+            if counts[index] >> shift & _MAX_COUNT < _MAX_COUNT:
                 counts[index] += 1 << shift
         if counts.count(0) < _LEAST_EMPTY:
             self._counts = counts.translate(_DECAYED)
@@ -69,7 +68,11 @@ class BigramSketch:
     def staleness(self, text: str) -> float:
         """Return from 0, for new wording, to 1, for wording that keeps coming back."""
         counts, slots = self._counts, _slots(text)
-        pairs = [0.0, *[_STALENESS[counts[index] >> shift & _FULL] for index, shift in slots], 0.0]
+        pairs = [
+            0.0,
+            *[_STALENESS[counts[index] >> shift & _MAX_COUNT] for index, shift in slots],
+            0.0,
+        ]
         # A word is as stale as the staler of its pairs, so that a template's slot hides little.
         # One word more than there are, so that a collision cannot condemn a short line.
         share = sum(map(max, pairs, pairs[1:])) / len(pairs)
@@ -98,7 +101,7 @@ def score_threshold(entries: list[Entry], room: int, cost: Cost, sketch: BigramS
         for place in sorted(ranks, key=ranks.__getitem__, reverse=True):
             left -= costs[place]
             if left < 0:
-                return ranks[place] + _COSTLY * math.log1p(_LEAST_COST)
+                return ranks[place] + _COST_PENALTY * math.log1p(_LEAST_COST)
     return -math.inf
 
 
@@ -107,7 +110,7 @@ def _slots(text: str) -> tuple[tuple[int, int], ...]:
     # All numbers are one word, so that a template stays the same whatever number it is given.
     words = ["0" if word[0].isdigit() else word for word in tag(text).words]
     sums = (zlib.crc32(f"{a} {b}".encode(errors="replace")) for a, b in pairwise(words))
-    return tuple((value // 4 % _BYTES, value % 4 * 2) for value in sums)
+    return tuple((value // 4 % _SKETCH_BYTES, value % 4 * 2) for value in sums)
 
 
 def _cost(entry: Entry, cost: Cost) -> int:
@@ -134,9 +137,9 @@ def _ranks(
             )
         own = (
             entry.score
-            - _STALE * staleness
-            - _COSTLY * math.log1p(costs[entry.place])
-            - _OLD * math.log1p((newest - entry.line.seq) / _YOUTH)
+            - _STALENESS_PENALTY * staleness
+            - _COST_PENALTY * math.log1p(costs[entry.place])
+            - _AGE_PENALTY * math.log1p((newest - entry.line.seq) / _AGE_SCALE)
         )
         # A correction ranks no lower than what it corrects, and so is the later to go.
         ranks[entry.place] = max([own, *(ranks.get(place, own) for place in entry.corrected)])

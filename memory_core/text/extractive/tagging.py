@@ -136,7 +136,6 @@ CLASSES = {
         市场 像素 省事 靠着 好久 最好的 这几个 那几个 好几个 前几个""",
 }
 
-
 HAN = "\u3040-\u30ff\u3400-\u9fff"
 _RUN = re.compile(rf"([{HAN}]+)|([^\W_{HAN}]+(?:['-][a-z]+){{0,2}})")
 # These make a request hold for more than this once.

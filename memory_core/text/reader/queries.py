@@ -34,7 +34,6 @@ _SUBJECT = "(do|does|did|was) <<(my |our |the )?({modifier} )*{word}>>(?= )"
 # In a question whose known parts are blanked with "|", the "boat" of "what is my boat ||||||?".
 _POSSESSED = r"(my|our|the) ({modifier} )*<<{word}>>|我们?(的<<[^|,]+>>|<<[^|,]+>>的)\|"
 
-
 Owner = tuple[str, ...]
 """The way from the user to someone: ("sibling.sister", "pet.dog") is "my sister's dog"."""
 

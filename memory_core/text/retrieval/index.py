@@ -25,7 +25,6 @@ _QUERY_CHARACTERS = 4000
 # However far its vector is, a message that shares a word with the query still bears on it.
 _FAINT = 0.01
 
-
 # Rows are whole numbers of this length, so that float32 sums their products exactly: a result
 # then depends neither on the order in which the rows came nor on the machine.
 _LENGTH = 2048
@@ -44,7 +43,7 @@ class Index:
         self._vectors: dict[int, _VectorIndex] = {}
         self._texts: list[str] = []
         self._costs, self._lengths = array("q"), array("d")
-        self._priors, self._asking = array("d"), array("d")
+        self._priors, self._is_question = array("d"), array("d")
         self._corrections = Corrections(self._postings, self._texts, self._lengths)
 
     def __len__(self) -> int:
@@ -55,7 +54,7 @@ class Index:
         own, text = terms(text), both_ends(text, _KEPT_CHARACTERS)
         self._corrections.append(kind, text)
         self._priors.append(prior(kind, text, self._postings.append(own)))
-        self._asking.append(has_question_mark(text))
+        self._is_question.append(has_question_mark(text))
         self._lengths.append(len(own))
         self._costs.append(cost)
         self._texts.append(text)
@@ -66,7 +65,7 @@ class Index:
             vectors.remove(size, len(self))
         self._postings.truncate(size)
         self._corrections.truncate(size)
-        for column in (self._texts, self._costs, self._lengths, self._priors, self._asking):
+        for column in (self._texts, self._costs, self._lengths, self._priors, self._is_question):
             del column[size:]
 
     def set_vector(self, position: int, stored: bytes) -> None:
@@ -96,12 +95,12 @@ class Index:
         if not free.any():
             return [], []
         wanted = list(dict.fromkeys(terms(both_ends(query, _QUERY_CHARACTERS))))
-        matches, asking = self._postings.find(wanted), np.array(self._asking)
+        matches, is_question = self._postings.find(wanted), np.array(self._is_question)
         bm25 = relevance = np.zeros(len(self))
         if len(matches.positions):
             weights = np.array([term_weight(term) for term in wanted])
             bm25, relevance = lexical_scores(
-                matches, weights, np.array(self._lengths), asking, free
+                matches, weights, np.array(self._lengths), is_question, free
             )
         is_match, nearest = bm25 > 0, []
         # Every vector is near some other, even that of "Thanks!".
@@ -109,7 +108,9 @@ class Index:
             similarity, near = found
             is_match |= near
             bears = (relevance > 0) | (max_nearby(near.astype(np.float64)) > 0)
-            relevance = np.maximum(relevance + semantic_scores(similarity, asking), _FAINT) * bears
+            relevance = (
+                np.maximum(relevance + semantic_scores(similarity, is_question), _FAINT) * bears
+            )
             if (near & free).any():
                 nearest.append(last_argmax(np.where(near & free, similarity, -np.inf)))
         ranking = Ranking(relevance * free, is_match, np.array(self._priors), np.array(self._costs))

@@ -23,11 +23,8 @@ _TERMS_AROUND = 1.5
 _BEFORE, _AFTER = 2, 4
 _REACH = 4
 _GRAIN = 2.0**-24
-# The rest are for each standard deviation of similarity.
-_SEMANTIC = 0.75
 
-
-# Each adds to the logarithm of the odds, as the weights above do.
+# The prior's weights, which add to the logarithm of the odds too.
 _SPECIFIC = 0.75
 _NEW = 0.5
 _ECHOED = 0.25
@@ -57,6 +54,8 @@ class _NeighbourWeights(NamedTuple):
 
 
 _LEXICAL_NEIGHBOURS = _NeighbourWeights(question=1.5, same_speaker=0.75, max_nearby=2.0)
+# These are for each standard deviation of similarity.
+_SEMANTIC = 0.75
 _SEMANTIC_NEIGHBOURS = _NeighbourWeights(question=0.3, same_speaker=0.2, max_nearby=0.3)
 
 
@@ -95,9 +94,8 @@ def lexical_scores(
 
 def semantic_scores(similarity: Floats, is_question: Floats) -> Floats:
     """Combine each message's embedding similarity with its neighbours'."""
-    return _SEMANTIC * similarity + _from_neighbours(
-        np.maximum(similarity, 0), is_question, _SEMANTIC_NEIGHBOURS
-    )
+    added = _from_neighbours(np.maximum(similarity, 0), is_question, _SEMANTIC_NEIGHBOURS)
+    return _SEMANTIC * similarity + added
 
 
 def max_nearby(scores: Floats) -> Floats:

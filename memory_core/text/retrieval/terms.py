@@ -40,6 +40,7 @@ _CHINESE_PARTICLES = frozenset(
     "我你您他她它们的了吗呢吧啊呀哦嗯哈是在有和与也都就还请谁哪几这那个很不"
 )
 
+# A base form, then the forms that a stemmer cannot join to it.
 _IRREGULAR_FORMS = """
 awake awoke awoken, beat beaten, become became, begin began begun, bend bent, bite bitten,
 bleed bled, blow blew blown, break broke broken, breed bred, bring brought, build built, burn burnt,
@@ -64,7 +65,6 @@ _IMPLIED = {"moved": "live", "relocated": "live", "job": "work", "搬": "住"}
 _BASE_FORMS = {
     form: base for base, *forms in map(str.split, _IRREGULAR_FORMS.split(",")) for form in forms
 }
-
 
 _MOST_CHARACTERS = 40_000
 _PREFIX = 5

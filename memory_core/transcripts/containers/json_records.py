@@ -21,7 +21,6 @@ _WRAPPERS = {"data", "conversations", "chats", "sessions", "items", "records", "
 _WRAPPERS |= {"logs", "calls", "traces", "observations", "spans"}
 _ITEMS_SAMPLED = 5
 
-
 AHEAD = 1024 * 1024
 """How many characters are buffered at the start of a value, unless the text ends before."""
 

@@ -26,7 +26,7 @@ def _add_calls(turn: Json, place: str, draft: Draft) -> None:
 
 
 def _add_results(turn: Json, draft: Draft) -> None:
-    """Calls made together share one observation, which may list a result for each."""
+    """Add the one observation that calls made together share. It may list a result for each."""
     waiting = draft.unanswered_calls()
     results = parse_if_json(turn["value"]) if waiting > 1 else None
     for result in (

@@ -31,9 +31,9 @@ NO_MESSAGES = "calls without messages, such as for embeddings"
 _REPLY_FIELDS = ("choices", "candidates", "output")
 _BODY_START = re.compile(r'\{\s*"(role|messages|contents|model|tools|content|system)"\s*:')
 
-
 _Link = tuple[str | None, int | None, int]
-_DISTINCTIVE = 30
+"""A session, the key of a question, and the key of its reply."""
+_DISTINCTIVE_LENGTH = 30
 
 
 class Origin(NamedTuple):
@@ -216,4 +216,4 @@ def _link_needed(call: Call) -> _Link | None:
 
 def _link(call: Call, asked: LoggedMessage, reply: LoggedMessage) -> _Link:
     """Identify a reply: a long one by its text, a short one together with its question."""
-    return call.session, None if len(reply.text) > _DISTINCTIVE else asked.key, reply.key
+    return call.session, None if len(reply.text) > _DISTINCTIVE_LENGTH else asked.key, reply.key

@@ -50,7 +50,6 @@ _IF_UNRECORDED = (
 )
 _KINDS = ("gen_ai.operation.name", "llm.request.type", "langfuse.observation.type")
 
-
 _BATCHES = ("resourcespans", "batches", "resourcelogs")
 
 

@@ -32,11 +32,9 @@ _CHUNK_LINES = re.compile(r'(?=.*"(?:delta|done|candidates)":)\{.*\}\s*\n\{')
 ENDINGS = ("response.completed", "response.incomplete")
 """The Responses API's events that carry the whole response."""
 
-
 # An object with one of these wraps a reply, and is not JSON that a model wrote.
 _ENVELOPE_KEYS = {"finishreason", "stopreason", "usage", "usagemetadata", "generations"}
 _ENVELOPE_KEYS |= {"toolcalls", "toolcallid", "choices", "candidates", "parts", "role"}
-
 
 _INPUT = ("prompttokens", "inputtokens", "prompttokencount", "input")
 _OUTPUT = ("completiontokens", "outputtokens", "candidatestokencount", "output")
@@ -92,6 +90,7 @@ def read_response(value: Any, place: str, notes: Notes) -> Response:
 
 def stream_events(text: str) -> list[Any]:
     """Parse the data of server-sent events. What follows the last blank line is no whole event."""
+    # httpx2's parser needs a whole HTTP response in bytes, and a log's text may not be encodable.
     *blocks, _ = re.split(r"\n\n+", text.replace("\r\n", "\n").replace("\r", "\n"))
     lines = ([line[5:] for line in each.split("\n") if line.startswith("data:")] for each in blocks)
     return [

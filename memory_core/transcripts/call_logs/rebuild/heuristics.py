@@ -41,9 +41,8 @@ _TRUNCATION_MARK = re.compile(r"\s*(\.\.\.|…|\[[^\[\]]{0,60}\]|\.\.\. ?\[[^\[\
 _ENDS = 400
 _DISTINCTIVE_LENGTH = 20
 
-
 Sentences = tuple[str, ...]
-"""Each has the space that stood before it, so that together they are the text."""
+"""A text's sentences, each with the space before it, so that joined they are the text."""
 
 _SENTENCE = re.compile(r"(?=[\s\S])\s*(?:[^\n.!?。\uff01\uff1f]+|[.!?](?!\s))*[.!?。\uff01\uff1f]?")
 

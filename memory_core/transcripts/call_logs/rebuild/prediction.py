@@ -23,7 +23,6 @@ from memory_core.transcripts.call_logs.rebuild.thread import Thread
 # Enough of a template's opening to know it again, and too little to reach the retrieved text.
 _OPENING = 8
 
-
 _EXAMPLES = 3
 
 _Example = tuple[LoggedMessage, LoggedMessage]

@@ -23,7 +23,7 @@ from memory_core.transcripts.notes import Notes
 
 # How many threads that end alike are weighed. It keeps a log full of "ok"s linear.
 _CANDIDATES = 16
-_DISTINCTIVE = 30
+_DISTINCTIVE_LENGTH = 30
 
 _Ending = tuple[int | None, int | None]
 """A call's last message and its reply."""
@@ -134,7 +134,7 @@ class Recording:
             endings: list[_Ending] = []
             if asked:
                 endings += [(_ending_hash(asked), reply.key), (_ending_hash(asked), None)]
-            if not asked or reply.ids or len(reply.text) > _DISTINCTIVE:
+            if not asked or reply.ids or len(reply.text) > _DISTINCTIVE_LENGTH:
                 endings.append((None, reply.key))
             for ending in endings:
                 found.update(dict.fromkeys(self._by_ending.get(ending, ())))

@@ -1,6 +1,6 @@
 """Tell a session's conversations from its side calls, which write a title or a summary.
 
-Side calls are no steps. The tokens of a summariser's call count in the step that is sent its
+Side calls are not steps. The tokens of a summariser's call count in the step that is sent its
 summary.
 """
 
@@ -28,7 +28,6 @@ UNANSWERED = "calls without a reply"
 # How far from a side call, in threads or in calls, its conversation is looked for.
 _NEARBY = 32
 
-
 # How many steps after a summariser's call its summary is looked for.
 _REACH = 256
 # For how many steps more a retry may take back the step that was found.
@@ -43,7 +42,7 @@ class Sorted(NamedTuple):
     dropped: list[Thread]
     """Threads that were conversations, and are now side calls or a part of another."""
     left_out: Counter[str]
-    """The change in the number of calls that are no step, by reason."""
+    """The change in the number of calls that are not steps, by reason."""
     summarisers: int
     """How many of all the side calls wrote a summary."""
     usage: dict[Step, Json]

@@ -27,16 +27,15 @@ from memory_core.transcripts.call_logs.rebuild.summary_detection import WordInde
 from memory_core.transcripts.notes import Notes
 
 # Enough of an addition's opening to know it again.
-_JOINT = 20
+_JOINT_LENGTH = 20
 # Changes of the instructions that are hard to believe: in any session, and at most of its turns.
-_MANY = 6
-_SEVERAL = 3
+_MANY_CHANGES = 6
+_SEVERAL_CHANGES = 3
 _KEEPS_CHANGING = (
     "The system message changes at many calls, and no part of it could be told for an addition, "
     "so each version is a new message in the history. If it holds your application's own summary "
     "or context, every policy that you compare is sent that too and may seem to keep more facts."
 )
-
 
 _FEWEST_CHANGES = 3
 _MOST_TURNS_A_CHANGE = 10
@@ -86,7 +85,7 @@ def instructions_by_step(
             found[at] = base
         changes += last not in (None, own)
         last = own
-    if changes >= _MANY or (changes >= _SEVERAL and 2 * changes > turns[-1]):
+    if changes >= _MANY_CHANGES or (changes >= _SEVERAL_CHANGES and 2 * changes > turns[-1]):
         notes.warn(_KEEPS_CHANGING)
     return found
 
@@ -105,7 +104,7 @@ def _without_marked_parts(sent: list[LoggedMessage | None]) -> list[LoggedMessag
         if message and message is not last:
             if not (base and _is_variant(base, message)):
                 base = _without_addition(message, following[message], joint)
-            joint = message.text.partition(base.text or "\0")[2][:_JOINT] or joint
+            joint = message.text.partition(base.text or "\0")[2][:_JOINT_LENGTH] or joint
             last = message
         found.append(base if message else None)
     return found
@@ -165,7 +164,7 @@ def _without_addition(
         and _is_variant(following, message)
     ):
         return following
-    known = len(joint) == _JOINT and joint in message.text
+    known = len(joint) == _JOINT_LENGTH and joint in message.text
     own = message.text.partition(joint)[0].strip() if known else without_blocks(message.text)
     if own == message.text and following and not following.text.startswith(message.text):
         shared = common_prefix(message.text + "\n", following.text + "\n")

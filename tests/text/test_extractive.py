@@ -259,7 +259,7 @@ def test_lines_are_exact_in_order_and_within_the_room(said, room, each, chance):
 
 def test_another_process_folds_alike():
     script = (
-        "from tests.models.test_extractive import folded, turns_of;"
+        "from tests.text.test_extractive import folded, turns_of;"
         "print(ascii(folded(*turns_of('chinese-oblique', 1)[1], each=6)))"
     )
     other = subprocess.run(
