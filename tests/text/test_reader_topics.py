@@ -145,6 +145,6 @@ def test_spelling_is_evened_out_and_only_names_keep_capitals():
 
 @pytest.mark.parametrize("topic", topics(), ids=lambda topic: topic.name)
 def test_no_pattern_of_a_topic_matches_everything(topic):
-    ways = [*topic.ways_to_ask, *topic.ways_to_tell, *topic.ways_to_hint]
+    ways = [*topic.question_patterns, *topic.statement_patterns, *topic.hint_patterns]
     ways += [pattern(topic.bare), pattern(any_of(topic.keywords))]
     assert not any(way.search(". .") for way in ways)
