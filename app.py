@@ -4,9 +4,10 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from memory_core.server import Gate, lifespan
-from memory_core.ui import links
-from memory_core.ui.downloads import sign_file_addresses
-from memory_core.ui.frame import run_framed, stay_local
+from memory_core.ui.common import links
+from memory_core.ui.common.layout import run_page
+from memory_core.ui.common.session import sign_file_urls
+from memory_core.ui.common.streamlit_internals import block_external_ip_lookup
 
 
 def main() -> None:
@@ -25,11 +26,11 @@ def main() -> None:
         ],
         position="top",
     )
-    run_framed(page.run)
+    run_page(page.run)
 
 
-stay_local()
-sign_file_addresses()
+block_external_ip_lookup()
+sign_file_urls()
 # A function, not a plain script: beside a `pages` folder, a script is skipped for a deep link.
 # The gate hands /api and /watch to FastAPI, clear of what Streamlit would add to an answer.
 app = st.App(main, middleware=[Middleware(Gate)], lifespan=lifespan)

@@ -3,18 +3,16 @@
 import streamlit as st
 
 from memory_core.engine import profile_version
-from memory_core.ui.chat.lane import act_on, draw_body, draw_header, follow
+from memory_core.ui.chat.lane import draw_body, draw_header, handle_click, repaint_replies
 from memory_core.ui.chat.lane_dialog import lane_dialog
 from memory_core.ui.chat.lanes import current_lanes
-from memory_core.ui.chat.message_box import lane_tabs, message_box
-from memory_core.ui.chat.saving import drafts_of
-from memory_core.ui.chat.toolbar import example_note, toolbar
-from memory_core.ui.chat.warming import warm_up
+from memory_core.ui.chat.message_box import lane_tabs, message_box, warm_up
+from memory_core.ui.chat.toolbar import check_sources, example_note, toolbar
 from memory_core.ui.checks.form import form_if_open
-from memory_core.ui.clicks import listen
-from memory_core.ui.frame import plain_errors
-from memory_core.ui.live import conversation_stamp, keep_up
-from memory_core.ui.workspace import workspace
+from memory_core.ui.common.layout import error_boundary
+from memory_core.ui.common.refresh import conversation_stamp, refresh_on_change
+from memory_core.ui.common.widgets import listen_for_click
+from memory_core.ui.common.workspace import workspace
 
 space = workspace()
 screen = st.container(key="screen", height=560, border=False, gap="xsmall")
@@ -35,24 +33,24 @@ def stamp() -> object:
     return [conversation_stamp(space, chat.id) for chat in chats], profiles, space.settings
 
 
-has_changed = keep_up(stamp)
-click = listen()
+has_changed = refresh_on_change(stamp)
+click = listen_for_click()
 running = []
 row = screen.container(key="lanes", horizontal=True, wrap=False, height="stretch", gap="xsmall")
 for number, chat in enumerate(chats):
     box = row.container(key=f"lane_{number}", border=True, height="stretch", gap="xxsmall")
-    with box, plain_errors():
+    with box, error_boundary():
         draw_header(number, chat)
         if click and click.place == number:
-            with plain_errors():
-                act_on(click, lanes, space)
-        if live := draw_body(number, chat, space):
-            running.append(live)
+            with error_boundary():
+                handle_click(click, lanes, space)
+        if lane := draw_body(number, chat, space):
+            running.append(lane)
 
 warm_up(space.settings.counter)
 
 # A dialog cannot answer while the page is busy repainting, so replies then go on unwatched.
 if st.session_state.get("open_lane", len(lanes)) < len(lanes):
     lane_dialog(st.session_state["open_lane"], lanes, space)
-elif not form_if_open("chat", lambda: drafts_of(chats)):
-    follow(running, space, has_changed)
+elif not form_if_open("chat", lambda: check_sources(chats)):
+    repaint_replies(running, space, has_changed)

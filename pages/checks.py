@@ -5,36 +5,32 @@ import streamlit as st
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import parse_spec
 from memory_core.scenarios.playing import Means
-from memory_core.ui.address import remember_address, restore_address
-from memory_core.ui.bubbles import note
-from memory_core.ui.checks import board as boards
-from memory_core.ui.checks import controls, shelf
-from memory_core.ui.checks.detail import draw_download, draw_result
-from memory_core.ui.checks.editor import draw_editor
-from memory_core.ui.checks.files import zipped_suite
+from memory_core.ui.checks import controls, results, storage
+from memory_core.ui.checks.detail import draw_download, draw_editor, draw_result
 from memory_core.ui.checks.form import new_check_button
 from memory_core.ui.checks.grid import chosen_cell, grid_html, tally
-from memory_core.ui.checks.runs import READER
-from memory_core.ui.clicks import listen
-from memory_core.ui.embedding import may_embed
-from memory_core.ui.literal import in_html
-from memory_core.ui.progress import Stopped, stoppable
-from memory_core.ui.workspace import workspace
+from memory_core.ui.checks.results import READER
+from memory_core.ui.checks.transfer import zipped_suite
+from memory_core.ui.common.html import div, note
+from memory_core.ui.common.links import remember_url, restore_url
+from memory_core.ui.common.settings_forms import may_embed
+from memory_core.ui.common.widgets import Stopped, listen_for_click, stoppable
+from memory_core.ui.common.workspace import workspace
 
 space = workspace()
 settings = space.settings
-restore_address("checks")
+restore_url("checks")
 
 screen = st.container(key="screen", height=600, border=False, gap="xsmall")
-click = listen()
+click = listen_for_click()
 with screen.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
     suite = controls.suite_choice()
-    saved, recording = boards.rows_of(shelf.sheets(suite)), controls.recording_choice(space)
-    rows = controls.rows_to_observe(saved) if recording and suite == shelf.MINE else saved
-    runs, policies, batch = list(boards.runs_of(rows, ())), list[str](), boards.Batch()
+    saved, recording = results.rows_of(storage.read_suite(suite)), controls.recording_choice(space)
+    rows = controls.rows_to_observe(saved) if recording and suite == storage.MINE else saved
+    runs, policies, batch = list(results.runs_of(rows, ())), list[str](), results.Batch()
     if not recording:
         policies = controls.policies_choice(list(dict.fromkeys(run.policy for _, run in runs)))
-        runs = list(boards.runs_of(rows, policies))
+        runs = list(results.runs_of(rows, policies))
         batch = controls.batch_choice(space, len(runs))
     st.space("stretch")
     new_check_button(policies, bool(recording))
@@ -48,7 +44,7 @@ with screen.container(horizontal=True, wrap=False, vertical_alignment="center", 
         on_click="ignore",
         disabled=not saved,
     )
-remember_address("checks")
+remember_url("checks")
 
 with screen:
     controls.draw_upload_remarks()
@@ -73,30 +69,33 @@ with screen:
     try:
         with stoppable((suite, recording, tuple(policies), batch.name)) as progress:
             if recording:
-                board = boards.observed(rows, *recording, space.memory, settings.counter, progress)
+                grid = results.observed(rows, *recording, space.memory, settings.counter, progress)
             else:
-                board = boards.simulated(rows, policies, means, batch, progress)
+                grid = results.simulated(rows, policies, means, batch, progress)
     except Stopped:  # So that the slow check can be changed or deleted.
-        board = (
-            boards.unobserved(rows) if recording else boards.so_far(rows, policies, means, batch)
+        grid = (
+            results.unobserved(rows)
+            if recording
+            else results.cached_only(rows, policies, means, batch)
         )
 
-chosen = chosen_cell(board, click)
+chosen = chosen_cell(grid, click)
 row = rows[chosen[0]]
 with screen.container(key="picture", horizontal=True, wrap=False, height="stretch"):
     with st.container(key="inspect_prompt_board", border=True, height="stretch", gap="xsmall"):
         basis = "Observed." if recording else "Simulated."
-        basis += " The frameworks are our emulations." * (suite == shelf.CLASSIC and not recording)
-        st.html(note(f"{tally(board)} {basis} Click a cell to see why."))
-        st.html(grid_html(board, chosen))
+        if suite == storage.CLASSIC and not recording:
+            basis += " The frameworks are our emulations."
+        st.html(note(f"{tally(grid)} {basis} Click a cell to see why."))
+        st.html(grid_html(grid, chosen))
     with st.container(key="check_detail", border=True, height="stretch", gap="xsmall"):
         with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-            st.html(f'<div class="ml-title ml-two-lines">{in_html(row.title)}</div>')
+            st.html(div("ml-title ml-two-lines", row.title))
             part = controls.part_choice()
         if part == "Edit":
-            draw_editor(row.sheet)
+            draw_editor(row.check_file)
         else:
-            draw_result(row, board.cells.get(chosen))
+            draw_result(row, grid.cells.get(chosen))
             model = None if batch.name == READER else settings.endpoint.name
             draw_download(row, policies, recording, settings.counter, model)
-remember_address("checks")
+remember_url("checks")

@@ -6,31 +6,30 @@ from memory_core.analysis.compare.comparison import compare
 from memory_core.analysis.compare.rows import reported_factor
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import parse_spec
-from memory_core.ui import uploads
-from memory_core.ui.address import remember_address, restore_address
-from memory_core.ui.bubbles import note
-from memory_core.ui.compare import address, controls, view
-from memory_core.ui.compare.answer import answer_html
-from memory_core.ui.compare.report import report_html
+from memory_core.ui.common import uploads
+from memory_core.ui.common.html import join_html, note
+from memory_core.ui.common.links import remember_url, restore_url
+from memory_core.ui.common.settings_forms import may_embed
+from memory_core.ui.common.widgets import stoppable
+from memory_core.ui.common.workspace import workspace
+from memory_core.ui.compare import controls, view
+from memory_core.ui.compare.report import answer_html, report_html
 from memory_core.ui.compare.sources import Source, load, study_of
-from memory_core.ui.embedding import may_embed
-from memory_core.ui.progress import stoppable
-from memory_core.ui.workspace import workspace
 
 space = workspace()
 settings = space.settings
-restore_address("compare")
+restore_url("compare")
 
 bar = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", key="compare_bar")
 status = st.container(gap="xsmall")
 with status:
-    question, tools = address.read_question(), uploads.address_definitions()
+    question, tools = controls.read_question(), uploads.definitions_in_url()
 with bar:
     source, title = controls.source_choice(space.memory)
     uploads.upload_button()
     controls.goal_inputs(question)
     controls.policies_popover(question)
-remember_address("compare")
+remember_url("compare")
 
 with status:
     uploads.take_upload(lambda digest: controls.go_to(Source("upload", digest)))
@@ -58,6 +57,6 @@ bar.download_button(
     on_click="ignore",
 )
 with st.container(key="results", gap="xsmall"):
-    st.html(answer_html(comparison, loaded.available) + "".join(map(note, loaded.notes)))
+    st.html(answer_html(comparison, loaded.available) + join_html(map(note, loaded.notes)))
     controls.definitions_request(loaded)
     view.draw_tabs(comparison, source)

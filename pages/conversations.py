@@ -3,22 +3,25 @@
 import streamlit as st
 
 from memory_core.engine import Dated, Listed, by_last_message
-from memory_core.ui import links
-from memory_core.ui.conversations.exporting import export_if_open, open_export
-from memory_core.ui.conversations.health import draw_health
+from memory_core.ui.common import links
+from memory_core.ui.common.refresh import list_stamp, refresh_on_change
+from memory_core.ui.common.widgets import paged_in_place
+from memory_core.ui.common.workspace import Workspace, workspace
+from memory_core.ui.conversations.import_forms import for_search
 from memory_core.ui.conversations.importing import (
     draw_import,
     draw_outcome,
     is_importing,
     open_import,
 )
-from memory_core.ui.conversations.picking import for_search
-from memory_core.ui.conversations.rows import draw_row, store_summary
-from memory_core.ui.conversations.searching import draw_search
-from memory_core.ui.conversations.stressing import draw_load_test
-from memory_core.ui.live import keep_up, list_stamp
-from memory_core.ui.paging import paged_in_place
-from memory_core.ui.workspace import Workspace, workspace
+from memory_core.ui.conversations.list_view import (
+    draw_row,
+    export_if_open,
+    open_export,
+    store_summary,
+)
+from memory_core.ui.conversations.search_view import draw_search
+from memory_core.ui.conversations.store_view import draw_health, draw_load_test
 
 PAGE = 10
 
@@ -26,7 +29,7 @@ PAGE = 10
 def draw_store(space: Workspace) -> None:
     # A search or a load test would be done again, or cut short, for nothing.
     is_list = st.session_state.get("view", st.query_params.get("view", "List")) == "List"
-    keep_up(lambda: is_list and list_stamp(space))
+    refresh_on_change(lambda: is_list and list_stamp(space))
     dated = by_last_message(space.memory)
     stored = [each.conversation for each in dated]
     with st.container(horizontal=True, vertical_alignment="center"):

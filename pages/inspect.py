@@ -7,26 +7,25 @@ import streamlit as st
 from memory_core.analysis.fork import Fork
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
-from memory_core.ui import links, uploads
-from memory_core.ui.address import remember_address, restore_address
-from memory_core.ui.bubbles import note
-from memory_core.ui.checks.form import REMEMBER, Draft, form_if_open, open_form
-from memory_core.ui.clicks import listen
-from memory_core.ui.embedding import may_embed
-from memory_core.ui.frame import own_stylesheet, plain_errors
-from memory_core.ui.inspect import controls, forking, view
+from memory_core.ui.checks.form import REMEMBER, CheckSource, form_if_open, open_form
+from memory_core.ui.common import links, uploads
+from memory_core.ui.common.html import note, offline_document
+from memory_core.ui.common.layout import error_boundary
+from memory_core.ui.common.links import remember_url, restore_url
+from memory_core.ui.common.refresh import conversation_stamp, refresh_on_change
+from memory_core.ui.common.settings_forms import may_embed
+from memory_core.ui.common.styles import page_stylesheet
+from memory_core.ui.common.widgets import listen_for_click
+from memory_core.ui.common.workspace import workspace
+from memory_core.ui.inspect import controls, fork_view, view
 from memory_core.ui.inspect.figures import band_html
-from memory_core.ui.inspect.panel import answer_html, heading_html
-from memory_core.ui.inspect.report import report_html
+from memory_core.ui.inspect.prompt_panel import answer_html, heading_html
 from memory_core.ui.inspect.sources import Source, load
-from memory_core.ui.live import conversation_stamp, keep_up
-from memory_core.ui.offline import document
-from memory_core.ui.workspace import workspace
 
 space = workspace()
-means = space.memory, space.settings.counter, space.settings.embedder
-restore_address("inspect")
-st.html(own_stylesheet("inspect"))
+replay_with = space.memory, space.settings.counter, space.settings.embedder
+restore_url("inspect")
+st.html(page_stylesheet("inspect"))
 
 screen = st.container(key="screen", height=600, border=False, gap="xsmall")
 row = partial(
@@ -37,12 +36,12 @@ with row(key="inspect_choices"):
     uploads.upload_button()
     policy_place = st.container(width="content")
     query = controls.find_box()
-remember_address("inspect")
+remember_url("inspect")
 if source.kind == "conversation":
-    keep_up(lambda: conversation_stamp(space, source.name))
+    refresh_on_change(lambda: conversation_stamp(space, source.name))
 
 shown = policy = other = fork = None
-with screen, plain_errors():
+with screen, error_boundary():
     uploads.take_upload(lambda digest: controls.go_to(Source("upload", f"{digest}.1")))
     policy, other = controls.policy_in("policy"), controls.policy_in("fork")
     if policy:  # Before the replay, so that another can be chosen while that runs.
@@ -51,8 +50,8 @@ with screen, plain_errors():
     specs = policy, other, source.own_policy
     embeds = any(spec and is_semantic(parse_spec(spec)) for spec in specs)
     if not embeds or may_embed(space, repr(source)):
-        shown = load(source, policy, *means)
-        fork = Fork(shown.timeline, load(source, other, *means).timeline) if other else None
+        shown = load(source, policy, *replay_with)
+        fork = Fork(shown.timeline, load(source, other, *replay_with).timeline) if other else None
 if not policy and (shown or source.file_key):
     own = shown.timeline.past.state.spec if shown else DEFAULT_POLICY
     with policy_place:
@@ -63,7 +62,7 @@ if shown is None:
 timeline = shown.timeline
 if other and not fork:
     with screen:
-        forking.offer_closing()
+        fork_view.offer_closing()
 if not timeline.past.messages:
     is_unknown = source.kind == "conversation" and not timeline.past.state.entries
     fact = "No such conversation is stored" if is_unknown else "This conversation has no messages"
@@ -76,7 +75,7 @@ with screen:
     # In a place of its own, so that what follows keeps its place whether or not Find must work.
     waiting = st.container(key="finding")
 answer = partial(
-    shown.find, query, st.query_params.get("as") == "fact", controls.step_in_address(timeline)
+    shown.find, query, st.query_params.get("as") == "fact", controls.step_in_url(timeline)
 )
 finding = answer() if query else None
 found = finding.seqs if finding else []
@@ -84,7 +83,7 @@ answer_place = screen.html(answer_html(finding.answer)) if finding and not fork 
 
 
 def add_remedy() -> None:
-    """Last of all, since its replays are slow and the rest of the page does not need them."""
+    """Add what would have kept the message. Call it last, since its replays are slow."""
     if shown and answer_place and finding and finding.to_remedy is not None:
         with waiting:
             shown.work_out_remedy(finding.to_remedy)
@@ -108,28 +107,29 @@ with bar:
     moment = timeline.moments[index]
     st.html(note(view.summary(timeline)), width=250)
     view.draw_json_button(moment)
-    forking.fork_choice(timeline.past.state.spec, other)
+    fork_view.fork_choice(timeline.past.state.spec, other)
 
 with screen:
     if fork:
-        forking.draw_remark(fork, moment)
+        fork_view.draw_remark(fork, moment)
     with st.container(key="picture", horizontal=True, wrap=False, height="stretch"):
         if fork:
-            forking.draw_sides(fork, moment, found)
+            fork_view.draw_sides(fork, moment, found)
         else:
             figure = shown.figure(tuple(found))
             view.draw_charts(figure, timeline, index)
             whole_panel = view.draw_panel(timeline, moment, found)
-remember_address("inspect")
+remember_url("inspect")
 
 
 def report() -> str:
     if fork:
-        return document(title, forking.sides_html(fork, moment, found))
+        return offline_document(title, fork_view.sides_html(fork, moment, found))
     panel = heading_html(timeline, moment) + whole_panel()
-    asked = note(f"Find: {query}") + answer_html(answer().answer) if query else ""
-    band = band_html(index, len(timeline.moments))
-    return report_html(title, note(view.summary(timeline)) + asked, figure, band, panel)
+    intro = note(view.summary(timeline))
+    if query:
+        intro += note(f"Find: {query}") + answer_html(answer().answer)
+    return view.report_html(title, intro, figure, band_html(index, len(timeline.moments)), panel)
 
 
 bar.download_button(
@@ -142,9 +142,9 @@ bar.download_button(
     on_click="ignore",
 )
 view.draw_details(timeline, source)
-if (click := listen()) and click.action == REMEMBER:
+if (click := listen_for_click()) and click.action == REMEMBER:
     open_form("inspect", click.number)
 recording = {} if policy or source.kind == "scenario" else {source.kind: source.name}
 turn = moment.step.turn if "step" in st.query_params else None
-if not form_if_open("inspect", lambda: [Draft(title, timeline.past, turn, query, recording)]):
+if not form_if_open("inspect", lambda: [CheckSource(title, timeline.past, turn, query, recording)]):
     add_remedy()

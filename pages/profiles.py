@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from memory_core.ui import links
-from memory_core.ui.bubbles import note
-from memory_core.ui.chat.playing import play
-from memory_core.ui.frame import plain_errors
-from memory_core.ui.literal import distinct, plain
-from memory_core.ui.live import keep_up, profiles_stamp
-from memory_core.ui.profiles import draw_adding, draw_line
-from memory_core.ui.workspace import workspace
+from memory_core.ui.chat.lanes import play
+from memory_core.ui.common import links
+from memory_core.ui.common.escaping import by_label, printable
+from memory_core.ui.common.html import note
+from memory_core.ui.common.layout import error_boundary
+from memory_core.ui.common.refresh import profiles_stamp, refresh_on_change
+from memory_core.ui.common.workspace import workspace
+from memory_core.ui.profiles import draw_line, draw_new_line_form
 
 NEW_CHAT = "hybrid:max_tokens=1000,profile=true"
 ABOUT = (
@@ -19,7 +19,7 @@ ABOUT = (
 )
 
 space = workspace()
-keep_up(lambda: profiles_stamp(space))
+refresh_on_change(lambda: profiles_stamp(space))
 profiles = space.memory.profiles()
 if not profiles:
     st.info(f"There is no profile yet. {ABOUT} To name an owner, open a lane's settings in Chat.")
@@ -28,8 +28,8 @@ if not profiles:
         st.switch_page(links.CHAT, query_params={"example": "returning"})
     st.stop()
 
-options = dict(zip(distinct([each.owner for each in profiles]), profiles, strict=True))
-owners = [plain(each.owner) for each in profiles]
+options = by_label((each.owner for each in profiles), profiles)
+owners = [printable(each.owner) for each in profiles]
 asked = st.query_params.get("owner")
 if asked is not None and asked not in owners:
     st.info("The owner in this link has no profile, so another is shown.")
@@ -41,16 +41,16 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         options,
         key="owner",
         on_change=lambda: st.query_params.update(
-            owner=plain(options[st.session_state["owner"]].owner)
+            owner=printable(options[st.session_state["owner"]].owner)
         ),
     )
     profile = options[label]
-    st.query_params["owner"] = owner = plain(profile.owner)
+    st.query_params["owner"] = owner = printable(profile.owner)
     start = {"policy": NEW_CHAT, "owner": owner}
     st.page_link(
         links.CHAT, label="New chat as this owner", icon=":material/forum:", query_params=start
     )
-    with st.popover("Erase profile", key=f"erase:{label}"), plain_errors():
+    with st.popover("Erase profile", key=f"erase:{label}"), error_boundary():
         st.write("This erases every line, in past prompts too. The conversations stay.")
         if st.button("Erase for good", type="primary"):
             profile.erase()
@@ -64,4 +64,4 @@ with st.container(gap="xsmall"):
         draw_line(profile, line, space)
 if not lines:
     st.info("This profile has no lines.")
-draw_adding(profile)
+draw_new_line_form(profile)

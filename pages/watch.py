@@ -3,14 +3,13 @@
 import streamlit as st
 
 from memory_core.errors import StoreError
-from memory_core.ui.bubbles import warning_box
-from memory_core.ui.discretion import told
-from memory_core.ui.frame import plain_errors
-from memory_core.ui.live import keep_up, list_stamp
-from memory_core.ui.paging import paged
-from memory_core.ui.watch.card import draw_watch
-from memory_core.ui.watch.pointing import draw_setup
-from memory_core.ui.workspace import workspace
+from memory_core.ui.common.html import warning_box
+from memory_core.ui.common.layout import error_boundary
+from memory_core.ui.common.redaction import redact_error
+from memory_core.ui.common.refresh import list_stamp, refresh_on_change
+from memory_core.ui.common.widgets import paged
+from memory_core.ui.common.workspace import workspace
+from memory_core.ui.watch import draw_setup, draw_watch
 
 PAGE = 5
 STEPS = """1. Talk to your application until it forgets something.
@@ -20,14 +19,14 @@ STEPS = """1. Talk to your application until it forgets something.
 """
 
 space = workspace()
-keep_up(lambda: (space.watches.stamp(), list_stamp(space)))
+refresh_on_change(lambda: (space.watches.stamp(), list_stamp(space)))
 setup, recordings = st.columns([6, 7], gap="medium")
-with setup, st.container(key="pointing", border=True, gap="xsmall"), plain_errors():
+with setup, st.container(key="watch_setup", border=True, gap="xsmall"), error_boundary():
     draw_setup(space)
 
-with recordings, plain_errors():
+with recordings, error_boundary():
     if trouble := space.watches.trouble:
-        why = told(StoreError(trouble), space.guest)
+        why = redact_error(StoreError(trouble), space.guest)
         st.html(warning_box("Calls pass through, and wait to be recorded.", why))
     watches = space.watches.all()
     if not watches:
@@ -35,6 +34,6 @@ with recordings, plain_errors():
     cards = st.container()
     # By name within a page, so that two busy applications do not keep changing places.
     for watch in sorted(paged(watches, PAGE, "watches"), key=lambda each: each.name):
-        with cards.container(border=True, gap="xsmall"), plain_errors():
+        with cards.container(border=True, gap="xsmall"), error_boundary():
             draw_watch(watch, space)
     st.markdown(STEPS)

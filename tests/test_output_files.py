@@ -11,7 +11,7 @@ from memory_core.cli.commands import command
 from memory_core.errors import InvalidInput
 from memory_core.hosting.settings import Settings, save_settings
 from memory_core.transfer import FORMATS
-from memory_core.ui.checks import shelf
+from memory_core.ui.checks import storage
 from tests.talk import assistant, user
 from tests.test_cli import run
 
@@ -135,9 +135,9 @@ def test_only_the_owner_can_read_outputs_and_settings(folder):
 
 @posix_only
 def test_only_the_owner_can_read_saved_checks(folder, monkeypatch):
-    monkeypatch.setattr(shelf, "folder", lambda: folder / "checks")
-    name = shelf.add("a.yaml", b"steps: []")
+    monkeypatch.setattr(storage, "folder", lambda: folder / "checks")
+    name = storage.add("a.yaml", b"steps: []")
     modes = [stat.S_IMODE((folder / "checks" / name).stat().st_mode)]
-    shelf.replace(shelf.Sheet(shelf.MINE, name, "", []), SCENARIO)
+    storage.replace(storage.CheckFile(storage.MINE, name, "", []), SCENARIO)
     modes.append(stat.S_IMODE((folder / "checks" / name).stat().st_mode))
     assert modes == [0o600, 0o600]

@@ -1,1 +1,1 @@
-"""What the pages are made of: figures, widgets and reply workers."""
+"""The dashboard's building blocks: one package or module for each page, and `common`."""

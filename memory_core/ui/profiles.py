@@ -5,11 +5,11 @@ import threading
 import streamlit as st
 
 from memory_core.engine import Profile, ProfileLine
-from memory_core.ui import links
-from memory_core.ui.bubbles import note
-from memory_core.ui.frame import plain_errors
-from memory_core.ui.literal import in_html, plain
-from memory_core.ui.workspace import Workspace
+from memory_core.ui.common import links
+from memory_core.ui.common.escaping import printable
+from memory_core.ui.common.html import div, note
+from memory_core.ui.common.layout import error_boundary
+from memory_core.ui.common.workspace import Workspace
 
 _adding = threading.Lock()
 
@@ -22,34 +22,34 @@ def draw_line(profile: Profile, line: ProfileLine, space: Workspace) -> None:
     with st.container(
         border=True, horizontal=True, vertical_alignment="center", key=f"row_{line.id}"
     ):
-        st.html(f'<div class="ml-line ml-profile">{in_html(line.text)}{note(source)}</div>')
+        st.html(div("ml-line ml-profile", line.text, note(source)))
         if line.conversation is not None:
-            place = {"conversation": plain(line.conversation), "step": str(line.turn)}
-            place |= {} if line.edited else {"find": plain(line.text)}
+            place = {"conversation": printable(line.conversation), "step": str(line.turn)}
+            place |= {} if line.edited else {"find": printable(line.text)}
             st.page_link(
                 links.INSPECT, label="Source", icon=":material/search:", query_params=place
             )
         # The key holds the text, so the popover closes once that has changed.
-        with st.popover("Edit", key=f"edit:{line.id}:{line.text!a}"), plain_errors():
+        with st.popover("Edit", key=f"edit:{line.id}:{line.text!a}"), error_boundary():
             with st.form(f"form:{line.id}", border=False, width=420):
-                text = st.text_area("Line", plain(line.text), key=f"text:{line.id}")
+                text = st.text_area("Line", printable(line.text), key=f"text:{line.id}")
                 saved = st.form_submit_button("Save", type="primary", key=f"save:{line.id}")
             if saved:
                 profile.edit(line.id, text)
                 st.rerun()
-        with st.popover("Remove", key=f"ask:{line.id}"), plain_errors():
+        with st.popover("Remove", key=f"ask:{line.id}"), error_boundary():
             st.write("Past prompts will show it as erased. The message that it came from stays.")
             if st.button("Remove for good", type="primary", key=f"remove:{line.id}"):
                 profile.remove(line.id)
                 st.rerun()
 
 
-def draw_adding(profile: Profile) -> None:
+def draw_new_line_form(profile: Profile) -> None:
     """Draw the box for a new line, which keeps its text until that has been added."""
     key = f"new_line:{profile.owner!a}"
     if st.session_state.pop("line_added", False):
         st.session_state[key] = ""
-    with plain_errors():
+    with error_boundary():
         with st.form("add", border=False), st.container(horizontal=True):
             hint = "Add a line, such as: Prefers metric units"
             text = st.text_input(

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from memory_core.scenarios.lessons.reading import read_lesson, shipped_files
-from memory_core.ui.learn.address import STEPS
+from memory_core.ui.learn.navigation import STEPS
 from tests.browser.conftest import COMMAND, downloading, lane, prefilled, serving
 
 # Whatever would scroll, is cut off, leaves its panel or the screen, or is too small to read.

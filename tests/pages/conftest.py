@@ -8,8 +8,8 @@ from streamlit.testing.v1 import AppTest
 
 from memory_core.hosting import host
 from memory_core.hosting.keys import add_key
-from memory_core.ui import replies
-from memory_core.ui.workspace import workspace
+from memory_core.ui.common import replies
+from memory_core.ui.common.workspace import workspace
 
 ROOT = Path(__file__).parents[2]
 

@@ -7,11 +7,11 @@ import streamlit as st
 from memory_core.engine import snapshot
 from memory_core.models.quoting_reader import quoting_reader
 from memory_core.scenarios.examples import examples
-from memory_core.ui import clicks, live
-from memory_core.ui.chat import unanswered
+from memory_core.ui.chat import thread
+from memory_core.ui.chat.chart import prompt_size_figure, token_limits
 from memory_core.ui.chat.message_box import Inbox
-from memory_core.ui.chat.spark import spark_figure, token_limits
-from memory_core.ui.markdown import markdown_html
+from memory_core.ui.common import refresh, widgets
+from memory_core.ui.common.html import markdown_html
 from tests.mock_openai import KEY, MODEL
 from tests.pages.conftest import labelled, markup, press, visit, words
 from tests.talk import assistant, chat_under, turns, user
@@ -28,7 +28,7 @@ def lanes(app, memory):
 
 def chart_of(chat):
     recent = snapshot(chat, last=40)
-    return spark_figure(recent, token_limits(chat, recent))
+    return prompt_size_figure(recent, token_limits(chat, recent))
 
 
 def test_a_first_visit_has_two_policies_and_stores_nothing(memory):
@@ -235,7 +235,7 @@ def test_an_owner_whose_profile_is_not_sent_is_offered_a_policy_that_sends_it(
 
 def test_a_lane_hears_that_a_line_was_removed_from_its_profile(memory, monkeypatch):
     stamps = []
-    monkeypatch.setattr(live, "keep_up", stamps.append)
+    monkeypatch.setattr(refresh, "refresh_on_change", stamps.append)
     line = memory.profile("ines").add("Keeps bees")
     visit("chat", lane="c", policy="hybrid:max_tokens=400,profile=true", owner="ines")
     before = stamps[-1]()
@@ -247,8 +247,8 @@ def click(app, monkeypatch, label):
     """Presses one of the buttons in our own HTML, which only a browser's script hears."""
     code = re.search(rf'data-ml-click="([^"]+)">{label}', markup(app))[1]
     place, action, number = code.split(":")
-    heard = [clicks.Click(int(place), action, int(number))]
-    monkeypatch.setattr(clicks, "listen", lambda: heard.pop() if heard else None)
+    heard = [widgets.Click(int(place), action, int(number))]
+    monkeypatch.setattr(widgets, "listen_for_click", lambda: heard.pop() if heard else None)
     app.run()
 
 
@@ -271,7 +271,7 @@ def test_a_long_history_is_read_once_to_explain_a_reply(memory, monkeypatch):
     chat.add(user("My name is Wanjiru."), assistant(), *turns(100))
     chat.send("What is my name?", quoting_reader)
     app = visit("chat", lane="c")
-    monkeypatch.setattr(unanswered, "snapshot", lambda _: pytest.fail("It was read again."))
+    monkeypatch.setattr(thread, "snapshot", lambda _: pytest.fail("It was read again."))
     say(app, "Never mind")
     assert "Said at turn 1, and it left at turn 4." in words(app)
 

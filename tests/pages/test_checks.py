@@ -11,9 +11,9 @@ from memory_core.hosting.host import current_host
 from memory_core.models.embedders import LocalEmbedder
 from memory_core.scenarios.checking import check
 from memory_core.scenarios.reading import read_path
-from memory_core.ui import kept
-from memory_core.ui.checks import files, shelf
-from memory_core.ui.workspace import workspace
+from memory_core.ui.checks import storage, transfer
+from memory_core.ui.common import cache
+from memory_core.ui.common.workspace import workspace
 from tests.checks.scenarios import ASK, EXAMPLE, OBSERVABLE
 from tests.mock_openai import KEY, MODEL
 from tests.pages.conftest import labelled, press, visit, words
@@ -26,7 +26,7 @@ TOLD, QUESTION = "My order number is 0048213.", "What is my order number?"
 
 @pytest.fixture
 def saved():
-    return shelf.folder() / shelf.add("order.memory.yaml", EXAMPLE.encode())
+    return storage.folder() / storage.add("order.memory.yaml", EXAMPLE.encode())
 
 
 def upload(app, **files):
@@ -75,21 +75,21 @@ def test_an_edit_does_not_overwrite_one_made_meanwhile(saved):
     app.text_area[0].set_value(EXAMPLE.replace("Keeps", "Mine keeps")).run()
     saved.write_text(EXAMPLE.replace("Keeps", "Theirs keeps"), encoding="utf-8")
     press(app, "Save and run")
-    names = {sheet.scenarios[0].name.split()[0] for sheet in shelf.sheets("mine")}
+    names = {check_file.scenarios[0].name.split()[0] for check_file in storage.read_suite("mine")}
     assert names == {"Mine", "Theirs"}
 
 
 def test_a_classic_is_saved_as_ones_own_and_can_be_deleted():
     app = visit("checks", check="01-name.yaml", show="edit", policy="keep-all")
     press(app, "Save as mine")
-    assert [sheet.name for sheet in shelf.sheets("mine")] == ["01-name.memory.yaml"]
+    assert [check_file.name for check_file in storage.read_suite("mine")] == ["01-name.memory.yaml"]
     app.segmented_control(key="check_part").set_value("Edit").run()
     press(app, "Delete for good")
     assert "You have no checks yet" in words(app)
 
 
 def test_a_broken_file_in_the_folder_hides_no_other(saved):
-    shelf.add("broken.yaml", b"steps: 3")
+    storage.add("broken.yaml", b"steps: 3")
     shown = words(visit("checks", suite="mine", check="broken.yaml"))
     assert "1 check: 0 passed, 1 failed" in shown
     assert "This file cannot be read. broken.yaml, line 1" in shown
@@ -102,7 +102,7 @@ def test_an_upload_brings_its_transcript_and_reads_no_other_file(tmp_path):
     assert "no transcript named 'secret.json' here" in words(app)
     upload(app, a_yaml=f"steps:\n- transcript: logs/t.json\n{ASK}", t_json=chat)
     assert "1 passed" in words(app)
-    assert zipfile.ZipFile(io.BytesIO(files.zipped_suite("mine", []))).namelist() == [
+    assert zipfile.ZipFile(io.BytesIO(transfer.zipped_suite("mine", []))).namelist() == [
         "a.memory.yaml",
         "t.json",
     ]
@@ -112,8 +112,8 @@ def test_an_upload_brings_its_transcript_and_reads_no_other_file(tmp_path):
     "name", ["../../up.yaml", "..\\up.yaml", ".hidden.yaml", "n" * 300 + ".yaml"]
 )
 def test_a_files_name_keeps_it_in_the_folder(name):
-    shelf.add(name, EXAMPLE.encode())
-    assert [sheet.text for sheet in shelf.sheets("mine")] == [EXAMPLE]
+    storage.add(name, EXAMPLE.encode())
+    assert [check_file.text for check_file in storage.read_suite("mine")] == [EXAMPLE]
 
 
 def test_an_uploaded_call_log_is_checked_as_observed(saved):
@@ -149,8 +149,8 @@ def test_a_watchs_empty_recording_passes_nothing(saved):
 def test_deleting_a_conversation_leaves_no_copy_behind_the_grid(saved, memory):
     memory.conversation("c").send(TOLD, quoting_reader)
     visit("checks", suite="mine", conversation="c")
-    _, held = kept._entries("recordings")
-    assert len(held) == 1
+    held = cache._values("recordings")
+    assert [len(values) for values in held.values()] == [1]
     workspace().delete("c")
     assert not held
 
@@ -194,7 +194,7 @@ def zip_of(texts):
 
 
 def test_a_check_that_could_not_run_says_why():
-    shelf.add("shop.yaml", FOR_AN_APPLICATION.encode())
+    storage.add("shop.yaml", FOR_AN_APPLICATION.encode())
     shown = words(visit("checks", suite="mine"))
     assert "Not run. It tests an application" in shown
     assert "fault of its own" not in shown
@@ -219,16 +219,16 @@ def test_downloads_hold_the_policies_that_the_page_ran(saved, tmp_path, monkeypa
 
 
 def test_download_all_uploads_again_with_its_transcripts(saved, tmp_path):
-    shelf.add("t.json", json.dumps([user("It is QX4471."), assistant()]).encode())
-    shelf.add("a.memory.yaml", f"steps:\n- transcript: logs/t.json\n{ASK}".encode())
-    before, data = words(visit("checks", suite="mine")), files.zipped_suite("mine", [])
-    alone = files.download_of(shelf.sheets("mine")[0], [])
+    storage.add("t.json", json.dumps([user("It is QX4471."), assistant()]).encode())
+    storage.add("a.memory.yaml", f"steps:\n- transcript: logs/t.json\n{ASK}".encode())
+    before, data = words(visit("checks", suite="mine")), transfer.zipped_suite("mine", [])
+    alone = transfer.download_of(storage.read_suite("mine")[0], [])
     zipfile.ZipFile(io.BytesIO(alone)).extractall(tmp_path / "alone")
     assert check(read_path(tmp_path / "alone" / "a.memory.yaml")[0], "keep-all").passed
 
-    for path in shelf.files():
+    for path in storage.files():
         path.unlink()
-    shelf.add("t.json", json.dumps([user("Another file of that name."), assistant()]).encode())
+    storage.add("t.json", json.dumps([user("Another file of that name."), assistant()]).encode())
     app = visit("checks", suite="mine")
     for _ in range(2):
         upload_zip(app, data)
@@ -241,7 +241,7 @@ def test_a_bad_file_in_a_zip_costs_no_other_and_none_leaves_the_folder():
     texts = {"../up/a.yaml": EXAMPLE, "__MACOSX/._a.yaml": "\0", "b.yaml": "steps: 3"}
     upload_zip(app, zip_of(texts))
     assert "b.yaml, line 1" in words(app)
-    assert [path.name for path in shelf.files()] == ["a.memory.yaml"]
+    assert [path.name for path in storage.files()] == ["a.memory.yaml"]
 
 
 def test_a_zip_that_is_too_large_or_damaged_saves_nothing():
@@ -250,21 +250,21 @@ def test_a_zip_that_is_too_large_or_damaged_saves_nothing():
         (data, 2 << 20, "over 1,000 files or 2 MB"),
         (data[:-30], 9 << 20, "damaged or cut short"),
     ):
-        [refusal] = files.Upload([files.File("c.zip", sent)], most).refusals
+        [refusal] = transfer.Upload([transfer.File("c.zip", sent)], most).refusals
         assert words_of_it in str(refusal)
-    assert shelf.files() == []
+    assert storage.files() == []
 
 
 def fill_new_check(app):
     press(app, "New check")
     press(app, "Save and run")
     assert "It still needs what the user says, the question" in words(app)
-    assert shelf.files() == []
+    assert storage.files() == []
     labelled(app.text_input, "The user says").set_value("Note: my locker is #0071")
     labelled(app.text_input, "The question").set_value("Which locker is mine?")
     labelled(app.text_input, "The prompt must contain").set_value("#0071")
     press(app, "Save and run")
-    return read_path(shelf.folder() / "remembers-0071.memory.yaml")[0]
+    return read_path(storage.folder() / "remembers-0071.memory.yaml")[0]
 
 
 def test_new_check_is_a_form_that_starts_from_the_chosen_policies():
@@ -286,7 +286,7 @@ def test_a_watch_runs_only_the_checks_of_an_application_until_asked(saved):
     [link] = [x.proto for x in visit("watch").get("page_link") if "checks" in x.proto.label]
     app = visit("checks", **dict(parse_qsl(link.query_string)))
     assert "None of your checks is for an application" in words(app)
-    shelf.add("shop.yaml", FOR_AN_APPLICATION.encode())
+    storage.add("shop.yaml", FOR_AN_APPLICATION.encode())
     for each in (app.run(), visit("checks", suite="mine", watch="shop")):
         assert "1 check: 0 passed, 0 failed, 1 inconclusive" in words(each)
         assert "Keeps the order number" not in words(each)
@@ -302,13 +302,15 @@ def test_chat_saves_a_lane_as_a_check(memory):
     assert labelled(app.text_input, "The prompt must contain").value == "0048213"
     assert "Today it fails" in words(app)
     press(app, "Save and open in Checks")
-    [found] = read_path(shelf.folder() / "remembers-0048213.memory.yaml")
+    [found] = read_path(storage.folder() / "remembers-0048213.memory.yaml")
     assert (found.policies, len(found.moves)) == (("window:max_messages=4",), 5)
 
 
 def test_an_upload_says_which_checks_are_new(saved):
     texts = {"order.yaml": EXAMPLE, "other.yaml": EXAMPLE, "order.yml": f"{EXAMPLE}# Changed\n"}
-    upload = files.Upload([files.File(name, text.encode()) for name, text in texts.items()], 1)
+    upload = transfer.Upload(
+        [transfer.File(name, text.encode()) for name, text in texts.items()], 1
+    )
     assert upload.remarks == [
         "Check files: 1 already there, 1 added, 1 added beside a different file of the same name."
     ]

@@ -6,8 +6,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from memory_core.ui.uploads import keep_upload
-from memory_core.ui.workspace import workspace
+from memory_core.ui.common.uploads import cache_upload
+from memory_core.ui.common.workspace import workspace
 from tests.compare.conftest import orders
 from tests.pages.conftest import labelled, markup, press, visit, words
 from tests.talk import TOOLS, assistant, call, result, told, user
@@ -17,7 +17,7 @@ NEAR = orders(25, 3)
 
 def uploaded(*chats):
     text = "\n".join(json.dumps({"messages": chat}) for chat in chats)
-    return keep_upload(io.BytesIO(text.encode()), "mine.jsonl")
+    return cache_upload(io.BytesIO(text.encode()), "mine.jsonl")
 
 
 def links(app):

@@ -9,8 +9,8 @@ from memory_core import Memory, StoreError
 from memory_core.engine import codec
 from memory_core.transcripts import Transcript
 from memory_core.transfer import import_all
-from memory_core.ui.conversations import exporting
-from memory_core.ui.conversations.job import Job, Stopped
+from memory_core.ui.conversations import list_view
+from memory_core.ui.conversations.importing import BackgroundJob, JobStopped
 from tests.pages.conftest import labelled, press, visit, words
 from tests.talk import TOOLS, told, turns
 from tests.transfer.moving import exported, imported
@@ -193,13 +193,13 @@ def test_a_stopped_job_takes_its_import_back(memory):
         stopped.wait()
         yield Transcript("second", told("2"))
 
-    job = Job(lambda tick: import_all(memory, transcripts(), None, tick))
+    job = BackgroundJob(lambda tick: import_all(memory, transcripts(), None, tick))
     halfway.wait()
     before = (job.count, titles(memory))
     job.stop()
     stopped.set()
     job.wait(None)
-    with pytest.raises(Stopped):
+    with pytest.raises(JobStopped):
         job.result()
     assert (before, titles(memory)) == ((1, ["first"]), [])
 
@@ -219,7 +219,7 @@ def test_the_export_dialog_says_what_each_format_leaves_out(memory):
 
 
 def test_a_large_export_waits_to_be_asked(memory, monkeypatch):
-    monkeypatch.setattr(exporting, "_QUICK_MESSAGES", 1)
+    monkeypatch.setattr(list_view, "_QUICK_MESSAGES", 1)
     memory.conversation("c").add(turns(1))
     app = visit("conversations")
     press(app, "Export all")

@@ -5,7 +5,7 @@ import pytest
 
 from memory_core.scenarios.lessons import running
 from memory_core.scenarios.lessons.words import WORDS
-from memory_core.ui.learn import shelf
+from memory_core.ui.learn import catalog
 from tests.lessons.example import EXAMPLE, GERMAN_WORDS, changed
 from tests.pages.conftest import markup, visit, words
 
@@ -38,7 +38,7 @@ def test_next_leads_through_every_lesson_and_back_to_the_overview_storing_nothin
         assert not re.search(r"\{[ab]\.|claim is not borne out", words(app))
         click(app, "end" if seen[-1] == ("9-cost", "try") else "next")
     steps = ("idea", "predict", "reveal", "try")
-    assert seen == [(id, step) for id in shelf.shipped() for step in steps]
+    assert seen == [(id, step) for id in catalog.shipped() for step in steps]
     assert len(seen) == 36
     assert {path: path.read_bytes() for path in home.iterdir()} == before
     assert memory.conversations() == []
@@ -46,7 +46,7 @@ def test_next_leads_through_every_lesson_and_back_to_the_overview_storing_nothin
 
 def test_two_people_share_one_play_and_not_their_predictions(monkeypatch):
     plays = []
-    monkeypatch.setattr(shelf, "run", lambda lesson: plays.append(lesson) or running.run(lesson))
+    monkeypatch.setattr(catalog, "run", lambda lesson: plays.append(lesson) or running.run(lesson))
     first, second, third = (visit("learn", lesson="2-history", step="predict") for _ in range(3))
     click(first, "pick_3"), click(second, "pick_1")
     assert "You were right." in words(click(first, "next"))
@@ -180,7 +180,7 @@ def ask(app, question):
     return click(app, "ask")
 
 
-@pytest.mark.parametrize("lesson", shelf.shipped())
+@pytest.mark.parametrize("lesson", catalog.shipped())
 def test_what_if_shows_four_named_policies_with_costs_and_differing_replies(lesson, memory):
     app = click(visit("learn", lesson=lesson, step="try"), "what_if")
     assert len(set(panels(app, "name"))) == 4

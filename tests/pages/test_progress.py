@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import pytest
 import streamlit as st
 
-from memory_core.ui import progress, uploads
-from memory_core.ui.checks import board, runs, shelf
-from memory_core.ui.conversations import stressing
+from memory_core.ui.checks import results, storage
+from memory_core.ui.common import uploads, widgets
+from memory_core.ui.conversations import store_view
 from memory_core.ui.inspect import sources
 from tests.pages.conftest import labelled, press, visit, words
 from tests.talk import told, turns
@@ -21,7 +21,7 @@ TOLD |= dict.fromkeys(("replay", "played", "remedy", "stress"), (1,))
 
 @pytest.fixture(autouse=True)
 def slow(monkeypatch):
-    monkeypatch.setattr(progress, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(widgets, "_PAUSE_SECONDS", 0)
 
 
 @contextmanager
@@ -103,7 +103,7 @@ def test_a_fork_and_a_find_both_stay_stopped_and_the_fork_can_be_closed(memory):
 def test_a_stopped_load_test_says_so_and_can_be_run_again():
     app = visit("conversations", view="Store")
     labelled(app.number_input, "Conversations").set_value(2)
-    with cut_short(stressing, "stress"):
+    with cut_short(store_view, "stress"):
         press(app, "Run the load test")
     press(app, "Stop")
     assert "The load test was stopped." in words(app)
@@ -112,8 +112,8 @@ def test_a_stopped_load_test_says_so_and_can_be_run_again():
 
 
 def test_a_stopped_check_can_be_edited_and_then_runs():
-    shelf.add("slow.yaml", CHECK.encode())
-    with cut_short(runs, "check"):
+    storage.add("slow.yaml", CHECK.encode())
+    with cut_short(results, "check"):
         app = visit("checks", suite="mine", show="edit")
     press(app, "Stop")
     assert "1 check: 0 passed, 0 failed, 1 not run." in words(app)
@@ -123,9 +123,9 @@ def test_a_stopped_check_can_be_edited_and_then_runs():
 
 
 def test_a_stopped_run_against_a_recording_still_lists_the_checks(memory):
-    shelf.add("slow.yaml", CHECK.encode())
+    storage.add("slow.yaml", CHECK.encode())
     memory.conversation("c").send("Hi", lambda _: "Hello")
-    with cut_short(board, "_recording"):
+    with cut_short(results, "_recording"):
         app = visit("checks", suite="mine", conversation="c")
     press(app, "Stop")
     assert "1 not run." in words(app)

@@ -7,7 +7,7 @@ import pytest
 from memory_core.errors import ModelError
 from memory_core.hosting.settings import Settings
 from memory_core.ui.chat import lane
-from memory_core.ui.workspace import workspace
+from memory_core.ui.common.workspace import workspace
 from tests.pages.conftest import labelled, markup, press, visit, words
 
 
@@ -29,7 +29,9 @@ class SlowModel:
 def model(monkeypatch):
     model = SlowModel()
     monkeypatch.setattr(Settings, "model", property(lambda _: model))
-    monkeypatch.setattr(lane, "follow", lambda *_: None)  # It would wait for the reply's end.
+    monkeypatch.setattr(
+        lane, "repaint_replies", lambda *_: None
+    )  # It would wait for the reply's end.
     yield model
     model.may_end.set()
 

@@ -1,6 +1,6 @@
 from memory_core.hosting import host
 from memory_core.hosting.settings import PRESETS, Settings, load_settings
-from memory_core.ui.workspace import workspace
+from memory_core.ui.common.workspace import workspace
 from tests.mock_openai import KEY
 from tests.pages.conftest import labelled, press, visit, words
 

@@ -1,7 +1,7 @@
 from urllib.parse import parse_qsl
 
 from memory_core.stores.urls import EXPERIMENTAL
-from memory_core.ui.conversations.health import whereabouts
+from memory_core.ui.conversations.store_view import store_location
 from tests.pages.conftest import labelled, markup, press, visit, words
 from tests.talk import assistant, small_talk, user
 
@@ -51,6 +51,6 @@ def test_the_load_test_runs_only_when_asked_and_leaves_nothing(memory):
 
 
 def test_the_page_names_a_server_without_its_password():
-    assert whereabouts("oracle://k:hunter2@db:1521/chat?password=hunter2") == (
+    assert store_location("oracle://k:hunter2@db:1521/chat?password=hunter2") == (
         f"at oracle://db:1521/chat (Oracle, {EXPERIMENTAL})"
     )

@@ -12,12 +12,12 @@ from memory_core.hosting.host import current_host
 from memory_core.hosting.keys import add_key, revoke_key
 from memory_core.models.embedders import LocalEmbedder
 from memory_core.scenarios.lessons.reading import shipped_files
-from memory_core.ui import kept, uploads
-from memory_core.ui.admission import Ticket
-from memory_core.ui.checks import files, shelf
-from memory_core.ui.conversations.job import Job
-from memory_core.ui.downloads import sign_file_addresses
-from memory_core.ui.workspace import Workspace, workspace
+from memory_core.ui.checks import storage, transfer
+from memory_core.ui.common import uploads
+from memory_core.ui.common.cache import TenantCache
+from memory_core.ui.common.session import SessionAuth, sign_file_urls
+from memory_core.ui.common.workspace import Workspace, workspace
+from memory_core.ui.conversations.importing import BackgroundJob
 from tests.checks.scenarios import ASK, EXAMPLE
 from tests.pages.conftest import labelled, press, visit, words
 from tests.talk import assistant, user
@@ -31,7 +31,7 @@ def everything(app):
 
 
 def session(browser):
-    return Workspace(Ticket(*browser.values()))
+    return Workspace(SessionAuth(*browser.values()))
 
 
 def until(condition):
@@ -84,10 +84,10 @@ def test_anothers_upload_definitions_lesson_and_check_answer_as_unknown_ones(sig
     learn = visit("learn")
     lesson = next(iter(shipped_files().values()))
     learn.file_uploader[0].set_value(("a.yaml", lesson, "application/yaml")).run()
-    as_ann = session(browser).ticket.carried
+    as_ann = session(browser).auth.bind
     tools = '[{"type": "function", "function": {"name": "f"}}]'
-    digest = as_ann(lambda: uploads.keep_definitions(tools, "t"))()
-    as_ann(lambda: shelf.add("a.yaml", EXAMPLE.encode()))()
+    digest = as_ann(lambda: uploads.cache_definitions(tools, "t"))()
+    as_ann(lambda: storage.add("a.yaml", EXAMPLE.encode()))()
     links = [
         ("inspect", dict(app.query_params), "this one is gone"),
         ("compare", {**app.query_params, "policy": "window:max_messages=2"}, "this one is gone"),
@@ -113,15 +113,17 @@ def test_a_check_reads_no_transcript_of_another_tenant(sign_in):
 
 @pytest.mark.parametrize("flood", [[1] * 30, [100], [4, 9, 100, 5]])
 def test_one_tenant_cannot_push_out_what_another_keeps(sign_in, browser, flood):
-    cache = kept.Kept("test", 10, int)
+    cache = TenantCache("test", 10, int)
     sign_in("ann")
-    as_ann = session(browser).ticket.carried
-    as_ann(lambda: cache.made("mine", lambda: 3))()
+    as_ann = session(browser).auth.bind
+    as_ann(lambda: cache.get_or_make("mine", lambda: 3))()
     sign_in("bob")
     for key, weight in enumerate(flood):
-        session(browser).ticket.carried(lambda k=key, w=weight: cache.made(k, lambda: w))()
+        session(browser).auth.bind(lambda k=key, w=weight: cache.get_or_make(k, lambda: w))()
     assert as_ann(lambda: cache.get("mine"))() == 3
-    assert sum(weight for _, weight in kept._entries("test")[1].values()) <= max(10, 3 + flood[-1])
+    bobs = session(browser).auth.bind(lambda: [cache.get(key) for key in range(len(flood))])()
+    assert bobs[-1] == flood[-1]
+    assert 3 + sum(filter(None, bobs)) <= max(10, 3 + flood[-1])
 
 
 @pytest.fixture
@@ -136,7 +138,7 @@ def slow_reply(sign_in, browser):
             yield "apricot "
 
     ann = session(browser)
-    ann.replies.send(ann.memory.conversation("c"), ["Hello"], model, ann.ticket)
+    ann.replies.send(ann.memory.conversation("c"), ["Hello"], model, ann.auth)
     assert begun.wait(10)
     yield space, ann
     ann.replies.stop("c")
@@ -154,8 +156,8 @@ def test_a_reply_is_its_tenants_and_ends_with_a_delete_over_http(slow_reply, sig
 
 def test_revoking_a_key_ends_its_replies_jobs_and_downloads(slow_reply):
     space, ann = slow_reply
-    job = ann.ticket.carried(lambda: Job(lambda tick: until(lambda: tick(0))))()
-    download = ann.ticket.carried(lambda: files.zipped_suite("mine", []))
+    job = ann.auth.bind(lambda: BackgroundJob(lambda tick: until(lambda: tick(0))))()
+    download = ann.auth.bind(lambda: transfer.zipped_suite("mine", []))
     assert download()
     revoke_key(current_host().store, "ann")
     until(lambda: not ann.replies.job("c") and job.wait(0))
@@ -219,8 +221,8 @@ def test_a_store_that_is_down_is_said_and_can_be_tried_again(monkeypatch, sign_i
 
 def test_signing_out_ends_the_sessions_replies_and_downloads(slow_reply):
     space, ann = slow_reply
-    download = ann.ticket.carried(lambda: files.zipped_suite("mine", []))
-    current_host().door.sign_out(ann.ticket.cookie)
+    download = ann.auth.bind(lambda: transfer.zipped_suite("mine", []))
+    current_host().door.sign_out(ann.auth.cookie)
     until(lambda: not ann.replies.job("c"))
     assert (space.memory.conversations(), ann.replies.failure("c").unsent) == ([], ("Hello",))
     with pytest.raises(NotAdmitted):
@@ -228,7 +230,7 @@ def test_signing_out_ends_the_sessions_replies_and_downloads(slow_reply):
 
 
 def test_two_large_downloads_that_differ_in_one_byte_are_two_files():
-    sign_file_addresses()
+    sign_file_urls()
     storage, first = MemoryMediaFileStorage("/media"), bytes(2_000_000)
     second = first[:200_000] + b"x" + first[200_001:]
     ids = [storage.load_and_get_id(data, "text/plain", "downloadable") for data in (first, second)]

@@ -1,7 +1,7 @@
 import json
 
 from memory_core.hosting.watching import Exchange
-from memory_core.ui.workspace import workspace
+from memory_core.ui.common.workspace import workspace
 from tests.pages.conftest import press, visit, words
 from tests.talk import assistant, system, user
 from tests.transcripts.call_logs.logs import row

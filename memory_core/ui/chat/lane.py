@@ -7,44 +7,51 @@ from itertools import count
 from typing import NamedTuple
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
+from markupsafe import Markup
 
 from memory_core.analysis.problems import last_prompt_problems
 from memory_core.engine import Conversation, is_summarising, snapshot
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import in_words, parse_spec
-from memory_core.ui import links
-from memory_core.ui.chat.beyond import beyond, with_profile
+from memory_core.ui.chat.chart import prompt_size_figure, token_limits
 from memory_core.ui.chat.lane_dialog import set_policy
 from memory_core.ui.chat.lanes import LETTERS, Lane
-from memory_core.ui.chat.spark import spark_figure, token_limits
-from memory_core.ui.chat.thread import PAGE, stored_html, thread_html
-from memory_core.ui.chat.unanswered import open_in_inspect, unanswered_notes
-from memory_core.ui.chat.unsent import offer_again
-from memory_core.ui.clicks import Click
-from memory_core.ui.embedding import offer_download
-from memory_core.ui.literal import in_html, plain
-from memory_core.ui.replies import Job
-from memory_core.ui.workspace import Workspace
+from memory_core.ui.chat.sections import lane_sections, with_profile
+from memory_core.ui.chat.thread import (
+    PAGE,
+    open_in_inspect,
+    stored_html,
+    thread_html,
+    unanswered_notes,
+)
+from memory_core.ui.common import links
+from memory_core.ui.common.escaping import printable
+from memory_core.ui.common.html import one_line, render
+from memory_core.ui.common.layout import show_error
+from memory_core.ui.common.replies import Failure, ReplyJob
+from memory_core.ui.common.settings_forms import offer_download
+from memory_core.ui.common.streamlit_internals import Container
+from memory_core.ui.common.widgets import Click
+from memory_core.ui.common.workspace import Workspace
 
 _RECENT = 40
 """The messages that are read for the page, the chart and the last prompt's faults."""
 _REPAINT_SECONDS = 0.1
-_REPAINTS_A_LOOK = 10
+_REPAINTS_PER_CHECK = 10
 
 
-class Live(NamedTuple):
+class RunningLane(NamedTuple):
     """A lane that was drawn while a reply or a summary was on its way."""
 
     chat: Conversation
-    job: Job | None
+    job: ReplyJob | None
     commits: int
-    slot: DeltaGenerator
-    stored: str
+    slot: Container
+    stored: Markup
     summarising: bool
 
 
-def act_on(click: Click, lanes: list[Lane], space: Workspace) -> None:
+def handle_click(click: Click, lanes: list[Lane], space: Workspace) -> None:
     """Carry out a click on one of the buttons among a lane's messages."""
     chat = lanes[click.place].chat(space.memory)
     match click.action:
@@ -64,7 +71,9 @@ def draw_header(number: int, chat: Conversation) -> None:
     letter = LETTERS[number]
     with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="small"):
         heading = st.empty()
-        st.page_link(links.INSPECT, label="Inspect", query_params={"conversation": plain(chat.id)})
+        st.page_link(
+            links.INSPECT, label="Inspect", query_params={"conversation": printable(chat.id)}
+        )
         if st.button(
             f"Lane {letter} settings",
             icon=":material/tune:",
@@ -74,20 +83,20 @@ def draw_header(number: int, chat: Conversation) -> None:
         ):
             st.session_state["open_lane"] = number
     spec = chat.policy
-    words = in_html(in_words(spec) + ("" if chat.owner is None else f" · {chat.owner}"))
-    words = re.sub(r"(?<=\d) (?=\w)", "&nbsp;", words)  # A limit stays with its unit.
-    hint = f"{words}&#10;{in_html(spec)}"
-    heading.html(f'<div class="ml-title ml-two-lines" title="{hint}">{letter} · {words}</div>')
+    words = in_words(spec) + ("" if chat.owner is None else f" · {chat.owner}")
+    words = re.sub(r"(?<=\d) (?=\w)", "\N{NO-BREAK SPACE}", words)  # A limit stays with its unit.
+    heading.html(render("chat.lane_heading", letter, words, spec))
 
 
-def draw_body(number: int, chat: Conversation, space: Workspace) -> Live | None:
+def draw_body(number: int, chat: Conversation, space: Workspace) -> RunningLane | None:
+    """Draw a lane's meter, messages and chart. Return the lane if it needs repainting."""
     # Read before the messages, so that a commit in between causes another run, not a stale lane.
     job = space.replies.job(chat.id)
     commits, summarising = job.commits if job else 0, is_summarising(chat)
     past = snapshot(chat, last=_RECENT)
     state, policy = past.state, parse_spec(past.state.spec)
-    extras = beyond(chat, past, policy, space.settings, number)
-    st.html(extras.meter + extras.leading)
+    sections = lane_sections(chat, past, policy, space.settings, number)
+    st.html(sections.meter + sections.leading)
     if is_semantic(policy):
         offer_download(space, f"lane:{number}")
 
@@ -98,7 +107,7 @@ def draw_body(number: int, chat: Conversation, space: Workspace) -> Live | None:
     paged = past if stop == state.size else snapshot(chat, last=state.size - stop + PAGE)
     problems = last_prompt_problems(chat, past)
     notes = unanswered_notes(chat, paged, number, stop, space.memory)
-    stored = stored_html(paged, number, stop, policy.honours_pins, problems, extras, notes)
+    stored = stored_html(paged, number, stop, policy.honours_pins, problems, sections, notes)
     slot = st.empty()
     slot.html(thread_html(stored, job))
 
@@ -107,21 +116,25 @@ def draw_body(number: int, chat: Conversation, space: Workspace) -> Live | None:
             space.replies.stop(chat.id)
             st.rerun()
     elif failure := space.replies.failure(chat.id):
-        offer_again(number, chat, failure, space)
+        _offer_again(number, chat, failure, space)
         if failure.reason:
             return None  # The error takes the chart's room.
     if past.steps:
         config = {"displayModeBar": False}
-        figure = spark_figure(past, token_limits(chat, past))
+        figure = prompt_size_figure(past, token_limits(chat, past))
         st.plotly_chart(figure, height=92, config=config, key=f"s{number}")
-    return Live(chat, job, commits, slot, stored, summarising) if job or summarising else None
+    return (
+        RunningLane(chat, job, commits, slot, stored, summarising) if job or summarising else None
+    )
 
 
-def follow(running: list[Live], space: Workspace, has_changed: Callable[[], bool]) -> None:
+def repaint_replies(
+    running: list[RunningLane], space: Workspace, has_changed: Callable[[], bool]
+) -> None:
     """Repaint the replies until any lane has something new stored, and then run the page again."""
     for repaint in count(1) if running else ():
         time.sleep(_REPAINT_SECONDS)
-        if repaint % _REPAINTS_A_LOOK == 0 and has_changed():
+        if repaint % _REPAINTS_PER_CHECK == 0 and has_changed():
             st.rerun()
         for chat, job, commits, slot, stored, summarising in running:
             has_moved = space.replies.job(chat.id) is not job or (job and job.commits != commits)
@@ -129,3 +142,36 @@ def follow(running: list[Live], space: Workspace, has_changed: Callable[[], bool
                 st.rerun()
             if not (job and job.stream and job.stream.reply):
                 slot.html(thread_html(stored, job))
+
+
+def _offer_again(number: int, chat: Conversation, failure: Failure, space: Workspace) -> None:
+    """Show what was not sent to a lane, to be sent as it is, edited there, or discarded."""
+    if failure.reason:
+        show_error(f"{failure.reason.removesuffix('.')}. Nothing was stored.")
+    how_many = f", {len(failure.unsent):,} messages" if failure.unsent[1:] else ""
+    st.html(one_line(f"Not sent{how_many}: {' · '.join(failure.unsent)[:300]}"))
+    with st.container(horizontal=True, gap="xsmall"):
+        resends = st.button("Send again", type="primary", key=f"again:{number}")
+        with st.popover("Edit", key=f"edit:{number}"):
+            edited = _edit(f"{chat.id!a}:{hash(failure.unsent)}", failure.unsent)
+        discards = st.button("Discard", key=f"drop:{number}")
+    if resends or discards or edited is not None:
+        texts = failure.unsent if resends else edited
+        # Only one of two quick clicks, or of two tabs, finds them still on offer.
+        if space.replies.dismiss(chat.id) and texts:
+            space.send(chat, texts)
+        st.rerun()
+
+
+def _edit(key: str, texts: tuple[str, ...]) -> tuple[str, ...] | None:
+    """Draw a box for each message. Return those that are not empty once Send is pressed."""
+    with st.form(f"unsent:{key}", border=False, width=420):
+        edited = [
+            st.text_area(
+                f"Message {place}", printable(text), height=68, key=f"unsent:{key}:{place}"
+            )
+            for place, text in enumerate(texts, 1)
+        ]
+        if st.form_submit_button("Send", type="primary"):
+            return tuple(text for text in edited if text.strip())
+    return None

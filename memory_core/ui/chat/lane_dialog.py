@@ -5,13 +5,13 @@ import streamlit as st
 from memory_core.engine import Conversation, listing, new_id, version_of
 from memory_core.errors import InvalidInput
 from memory_core.messages import Message
-from memory_core.ui import links
-from memory_core.ui.chat.lanes import LETTERS, Lane, show_lanes, successor_of, usable
-from memory_core.ui.frame import plain_errors, stay_admitted
+from memory_core.ui.chat.lanes import LETTERS, Lane, show_lanes, successor_of, valid_or_default
+from memory_core.ui.common import links
+from memory_core.ui.common.escaping import by_label, printable
+from memory_core.ui.common.layout import error_boundary, require_admission
+from memory_core.ui.common.policy_form import policy_form
+from memory_core.ui.common.workspace import Workspace
 from memory_core.ui.inspect.sources import stored_label
-from memory_core.ui.literal import distinct, plain
-from memory_core.ui.policy_form import policy_form
-from memory_core.ui.workspace import Workspace
 
 _MOST_LISTED = 200
 
@@ -19,21 +19,21 @@ _MOST_LISTED = 200
 def lane_dialog(number: int, lanes: list[Lane], space: Workspace) -> None:
     @st.dialog(f"Lane {LETTERS[number]}", width="medium", on_dismiss=_close)
     def dialog() -> None:
-        stay_admitted()
+        require_admission()
         chat = lanes[number].chat(space.memory)
         tabs = st.tabs(["Policy", "System prompt", "Owner", "Conversation"])
         policy, system, owner, conversation = tabs
-        with policy, plain_errors():
+        with policy, error_boundary():
             if spec := policy_form(f"lane:{chat.id}", chat.policy, "Use this policy"):
                 with st.spinner("Working the window out anew…"):
                     set_policy(spec, number, lanes, space)
             st.caption("The window is worked out anew. Earlier steps stay as they were.")
-        with system, plain_errors():
-            _system_prompt(chat, lanes)
-        with owner, plain_errors():
-            _owner(chat, number, lanes, space)
-        with conversation, plain_errors():
-            _conversation(chat, number, lanes, space)
+        with system, error_boundary():
+            _system_prompt_tab(chat, lanes)
+        with owner, error_boundary():
+            _owner_tab(chat, number, lanes, space)
+        with conversation, error_boundary():
+            _conversation_tab(chat, number, lanes, space)
 
     dialog()
 
@@ -42,14 +42,14 @@ def set_policy(spec: str, number: int, lanes: list[Lane], space: Workspace) -> N
     """Give a lane another policy, and draw the page again."""
     chat = lanes[number].chat(space.memory)
     space.replies.configure(chat, lambda: chat.set_policy(spec))
-    _put(Lane(chat.id, spec, chat.owner), number, lanes)
+    _replace_lane(Lane(chat.id, spec, chat.owner), number, lanes)
 
 
 def _close() -> None:
     st.session_state.pop("open_lane", None)
 
 
-def _put(lane: Lane, number: int, lanes: list[Lane]) -> None:
+def _replace_lane(lane: Lane, number: int, lanes: list[Lane]) -> None:
     show_lanes([*lanes[:number], lane, *lanes[number + 1 :]])
 
 
@@ -57,9 +57,9 @@ def _is_system_prompt(message: Message) -> bool:
     return message.role == "system" and not message.in_place
 
 
-def _system_prompt(chat: Conversation, lanes: list[Lane]) -> None:
+def _system_prompt_tab(chat: Conversation, lanes: list[Lane]) -> None:
     held = [message.text for message in chat.window() if _is_system_prompt(message)]
-    text = st.text_area("System prompt", plain(held[-1]) if held else "", height=160)
+    text = st.text_area("System prompt", printable(held[-1]) if held else "", height=160)
     if st.button("Set the system prompt", type="primary"):
         if not text.strip():
             raise InvalidInput("Type a system prompt first. To remove one, clear the memory.")
@@ -67,7 +67,7 @@ def _system_prompt(chat: Conversation, lanes: list[Lane]) -> None:
         show_lanes(lanes)
 
 
-def _owner(chat: Conversation, number: int, lanes: list[Lane], space: Workspace) -> None:
+def _owner_tab(chat: Conversation, number: int, lanes: list[Lane], space: Workspace) -> None:
     st.write(
         "What an owner says about themselves goes into their profile. A policy with Profile "
         "switched on sends it in their other conversations."
@@ -75,33 +75,37 @@ def _owner(chat: Conversation, number: int, lanes: list[Lane], space: Workspace)
     has_begun = space.replies.job(chat.id) is not None or version_of(chat) is not None
     is_settled = chat.owner is not None and has_begun
     with st.form(f"owner:{chat.id}", border=False):
-        name = st.text_input("Owner", plain(chat.owner or ""), placeholder="A name or a user id")
+        name = st.text_input(
+            "Owner", printable(chat.owner or ""), placeholder="A name or a user id"
+        )
         label = "Start a new conversation as this owner" if is_settled else "Set the owner"
         if st.form_submit_button(label, type="primary"):
             id, owner = new_id() if is_settled else chat.id, name.strip() or None
             owned = space.memory.conversation(id)
             space.replies.configure(owned, lambda: space.memory.conversation(id, owner=owner))
-            _put(Lane(id, usable(chat.policy), owner), number, lanes)
+            _replace_lane(Lane(id, valid_or_default(chat.policy), owner), number, lanes)
     st.caption("A stored conversation keeps its owner for good.")
     if chat.owner is not None:
-        place = {"owner": plain(chat.owner)}
+        place = {"owner": printable(chat.owner)}
         st.page_link(
             links.PROFILES, label="See the profile", icon=":material/person:", query_params=place
         )
 
 
-def _conversation(chat: Conversation, number: int, lanes: list[Lane], space: Workspace) -> None:
+def _conversation_tab(chat: Conversation, number: int, lanes: list[Lane], space: Workspace) -> None:
     shown = {lane.id for lane in lanes}
     stored = [each for each in listing(space.memory, _MOST_LISTED) if each.id not in shown]
-    options = dict(zip(distinct([stored_label(each) for each in stored]), stored, strict=True))
+    options = by_label(map(stored_label, stored), stored)
     hint = "Choose one" if options else "There is no other yet"
     if label := st.selectbox("Open a stored conversation", options, None, placeholder=hint):
-        _put(Lane(options[label].id, usable(options[label].policy)), number, lanes)
+        _replace_lane(
+            Lane(options[label].id, valid_or_default(options[label].policy)), number, lanes
+        )
 
     is_new = version_of(chat) is None
     with st.container(horizontal=True):
         if st.button("New conversation", help="This one stays stored.", disabled=is_new):
-            _put(successor_of(chat), number, lanes)
+            _replace_lane(successor_of(chat), number, lanes)
         with st.popover("Clear", disabled=is_new):
             st.write("The model forgets this conversation. The history and any profile stay.")
             if st.button("Clear memory", type="primary"):
@@ -115,6 +119,6 @@ def _conversation(chat: Conversation, number: int, lanes: list[Lane], space: Wor
             if st.button("Delete for good", type="primary"):
                 successor = successor_of(chat)
                 space.delete(chat.id)
-                _put(successor, number, lanes)
+                _replace_lane(successor, number, lanes)
     st.caption("Its id, for `memory.conversation(id)` and `memory-lab export`:")
-    st.code(plain(chat.id), language=None)
+    st.code(printable(chat.id), language=None)

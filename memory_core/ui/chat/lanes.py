@@ -9,11 +9,12 @@ import streamlit as st
 from memory_core.engine import Conversation, Memory, checked_name, new_id, starting_with
 from memory_core.errors import InvalidInput
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
-from memory_core.ui.frame import show_error
-from memory_core.ui.literal import plain
+from memory_core.scenarios.examples import examples, tell_earlier
+from memory_core.ui.common.escaping import printable
+from memory_core.ui.common.layout import show_error
+from memory_core.ui.common.workspace import Workspace
 
 LETTERS = "ABCD"
-
 _FIRST_POLICIES = ("window:max_messages=6", "window:max_tokens=500")
 FURTHER_POLICIES = (
     "hybrid:max_tokens=300",
@@ -23,11 +24,12 @@ FURTHER_POLICIES = (
 
 
 class Lane(NamedTuple):
+    """One column of the Chat page, as the URL describes it."""
+
     id: str
     policy: str
-    """Counts only until the conversation is stored, so that a link never changes one."""
+    """Applies, like `owner`, only until the conversation is stored: a link never changes one."""
     owner: str | None = None
-    """Likewise."""
 
     def chat(self, memory: Memory) -> Conversation:
         return starting_with(memory, self.id, self.policy, self.owner)
@@ -38,11 +40,11 @@ def new_lanes(policies: Iterable[str]) -> list[Lane]:
 
 
 def successor_of(chat: Conversation) -> Lane:
-    """A new conversation with its policy and owner as they are now, whatever the URL says."""
-    return Lane(new_id(), usable(chat.policy), chat.owner)
+    """Return a lane for a new conversation, with the policy and owner that `chat` has now."""
+    return Lane(new_id(), valid_or_default(chat.policy), chat.owner)
 
 
-def usable(spec: str) -> str:
+def valid_or_default(spec: str) -> str:
     try:
         parse_spec(spec)
     except InvalidInput:
@@ -51,22 +53,10 @@ def usable(spec: str) -> str:
 
 
 def current_lanes() -> list[Lane]:
-    """From the URL; else as this browser last had them; else two new ones."""
+    """Return the lanes in the URL; else those that this browser last had; else two new ones."""
     lanes = _from_url() or st.session_state.get("lanes") or new_lanes(_FIRST_POLICIES)
     _keep_lanes(lanes)
     return lanes
-
-
-def _keep_lanes(lanes: list[Lane]) -> None:
-    st.session_state["lanes"] = lanes
-    address = {"lane": [x.id for x in lanes], "policy": [x.policy for x in lanes]}
-    if any(lane.owner for lane in lanes):
-        address["owner"] = [plain(lane.owner or "") for lane in lanes]
-    elif "owner" in st.query_params:
-        del st.query_params["owner"]
-    for name, values in address.items():
-        if st.query_params.get_all(name) != values:
-            st.query_params[name] = values
 
 
 def show_lanes(lanes: list[Lane], example: str | None = None) -> None:
@@ -77,6 +67,29 @@ def show_lanes(lanes: list[Lane], example: str | None = None) -> None:
         st.query_params["example"] = example
     st.session_state.pop("open_lane", None)
     st.rerun()
+
+
+def play(name: str, space: Workspace) -> list[Lane]:
+    """Start an example, and return its new lanes."""
+    example = examples()[name]
+    tell_earlier(example, space.memory, new_id())
+    lanes = [Lane(new_id(), policy, example.owner) for policy in example.policies]
+    for lane in lanes:
+        chat = lane.chat(space.memory)
+        space.send(chat, example.moves, example.title)
+    return lanes
+
+
+def _keep_lanes(lanes: list[Lane]) -> None:
+    st.session_state["lanes"] = lanes
+    address = {"lane": [x.id for x in lanes], "policy": [x.policy for x in lanes]}
+    if any(lane.owner for lane in lanes):
+        address["owner"] = [printable(lane.owner or "") for lane in lanes]
+    elif "owner" in st.query_params:
+        del st.query_params["owner"]
+    for name, values in address.items():
+        if st.query_params.get_all(name) != values:
+            st.query_params[name] = values
 
 
 def _from_url() -> list[Lane]:

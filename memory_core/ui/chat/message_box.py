@@ -7,24 +7,29 @@ acknowledges it. Until that script has loaded, the box submits in Streamlit's ow
 
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
 import streamlit as st
 
+from memory_core.counting.vocabularies import encoding, encoding_name
 from memory_core.engine import Conversation, new_id
-from memory_core.ui.admission import is_admitted
+from memory_core.errors import MemoryCoreError
 from memory_core.ui.chat.lanes import LETTERS
-from memory_core.ui.workspace import Workspace
+from memory_core.ui.common.session import is_admitted
+from memory_core.ui.common.workspace import Workspace
 
 INPUT = "message"
 TARGET = "target"
 ALL = "All"
 TAB = "shown_lane"
-
 _OUTBOX = "outbox"
 _SCRIPT = (files(__package__) / "outbox.js").read_text(encoding="utf-8")
+# Loaded at once, the vocabulary would slow the first page itself.
+_WARM_UP_DELAY_SECONDS = 1
 
 
 @dataclass
@@ -97,6 +102,32 @@ def message_box(chats: list[Conversation], space: Workspace) -> None:
         outbox(key=_OUTBOX, data=receipt, on_outbox_change=receive)
 
 
+def lane_tabs(count: int) -> None:
+    """Draw the tabs that choose the one lane that a phone shows. Wider screens hide them."""
+    letters = list(LETTERS[:count])
+    if st.session_state.get(TAB) not in letters:
+        st.session_state[TAB] = letters[0]
+    shown = st.segmented_control(
+        "Show lane",
+        letters,
+        format_func="Lane {}".format,
+        key=TAB,
+        required=True,
+        label_visibility="collapsed",
+        width="stretch",
+    )
+    others = f".st-key-lanes > :not(:has(.st-key-lane_{letters.index(shown or letters[0])}))"
+    st.html(f"<style>@media (width < 640px) {{ {others} {{ display: none }} }}</style>")
+
+
+@cache
+def warm_up(counter: str) -> None:
+    """Load the token vocabulary in the background, while the first message is being typed."""
+    timer = threading.Timer(_WARM_UP_DELAY_SECONDS, _load_vocabulary, [counter])
+    timer.daemon = True
+    timer.start()
+
+
 def _keep_target(ids: list[str]) -> None:
     """Keep "Send to" on its conversation when closing a lane gives the others new letters."""
     before: list[str] = st.session_state.get("lane_ids", ids)
@@ -123,19 +154,6 @@ def _show_target() -> None:
         st.session_state[TAB] = st.session_state[TARGET]
 
 
-def lane_tabs(count: int) -> None:
-    """Draw the tabs that choose the one lane that a phone shows. Wider screens hide them."""
-    letters = list(LETTERS[:count])
-    if st.session_state.get(TAB) not in letters:
-        st.session_state[TAB] = letters[0]
-    shown = st.segmented_control(
-        "Show lane",
-        letters,
-        format_func="Lane {}".format,
-        key=TAB,
-        required=True,
-        label_visibility="collapsed",
-        width="stretch",
-    )
-    others = f".st-key-lanes > :not(:has(.st-key-lane_{letters.index(shown or letters[0])}))"
-    st.html(f"<style>@media (width < 640px) {{ {others} {{ display: none }} }}</style>")
+def _load_vocabulary(counter: str) -> None:
+    with suppress(MemoryCoreError):  # The first message then says what is wrong.
+        encoding(encoding_name(counter))

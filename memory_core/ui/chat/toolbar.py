@@ -4,24 +4,26 @@ from dataclasses import replace
 
 import streamlit as st
 
+from memory_core.engine import Conversation, snapshot
 from memory_core.hosting.settings import QUOTING_READER
+from memory_core.policies.spec import in_words
 from memory_core.scenarios.examples import examples
-from memory_core.ui import links
-from memory_core.ui.bubbles import note
 from memory_core.ui.chat.lanes import (
     FURTHER_POLICIES,
     LETTERS,
     Lane,
     new_lanes,
+    play,
     show_lanes,
     successor_of,
 )
 from memory_core.ui.chat.message_box import TAB
-from memory_core.ui.chat.playing import play
-from memory_core.ui.checks.form import open_form
-from memory_core.ui.discretion import why_read_only
-from memory_core.ui.literal import plain
-from memory_core.ui.workspace import Workspace
+from memory_core.ui.checks.form import CheckSource, open_form
+from memory_core.ui.common import links
+from memory_core.ui.common.escaping import printable
+from memory_core.ui.common.html import div, note
+from memory_core.ui.common.redaction import read_only_notice
+from memory_core.ui.common.workspace import Workspace
 
 _CONNECT = "Connect a real model…"
 
@@ -64,7 +66,7 @@ def toolbar(lanes: list[Lane], space: Workspace) -> None:
 
 
 def example_note(lanes: list[Lane]) -> None:
-    """What to watch for in the example that the lanes are playing, if any."""
+    """Say what to watch for in the example that the lanes are playing, if they play one."""
     if example := examples().get(st.query_params.get("example", "")):
         with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
             st.html(note(example.watch))
@@ -73,9 +75,19 @@ def example_note(lanes: list[Lane]) -> None:
                 owner = {"owner": example.owner}
                 st.page_link(links.PROFILES, label=label, icon=icon, query_params=owner)
                 return
-            question = {"conversation": plain(lanes[0].id), "find": example.fact}
+            question = {"conversation": printable(lanes[0].id), "find": example.fact}
             label, icon = "Why did A forget?", ":material/search:"
             st.page_link(links.INSPECT, label=label, icon=icon, query_params=question)
+
+
+def check_sources(chats: list[Conversation]) -> list[CheckSource]:
+    """Return the lanes that "Save as check" offers: those in which something was said."""
+    pasts = zip(LETTERS, map(snapshot, chats), strict=False)
+    return [
+        CheckSource(f"Lane {letter} · {in_words(past.state.spec)}", past)
+        for letter, past in pasts
+        if past.state.turn
+    ]
 
 
 def _model_choice(space: Workspace) -> None:
@@ -85,13 +97,13 @@ def _model_choice(space: Workspace) -> None:
         about = f"Messages are sent to {settings.endpoint.host}."
     if settings.lacks_key and space.guest.is_operator:
         about = f"⚠ {settings.model_name} needs its API key again, in Settings. {about}"
-    st.html(f'<div class="ml-about-model">{note(about)}</div>')
+    st.html(div("ml-about-model", note(about)))
     if not space.guest.is_operator:
-        name = plain(settings.model_name) if settings.use_endpoint else QUOTING_READER
+        name = printable(settings.model_name) if settings.use_endpoint else QUOTING_READER
         _model_box([name], 0, is_fixed=True)
-        st.markdown("", width="content", help=why_read_only(space.is_demo))
+        st.markdown("", width="content", help=read_only_notice(space.is_demo))
         return
-    options = [QUOTING_READER, plain(settings.model_name) or _CONNECT]
+    options = [QUOTING_READER, printable(settings.model_name) or _CONNECT]
     chosen = _model_box(options, int(settings.use_endpoint), is_fixed=False)
     if chosen == _CONNECT:
         st.switch_page(links.SETTINGS)

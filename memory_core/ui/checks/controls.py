@@ -1,4 +1,4 @@
-"""The row above the board. The URL holds what it chooses."""
+"""The row of controls above the grid. The URL holds what they choose."""
 
 import streamlit as st
 
@@ -8,18 +8,19 @@ from memory_core.hosting.watching import current_recordings, watch_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.scenarios.checking import is_for_an_application, needs_recording
 from memory_core.scenarios.reading import runnable
-from memory_core.ui import uploads
-from memory_core.ui.admission import is_admitted, ticket
-from memory_core.ui.checks import shelf
-from memory_core.ui.checks.board import Batch, Row
-from memory_core.ui.checks.files import File, Upload
-from memory_core.ui.checks.shelf import ALL, APPLICATION, CLASSIC, MINE
-from memory_core.ui.discretion import told
-from memory_core.ui.frame import plain_errors, show_error
-from memory_core.ui.literal import distinct, in_markdown, plain
-from memory_core.ui.policy_form import policy_form
-from memory_core.ui.watch.recordings import RECORDING, recording_key, recording_title
-from memory_core.ui.workspace import Workspace
+from memory_core.ui.checks import storage
+from memory_core.ui.checks.results import Batch, Row
+from memory_core.ui.checks.storage import ALL, APPLICATION, CLASSIC, MINE
+from memory_core.ui.checks.transfer import File, Upload
+from memory_core.ui.common import uploads
+from memory_core.ui.common.escaping import by_label, escape_markdown, printable
+from memory_core.ui.common.layout import error_boundary, show_error
+from memory_core.ui.common.links import RECORDING, recording_key, recording_title
+from memory_core.ui.common.policy_form import policy_form
+from memory_core.ui.common.redaction import redact_error
+from memory_core.ui.common.session import current_auth, is_admitted
+from memory_core.ui.common.streamlit_internals import release_upload
+from memory_core.ui.common.workspace import Workspace
 
 _SUITES = {CLASSIC: "Classic suite", MINE: "My checks"}
 _RECORDINGS = ("conversation", "upload", "sample", RECORDING)
@@ -30,7 +31,12 @@ def show_check(name: str) -> None:
     """Open one of the user's checks, even if it is of a kind that is being left out."""
     st.query_params.update(suite=MINE, check=name, show="result")
     st.query_params.pop("under", None)
-    scenarios = (x for sheet in shelf.sheets(MINE) if sheet.name == name for x in sheet.scenarios)
+    scenarios = (
+        x
+        for check_file in storage.read_suite(MINE)
+        if check_file.name == name
+        for x in check_file.scenarios
+    )
     is_observing = any(kind in st.query_params for kind in _RECORDINGS)
     if is_observing and not all(map(is_for_an_application, scenarios)):
         st.query_params["checks"] = ALL
@@ -66,7 +72,7 @@ def suite_choice() -> str:
 
 
 def recording_choice(space: Workspace) -> tuple[str, str] | None:
-    """The kind and name of what to hold the checks against; None to simulate."""
+    """Draw the list of recordings. Return the chosen one's kind and name, or None to simulate."""
     params = st.query_params
     current = next(((kind, params[kind]) for kind in _RECORDINGS if kind in params), None)
     if current and current[0] in ("upload", "sample"):
@@ -83,8 +89,8 @@ def recording_choice(space: Workspace) -> tuple[str, str] | None:
         current = RECORDING, recording_key(current[1], latest[current[1]])
     names |= {("conversation", each.id): each.name for each in stored}
     names |= {current: current[1]} if current and current not in names else {}
-    labels = distinct(["Simulate policies", *(f"Observed: {name}" for name in names.values())])
-    options = dict(zip(labels, [None, *names], strict=True))
+    labels = ["Simulate policies", *(f"Observed: {name}" for name in names.values())]
+    options = by_label(labels, [None, *names])
     st.session_state["recording"] = next(k for k, each in options.items() if each == current)
     st.selectbox(
         "Run against",
@@ -119,15 +125,15 @@ def rows_to_observe(rows: list[Row]) -> list[Row]:
 
 
 def policies_choice(own: list[str]) -> list[str]:
-    """Empty if each scenario runs under its own."""
+    """Draw the choice of policies, and return it. It is empty if each scenario runs its own."""
     chosen, own = [], [spec for spec in own if not needs_recording(spec)]
     for text in st.query_params.get_all("policy"):
         try:
             chosen.append(spec_of(parse_spec(runnable(text))))
         except InvalidInput as error:
-            st.toast(in_markdown(f"Part of this link was ignored. {error}"))
+            st.toast(escape_markdown(f"Part of this link was ignored. {error}"))
     label = f"Policies ({len(chosen)})" if chosen else "Policies"
-    with st.popover(label, icon=":material/tune:"), st.container(width=560), plain_errors():
+    with st.popover(label, icon=":material/tune:"), st.container(width=560), error_boundary():
         specs = policy_options([*chosen, *own])
         st.session_state["check_policies"] = [k for k, spec in specs.items() if spec in chosen]
         st.multiselect(
@@ -146,21 +152,22 @@ def policies_choice(own: list[str]) -> list[str]:
 
 def policy_options(specs: list[str]) -> dict[str, str]:
     """Return these specs and then the classic suite's, each under its name in words."""
-    usual = shelf.sheets(CLASSIC)[0].scenarios[0].policies
+    usual = storage.read_suite(CLASSIC)[0].scenarios[0].policies
     known = list(dict.fromkeys([*specs, *(spec_of(parse_spec(each)) for each in usual)]))
-    return dict(zip(distinct([in_words(spec) for spec in known]), known, strict=True))
+    return by_label(map(in_words, known), known)
 
 
 def batch_choice(space: Workspace, checks: int) -> Batch:
+    """Draw the choice between the quoting reader and the endpoint, if there is an endpoint."""
     settings = space.settings
     if not settings.use_endpoint:
         return Batch()
     batch: Batch | None = st.session_state.get("batch")
-    label = in_markdown(settings.endpoint.name) if batch else "Quoting reader"
+    label = escape_markdown(settings.endpoint.name) if batch else "Quoting reader"
     with st.popover(label, icon=":material/smart_toy:", key=f"batch:{batch}"):
         repeat = st.number_input("Runs of each check, for a pass rate", 1, 100)
-        st.caption(in_markdown(f"{checks * repeat:,} runs go to {settings.endpoint.host}."))
-        if st.button(in_markdown(f"Run with {settings.endpoint.name}"), type="primary"):
+        st.caption(escape_markdown(f"{checks * repeat:,} runs go to {settings.endpoint.host}."))
+        if st.button(escape_markdown(f"Run with {settings.endpoint.name}"), type="primary"):
             st.session_state["batch"] = Batch(new_id(), repeat)
             st.rerun()
         if batch:
@@ -179,15 +186,15 @@ def upload_button() -> None:
             return
         st.session_state["upload_count"] = st.session_state.get("upload_count", 0) + 1
         files = []
-        for file in filter(uploads.arrived, st.session_state[key] or ()):
+        for file in filter(uploads.is_uploaded_file, st.session_state[key] or ()):
             files.append(File(file.name, file.getvalue()))
-            uploads.release(file.file_id)
+            release_upload(file.file_id)
         upload = Upload(files, st.get_option("server.maxUploadSize") << 20)
         if upload.call_log:
             _observe(("upload", upload.call_log))
         if upload.checks:
             show_check(upload.checks[0])
-        refusals = [told(error, ticket().guest) for error in upload.refusals]
+        refusals = [redact_error(error, current_auth().guest) for error in upload.refusals]
         st.session_state["upload_remarks"] = refusals, upload.remarks
 
     with st.container(key="small_upload", width=90):
@@ -202,14 +209,14 @@ def draw_upload_remarks() -> None:
     for sentence in refusals:
         show_error(sentence)
     for sentence in remarks:
-        st.toast(in_markdown(sentence))
+        st.toast(escape_markdown(sentence))
 
 
 def _observe(recording: tuple[str, str] | None) -> None:
     for parameter in (*_RECORDINGS, "checks"):
         st.query_params.pop(parameter, None)
     if recording:
-        st.query_params[recording[0]] = plain(recording[1])
+        st.query_params[recording[0]] = printable(recording[1])
 
 
 def _set_policies(specs: list[str]) -> None:

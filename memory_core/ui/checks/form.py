@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import streamlit as st
+from markupsafe import Markup
 
 from memory_core.analysis.timeline import Timeline
 from memory_core.engine import Snapshot
@@ -26,15 +27,14 @@ from memory_core.scenarios.writing import (
     notable,
     scenario_text,
 )
-from memory_core.ui import links
-from memory_core.ui.bubbles import note
-from memory_core.ui.checks import shelf
+from memory_core.ui.checks import storage
 from memory_core.ui.checks.controls import policy_options, show_check
-from memory_core.ui.checks.verdicts import verdict_html
-from memory_core.ui.clicks import Click, button
-from memory_core.ui.frame import plain_errors, stay_admitted
-from memory_core.ui.literal import distinct, plain
-from memory_core.ui.progress import go_on
+from memory_core.ui.checks.grid import verdict_html
+from memory_core.ui.common import links
+from memory_core.ui.common.escaping import by_label, printable
+from memory_core.ui.common.html import NO_HTML, join_html, note
+from memory_core.ui.common.layout import error_boundary, require_admission
+from memory_core.ui.common.widgets import Click, html_button, resume
 
 REMEMBER = "remember"
 
@@ -44,31 +44,36 @@ _MOST_TURNS = 500
 _QUICK_MESSAGES = 600
 
 
-class Draft(NamedTuple):
+class CheckSource(NamedTuple):
     """A conversation that a check could be made of."""
 
     label: str
     past: Snapshot
     turn: int | None = None
-    """The one that the user has chosen, if any."""
+    """The turn that the user has chosen, if any."""
     sought: str = ""
     """What Find was asked for."""
     address: Mapping[str, str] = {}
-    """Where Checks finds its observed steps."""
+    """The URL parameters under which Checks finds its observed steps."""
 
 
-def remember_button(message: Message) -> str:
-    hint = "Make a check that this is still in the prompt later"
-    html = button("Must remember this", hint, Click(0, REMEMBER, message.seq), "ml-link ml-quiet")
-    return "" if message.damaged else html
+def remember_button(message: Message) -> Markup:
+    if message.damaged:
+        return NO_HTML
+    hint, click = (
+        "Make a check that this is still in the prompt later",
+        Click(0, REMEMBER, message.seq),
+    )
+    return html_button("Must remember this", hint, click, "ml-link ml-quiet")
 
 
 def open_form(page: str, seq: int | None = None) -> None:
-    """`seq` is the message to be remembered."""
+    """Have `form_if_open` draw the form. `seq` is the message to be remembered, if any."""
     st.session_state[f"check_form:{page}"] = (seq,)
 
 
-def form_if_open(page: str, drafts: Callable[[], list[Draft]]) -> bool:
+def form_if_open(page: str, sources: Callable[[], list[CheckSource]]) -> bool:
+    """Draw the dialog that saves a conversation as a check, if it is open, and tell whether."""
     key = f"check_form:{page}"
     if key not in st.session_state:
         return False
@@ -81,9 +86,9 @@ def form_if_open(page: str, drafts: Callable[[], list[Draft]]) -> bool:
 
     @st.dialog(title, width="medium", on_dismiss=close)
     def dialog() -> None:
-        stay_admitted()
-        with plain_errors():
-            if address := _form(drafts(), seq):
+        require_admission()
+        with error_boundary():
+            if address := _form(sources(), seq):
                 close()
                 st.switch_page(links.CHECKS, query_params=address)
 
@@ -99,11 +104,11 @@ def new_check_button(policies: list[str], is_observing: bool) -> None:
 
     @st.dialog("New check", width="medium", on_dismiss=close)
     def dialog() -> None:
-        stay_admitted()
-        with plain_errors():
+        require_admission()
+        with error_boundary():
             if name := _blank_form(policies, is_observing):
                 close()
-                go_on()
+                resume()
                 st.query_params.pop("policy", None)
                 show_check(name)
                 st.rerun()
@@ -139,55 +144,56 @@ def _blank_form(policies: list[str], is_observing: bool) -> str | None:
         if is_pressed:
             remarks.error(f"Nothing was saved. It still needs {', '.join(missing)}.")
         return None
-    sheet = _checked_sheet(wish.name, new_scenario_text(fact, specs, wish))
-    return shelf.add(sheet.name, shelf.encoded(sheet.text)) if is_pressed else None
+    check_file = _valid_check_file(wish.name, new_scenario_text(fact, specs, wish))
+    return storage.add(check_file.name, storage.encoded(check_file.text)) if is_pressed else None
 
 
-def _checked_sheet(title: str, text: str) -> shelf.Sheet:
-    sheet = shelf.sheet_of(shelf.name_for(title), text)
-    if sheet.error:
-        raise InvalidInput(sheet.error)
-    return sheet
+def _valid_check_file(title: str, text: str) -> storage.CheckFile:
+    check_file = storage.parse_check_file(storage.name_for(title), text)
+    if check_file.error:
+        raise InvalidInput(check_file.error)
+    return check_file
 
 
-def _form(drafts: list[Draft], seq: int | None) -> dict[str, str] | None:
-    """Once the check is saved, its address in Checks."""
-    if not drafts:
+def _form(sources: list[CheckSource], seq: int | None) -> dict[str, str] | None:
+    """Ask for a check of a conversation. Once it is saved, return its URL parameters in Checks."""
+    if not sources:
         st.info("Say something first. A check replays a conversation, and looks at one prompt.")
         return None
-    options = dict(zip(distinct([each.label for each in drafts]), drafts, strict=True))
-    draft = options[st.selectbox("Conversation", options)] if drafts[1:] else drafts[0]
-    past, wish = draft.past, _wish(draft, seq)
+    options = by_label((each.label for each in sources), sources)
+    source = options[st.selectbox("Conversation", options)] if sources[1:] else sources[0]
+    past, wish = source.past, _wish(source, seq)
     if wish is None:
         return None
-    sheet = _checked_sheet(wish.name, scenario_text(past, wish))
+    check_file = _valid_check_file(wish.name, scenario_text(past, wish))
     is_logged = past.state.spec == AsObserved.name and wish.turn is not None
     if len(past.messages) + 2 * wish.filler <= _QUICK_MESSAGES:
-        _draw_outcome(sheet.scenarios[0], past, is_logged)
+        _draw_outcome(check_file.scenarios[0], past, is_logged)
     if lacking := left_out(past):
         st.html(note(f"A scenario leaves out {', '.join(lacking)}, so its prompts may differ."))
     if past.state.spec == AsObserved.name:
         st.html(note("It tests your application: run it against each new recording or call log."))
     if not st.button("Save and open in Checks", type="primary"):
         return None
-    name = shelf.add(sheet.name, shelf.encoded(sheet.text))
-    return {"suite": shelf.MINE, "check": name, **(draft.address if is_logged else {})}
+    name = storage.add(check_file.name, storage.encoded(check_file.text))
+    return {"suite": storage.MINE, "check": name, **(source.address if is_logged else {})}
 
 
-def _wish(draft: Draft, seq: int | None) -> Wish | None:
-    messages = draft.past.messages
+def _wish(source: CheckSource, seq: int | None) -> Wish | None:
+    """Ask what to look for and when, with a guess filled in. Return None until that is complete."""
+    messages = source.past.messages
     about = messages[seq] if seq is not None and seq < len(messages) else None
     questions = [m for m in messages if m.kind == "user" and (about is None or m.seq > about.seq)]
-    if about and draft.sought and holds(readable(about), draft.sought):
-        guess = draft.sought
+    if about and source.sought and holds(readable(about), source.sought):
+        guess = source.sought
     elif about:
         guess = notable(about) or " ".join(readable(about)[:200].split()[:8])[:60]
     else:
         about = next(filter(notable, questions[:-1][:_MOST_TURNS]), None)
         guess = notable(about) if about else ""
     wanted, unwanted = _texts_to_seek(guess)
-    likely = likely_turn(draft.past, about, guess) if about else None
-    turn, question, filler = _moment(questions, draft.turn or likely)
+    likely = likely_turn(source.past, about, guess) if about else None
+    turn, question, filler = _when(questions, source.turn or likely)
     wish = _named_wish(wanted, unwanted)
     if not wish.expect or not (turn or question):
         st.html(note("Type a question." if wish.expect else "Type the text to look for."))
@@ -198,7 +204,7 @@ def _wish(draft: Draft, seq: int | None) -> Wish | None:
 def _texts_to_seek(guess: str) -> tuple[str, str]:
     """Ask what the prompt must contain, and what it must not."""
     left, right = st.columns(2)
-    wanted = left.text_input("The prompt must contain", plain(guess), placeholder="48213")
+    wanted = left.text_input("The prompt must contain", printable(guess), placeholder="48213")
     return wanted.strip(), right.text_input("It must not contain", placeholder="Optional").strip()
 
 
@@ -212,11 +218,11 @@ def _named_wish(wanted: str, unwanted: str) -> Wish:
     return Wish(typed.strip() or name, {key: text for key, text in expect.items() if text})
 
 
-def _moment(questions: list[Message], in_view: int | None) -> tuple[int | None, str, int]:
-    """A turn; or a new question, and the filler before it."""
+def _when(questions: list[Message], in_view: int | None) -> tuple[int | None, str, int]:
+    """Ask at which turn to check. Return it, or else a new question and the filler before that."""
     at = next((i for i, m in enumerate(questions) if m.turn == in_view), len(questions) - 1)
     near = questions[max(at - _MOST_TURNS // 2, 0) :][:_MOST_TURNS]
-    turns = {plain(f"Turn {m.turn}: {excerpt(m.text, 70)}"): m.turn for m in near}
+    turns = {printable(f"Turn {m.turn}: {excerpt(m.text, 70)}"): m.turn for m in near}
     first = near.index(questions[at]) if near else 0
     if (label := st.selectbox("When the user says", [*turns, _NEW_QUESTION], first)) in turns:
         return turns[label], "", 0
@@ -243,6 +249,6 @@ def _draw_outcome(scenario: Scenario, past: Snapshot, is_logged: bool) -> None:
     shown = (result.failures or result.verdicts)[:1]
     st.html(
         note(f"Today it {'passes' if result.passed else 'fails'}, {how}:")
-        + "".join(verdict_html(each, each.sentence) for each in shown)
-        + "".join(note(f"⚠ But {each.doubt}") for each in result.verdicts if each.doubt)
+        + join_html(verdict_html(each, each.sentence) for each in shown)
+        + join_html(note(f"⚠ But {each.doubt}") for each in result.verdicts if each.doubt)
     )

@@ -1,67 +1,63 @@
-"""The board as HTML, and the choice of one of its cells."""
+"""Renders the grid of results and single verdicts, and finds the chosen cell."""
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 import streamlit as st
+from markupsafe import Markup
 
-from memory_core.messages import counted
+from memory_core.messages import counted, excerpt
 from memory_core.policies.spec import in_words
 from memory_core.scenarios.checking import Result
-from memory_core.scenarios.judging import CAUSES
-from memory_core.ui.bubbles import scrolling
-from memory_core.ui.checks.board import OBSERVED, Board
-from memory_core.ui.clicks import Click, button
-from memory_core.ui.literal import in_html, plain
+from memory_core.scenarios.judging import CAUSES, Verdict
+from memory_core.ui.checks.results import OBSERVED, Grid
+from memory_core.ui.common.escaping import printable
+from memory_core.ui.common.html import render, scrolling
+from memory_core.ui.common.widgets import Click, html_button
 
 _MARKS = {"PASS": "✓", "FAIL": "✗", "ERROR": "⚠"}
 
 
-def chosen_cell(board: Board, click: Click | None) -> tuple[int, int]:
-    """That of the click, else of the URL; by default the first that failed."""
+def chosen_cell(grid: Grid, click: Click | None) -> tuple[int, int]:
+    """Return the row and column that were clicked, else the URL's, else the first failure's."""
     params = st.query_params
-    if click and click.action in ("cell", "row") and click.place < len(board.rows):
-        params["check"] = plain(board.rows[click.place].key)
+    if click and click.action in ("cell", "row") and click.place < len(grid.rows):
+        params["check"] = printable(grid.rows[click.place].key)
         params.pop("under", None)
-        if click.action == "cell" and click.number < len(board.columns):
-            params["under"] = board.columns[click.number]
-    failed = [at for at, cell in board.cells.items() if cell.result and not cell.result.passed]
-    keys = [row.key for row in board.rows]
+        if click.action == "cell" and click.number < len(grid.columns):
+            params["under"] = grid.columns[click.number]
+    failed = [at for at, cell in grid.cells.items() if cell.result and not cell.result.passed]
+    keys = [row.key for row in grid.rows]
     asked = params.get("check")
     row = keys.index(asked) if asked in keys else failed[0][0] if failed else 0
-    columns = [column for at, column in [*failed, *board.cells] if at == row]
-    named = [column for column in columns if board.columns[column] == params.get("under")]
+    columns = [column for at, column in [*failed, *grid.cells] if at == row]
+    named = [column for column in columns if grid.columns[column] == params.get("under")]
     return row, (named or columns or [0])[0]
 
 
-def grid_html(board: Board, chosen: tuple[int, int]) -> str:
-    heads = "".join(
-        f'<th scope="col" title="{in_html(spec)}">{words}</th>'
-        for spec, words in zip(board.columns, _headings(board.columns), strict=True)
-    )
-    body, titles = [], Counter(row.title for row in board.rows)
-    for index, row in enumerate(board.rows):
-        title = in_html(row.title) + f" <small>{in_html(row.key)}</small>" * (titles[row.title] > 1)
-        name = button(title, row.sheet.name, Click(index, "row", 0), "ml-row-name")
-        cells = [_cell(board, (index, column), chosen) for column in range(len(board.columns))]
-        if row.sheet.error:
-            cells = [f'<td colspan="{max(len(cells), 1)}" class="ml-over">⚠ cannot be read</td>']
-        look = "ml-chosen" * (index == chosen[0])
-        body.append(f'<tr class="{look}"><th scope="row">{name}</th>{"".join(cells)}</tr>')
-    totals = "".join(f"<td>{_total(board, column)}</td>" for column in range(len(board.columns)))
-    # Under a single check, the word would read as its verdict.
-    foot = f'<tfoot><tr><th scope="row">Passed</th>{totals}</tr></tfoot>' * (len(board.rows) > 1)
-    return scrolling(
-        '<table class="ml-checks">'
-        f"<thead><tr><th></th>{heads}</tr></thead><tbody>{''.join(body)}</tbody>{foot}</table>"
-    )
+def grid_html(grid: Grid, chosen: tuple[int, int]) -> Markup:
+    titles, columns = Counter(row.title for row in grid.rows), range(len(grid.columns))
+    rows = []
+    for index, row in enumerate(grid.rows):
+        title = render("checks.label", row.title, row.key if titles[row.title] > 1 else "")
+        name = html_button(title, row.check_file.name, Click(index, "row", 0), "ml-row-name")
+        cells = [_cell(grid, (index, column), chosen) for column in columns]
+        rows.append((name, cells, bool(row.check_file.error), index == chosen[0]))
+    totals = [_total(grid, column) for column in columns]
+    return scrolling(render("checks.grid", _headings(grid.columns), rows, totals))
 
 
-def tally(board: Board) -> str:
-    outcomes = Counter(_outcome(cell.result) for cell in board.cells.values())
+def tally(grid: Grid) -> str:
+    outcomes = Counter(_outcome(cell.result) for cell in grid.cells.values())
     rarer = [word for word in ("inconclusive", "could not run", "not run") if outcomes[word]]
     counts = ", ".join(f"{outcomes[word]:,} {word}" for word in ("passed", "failed", *rarer))
-    return f"{counted(len(board.cells), 'check')}: {counts}."
+    return f"{counted(len(grid.cells), 'check')}: {counts}."
+
+
+def verdict_html(verdict: Verdict, sentence: str, place: str = "") -> Markup:
+    expectation = excerpt(str(verdict.expectation), 120)
+    return render("checks.verdict", bool(verdict.cause), expectation, place, sentence)
 
 
 def _outcome(result: Result | None) -> str:
@@ -72,28 +68,31 @@ def _outcome(result: Result | None) -> str:
     return "passed" if result.passed else "inconclusive" if result.is_inconclusive else "failed"
 
 
-def _headings(columns: list[str]) -> list[str]:
-    """Among many, a long list of settings is cut short, unless it tells two columns apart."""
+def _headings(columns: list[str]) -> Iterator[tuple[str, str, list[str]]]:
+    """Yield each column's spec, its policy's name, and its settings in words.
+
+    Among many columns a long list of settings is cut short, unless it tells two of them apart.
+    """
     parts = [["Observed"] if spec == OBSERVED else in_words(spec).split(" · ") for spec in columns]
-    openings, headings = Counter(tuple(each[:2]) for each in parts), []
-    for title, *rest in parts:
-        if len(parts) > 5 and len(rest) > 2 and openings[title, rest[0]] == 1:
-            rest = [f"{rest[0]}…"]
-        name = re.sub(r" (?=\d)", "&nbsp;", in_html(title)).replace("_", "_<wbr>")
-        headings.append(name + "".join(f"<small>{in_html(each)}</small>" for each in rest))
-    return headings
+    openings = Counter(tuple(each[:2]) for each in parts)
+    for spec, (name, *settings) in zip(columns, parts, strict=True):
+        if len(parts) > 5 and len(settings) > 2 and openings[name, settings[0]] == 1:
+            settings = [f"{settings[0]}…"]
+        yield spec, re.sub(r" (?=\d)", "\N{NO-BREAK SPACE}", name), settings
 
 
-def _cell(board: Board, at: tuple[int, int], chosen: tuple[int, int]) -> str:
-    if at not in board.cells:
-        return '<td title="This scenario does not name this policy."></td>'
-    result = board.cells[at].result
-    label, look = (_MARKS[result.word], f"ml-{result.word.lower()}") if result else ("…", "")
+def _cell(grid: Grid, at: tuple[int, int], chosen: tuple[int, int]) -> Markup | None:
+    """Render a cell's button, or return None if its scenario does not name its policy."""
+    if at not in grid.cells:
+        return None
+    result = grid.cells[at].result
+    mark, style = (_MARKS[result.word], f"ml-{result.word.lower()}") if result else ("…", "")
     if result and result.is_inconclusive:
-        label, look = "?", "ml-error"
-    label += f" <small>{result.passes}/{result.runs}</small>" if result and result.runs > 1 else ""
-    look = f"ml-cell {look}{' ml-found' * (at == chosen)}"
-    return f"<td>{button(label, _hint(result), Click(at[0], 'cell', at[1]), look)}</td>"
+        mark, style = "?", "ml-error"
+    rate = f"{result.passes}/{result.runs}" if result and result.runs > 1 else ""
+    classes = f"ml-cell {style}{' ml-found' if at == chosen else ''}"
+    label = render("checks.label", mark, rate)
+    return html_button(label, _hint(result), Click(at[0], "cell", at[1]), classes)
 
 
 def _hint(result: Result | None) -> str:
@@ -103,6 +102,6 @@ def _hint(result: Result | None) -> str:
     return result.error or "; ".join(causes) or "Passed"
 
 
-def _total(board: Board, column: int) -> str:
-    results = [cell.result for (_, at), cell in board.cells.items() if at == column]
+def _total(grid: Grid, column: int) -> str:
+    results = [cell.result for (_, at), cell in grid.cells.items() if at == column]
     return f"{sum(bool(each and each.passed) for each in results)} of {len(results)}"

@@ -1,29 +1,40 @@
-"""Compare's controls. They are drawn from the URL, and write to it."""
+"""Compare's controls, and the question that they set. The URL holds all of it."""
 
+import math
 from collections import Counter
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import streamlit as st
 
-from memory_core.analysis.compare.own_facts import OwnFacts, check_applied, parse_fact
-from memory_core.analysis.compare.search import MASKING, USUAL
-from memory_core.analysis.compare.tariffs import TARIFFS
+from memory_core.analysis.compare.own_facts import OwnFact, OwnFacts, check_applied, parse_fact
+from memory_core.analysis.compare.rows import Terms
+from memory_core.analysis.compare.search import MASKING, USUAL, Plan
+from memory_core.analysis.compare.subject import SAMPLE_MESSAGES
+from memory_core.analysis.compare.tariffs import TARIFFS, Tariff, first_of
 from memory_core.engine import Memory, listing
 from memory_core.errors import InvalidInput
 from memory_core.hosting.watching import watch_of
 from memory_core.messages import counted, excerpt
-from memory_core.policies.spec import in_words
+from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.scenarios.transcripts import TITLES
-from memory_core.ui.compare.address import MOST_TOKENS, Question, set_param
-from memory_core.ui.compare.sources import KINDS, Loaded, Source
-from memory_core.ui.frame import plain_errors
-from memory_core.ui.literal import distinct, in_markdown, plain
-from memory_core.ui.policy_form import policy_form
-from memory_core.ui.prices import prices_form
-from memory_core.ui.uploads import held_file, keep_definitions, sample_labels, session_uploads
-from memory_core.ui.watch.recordings import RECORDING, recording_key, recording_title
-from memory_core.ui.workspace import Workspace
+from memory_core.ui.common.escaping import by_label, escape_markdown, printable
+from memory_core.ui.common.layout import error_boundary, show_error
+from memory_core.ui.common.links import RECORDING, recording_key, recording_title
+from memory_core.ui.common.policy_form import policy_form
+from memory_core.ui.common.settings_forms import prices_form
+from memory_core.ui.common.uploads import (
+    cache_definitions,
+    file_or_none,
+    sample_labels,
+    session_uploads,
+)
+from memory_core.ui.common.workspace import Workspace
+from memory_core.ui.compare.sources import KINDS, LoadedSource, Source
 
+MOST_TOKENS = 100_000_000
+_T = TypeVar("_T")
+_USUAL_LIMIT = 128_000
 _MOST_LISTED = 200
 _MOST_STRIKABLE = 2000
 _OFFERED = (*USUAL, MASKING, "window:keep_first=1", "langchain4j-tokens", "langchain-trim")
@@ -31,8 +42,54 @@ _OFFERED = (*USUAL, MASKING, "window:keep_first=1", "langchain4j-tokens", "langc
 _CARRIED = ("policy", "keep", "limit", "prices")
 
 
+class Question(NamedTuple):
+    """What Compare is asked: which policies to try, to what goal, and at which prices."""
+
+    policies: tuple[str, ...]
+    budgets: tuple[int, ...]
+    keep: float
+    """The share of facts to keep, in per cent."""
+    limit: int
+    prices: str
+    factor: float | None
+    size: int
+    """The size of the sample, in messages."""
+    own: tuple[OwnFact, ...]
+    struck: tuple[str, ...]
+
+    def terms(self, tariffs: tuple[Tariff, ...], reported_factor: float | None) -> Terms:
+        factor, ranked = self.factor or reported_factor or 1.0, first_of(tariffs, self.prices)
+        return Terms(ranked, factor, self.limit, self.keep / 100, frozenset(self.struck))
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(self.policies, self.budgets)
+
+
+def read_question() -> Question:
+    """Read the question from the URL. Report and remove whatever cannot be read."""
+    return Question(
+        policies=_read_all("policy", _parse_policy),
+        budgets=_read_all("budget", lambda text: int(_number(text, 1, MOST_TOKENS))),
+        keep=_read_one("keep", lambda text: _number(text, 0, 100), Terms.keep * 100),
+        limit=_read_one("limit", lambda text: int(_number(text, 1, MOST_TOKENS)), _USUAL_LIMIT),
+        prices=_read_one("prices", lambda text: first_of(TARIFFS, text)[0].name, TARIFFS[0].name),
+        factor=_read_one("factor", lambda text: _number(text, 0.01, 100), None),
+        size=_read_one("size", lambda text: int(_number(text, 0, MOST_TOKENS)), SAMPLE_MESSAGES),
+        own=_read_all("fact", parse_fact),
+        struck=_read_all("strike", str),
+    )
+
+
+def set_param(name: str, *values: object) -> None:
+    if texts := [printable(str(value)) for value in values if value is not None]:
+        st.query_params[name] = texts
+    else:
+        st.query_params.pop(name, None)
+
+
 def source_choice(memory: Memory) -> tuple[Source, str]:
-    """The source, and its label. By default the first sample."""
+    """Draw the list of sources, and return the chosen one and its label."""
     params = st.query_params
     source = next((Source(kind, params[kind]) for kind in KINDS if kind in params), None)
     if source is None:
@@ -50,9 +107,9 @@ def source_choice(memory: Memory) -> tuple[Source, str]:
     for each in stored:
         labels[Source("conversation", each.id)] = f"{each.name} · {counted(each.turns, 'turn')}"
     if source not in labels:
-        file = held_file(source.kind, key) if source.kind in ("upload", "sample") else None
+        file = file_or_none(source.kind, key) if source.kind in ("upload", "sample") else None
         labels = {source: f"{file.title}, conversation {only}" if file else source.name, **labels}
-    options = dict(zip(distinct(list(labels.values())), labels, strict=True))
+    options = by_label(labels.values(), labels)
 
     def choose() -> None:
         if chosen := options.get(st.session_state["compared"]):
@@ -65,7 +122,7 @@ def source_choice(memory: Memory) -> tuple[Source, str]:
 
 def go_to(source: Source) -> None:
     carried = {k: st.query_params.get_all(k) for k in _CARRIED if k in st.query_params}
-    st.query_params.from_dict({source.kind: plain(source.name), **carried})
+    st.query_params.from_dict({source.kind: printable(source.name), **carried})
 
 
 def goal_inputs(question: Question) -> None:
@@ -78,9 +135,9 @@ def goal_inputs(question: Question) -> None:
 
 
 def policies_popover(question: Question) -> None:
-    with st.popover("Policies", icon=":material/tune:"), st.container(width=560), plain_errors():
+    with st.popover("Policies", icon=":material/tune:"), st.container(width=560), error_boundary():
         offered = list(dict.fromkeys([*_OFFERED, *question.policies]))
-        specs = dict(zip(distinct([in_words(spec) for spec in offered]), offered, strict=True))
+        specs = by_label(map(in_words, offered), offered)
         st.session_state["policies"] = [k for k, spec in specs.items() if spec in question.policies]
         st.multiselect(
             "Policies",
@@ -110,23 +167,23 @@ def policies_popover(question: Question) -> None:
                 st.rerun()
 
 
-def facts_popover(question: Question, loaded: Loaded) -> None:
+def facts_popover(question: Question, loaded: LoadedSource) -> None:
     changes = len(question.own) + len(question.struck)
     label = f"Facts ({changes})" if changes else "Facts"
     with st.popover(label, icon=":material/checklist:"), st.container(width=520):
         for number, fact in enumerate(question.own):
             others = [each for each in question.own if each != fact]
             with st.container(horizontal=True, vertical_alignment="center"):
-                st.markdown(in_markdown(fact.sentence), width="stretch")
+                st.markdown(escape_markdown(fact.sentence), width="stretch")
                 st.button("Remove", f"fact:{number}", on_click=set_param, args=("fact", *others))
-        with plain_errors():
+        with error_boundary():
             _add_fact(question, loaded)
         uses = Counter(need.value for each in loaded.subjects for need in each.facts.needed)
         values = [*question.struck, *(value for value, _ in uses.most_common(_MOST_STRIKABLE))]
         st.session_state["struck"] = list(question.struck)
         st.multiselect(
             "Strike values that are no facts",
-            list(dict.fromkeys(map(plain, values))),
+            list(dict.fromkeys(map(printable, values))),
             key="struck",
             on_change=lambda: set_param("strike", *st.session_state["struck"]),
             placeholder="Type or choose a value that was found",
@@ -135,7 +192,11 @@ def facts_popover(question: Question, loaded: Loaded) -> None:
 
 
 def prices_popover(question: Question, space: Workspace, reported: float | None) -> None:
-    with st.popover("Prices", icon=":material/payments:"), st.container(width=560), plain_errors():
+    with (
+        st.popover("Prices", icon=":material/payments:"),
+        st.container(width=560),
+        error_boundary(),
+    ):
         st.number_input(
             "The model's tokens for each of ours",
             0.01,
@@ -149,8 +210,8 @@ def prices_popover(question: Question, space: Workspace, reported: float | None)
         prices_form(space)
 
 
-def definitions_request(loaded: Loaded) -> None:
-    """Asks for the tool definitions, if there are calls without them."""
+def definitions_request(loaded: LoadedSource) -> None:
+    """Ask for the tool definitions, if there are tool calls without them."""
     if "tools" in st.query_params:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption("Your tool definitions count wherever there were none.", width="content")
@@ -163,16 +224,48 @@ def definitions_request(loaded: Loaded) -> None:
             width="content",
         )
         popover = st.popover("Add the definitions", type="tertiary")
-    with popover, st.container(width=520), plain_errors(), st.form("definitions", border=False):
+    with popover, st.container(width=520), error_boundary(), st.form("definitions", border=False):
         file = st.file_uploader("A JSON file of them")
         text = st.text_area("Or paste them", placeholder='[{"type": "function", "function": …}]')
         if st.form_submit_button("Count them", type="primary"):
             given = (file.getvalue(), file.name) if file else (text, "The pasted text")
-            set_param("tools", keep_definitions(*given))
+            set_param("tools", cache_definitions(*given))
             st.rerun()
 
 
-def _add_fact(question: Question, loaded: Loaded) -> None:
+def _read_all(name: str, read: Callable[[str], _T]) -> tuple[_T, ...]:
+    texts, found = st.query_params.get_all(name), dict[str, _T]()
+    for text in texts:
+        try:
+            found[text] = read(text)
+        except InvalidInput as error:
+            show_error(f"This link's {name} was ignored. {error}")
+    if len(found) < len(texts):
+        set_param(name, *found)
+    return tuple(dict.fromkeys(found.values()))
+
+
+def _read_one(name: str, read: Callable[[str], _T], default: _T) -> _T:
+    return (default, *_read_all(name, read))[-1]
+
+
+def _number(text: str, least: float, most: float) -> float:
+    try:
+        number = float(text.replace(",", ""))
+    except ValueError:
+        number = math.nan
+    if not least <= number <= most:
+        raise InvalidInput(
+            f"It takes a number from {least:,} to {most:,}, not {excerpt(text, 30)!r}."
+        )
+    return number
+
+
+def _parse_policy(text: str) -> str:
+    return Plan((spec_of(parse_spec(text)),)).policies[0]
+
+
+def _add_fact(question: Question, loaded: LoadedSource) -> None:
     form = st.form(f"fact_form:{len(question.own)}", border=False)
     with form.container(horizontal=True, vertical_alignment="bottom"):
         text = st.text_input("This text must be in the prompt", placeholder="48213")
@@ -188,7 +281,7 @@ def _add_fact(question: Question, loaded: Loaded) -> None:
 
 
 def _bound(name: str, value: object) -> dict[str, Any]:
-    """The arguments that tie a widget to a parameter of the URL."""
+    """Return the arguments that tie a widget to a parameter of the URL."""
     key = f"compare:{name}"
     st.session_state[key] = value
 

@@ -10,8 +10,8 @@ import plotly.graph_objects as go
 from memory_core.analysis.compare.comparison import Comparison
 from memory_core.analysis.compare.rows import Row, cached_share, dollars, facts_kept, faults
 from memory_core.policies.spec import in_words
-from memory_core.ui.literal import in_hover
-from memory_core.ui.palette import INK, POLICY_LOOKS
+from memory_core.ui.common.escaping import hover_text
+from memory_core.ui.common.styles import INK, POLICY_STYLES
 
 _BOUND = (INK, "star")
 _OBSERVED = ("#d6453d", "hexagram")
@@ -22,12 +22,12 @@ _GOAL_LINE = {"color": INK, "width": 1.5, "dash": "dash"}
 class _Axis(NamedTuple):
     name: str
     of: Callable[[Row], float | None]
-    """None for a row that has no place on it."""
+    """Gives a row's value, or None if the row has no place on this axis."""
     layout: dict[str, Any]
 
 
 def figures(comparison: Comparison) -> list[go.Figure]:
-    """The second is against the budget, if any policy has one in tokens."""
+    """Build a chart against cost, and another against the budget if any run has one in tokens."""
     cost = _cost_axis(comparison)
     if comparison.counted:
         y, goal = _kept_axis(comparison), comparison.terms.keep * 100
@@ -50,10 +50,10 @@ def figures(comparison: Comparison) -> list[go.Figure]:
     return found
 
 
-def looks(rows: Sequence[Row]) -> dict[str, tuple[str, str]]:
-    """A colour and a symbol for each family."""
+def family_styles(rows: Sequence[Row]) -> dict[str, tuple[str, str]]:
+    """Give each family of policies a colour and a symbol."""
     families = dict.fromkeys(row.family for row in rows[1:] if not row.is_observed)
-    found = {rows[0].family: _BOUND, **dict(zip(families, cycle(POLICY_LOOKS), strict=False))}
+    found = {rows[0].family: _BOUND, **dict(zip(families, cycle(POLICY_STYLES), strict=False))}
     return found | {row.family: _OBSERVED for row in rows if row.is_observed}
 
 
@@ -82,7 +82,7 @@ def _figure(comparison: Comparison, x: _Axis, y: _Axis, mode: str, hint: str = "
     rows, figure = comparison.rows, go.Figure()
     # Keep-all and what was observed are drawn last, on top.
     for family, (colour, symbol) in sorted(
-        looks(rows).items(), key=lambda pair: pair[1] in (_BOUND, _OBSERVED)
+        family_styles(rows).items(), key=lambda pair: pair[1] in (_BOUND, _OBSERVED)
     ):
         own = [(i, row) for i, row in enumerate(rows) if row.family == family]
         if own := [(i, row) for i, row in own if x.of(row) is not None]:
@@ -93,7 +93,7 @@ def _figure(comparison: Comparison, x: _Axis, y: _Axis, mode: str, hint: str = "
                 hovertext=[_hover(row) for _, row in own],
                 hoverinfo="text",
                 mode=mode,
-                name=in_hover(in_words(family)),
+                name=hover_text(in_words(family)),
                 line={"color": colour, "width": 1.5},
                 marker={
                     "color": colour,
@@ -139,8 +139,8 @@ def _log_axis(values: Sequence[float]) -> dict[str, Any]:
 
 def _hover(row: Row) -> str:
     lines = (
-        f"<b>{in_hover(in_words(row.spec))}</b>",
-        f"{in_hover(facts_kept(row))} facts kept" if row.facts_needed else "",
+        f"<b>{hover_text(in_words(row.spec))}</b>",
+        f"{hover_text(facts_kept(row))} facts kept" if row.facts_needed else "",
         f"{dollars(row.costs[0].dollars)}, or {row.relative_cost:.2f} of keeping everything",
         f"{row.input_tokens:,} input tokens, {cached_share(row)} cached",
         faults(row) and f"⚠ {faults(row)}",

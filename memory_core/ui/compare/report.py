@@ -1,45 +1,210 @@
-"""A comparison as one HTML file that opens offline."""
+"""Renders a comparison's advice and tables, for the page and as one file that opens offline."""
 
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
+from markupsafe import Markup
+
+from memory_core.analysis.compare.advice import FORGOTTEN, WARNING, sliding_note
 from memory_core.analysis.compare.comparison import Comparison
-from memory_core.analysis.compare.misses import explained
+from memory_core.analysis.compare.misses import Miss, explained
+from memory_core.analysis.compare.own_facts import OWN
+from memory_core.analysis.compare.rows import (
+    MEASURES,
+    Row,
+    cached_share,
+    dollars,
+    facts_kept,
+    faults,
+    percent,
+)
 from memory_core.analysis.compare.snippets import FORMS
+from memory_core.analysis.compare.tariffs import EDITABLE
+from memory_core.messages import counted, excerpt
 from memory_core.policies.spec import in_words
-from memory_core.ui.bubbles import note
-from memory_core.ui.compare import tables
-from memory_core.ui.compare.answer import answer_html, legend_html, method_html, surprise_html
-from memory_core.ui.compare.figures import figures
-from memory_core.ui.literal import in_html
-from memory_core.ui.offline import chart_html, document
+from memory_core.ui.common.html import NO_HTML, chart_html, div, note, offline_document, render
+from memory_core.ui.compare.figures import family_styles, figures
 
 _MOST_FACTS = 100
 _MOST_MISSES = 200
+NO_FACTS = "There are no needed facts here, so nothing shows what a policy would lose."
+_TINTS = {"policy": "assistant", "keep_all": "assistant", "none": "tool"}
+_GLYPHS = {
+    "star": "★",
+    "hexagram": "✶",
+    "circle": "●",
+    "square": "■",
+    "diamond": "◆",
+    "triangle-up": "▲",
+    "triangle-down": "▼",
+    "cross": "✚",
+    "x": "✖",
+}
+
+
+Link = Callable[[Row, int, str, str], str]
+"""From a row, a conversation's index, a step's label and a value, to its URL in Inspect."""
+
+Fact = tuple[int, str]
+"""A conversation's index, and a value."""
 
 
 def report_html(title: str, comparison: Comparison, available: int, notes: list[str]) -> str:
-    advice = comparison.advice
-    charts = "".join(chart_html(f, 380, not n) for n, f in enumerate(figures(comparison)))
-    parts = [answer_html(comparison, available), *map(note, notes)]
-    parts += (f'<div class="ml-pair">{charts}</div>', legend_html(comparison))
-    parts.append(surprise_html(comparison))
-
-    columns = tables.best_of_each(comparison)
-    facts = tables.missed_facts(comparison, columns)
-    parts.append(f"<h2>Missed facts by policy{_first(_MOST_FACTS, len(facts))}</h2>")
-    parts.append(tables.grid_html(comparison, columns, islice(facts.items(), _MOST_FACTS), None))
+    """Render all of a comparison as one HTML file."""
+    advice, columns = comparison.advice, best_of_each(comparison)
+    facts = missed_facts(comparison, columns)
+    grid = grid_html(comparison, columns, islice(facts.items(), _MOST_FACTS), None)
+    sections = [(f"Missed facts by policy{_first(_MOST_FACTS, len(facts))}", grid)]
     if (row := advice.limited or advice.row) and row.missed:
         misses = explained(comparison.study, row.spec, row.missed[:_MOST_MISSES])
-        which = in_html(in_words(row.spec)) + _first(_MOST_MISSES, len(row.missed))
-        parts += (f"<h2>Misses: {which}</h2>", tables.misses_html(comparison, row, misses, None))
+        heading = f"Misses: {in_words(row.spec)}{_first(_MOST_MISSES, len(row.missed))}"
+        sections.append((heading, misses_html(comparison, row, misses, None)))
     if advice.advised:
         spec = advice.advised.spec
         for form in FORMS:
             lines, about = form.lines(spec, comparison.counter), f"{form.about} {form.caveat(spec)}"
-            parts.append(f"<h2>Use it: {form.title}</h2>{note(about)}<pre>{in_html(lines)}</pre>")
-    parts += ("<h2>Every run</h2>", tables.runs_html(comparison))
-    parts += ("<h2>What this measures</h2>", method_html(comparison))
-    return document(f"policies compared on {title}", "".join(parts))
+            sections.append((f"Use it: {form.title}", render("compare.snippet", about, lines)))
+    sections.append(("Every run", runs_html(comparison)))
+    sections.append(("What this measures", method_html(comparison)))
+    charts = (chart_html(figure, 380, n == 0) for n, figure in enumerate(figures(comparison)))
+    return offline_document(
+        f"policies compared on {title}",
+        answer_html(comparison, available),
+        *map(note, notes),
+        div("ml-pair", *charts),
+        legend_html(comparison),
+        sliding_warning_html(comparison),
+        *(render("compare.section", *section) for section in sections),
+    )
+
+
+def runs_html(comparison: Comparison) -> Markup:
+    """Render the table of every run."""
+    summarises = any(row.summariser_tokens for row in comparison.rows)
+    heads = ["Facts kept", "Conversations with no miss", "Input tokens"]
+    heads += ["Summariser's", "Relative cost"] if summarises else ["Relative cost"]
+    rows = []
+    for row in comparison.rows:
+        cells = [facts_kept(row), percent(row.clean_share), f"{row.input_tokens:,}"]
+        if summarises:
+            cells.append(f"{row.summariser_tokens:,}")
+        cells.append(f"{row.relative_cost:.2f}")
+        for number, cost in enumerate(row.costs):
+            cells += (cached_share(row, number), *map(dollars, cost[1:]))
+        is_advised = row is comparison.advice.advised
+        rows.append((in_words(row.spec), row.spec, cells, faults(row), row.is_valid, is_advised))
+    return render("compare.runs", heads, [each.name for each in comparison.terms.tariffs], rows)
+
+
+def best_of_each(comparison: Comparison) -> list[Row]:
+    """Pick each policy's cheapest run that meets the goal, or else the one that keeps most."""
+    best: dict[str, Row] = {}
+
+    def rank(row: Row) -> tuple[bool, bool, int, float]:
+        is_enough = row.is_valid and row.keeps(comparison.terms.keep)
+        return (
+            not is_enough,
+            not row.is_valid,
+            0 if is_enough else len(row.missed),
+            row.relative_cost,
+        )
+
+    for row in comparison.rows:
+        best[row.family] = min(best.get(row.family, row), row, key=rank)
+    return list(best.values())
+
+
+def missed_facts(comparison: Comparison, columns: Sequence[Row]) -> dict[Fact, list[int]]:
+    """Return the uses of each fact that any column misses: the user's first, then the worst."""
+    uses, facts = comparison.study.uses, dict[Fact, list[int]]()
+    for index in comparison.counted:
+        facts.setdefault((uses[index].subject, uses[index].need.value), []).append(index)
+    missed = {
+        fact: sum(row.misses(index) for row in columns for index in own)
+        for fact, own in facts.items()
+    }
+    order = sorted(facts, key=lambda fact: (uses[facts[fact][0]].need.kind != OWN, -missed[fact]))
+    return {f: facts[f] for f in order if missed[f] or uses[facts[f][0]].need.kind == OWN}
+
+
+def grid_html(
+    comparison: Comparison,
+    columns: Sequence[Row],
+    facts: Iterable[tuple[Fact, list[int]]],
+    link: Link | None,
+) -> Markup:
+    """Render the table of facts by policies, in which a miss links to its step."""
+    if not comparison.counted:
+        return note(NO_FACTS)
+    study, rows = comparison.study, []
+    for (number, value), own in facts:
+        subject, cells = study.subjects[number], []
+        labels = {step.seq: step.label for step in subject.bound.steps}
+        for row in columns:
+            steps = [labels[study.uses[index].need.step] for index in own if row.misses(index)]
+            cells.append((steps, link(row, number, steps[0], value) if link and steps else None))
+        about = f"{study.uses[own[0]].need.kind}, needed {counted(len(own), 'time')}"
+        if len(study.subjects) > 1:
+            about += f", in {excerpt(subject.title, 40)}"
+        rows.append((excerpt(value, 60), about, cells))
+    if not rows:
+        return note("None of these policies misses a needed fact.")
+    heads = [(in_words(row.spec), percent(row.kept_share)) for row in columns]
+    return render("compare.facts", heads, rows)
+
+
+def misses_html(
+    comparison: Comparison, row: Row, misses: Iterable[Miss], link: Link | None
+) -> Markup:
+    subjects, items = comparison.study.subjects, []
+    for miss in misses:
+        title = excerpt(subjects[miss.subject].title, 60) if len(subjects) > 1 else None
+        items.append(
+            (miss.sentence, link and link(row, miss.subject, miss.step, miss.value), title)
+        )
+    return render("compare.misses", items) if items else note("It misses nothing.")
+
+
+def answer_html(comparison: Comparison, available: int) -> Markup:
+    """Render the advice, with the size of the sample and a warning beside it."""
+    advice = comparison.advice
+    return render(
+        "compare.advice",
+        tint=_TINTS.get(advice.verdict, "user"),
+        headline=advice.headline,
+        detail=advice.detail,
+        spec=advice.advised and advice.advised.spec,
+        otherwise=advice.otherwise,
+        caution=f"⚠ {FORGOTTEN}" if comparison.rows[-1].is_observed else "",
+        remarks=[comparison.sample_sentence(available), f"⚠ {WARNING}"],
+    )
+
+
+def legend_html(comparison: Comparison) -> Markup:
+    """Render the legend that both charts share."""
+    styles = family_styles(comparison.rows).items()
+    entries = [(colour, _GLYPHS[symbol], in_words(family)) for family, (colour, symbol) in styles]
+    return render("compare.legend", entries, not all(row.is_valid for row in comparison.rows))
+
+
+def sliding_warning_html(comparison: Comparison) -> Markup:
+    sentence = sliding_note(comparison.rows, comparison.terms)
+    return render("compare.sliding_warning", sentence) if sentence else NO_HTML
+
+
+def method_html(comparison: Comparison) -> Markup:
+    terms, rows = comparison.terms, comparison.rows
+    limit = f"{terms.context_limit:,} tokens" if terms.context_limit else "not given"
+    sentences = [*MEASURES, *comparison.assumptions, f"The model's context limit: {limit}."]
+    but = ", but “As observed”, which was really sent" if rows[-1].is_observed else ""
+    sentences.append(f"Every run is simulated{but}.")
+    for tariff in terms.tariffs:
+        values = (f"{label}: {getattr(tariff, key):g}" for key, label in EDITABLE.items())
+        sentences.append(f"{tariff.name}'s rules. {'. '.join(values)}.")
+    sentences += (f"Added: {fact.sentence}." for fact in comparison.study.own)
+    if terms.struck:
+        sentences.append(f"Struck: {', '.join(sorted(terms.struck))}.")
+    return render("compare.prose", sentences)
 
 
 def _first(most: int, count: int) -> str:

@@ -13,22 +13,24 @@ from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.models.embedders import Embedder
 from memory_core.transcripts import Transcript
-from memory_core.ui.kept import Kept
-from memory_core.ui.progress import Progress
-from memory_core.ui.uploads import file_of
-from memory_core.ui.watch.recordings import RECORDING, recording_of
+from memory_core.ui.common.cache import TenantCache
+from memory_core.ui.common.links import RECORDING, recording_of
+from memory_core.ui.common.uploads import file_of
+from memory_core.ui.common.widgets import Progress
 
 KINDS = ("conversation", "stored", RECORDING, "upload", "sample")
 
 
 class Source(NamedTuple):
+    """The conversations that Compare runs on, as the URL names them."""
+
     kind: str
     """One of `KINDS`, and its parameter in the URL."""
     name: str
     """An id; "all"; a recording; a digest or a sample's name, with ".3" for its third alone."""
 
     def address_of(self, subject: Subject) -> dict[str, str]:
-        """Where Inspect finds one of its conversations."""
+        """Return the URL parameters that open one of its conversations in Inspect."""
         return {self.kind if self.kind in ("upload", "sample") else "conversation": subject.name}
 
     def has(self, id: str) -> bool:
@@ -37,7 +39,9 @@ class Source(NamedTuple):
         return self.kind == "stored" or id == self.name
 
 
-class Loaded(NamedTuple):
+class LoadedSource(NamedTuple):
+    """A sample of a source's conversations, with their tokens counted and their facts found."""
+
     key: Hashable
     subjects: list[Subject]
     available: int
@@ -46,14 +50,14 @@ class Loaded(NamedTuple):
 
 
 _MOST_MESSAGES = 50_000
-_loaded = Kept[Loaded](
+_loaded = TenantCache[LoadedSource](
     "subjects",
     _MOST_MESSAGES,
     lambda each: sum(map(len, each.subjects)) + 2000,
-    of_conversations=True,
+    holds_conversations=True,
 )
-_studies = Kept[Study](
-    "studies", _MOST_MESSAGES, lambda study: study.size + 2000, of_conversations=True
+_studies = TenantCache[Study](
+    "studies", _MOST_MESSAGES, lambda study: study.size + 2000, holds_conversations=True
 )
 
 
@@ -64,8 +68,8 @@ def load(
     memory: Memory,
     counter: str,
     progress: Progress,
-) -> Loaded:
-    """A sample of about `most` messages. `tools` is a digest and its definitions."""
+) -> LoadedSource:
+    """Load a sample of about `most` messages. `tools` is a digest and its definitions."""
     notes: list[str] = []
     stamp, is_public = None, source.kind == "sample" and not tools[1]
     found: list[tuple[str, str, int, Transcript | None]]
@@ -92,21 +96,21 @@ def load(
         for name, _, _, transcript in chosen
     )
 
-    def make() -> Loaded:
+    def make() -> LoadedSource:
         subjects: list[Subject] = []
         for name, title, _, transcript in chosen:
             progress(len(subjects) / len(chosen), "Counting tokens and finding the needed facts")
             held: Transcript | Snapshot = transcript or snapshot(memory.conversation(name))
             subjects.append(subject_of(name, title, held, counter, tools[1]))
-        return Loaded(key_of_all, subjects, available, notes, is_public)
+        return LoadedSource(key_of_all, subjects, available, notes, is_public)
 
     key_of_all = (source, stamp, versions, available, tools[0], counter)
-    return _loaded.made(key_of_all, make, is_public=is_public)
+    return _loaded.get_or_make(key_of_all, make, is_public=is_public)
 
 
 def study_of(
-    loaded: Loaded, rules: Sequence[CacheRules], own: Sequence[OwnFact], embedder: Embedder
+    loaded: LoadedSource, rules: Sequence[CacheRules], own: Sequence[OwnFact], embedder: Embedder
 ) -> Study:
     key = (loaded.key, frozenset(rules), tuple(own), embedder.name)
     make = partial(Study, loaded.subjects, rules, own, embedder)
-    return _studies.made(key, make, is_public=loaded.is_public and not own)
+    return _studies.get_or_make(key, make, is_public=loaded.is_public and not own)

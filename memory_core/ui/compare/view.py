@@ -1,7 +1,6 @@
-"""Compare's picture: tabs of charts, tables and Python lines."""
+"""Draws Compare's tabs: its charts, its tables and the Python lines to use."""
 
 from functools import partial
-from itertools import islice
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -12,13 +11,25 @@ from memory_core.analysis.compare.rows import Row
 from memory_core.analysis.compare.snippets import FORMS
 from memory_core.messages import counted
 from memory_core.policies.spec import in_words
-from memory_core.ui.compare import tables
-from memory_core.ui.compare.address import set_param
-from memory_core.ui.compare.answer import legend_html, method_html, surprise_html
+from memory_core.ui.common.escaping import by_label, escape_markdown, printable
+from memory_core.ui.common.html import note
+from memory_core.ui.common.styles import page_stylesheet
+from memory_core.ui.common.widgets import paged
+from memory_core.ui.compare.controls import set_param
 from memory_core.ui.compare.figures import figures
+from memory_core.ui.compare.report import (
+    NO_FACTS,
+    Link,
+    best_of_each,
+    grid_html,
+    legend_html,
+    method_html,
+    missed_facts,
+    misses_html,
+    runs_html,
+    sliding_warning_html,
+)
 from memory_core.ui.compare.sources import Source
-from memory_core.ui.frame import own_stylesheet
-from memory_core.ui.literal import distinct, in_markdown, plain
 
 _TABS = ("Charts", "Facts by policy", "Misses", "Every run", "Use it", "What this measures")
 _PAGE = 30
@@ -32,9 +43,9 @@ def draw_tabs(comparison: Comparison, source: Source) -> None:
         address |= {} if row.is_observed else {"policy": row.spec}
         address |= {"tools": st.query_params["tools"]} if "tools" in st.query_params else {}
         address |= {"step": step, "find": value, "as": "fact"}
-        return f"inspect?{urlencode({key: plain(text) for key, text in address.items()})}"
+        return f"inspect?{urlencode({key: printable(text) for key, text in address.items()})}"
 
-    st.html(own_stylesheet("compare"))
+    st.html(page_stylesheet("compare"))
     charts, grid, misses, runs, use, method = st.tabs(_TABS, key="compare_tab", on_change="rerun")
     with charts.container(gap="xsmall"):
         _draw_charts(comparison)
@@ -45,9 +56,9 @@ def draw_tabs(comparison: Comparison, source: Source) -> None:
             with misses:
                 _draw_misses(comparison, link)
     else:
-        grid.html(tables.NO_FACTS)
-        misses.html(tables.NO_FACTS)
-    runs.html(tables.runs_html(comparison))
+        grid.html(note(NO_FACTS))
+        misses.html(note(NO_FACTS))
+    runs.html(runs_html(comparison))
     with use:
         _draw_use(comparison)
     method.html(method_html(comparison))
@@ -71,11 +82,11 @@ def _draw_charts(comparison: Comparison) -> None:
             config={"displayModeBar": False},
         )
     st.html(legend_html(comparison))
-    if surprise := surprise_html(comparison):
-        st.html(surprise)
+    if warning := sliding_warning_html(comparison):
+        st.html(warning)
 
 
-def _draw_grid(comparison: Comparison, link: tables.Link) -> None:
+def _draw_grid(comparison: Comparison, link: Link) -> None:
     rows = comparison.rows
     families = {row.family for row in rows if row.budget}
     budgets = sorted({row.budget for row in rows if row.budget})
@@ -86,26 +97,20 @@ def _draw_grid(comparison: Comparison, link: tables.Link) -> None:
         st.caption("The facts that any of these misses. Click a miss to open it in Inspect.")
     budget = options[label]
     columns = (
-        [r for r in rows if r.budget in (None, budget)]
-        if budget
-        else tables.best_of_each(comparison)
+        [r for r in rows if r.budget in (None, budget)] if budget else best_of_each(comparison)
     )
-    facts, slot = tables.missed_facts(comparison, columns), st.empty()
-    start = _page_start("facts", len(facts))
-    slot.html(
-        tables.grid_html(comparison, columns, islice(facts.items(), start, start + _PAGE), link)
-    )
+    facts, slot = missed_facts(comparison, columns), st.empty()
+    slot.html(grid_html(comparison, columns, paged(list(facts.items()), _PAGE, "facts_page"), link))
 
 
-def _draw_misses(comparison: Comparison, link: tables.Link) -> None:
+def _draw_misses(comparison: Comparison, link: Link) -> None:
     advice = comparison.advice
     with st.container(horizontal=True, vertical_alignment="center"):
         row = _run_choice(comparison, "misses", comparison.rows, advice.limited or advice.row)
         st.caption("Click a miss to see that step's prompt in Inspect.")
     slot = st.empty()
-    start = _page_start("misses", len(row.missed))
-    misses = explained(comparison.study, row.spec, row.missed[start : start + _PAGE])
-    slot.html(tables.misses_html(comparison, row, misses, link))
+    misses = explained(comparison.study, row.spec, paged(row.missed, _PAGE, "misses_page"))
+    slot.html(misses_html(comparison, row, misses, link))
 
 
 def _draw_use(comparison: Comparison) -> None:
@@ -122,22 +127,25 @@ def _draw_use(comparison: Comparison) -> None:
         abouts = [form.about for form in FORMS]
         form = forms[st.radio("Python lines for", forms, captions=abouts, key="compare_form")]
         if caveat := form.caveat(row.spec):
-            st.caption(in_markdown(f"⚠ {caveat}"))
+            st.caption(escape_markdown(f"⚠ {caveat}"))
     lines.container(key="python_lines").code(form.lines(row.spec, comparison.counter))
 
 
 def _run_choice(comparison: Comparison, name: str, rows: list[Row], default: Row | None) -> Row:
-    """The one in the URL, if any. Those that the advice names are listed first."""
+    """Draw the list of runs, with those that the advice names first, and return the chosen."""
     advice = comparison.advice
 
     def label(row: Row) -> str:
-        remarks = ["advised"] * (row is advice.advised)
-        remarks += ["cheapest with a limit"] * (row is advice.limited)
-        remarks += [f"{len(row.missed):,} missed"] * bool(row.facts_needed)
-        return in_words(row.spec) + f" ({', '.join(remarks)})" * bool(remarks)
+        applies = {
+            "advised": row is advice.advised,
+            "cheapest with a limit": row is advice.limited,
+            f"{len(row.missed):,} missed": row.facts_needed,
+        }
+        remarks = ", ".join(remark for remark, does in applies.items() if does)
+        return f"{in_words(row.spec)} ({remarks})" if remarks else in_words(row.spec)
 
     rows = sorted(rows, key=lambda row: (row is not advice.row, row is not advice.limited))
-    options, key = dict(zip(distinct(list(map(label, rows))), rows, strict=True)), f"run:{name}"
+    options, key = by_label(map(label, rows), rows), f"run:{name}"
     asked = next((row for row in rows if row.spec == st.query_params.get("run")), None)
     chosen = asked or default or rows[0]
 
@@ -147,8 +155,3 @@ def _run_choice(comparison: Comparison, name: str, rows: list[Row], default: Row
     st.session_state[key] = next(text for text, row in options.items() if row is chosen)
     st.selectbox("Run", options, key=key, on_change=choose, label_visibility="collapsed", width=560)
     return chosen
-
-
-def _page_start(name: str, count: int) -> int:
-    pages = -(-count // _PAGE)
-    return (st.pagination(pages, key=f"{name}_page:{pages}") - 1) * _PAGE if pages > 1 else 0

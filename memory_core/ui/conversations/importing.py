@@ -1,12 +1,12 @@
 """Importing, in four views: choose a file, read it, pick from its preview, and store."""
 
 import secrets
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from memory_core.engine import Memory
 from memory_core.errors import MemoryCoreError
@@ -14,21 +14,71 @@ from memory_core.messages import counted
 from memory_core.policies.spec import DEFAULT_POLICY, in_words
 from memory_core.transcripts import Reading
 from memory_core.transfer import Imported, Previewed, count_in_words, import_all, preview
-from memory_core.ui.admission import ticket
-from memory_core.ui.bubbles import note, one_line
-from memory_core.ui.conversations.choosing import choose
-from memory_core.ui.conversations.job import Job, Stopped, Tick
-from memory_core.ui.conversations.picking import draw_table, matching
-from memory_core.ui.discretion import told
-from memory_core.ui.frame import show_error
-from memory_core.ui.literal import in_markdown
-from memory_core.ui.policy_form import policy_form
+from memory_core.ui.common.escaping import escape_markdown
+from memory_core.ui.common.html import note, one_line
+from memory_core.ui.common.layout import show_error
+from memory_core.ui.common.policy_form import policy_form
+from memory_core.ui.common.redaction import redact_error
+from memory_core.ui.common.session import current_auth
+from memory_core.ui.common.streamlit_internals import Container
+from memory_core.ui.conversations.import_forms import choose_file, draw_table, matching
 
-_KEY, _OUTCOME = "importing", "imported"
 _REPAINT_SECONDS = 0.2
 _MOST_NAMED = 5
 # The table's toolbar would cover the button above it.
 _STYLE = '<style>[data-testid="stElementToolbar"] { display: none; }</style>'
+_T = TypeVar("_T")
+Tick = Callable[[int], None]
+
+
+class JobStopped(Exception):
+    """Raised inside a `BackgroundJob`'s work to end it."""
+
+
+class BackgroundJob(Generic[_T]):
+    """Runs long work in a thread of its own, so that a click or another page does not end it.
+
+    The work reports its count to the tick that it is given. The tick raises `JobStopped` after
+    `stop`, and `NotAdmitted` once the key of the session that began the job is revoked.
+    """
+
+    def __init__(self, work: Callable[[Tick], _T]) -> None:
+        self.count = 0
+        self._auth = current_auth()
+        self.is_stopping = False
+        self._outcome: tuple[_T] | Exception = JobStopped()
+        self._thread = threading.Thread(target=self._run, args=(work,), daemon=False)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self.is_stopping = True
+
+    def wait(self, seconds: float | None) -> bool:
+        """Wait at most this long, and tell whether the job has ended."""
+        self._thread.join(seconds)
+        return not self._thread.is_alive()
+
+    def result(self) -> _T:
+        """Return the result of a job that has ended, or raise what its work raised."""
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome[0]
+
+    def _run(self, work: Callable[[Tick], _T]) -> None:
+        try:
+            self._outcome = (work(self._tick),)
+        except Exception as error:
+            self._outcome = error
+
+    def _tick(self, count: int) -> None:
+        self.count = count
+        self._auth.check_periodically()
+        # A dashboard that is closing waits for this thread, so an import can still be taken back.
+        if self.is_stopping or not threading.main_thread().is_alive():
+            raise JobStopped
+
+
+_KEY, _OUTCOME = "importing", "imported"
 
 
 @dataclass
@@ -37,11 +87,11 @@ class _Import:
 
     key: str = field(default_factory=lambda: secrets.token_hex(4))
     reading: Reading | None = None
-    reader: Job[list[Previewed]] | None = None
+    reader: BackgroundJob[list[Previewed]] | None = None
     notes: list[str] = field(default_factory=list)
     ticked: set[int] = field(default_factory=set)
     policy: str = DEFAULT_POLICY
-    storer: Job[list[Imported]] | None = None
+    storer: BackgroundJob[list[Imported]] | None = None
     wanted: int = 0
     failure: str = ""
 
@@ -55,7 +105,7 @@ def is_importing() -> bool:
 
 
 def draw_outcome() -> None:
-    """Of the import that has just ended, if one has."""
+    """Say how the import went, if one has just ended."""
     if outcome := st.session_state.pop(_OUTCOME, None):
         st.success(outcome[0], icon=":material/check:")
         _draw_notes(outcome[1:])
@@ -73,7 +123,7 @@ def draw_import(memory: Memory) -> None:
     else:
         with view.container():
             _heading(state, "Nothing is stored before you have seen a preview.")
-            if reading := choose(state.key):
+            if reading := choose_file(state.key):
                 _begin(state, reading, memory)
 
 
@@ -99,15 +149,15 @@ def _begin(state: _Import, reading: Reading, memory: Memory) -> None:
         state.notes = reading.notes.sentences()
         return found
 
-    state.reading, state.reader = reading, Job(read)
+    state.reading, state.reader = reading, BackgroundJob(read)
     st.rerun()
 
 
 def _read(
-    view: DeltaGenerator,
+    view: Container,
     state: _Import,
     reading: Reading,
-    reader: Job[list[Previewed]],
+    reader: BackgroundJob[list[Previewed]],
     memory: Memory,
 ) -> None:
     def stop() -> None:
@@ -134,12 +184,14 @@ def _read(
         _draw_notes(state.notes)
         if picked := _pick(state, found):
             policy, state.wanted, state.failure = state.policy, len(picked), ""
-            state.storer = Job(lambda tick: import_all(memory, reading, policy, tick, picked))
+            state.storer = BackgroundJob(
+                lambda tick: import_all(memory, reading, policy, tick, picked)
+            )
             st.rerun()
 
 
 def _pick(state: _Import, found: list[Previewed]) -> set[int]:
-    """The numbers to import, once the button is pressed."""
+    """Draw the preview. Return the numbers of what to import, once the button is pressed."""
     bar = st.container(horizontal=True, vertical_alignment="center")
     query = bar.text_input(
         "Search the file",
@@ -160,7 +212,7 @@ def _pick(state: _Import, found: list[Previewed]) -> set[int]:
     if all(each.has_steps for each in found):
         st.html(note("This file brings its own steps, which are stored as they are."))
     else:
-        label = in_markdown(in_words(state.policy))
+        label = escape_markdown(in_words(state.policy))
         # The key holds the spec, so the popover closes once that has changed.
         with bar.popover(label, icon=":material/tune:", key=f"policy:{state.policy}"):
             st.html(note("The file has no steps of its own, so they are simulated under this."))
@@ -181,7 +233,7 @@ def _pick_profiles(profiles: list[Previewed], by_default: bool) -> list[Previewe
     if not new:
         return []
     more = f" and {len(new) - _MOST_NAMED:,} more" if len(new) > _MOST_NAMED else ""
-    titles = in_markdown(", ".join(each.title for each in new[:_MOST_NAMED]))
+    titles = escape_markdown(", ".join(each.title for each in new[:_MOST_NAMED]))
     label = f"Include what was saved without a conversation: {titles}{more}"
     return new if st.checkbox(label, by_default) else []
 
@@ -201,7 +253,7 @@ def _button_label(picked: list[Previewed], profiles: list[Previewed], how: str) 
 
 
 def _store(
-    view: DeltaGenerator, state: _Import, reading: Reading, storer: Job[list[Imported]]
+    view: Container, state: _Import, reading: Reading, storer: BackgroundJob[list[Imported]]
 ) -> None:
     def progress() -> tuple[float, str]:
         if storer.is_stopping:
@@ -214,10 +266,10 @@ def _store(
     state.storer = None
     try:
         imported = storer.result()
-    except Stopped:
+    except JobStopped:
         st.session_state[_OUTCOME] = ["The import was stopped, and nothing was stored."]
     except MemoryCoreError as error:
-        state.failure = f"{told(error, ticket().guest)} Nothing was imported."
+        state.failure = f"{redact_error(error, current_auth().guest)} Nothing was imported."
     else:
         new = [each for each in imported if each.is_new]
         expired = sum(each.has_expired for each in imported)
@@ -234,8 +286,8 @@ def _store(
 
 
 def _wait(
-    view: DeltaGenerator,
-    job: Job[Any],
+    view: Container,
+    job: BackgroundJob[Any],
     title: str,
     progress: Callable[[], tuple[float, str]],
     stop: Callable[[], None],
@@ -253,4 +305,4 @@ def _wait(
 
 def _draw_notes(sentences: list[str]) -> None:
     if sentences:
-        st.warning("  \n".join(map(in_markdown, sentences)), icon=":material/info:")
+        st.warning("  \n".join(map(escape_markdown, sentences)), icon=":material/info:")

@@ -11,11 +11,16 @@ from memory_core.messages import counted
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.scenarios.examples import examples
 from memory_core.scenarios.transcripts import TITLES
-from memory_core.ui.frame import plain_errors, show_error
+from memory_core.ui.common.escaping import by_label, escape_markdown, printable
+from memory_core.ui.common.layout import error_boundary, show_error
+from memory_core.ui.common.policy_form import policy_form
+from memory_core.ui.common.uploads import (
+    TranscriptFile,
+    file_or_none,
+    sample_labels,
+    session_uploads,
+)
 from memory_core.ui.inspect.sources import KINDS, Source, stored_label, transcript_of
-from memory_core.ui.literal import distinct, in_markdown, plain
-from memory_core.ui.policy_form import policy_form
-from memory_core.ui.uploads import File, held_file, sample_labels, session_uploads
 
 _MOST_LISTED = 200
 _MOST_OF_A_FILE = 2000
@@ -25,14 +30,17 @@ _FIRST_SAMPLE = Source("sample", "agent")
 
 
 def source_choice(memory: Memory) -> tuple[Source, str]:
-    """The source, and its label. By default the newest stored conversation, else a sample."""
+    """Draw the list of sources, and return the chosen one and its label.
+
+    The default is the newest stored conversation, or else a sample.
+    """
     stored = listing(memory, _MOST_LISTED)
     params = st.query_params
     source = next((Source(kind, params[kind]) for kind in KINDS if kind in params), None)
     if source is None:
         newest = next((each for each in stored if each.turns), None)
         source = Source("conversation", newest.id) if newest else _FIRST_SAMPLE
-        params[source.kind] = plain(source.name)
+        params[source.kind] = printable(source.name)
 
     uploads = session_uploads(source.file_key if source.kind == "upload" else None)
     labels: dict[Source, str] = {}
@@ -43,7 +51,7 @@ def source_choice(memory: Memory) -> tuple[Source, str]:
     for name, label in sample_labels().items():
         labels |= played if name in TITLES else {}  # After the teacher's files.
         is_open = (source.kind, source.file_key) == ("sample", name)
-        if is_open and (file_held := held_file("sample", name)):
+        if is_open and (file_held := file_or_none("sample", name)):
             labels |= _file_labels("sample", name, file_held, source)
         else:
             labels[Source("sample", f"{name}.1")] = label
@@ -52,7 +60,7 @@ def source_choice(memory: Memory) -> tuple[Source, str]:
         if source.kind == "scenario":
             title = f"Check: {' '.join(source.name.split('/')[1:2])}"
         labels = {source: title or "Not stored", **labels}
-    options = dict(zip(distinct(list(labels.values())), labels, strict=True))
+    options = by_label(labels.values(), labels)
 
     def choose() -> None:
         if chosen := options.get(st.session_state["source"]):
@@ -68,6 +76,7 @@ def source_choice(memory: Memory) -> tuple[Source, str]:
 
 
 def policy_in(parameter: str) -> str | None:
+    """Return the spec in a URL parameter. Report and remove one that cannot be read."""
     spec = st.query_params.get(parameter)
     try:
         return None if spec is None else spec_of(parse_spec(spec))
@@ -78,21 +87,21 @@ def policy_in(parameter: str) -> str | None:
 
 
 def has_record(source: Source) -> bool:
-    """Whether it has steps of its own, beside any that are simulated here."""
+    """Tell whether a source has steps of its own, besides any that are simulated here."""
     transcript = transcript_of(source)
     return transcript is None or bool(transcript.calls or transcript.log)
 
 
 def policy_choice(spec: str, has_record: bool) -> None:
-    """`spec` is the policy of what is shown."""
+    """Draw the popover that simulates a policy. `spec` is that of what is shown."""
     is_replay = "policy" in st.query_params or not has_record
-    label = in_markdown(f"Simulate: {in_words(spec)}") if is_replay else "Simulate a policy"
+    label = escape_markdown(f"Simulate: {in_words(spec)}") if is_replay else "Simulate a policy"
     # The key changes with the choice, which closes the popover.
     key = f"simulate:{is_replay}:{spec}"
     with (
         st.popover(label, icon=":material/tune:", key=key),
         st.container(width=560),
-        plain_errors(),
+        error_boundary(),
     ):
         if chosen := policy_form("inspect", spec, "Simulate"):
             st.query_params["policy"] = chosen
@@ -124,7 +133,7 @@ def find_box() -> str:
     return query.strip()
 
 
-def step_in_address(timeline: Timeline) -> int | None:
+def step_in_url(timeline: Timeline) -> int | None:
     """Return the index of the step that the URL names, by its label or just its turn."""
     asked = st.query_params.get("step")
     wanted = (asked, f"{asked}.1")
@@ -133,7 +142,7 @@ def step_in_address(timeline: Timeline) -> int | None:
 
 def step_choice(timeline: Timeline, default: int) -> int:
     """Draw the slider and its buttons, and return the index of the chosen step."""
-    steps, asked = timeline.past.steps, step_in_address(timeline)
+    steps, asked = timeline.past.steps, step_in_url(timeline)
     index = default if asked is None else asked
     before, after = steps[max(index - 1, 0)], steps[min(index + 1, len(steps) - 1)]
     back, forward = ":material/chevron_left:", ":material/chevron_right:"
@@ -167,12 +176,13 @@ def show_step(step: Step) -> None:
 
 
 def go_to(source: Source, carried: Sequence[str] = ()) -> None:
+    """Put a source in the URL, and keep only the parameters in `carried`."""
     kept = {name: st.query_params[name] for name in carried if name in st.query_params}
-    st.query_params.from_dict({source.kind: plain(source.name), **kept})
+    st.query_params.from_dict({source.kind: printable(source.name), **kept})
 
 
-def _file_labels(kind: str, key: str, file: File, current: Source) -> dict[Source, str]:
-    """Of a large file, the conversations around the current one."""
+def _file_labels(kind: str, key: str, file: TranscriptFile, current: Source) -> dict[Source, str]:
+    """Label a file's conversations; in a large file, only those around the current one."""
     at = current.name.removeprefix(f"{key}.")
     start = max(int(at) - _MOST_OF_A_FILE // 2, 0) if at.isdecimal() and len(at) < 10 else 0
     what = "Upload" if kind == "upload" else "Sample" if key in TITLES else "Class"

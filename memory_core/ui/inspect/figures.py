@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
+from markupsafe import Markup
 
 from memory_core.analysis.timeline import Moment, Timeline
+from memory_core.ui.common.escaping import hover_text
+from memory_core.ui.common.html import render
+from memory_core.ui.common.styles import INK, token_scale
 from memory_core.ui.inspect import traces
-from memory_core.ui.literal import in_hover
-from memory_core.ui.palette import INK
-from memory_core.ui.scale import token_scale
 
 MOST_COLUMNS = 120
 MOST_ROWS = 120
@@ -30,7 +31,7 @@ class _Chart(NamedTuple):
 
 
 def timeline_figure(timeline: Timeline) -> dict[str, Any]:
-    """The three charts, without a chosen step. Each point's `customdata` is a step's index."""
+    """Build the stacked charts, with no step chosen. A point's `customdata` is a step's index."""
     moments = timeline.moments
     per_column = math.ceil(len(moments) / MOST_COLUMNS)
     columns = [moments[i : i + per_column] for i in range(0, len(moments), per_column)]
@@ -39,12 +40,12 @@ def timeline_figure(timeline: Timeline) -> dict[str, Any]:
     top, remark = token_scale(largest, max(peak.max_tokens or 0 for peak in peaks))
     most_left = max(max(sum(len(m.evicted) for m in column) for column in columns), 1)
     per_row = math.ceil(len(timeline.past.messages) / MOST_ROWS)
-    afterlives = traces.afterlives(timeline, columns, per_row)
+    section_marks = traces.section_marks(timeline, columns, per_row)
     marks = {"lines": ", ─ summarised", "markers": ", ◆ recalled"}
-    key = "".join(marks[trace["mode"]] for trace in afterlives)
+    key = "".join(marks[trace["mode"]] for trace in section_marks)
     data = [
         *traces.lifetimes(timeline, per_row),
-        *afterlives,
+        *section_marks,
         *traces.tokens(timeline, columns, peaks, top),
         *traces.evictions(timeline, columns, most_left),
     ]
@@ -79,26 +80,21 @@ def timeline_figure(timeline: Timeline) -> dict[str, Any]:
 
 
 def with_found(figure: dict[str, Any], found: Sequence[int]) -> go.Figure:
-    """The figure with a line along each message found."""
+    """Return the figure with a dotted line along each message that Find has found."""
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
     line |= {"line": {"color": INK, "width": 1, "dash": "dot"}}
     shapes = [{**line, "y0": seq, "y1": seq} for seq in found[:20]]
     return go.Figure({"data": figure["data"], "layout": {**figure["layout"], "shapes": shapes}})
 
 
-def band_html(index: int, steps: int) -> str:
-    """Marks the chosen step, over the figure. Any change inside it would have it all drawn anew."""
+def band_html(index: int, steps: int) -> Markup:
+    """Mark the chosen step with HTML over the figure, since a change within redraws it all."""
     inset = " ".join(f"{_MARGIN[side]}px" for side in "trbl")
-    place = f"left:{100 * (index + 0.5) / steps:.3f}%;width:{100 / steps:.3f}%"
-    look = " ml-thin" * (steps > MOST_COLUMNS)
-    return (
-        f'<div class="ml-band{look}" style="inset:{inset}" data-step="{index}">'
-        f'<i style="{place}"></i></div>'
-    )
+    return render("inspect.band", index, steps, inset, is_thin=steps > MOST_COLUMNS)
 
 
 def latency_figure(moments: Sequence[Moment]) -> go.Figure:
-    """Time to first token against the prompt's size, a series for each model."""
+    """Chart the time to first token against the prompt's size, with a series for each model."""
     figure = go.Figure()
     symbols = ("circle", "diamond", "square", "x")
     for number, model in enumerate(dict.fromkeys(m.step.report["model"] for m in moments)):
@@ -109,7 +105,7 @@ def latency_figure(moments: Sequence[Moment]) -> go.Figure:
             hovertext=[f"Step {step.label}" for step in steps],
             mode="markers",
             marker={"size": 9, "symbol": symbols[number % len(symbols)]},
-            name=in_hover(model),
+            name=hover_text(model),
         )
     return figure.update_layout(
         title="Time to first token against the prompt's size",

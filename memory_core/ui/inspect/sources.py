@@ -19,49 +19,52 @@ from memory_core.policies.spec import in_words
 from memory_core.scenarios import examples
 from memory_core.scenarios.playing import Means
 from memory_core.transcripts import Transcript
-from memory_core.ui.checks.runs import Spot
+from memory_core.ui.checks.results import RunLink
+from memory_core.ui.common.cache import TenantCache
+from memory_core.ui.common.refresh import read_with_retry
+from memory_core.ui.common.uploads import definitions_in_url, file_of
+from memory_core.ui.common.widgets import stoppable
 from memory_core.ui.inspect.figures import timeline_figure, with_found
-from memory_core.ui.kept import Kept
-from memory_core.ui.live import patiently
-from memory_core.ui.progress import stoppable
-from memory_core.ui.uploads import address_definitions, file_of
 
 KINDS = ("conversation", "upload", "sample", "scenario")
 
-_KEPT_FINDINGS = 8
+_CACHED_FINDINGS = 8
 _QUICKLY_REPLAYED = 500
 _FINDING = "Trying what would have kept it"
 
 
 class Source(NamedTuple):
+    """A conversation that Inspect can show, as the URL names it."""
+
     kind: str
     """One of `KINDS`, and its parameter in the URL."""
     name: str
     """An id; an example's name; or a file's digest or name and a number, as "9f2c.1".
 
-    For a scenario, a `Spot` as text.
+    For a scenario, a `RunLink` as text.
     """
 
     @property
     def file_key(self) -> str | None:
+        """The upload's digest or the sample's key, if the source is in a file."""
         is_of_file = self.kind == "upload" or (self.kind == "sample" and "." in self.name)
         return self.name.partition(".")[0] if is_of_file else None
 
     @property
     def own_policy(self) -> str | None:
-        """That which a scenario is played under."""
-        return Spot.read(self.name).run.policy if self.kind == "scenario" else None
+        """The policy that a scenario is played under, or None for any other source."""
+        return RunLink.read(self.name).run.policy if self.kind == "scenario" else None
 
 
-class Shown:
-    """A timeline, with what is costly to work out from it."""
+class LoadedTimeline:
+    """A timeline, with a cache of what is costly to work out from it: searches and figures."""
 
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
-        self._search = lru_cache(maxsize=_KEPT_FINDINGS)(partial(Search, timeline))
-        self._finding = lru_cache(maxsize=_KEPT_FINDINGS)(Search.finding)
+        self._search = lru_cache(maxsize=_CACHED_FINDINGS)(partial(Search, timeline))
+        self._finding = lru_cache(maxsize=_CACHED_FINDINGS)(Search.finding)
         self._remedies: dict[int, str] = {}
-        self.figure = lru_cache(maxsize=_KEPT_FINDINGS)(self._figure)
+        self.figure = lru_cache(maxsize=_CACHED_FINDINGS)(self._figure)
 
     def find(self, query: str, as_fact: bool, at: int | None) -> Finding:
         """Answer at once, with a remedy only if that has been worked out. See `Search`."""
@@ -81,7 +84,7 @@ class Shown:
         return with_found(timeline_figure(self.timeline), found)
 
 
-_shown = Kept[Shown]("timelines", 12, of_conversations=True)
+_timelines = TenantCache[LoadedTimeline]("timelines", 12, holds_conversations=True)
 
 
 def stored_label(stored: Listed) -> str:
@@ -90,7 +93,7 @@ def stored_label(stored: Listed) -> str:
 
 
 def transcript_of(source: Source) -> Transcript | None:
-    """None unless it is of a file."""
+    """Return a source's transcript, or None if the source is not in a file."""
     if source.file_key is None:
         return None
     file, number = file_of(source.kind, source.file_key), source.name.partition(".")[2]
@@ -104,20 +107,23 @@ def transcript_of(source: Source) -> Transcript | None:
 
 def load(
     source: Source, policy: str | None, memory: Memory, counter: str, embedder: Embedder
-) -> Shown:
-    """The source as it was recorded, or as `policy` would have had it."""
+) -> LoadedTimeline:
+    """Return a source's timeline as it was recorded, or as `policy` would have had it."""
     version: object = None
-    digest, tools = address_definitions()
+    digest, tools = definitions_in_url()
     if source.kind == "conversation":
         chat = memory.conversation(source.name)
-        version = patiently(chat.id, lambda: version_of(chat)), profile_version(memory, chat.owner)
+        version = (
+            read_with_retry(chat.id, lambda: version_of(chat)),
+            profile_version(memory, chat.owner),
+        )
     elif source.kind == "sample" and source.file_key is not None:
         version = file_of(source.kind, source.file_key).stamp
     elif source.kind == "scenario":
-        version = Spot.read(source.name).run.stamp()
+        version = RunLink.read(source.name).run.stamp()
     key = (source, policy, digest, counter, version, embedder.name)
     make = partial(_replayed, source, policy, tools, memory, counter, embedder)
-    return _shown.made(key, make, is_public=source.kind == "sample" and not tools)
+    return _timelines.get_or_make(key, make, is_public=source.kind == "sample" and not tools)
 
 
 def _replayed(
@@ -127,7 +133,7 @@ def _replayed(
     memory: Memory,
     counter: str,
     embedder: Embedder,
-) -> Shown:
+) -> LoadedTimeline:
     with stoppable((source, policy)) as progress:
         done = 0
 
@@ -139,13 +145,13 @@ def _replayed(
         if transcript := transcript_of(source):
             ticking = partial(tick, len(transcript.messages))
             past = replay(with_tools(transcript, tools), policy, counter, embedder, ticking)
-            return Shown(Timeline(past))
+            return LoadedTimeline(Timeline(past))
         if source.kind == "conversation":
             chat = memory.conversation(source.name)
-            past = patiently(chat.id, lambda: snapshot(chat), lambda found: found.messages)
+            past = read_with_retry(chat.id, lambda: snapshot(chat), lambda found: found.messages)
         elif source.kind == "scenario":
             means = Means(counter=counter, embedder=embedder)
-            past = Spot.read(source.name).timeline(means, partial(tick, 1, 0)).past
+            past = RunLink.read(source.name).timeline(means, partial(tick, 1, 0)).past
         elif example := examples.examples().get(source.name):
             past = examples.played(example, counter, example.sample_lane)
         else:
@@ -155,4 +161,4 @@ def _replayed(
         if policy:
             script = script_of_past(past).with_tools(tools)
             past = played(script, policy, embedder, partial(tick, len(past.messages)))
-        return Shown(Timeline(past))
+        return LoadedTimeline(Timeline(past))

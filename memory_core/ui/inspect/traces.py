@@ -8,28 +8,28 @@ from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.messages import Message, counted, readable
 from memory_core.policies.reasons import label_of
 from memory_core.records import Recalled
-from memory_core.ui.literal import in_hover
-from memory_core.ui.palette import FAULT, GREY, INK, LOOKS, WHOLE_PROMPT
+from memory_core.ui.common.escaping import hover_text
+from memory_core.ui.common.styles import FAULT, GREY, INK, KIND_STYLES, WHOLE_PROMPT
 
-Trace = dict[str, Any]
-
-_REASON_LOOKS = [(GREY, ""), ("#5f6877", "/"), ("#b3b9c4", "."), ("#5f6877", "x"), (GREY, "-")]
+_REASON_FILLS = [(GREY, ""), ("#5f6877", "/"), ("#b3b9c4", "."), ("#5f6877", "x"), (GREY, "-")]
 _MOST_LABELLED = 10
 _MOST_MARKS_A_COLUMN = 8
 
+Trace = dict[str, Any]
+
 
 def lifetimes(timeline: Timeline, per_row: int) -> list[Trace]:
+    """Draw a bar for as long as each message was in the prompt, and a cross where it left."""
     messages, count = timeline.past.messages, len(timeline.moments)
     reasons = {eviction.seq: eviction.explanation for eviction in timeline.past.evictions}
     bars: dict[str, list[tuple[float, int, int, str]]] = {}
     for start in range(0, len(messages), per_row):
         row = messages[start : start + per_row]
-        for message, (first, stop) in _runs(timeline, row):
-            hover = (
-                f"{LOOKS[message.kind].label}, turn {message.turn}: {in_hover(readable(message))}"
-            )
+        for message, (first, stop) in _stays(timeline, row):
+            label = KIND_STYLES[message.kind].label
+            hover = f"{label}, turn {message.turn}: {hover_text(readable(message))}"
             if stop < count and message.seq in reasons:
-                hover += f"<br>{in_hover(reasons[message.seq], 140)}"
+                hover += f"<br>{hover_text(reasons[message.seq], 140)}"
             bars.setdefault(message.kind, []).append(
                 (start + (len(row) - 1) / 2, first, stop, hover)
             )
@@ -58,8 +58,8 @@ def lifetimes(timeline: Timeline, per_row: int) -> list[Trace]:
     return [*traces, crosses]
 
 
-def afterlives(timeline: Timeline, columns: list[list[Moment]], per_row: int) -> list[Trace]:
-    """On the lifetimes: a line while the summary quotes a message, and a mark for each recall."""
+def section_marks(timeline: Timeline, columns: list[list[Moment]], per_row: int) -> list[Trace]:
+    """Draw a line while the summary quotes a message, and a diamond for each recall of it."""
     messages = timeline.past.messages
 
     def row_of(seq: int) -> float:
@@ -80,59 +80,32 @@ def afterlives(timeline: Timeline, columns: list[list[Moment]], per_row: int) ->
         for index, hit in sorted(hits, key=lambda pair: pair[1].score)[-_MOST_MARKS_A_COLUMN:]:
             marks[number, row_of(hit.seq)] = index, hit
     lines = {"type": "scatter", "mode": "lines", "hoverinfo": "skip", "showlegend": False}
-    lines |= {"line": {"color": LOOKS["summary"].colour, "width": 3 if len(messages) < 60 else 2}}
+    lines |= {
+        "line": {"color": KIND_STYLES["summary"].colour, "width": 3 if len(messages) < 60 else 2}
+    }
     lines["x"] = [x for own in runs.values() for run in own for x in (*run, None)]
     lines["y"] = [y for row, own in runs.items() for _ in own for y in (row, row, None)]
     diamonds = _markers(
-        "y", "diamond", LOOKS["recalled"].colour, 8 if len(messages) < 40 else 3
+        "y", "diamond", KIND_STYLES["recalled"].colour, 8 if len(messages) < 40 else 3
     ) | {
         "x": [index for index, _ in marks.values()],
         "y": [row for _, row in marks],
         "customdata": [index for index, _ in marks.values()],
         "hovertext": [
-            f"Recalled, score {hit.score:.2f}: {in_hover(readable(messages[hit.seq]))}"
+            f"Recalled, score {hit.score:.2f}: {hover_text(readable(messages[hit.seq]))}"
             for _, hit in marks.values()
         ],
     }
     return [trace for trace in (lines, diamonds) if trace["x"]]
 
 
-def _labels(kind: str, messages: list[Message], seqs: list[int]) -> Trace:
-    """Where there are few bars, each has room for the start of its message."""
-    if len(messages) > _MOST_LABELLED:
-        return {}
-    return {
-        "text": [in_hover(readable(messages[seq]), 22) for seq in seqs],
-        "textposition": "inside",
-        "insidetextanchor": "start",
-        "textangle": 0,
-        "constraintext": "none",
-        "textfont": {"color": "black" if kind == "tool" else "white", "size": 13, "weight": 600},
-    }
-
-
-def _runs(timeline: Timeline, row: list[Message]) -> list[tuple[Message, tuple[int, int]]]:
-    """Several messages share one bar, from the first in to the last out.
-
-    A system message, which outlives its neighbours, has its own.
-    """
-    runs = [(m, run) for m in row for run in timeline.lifetimes.get(m.seq, ())]
-    if len(row) == 1:
-        return runs[:20]
-    merged = []
-    for is_system in (True, False):
-        if part := [(m, run) for m, run in runs if (m.kind == "system") == is_system]:
-            extent = min(run[0] for _, run in part), max(run[1] for _, run in part)
-            merged.append((part[0][0], extent))
-    return merged
-
-
 def tokens(
     timeline: Timeline, columns: list[list[Moment]], peaks: list[Moment], top: int
 ) -> list[Trace]:
+    """Draw each column's largest prompt by kind, with the limit, problems and cache misses."""
     place = _places(columns)
     traces, base = [], [0] * len(peaks)
-    for kind in LOOKS:
+    for kind in KIND_STYLES:
         heights = [peak.tokens_by_kind.get(kind, 0) for peak in peaks]
         if any(heights):
             bar = _bar(kind, "y2", showlegend=True)
@@ -149,11 +122,77 @@ def tokens(
     traces += _cache_misses(timeline, columns)
     shown = [fault or peak for fault, peak in zip(faulty, peaks, strict=True)]
     hovers = [_step_hover(timeline, moment) for moment in shown]
-    return [*traces, _catcher("y2", columns, top * 1.2, hovers, shown)]
+    return [*traces, _click_targets("y2", columns, top * 1.2, hovers, shown)]
+
+
+def sizes(
+    timeline: Timeline, columns: list[list[Moment]], peaks: list[Moment], most: int
+) -> list[Trace]:
+    """Draw the number of messages in each column's largest prompt, and its limit."""
+    bars = {"type": "bar", "yaxis": "y4", "showlegend": False, "y": [peak.size for peak in peaks]}
+    limit = _limit("y4", columns, [peak.max_messages for peak in peaks])
+    hovers = [_step_hover(timeline, peak) for peak in peaks]
+    return [
+        bars | _fill(WHOLE_PROMPT, "") | _places(columns),
+        limit | {"showlegend": not any(peak.max_tokens for peak in peaks)},
+        _click_targets("y4", columns, most * 1.2, hovers, peaks),
+    ]
+
+
+def evictions(timeline: Timeline, columns: list[list[Moment]], most: int) -> list[Trace]:
+    """Draw each column's evictions, stacked by reason."""
+    left = [[eviction for moment in column for eviction in moment.evicted] for column in columns]
+    counts = [Counter(label_of(eviction.reason) for eviction in gone) for gone in left]
+    traces, base = [], [0] * len(columns)
+    for number, label in enumerate(dict.fromkeys(label for count in counts for label in count)):
+        colour, pattern = _REASON_FILLS[number % len(_REASON_FILLS)]
+        heights = [count[label] for count in counts]
+        bar = {"type": "bar", "yaxis": "y3", "name": hover_text(label), "legend": "legend2"}
+        bar |= _fill(colour, pattern) | _places(columns)
+        traces.append({**bar, "y": heights, "base": base})
+        base = [below + height for below, height in zip(base, heights, strict=True)]
+    shown = [next((m for m in column if m.evicted), column[0]) for column in columns]
+    hovers = []
+    for moment, gone in zip(shown, left, strict=True):
+        lines = [f"<b>Step {moment.step.label}</b>: {counted(len(gone), 'eviction')}"]
+        lines += [hover_text(readable(timeline.past.messages[e.seq])) for e in gone[:3]]
+        hovers.append("<br>".join(lines + [hover_text(e.explanation, 140) for e in gone[:1]]))
+    return [*traces, _click_targets("y3", columns, most * 1.1, hovers, shown)]
+
+
+def _labels(kind: str, messages: list[Message], seqs: list[int]) -> Trace:
+    """Label each bar with the start of its message, if the bars are few enough."""
+    if len(messages) > _MOST_LABELLED:
+        return {}
+    return {
+        "text": [hover_text(readable(messages[seq]), 22) for seq in seqs],
+        "textposition": "inside",
+        "insidetextanchor": "start",
+        "textangle": 0,
+        "constraintext": "none",
+        "textfont": {"color": "black" if kind == "tool" else "white", "size": 13, "weight": 600},
+    }
+
+
+def _stays(timeline: Timeline, row: list[Message]) -> list[tuple[Message, tuple[int, int]]]:
+    """Return a row's bars, each as a message and the steps at which it came and left.
+
+    Several messages in a row share one bar, from the first in to the last out. A system message,
+    which outlives its neighbours, has its own.
+    """
+    runs = [(m, run) for m in row for run in timeline.lifetimes.get(m.seq, ())]
+    if len(row) == 1:
+        return runs[:20]
+    merged = []
+    for is_system in (True, False):
+        if part := [(m, run) for m, run in runs if (m.kind == "system") == is_system]:
+            extent = min(run[0] for _, run in part), max(run[1] for _, run in part)
+            merged.append((part[0][0], extent))
+    return merged
 
 
 def _cache_misses(timeline: Timeline, columns: list[list[Moment]]) -> list[Trace]:
-    """A column's first, at the height up to which a cache can still serve the prompt."""
+    """Mark each column's first cache miss, as high as a cache can still serve the prompt."""
     misses = timeline.cache_misses
     firsts = (next((m for m in column if m.step.seq in misses), None) for column in columns)
     missed = list(filter(None, firsts)) if misses else []
@@ -161,20 +200,7 @@ def _cache_misses(timeline: Timeline, columns: list[list[Moment]]) -> list[Trace
     marks["marker"]["line"]["color"] = "#1d2430"
     marks |= {"name": "Cache miss", "showlegend": True, "hoverinfo": "skip", "cliponaxis": False}
     marks |= {"x": [m.index for m in missed], "y": [misses[m.step.seq].reusable for m in missed]}
-    return [marks] * bool(missed)
-
-
-def sizes(
-    timeline: Timeline, columns: list[list[Moment]], peaks: list[Moment], most: int
-) -> list[Trace]:
-    bars = {"type": "bar", "yaxis": "y4", "showlegend": False, "y": [peak.size for peak in peaks]}
-    limit = _limit("y4", columns, [peak.max_messages for peak in peaks])
-    hovers = [_step_hover(timeline, peak) for peak in peaks]
-    return [
-        bars | _fill(WHOLE_PROMPT, "") | _places(columns),
-        limit | {"showlegend": not any(peak.max_tokens for peak in peaks)},
-        _catcher("y4", columns, most * 1.2, hovers, peaks),
-    ]
+    return [marks] if missed else []
 
 
 def _limit(axis: str, columns: list[list[Moment]], limits: list[int | None]) -> Trace:
@@ -190,35 +216,15 @@ def _limit(axis: str, columns: list[list[Moment]], limits: list[int | None]) -> 
     }
 
 
-def evictions(timeline: Timeline, columns: list[list[Moment]], most: int) -> list[Trace]:
-    left = [[eviction for moment in column for eviction in moment.evicted] for column in columns]
-    counts = [Counter(label_of(eviction.reason) for eviction in gone) for gone in left]
-    traces, base = [], [0] * len(columns)
-    for number, label in enumerate(dict.fromkeys(label for count in counts for label in count)):
-        colour, pattern = _REASON_LOOKS[number % len(_REASON_LOOKS)]
-        heights = [count[label] for count in counts]
-        bar = {"type": "bar", "yaxis": "y3", "name": in_hover(label), "legend": "legend2"}
-        bar |= _fill(colour, pattern) | _places(columns)
-        traces.append({**bar, "y": heights, "base": base})
-        base = [below + height for below, height in zip(base, heights, strict=True)]
-    shown = [next((m for m in column if m.evicted), column[0]) for column in columns]
-    hovers = []
-    for moment, gone in zip(shown, left, strict=True):
-        lines = [f"<b>Step {moment.step.label}</b>: {counted(len(gone), 'eviction')}"]
-        lines += [in_hover(readable(timeline.past.messages[e.seq])) for e in gone[:3]]
-        hovers.append("<br>".join(lines + [in_hover(e.explanation, 140) for e in gone[:1]]))
-    return [*traces, _catcher("y3", columns, most * 1.1, hovers, shown)]
-
-
 def _step_hover(timeline: Timeline, moment: Moment) -> str:
     step = moment.step
     lines = [f"<b>Step {step.label}</b>: {step.prompt.tokens:,} tokens, {moment.size:,} messages"]
-    lines += [f"{LOOKS[kind].label}: {n:,}" for kind, n in moment.tokens_by_kind.items() if n]
+    lines += [f"{KIND_STYLES[kind].label}: {n:,}" for kind, n in moment.tokens_by_kind.items() if n]
     lines += [f"⚠ {PROBLEMS[problem.code]}" for problem in moment.problems]
     if miss := timeline.cache_misses.get(step.seq):
         lines.append(f"▽ Cache miss: {miss.cause}")
     if step.seq:
-        lines.append(f"After: {in_hover(readable(timeline.past.messages[step.seq - 1]), 50)}")
+        lines.append(f"After: {hover_text(readable(timeline.past.messages[step.seq - 1]), 50)}")
     return "<br>".join(lines)
 
 
@@ -237,7 +243,7 @@ def _fill(colour: str, pattern: str) -> dict[str, Any]:
 
 
 def _bar(kind: str, axis: str, showlegend: bool) -> Trace:
-    label, colour, pattern = LOOKS[kind]
+    label, colour, pattern = KIND_STYLES[kind]
     bar = {"type": "bar", "yaxis": axis, "name": label, "showlegend": showlegend}
     return bar | _fill(colour, pattern)
 
@@ -255,10 +261,10 @@ def _markers(axis: str, symbol: str, colour: str, size: int) -> Trace:
     }
 
 
-def _catcher(
+def _click_targets(
     axis: str, columns: list[list[Moment]], height: float, hovers: list[str], shown: list[Moment]
 ) -> Trace:
-    """Clear bars of full height, so that a click or a hover anywhere in a column finds its step."""
+    """Draw clear bars of full height, so that a click or hover anywhere finds its step."""
     return _places(columns, 1) | {
         "type": "bar",
         "yaxis": axis,

@@ -1,25 +1,36 @@
-"""Inspect's picture: the charts, the chosen step's prompt, and the tables below them."""
+"""Draws Inspect's charts, the chosen step's prompt, the tables below them, and its report."""
 
 import json
 from collections.abc import Callable, Sequence
 
 import plotly.graph_objects as go
 import streamlit as st
+from markupsafe import Markup
 
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.messages import counted
 from memory_core.policies.reasons import defects_sentence
-from memory_core.ui import links
-from memory_core.ui.bubbles import column, message_bubble, note, rule, scrolling
 from memory_core.ui.checks.form import remember_button
-from memory_core.ui.inspect.beyond import recall_html, summary_html, version_at, version_labels
+from memory_core.ui.common import links
+from memory_core.ui.common.bubbles import message_bubble
+from memory_core.ui.common.escaping import printable, unique_labels
+from memory_core.ui.common.html import (
+    NO_HTML,
+    chart_html,
+    column,
+    divider,
+    note,
+    offline_document,
+    render,
+    scrolling,
+)
+from memory_core.ui.common.uploads import file_or_none
+from memory_core.ui.common.widgets import page_choice, paged
 from memory_core.ui.inspect.controls import show_step
 from memory_core.ui.inspect.figures import band_html, latency_figure
-from memory_core.ui.inspect.panel import PAGE, heading_html, page_count, prompt_html
+from memory_core.ui.inspect.prompt_panel import PAGE, heading_html, page_count, prompt_html
+from memory_core.ui.inspect.sections import recall_html, summary_html, version_at, version_labels
 from memory_core.ui.inspect.sources import Source
-from memory_core.ui.literal import distinct, plain
-from memory_core.ui.paging import page_choice, paged
-from memory_core.ui.uploads import held_file
 
 _NO_TOOLBAR = {"displayModeBar": False}
 _NEAR_VERSIONS = 200
@@ -27,7 +38,7 @@ _MOST_JSON = 200_000
 
 
 def summary(timeline: Timeline) -> str:
-    """What is shown, and whether it really happened."""
+    """Say how many turns, steps and problems there are, and whether they really happened."""
     moments, past = timeline.moments, timeline.past
     observed = sum(moment.step.observed for moment in moments)
     kind = "all observed" if observed == len(moments) else "all simulated"
@@ -40,7 +51,7 @@ def summary(timeline: Timeline) -> str:
         f"{counted(past.state.turn, 'turn')}, {counted(len(moments), 'step')} ({kind}), "
         f"{counted(len(past.evictions), 'eviction')}, "
         + (f"{counted(faulty, 'step')} with a problem" if faulty else "no problems")
-        + (f", {missed:,} cache miss{'es' * (missed > 1)}" if missed else "")
+        + (f", {missed:,} cache miss{'es' if missed > 1 else ''}" if missed else "")
         + (f", {counted(past.defects, 'message')} left out as defects" if past.defects else "")
         + (f", {counted(cut, 'prompt')} cut by the endpoint" if cut else "")
     )
@@ -79,8 +90,8 @@ def draw_charts(figure: go.Figure, timeline: Timeline, index: int) -> None:
         st.html(band_html(index, len(timeline.moments)))
 
 
-def draw_panel(timeline: Timeline, moment: Moment, found: Sequence[int]) -> Callable[[], str]:
-    """The prompt, or how its summary or its recall came about. Returns what a report shows."""
+def draw_panel(timeline: Timeline, moment: Moment, found: Sequence[int]) -> Callable[[], Markup]:
+    """Draw the prompt, its summary or its recall. Return what renders that for the report."""
     wanted = set(found)
     with st.container(border=True, key="inspect_prompt", height="stretch", gap="xsmall"):
         st.html(heading_html(timeline, moment))
@@ -94,37 +105,10 @@ def draw_panel(timeline: Timeline, moment: Moment, found: Sequence[int]) -> Call
             page = page_choice(page_count(moment), "prompt_page")
             inside = prompt_html(timeline, moment, wanted, page, action=remember_button)
         slot.html(scrolling(inside))
-    opening = "" if part == "Prompt" else f"{rule(part.lower())}{inside}{rule('the prompt')}"
+    opening = (
+        NO_HTML if part == "Prompt" else divider(part.lower()) + inside + divider("the prompt")
+    )
     return lambda: opening + prompt_html(timeline, moment, wanted)
-
-
-def _part_choice(timeline: Timeline, moment: Moment) -> tuple[str, int]:
-    """The part to show, and the index of the summary's version."""
-    summaries = timeline.past.summaries
-    searched = timeline.recalls or any(m.step.stored.missed for m in timeline.moments)
-    parts = ["Prompt", *["Summary"] * bool(summaries), *["Recall"] * bool(searched)]
-    if not parts[1:]:
-        return "Prompt", 0
-    asked = st.query_params.get("show", "").capitalize()
-    st.session_state["part"] = part = asked if asked in parts else "Prompt"
-    with st.container(horizontal=True, wrap=False, gap="xsmall"):
-        st.segmented_control(
-            "Show",
-            parts,
-            key="part",
-            required=True,
-            on_change=lambda: st.query_params.update(show=st.session_state["part"].lower()),
-            label_visibility="collapsed",
-        )
-        if part != "Summary":
-            return part, 0
-        labels, current = distinct(version_labels(summaries)), version_at(summaries, moment)
-        near = labels[max(current - _NEAR_VERSIONS, 0) : current + _NEAR_VERSIONS]
-        key = f"version:{moment.index}:{len(labels)}"
-        label = st.selectbox(
-            "Version", near, near.index(labels[current]), key=key, label_visibility="collapsed"
-        )
-    return part, labels.index(label)
 
 
 def draw_json_button(moment: Moment) -> None:
@@ -142,20 +126,20 @@ def draw_json_button(moment: Moment) -> None:
 
 
 def draw_window(timeline: Timeline) -> None:
-    """For a conversation that has no step yet."""
+    """Draw the messages of a conversation that has no step yet."""
     past = timeline.past
     st.info("No model call has been made in this conversation yet. These are its messages.")
     reasons = {e.seq: e.explanation for e in past.evictions if e.returned_at is None}
     bubbles = (
-        message_bubble(m, why=reasons.get(m.seq, ""), classes="ml-out" * (m.seq in reasons))
+        message_bubble(m, why=reasons.get(m.seq, ""), classes="ml-out" if m.seq in reasons else "")
         for m in past.messages[-PAGE:]
     )
     st.html(column(bubbles))
 
 
 def draw_file_notes(source: Source) -> None:
-    """What the reader left out of an uploaded file, or warned of."""
-    if source.file_key and (file := held_file(source.kind, source.file_key)) and file.notes:
+    """Say what the reader left out of a file, or warned of."""
+    if source.file_key and (file := file_or_none(source.kind, source.file_key)) and file.notes:
         st.html(note(f"Format: {file.format}. {' '.join(file.notes)}"))
 
 
@@ -164,7 +148,7 @@ def draw_details(timeline: Timeline, source: Source) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.html(note(cost(timeline)), width="content")
         if source.kind == "conversation" or source.file_key:
-            label, address = "Compare policies on it", {source.kind: plain(source.name)}
+            label, address = "Compare policies on it", {source.kind: printable(source.name)}
             st.page_link(
                 links.COMPARE, label=label, icon=":material/balance:", query_params=address
             )
@@ -176,7 +160,7 @@ def draw_details(timeline: Timeline, source: Source) -> None:
         bubbles = (
             message_bubble(
                 messages[eviction.seq],
-                tags=[f"↩ back at turn {eviction.returned_at}"] * bool(eviction.returned_at),
+                tags=[f"↩ back at turn {eviction.returned_at}"] if eviction.returned_at else [],
                 why=eviction.explanation,
                 classes="ml-out",
                 action=remember_button(messages[eviction.seq]),
@@ -188,3 +172,39 @@ def draw_details(timeline: Timeline, source: Source) -> None:
     timed = [m for m in timeline.moments if {"model", "first_token_seconds"} <= set(m.step.report)]
     if timed:
         st.plotly_chart(latency_figure(timed), height=300, config=_NO_TOOLBAR)
+
+
+def report_html(title: str, intro: Markup, figure: go.Figure, band: Markup, panel: Markup) -> str:
+    """Render the view as one HTML file that opens offline."""
+    chart = chart_html(go.Figure(figure).update_layout(xaxis_title_text="turn"), 680)
+    return offline_document(title, intro, render("inspect.report", chart, band, panel))
+
+
+def _part_choice(timeline: Timeline, moment: Moment) -> tuple[str, int]:
+    """Draw the choice of what the panel shows. Return it, and the summary version's index."""
+    summaries = timeline.past.summaries
+    searched = timeline.recalls or any(m.step.stored.missed for m in timeline.moments)
+    available = {"Prompt": True, "Summary": summaries, "Recall": searched}
+    parts = [part for part, is_available in available.items() if is_available]
+    if not parts[1:]:
+        return "Prompt", 0
+    asked = st.query_params.get("show", "").capitalize()
+    st.session_state["part"] = part = asked if asked in parts else "Prompt"
+    with st.container(horizontal=True, wrap=False, gap="xsmall"):
+        st.segmented_control(
+            "Show",
+            parts,
+            key="part",
+            required=True,
+            on_change=lambda: st.query_params.update(show=st.session_state["part"].lower()),
+            label_visibility="collapsed",
+        )
+        if part != "Summary":
+            return part, 0
+        labels, current = unique_labels(version_labels(summaries)), version_at(summaries, moment)
+        near = labels[max(current - _NEAR_VERSIONS, 0) : current + _NEAR_VERSIONS]
+        key = f"version:{moment.index}:{len(labels)}"
+        label = st.selectbox(
+            "Version", near, near.index(labels[current]), key=key, label_visibility="collapsed"
+        )
+    return part, labels.index(label)

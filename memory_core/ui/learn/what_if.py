@@ -13,13 +13,13 @@ from memory_core.scenarios.lessons.what_if import (
     own_question,
     split_at_question,
 )
-from memory_core.ui import links
 from memory_core.ui.chat.message_box import ALL, INPUT, TARGET
-from memory_core.ui.learn.address import LONGEST_QUESTION, STEPS, WHAT_IF, Place, go
-from memory_core.ui.learn.pictures import what_if_html
-from memory_core.ui.learn.wording import Wording, div
-from memory_core.ui.literal import plain
-from memory_core.ui.workspace import workspace
+from memory_core.ui.common import links
+from memory_core.ui.common.escaping import printable
+from memory_core.ui.common.html import div
+from memory_core.ui.common.workspace import workspace
+from memory_core.ui.learn.navigation import LONGEST_QUESTION, STEPS, WHAT_IF, Place, go_to
+from memory_core.ui.learn.pictures import Wording, what_if_html
 
 
 def draw_what_if(run: Run, place: Place) -> None:
@@ -33,7 +33,7 @@ def draw_what_if(run: Run, place: Place) -> None:
         st.html(what_if_html(say, lanes))
     with st.container(key="learn_foot", horizontal=True, wrap=False, vertical_alignment="center"):
         back = place.id, STEPS[-1], place.setting
-        st.button(f"← {say.label('back')}", key="learn_back", on_click=go, args=back)
+        st.button(f"← {say.label('back')}", key="learn_back", on_click=go_to, args=back)
         st.html(div("ln-reader", say("what_if_note")))
         if is_plain_chat(lanes[0].script) and st.button(
             say.label("open_in_chat"), key="learn_chat", icon=":material/forum:"
@@ -48,7 +48,7 @@ def _draw_question(run: Run, place: Place) -> None:
 
     def submit() -> None:
         typed = st.session_state[key].strip()
-        go(place.id, WHAT_IF, place.setting, "" if typed == own else typed)
+        go_to(place.id, WHAT_IF, place.setting, "" if typed == own else typed)
 
     with (
         st.form("learn_form", border=False),
@@ -57,7 +57,7 @@ def _draw_question(run: Run, place: Place) -> None:
         st.html(div("ln-ask", say("what_if_asks")), width="content")
         st.text_input(
             say.label("what_if_asks"),
-            plain(place.question or own)[:LONGEST_QUESTION],
+            printable(place.question or own)[:LONGEST_QUESTION],
             max_chars=LONGEST_QUESTION,
             key=key,
             label_visibility="collapsed",
@@ -85,7 +85,7 @@ def _open_in_chat(title: str, lanes: tuple[Lane, ...]) -> None:
         chat = starting_with(workspace().memory, id, policy, None)
         chat.add(earlier)
         chat.rename(title)
-    st.session_state.update({INPUT: plain(question), TARGET: ALL})
+    st.session_state.update({INPUT: printable(question), TARGET: ALL})
     # Streamlit adds this address to the browser's history before it changes the page. With the
     # lesson's place still in it, Back from Chat lands on the lesson.
     address = {**st.query_params, "lane": [*policies], "policy": [*policies.values()]}

@@ -1,0 +1,185 @@
+"""Download checks as files that give what the page showed, and take such files back."""
+
+import io
+import zipfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from memory_core.errors import InvalidInput, MemoryCoreError
+from memory_core.scenarios.document import decoded
+from memory_core.scenarios.rewriting import (
+    file_name,
+    transcript_paths,
+    with_policies,
+    with_transcripts,
+)
+from memory_core.scenarios.scenario import Load
+from memory_core.transcripts.containers.archive import (
+    SIGNATURES,
+    check_members,
+    open_archive,
+    users_files,
+)
+from memory_core.ui.checks import storage
+from memory_core.ui.checks.storage import MINE, CheckFile
+from memory_core.ui.common import uploads
+
+_MOST_IN_A_ZIP = 1000
+
+
+class File(NamedTuple):
+    name: str
+    data: bytes
+
+
+class Upload:
+    """Saves uploaded files among the user's checks, and keeps a record of what became of them."""
+
+    def __init__(self, files: Sequence[File], most_bytes: int) -> None:
+        """Take the files in. `most_bytes` limits what a ZIP may hold once it is unpacked."""
+        self.checks: list[str] = []
+        """The names under which scenario files were saved."""
+        self.call_log: str | None = None
+        """The digest of a call log to hold the checks against."""
+        self.remarks: list[str] = []
+        self.refusals: list[MemoryCoreError] = []
+        self._saved_as: dict[str, str] = {}
+        self._fates = Counter[str]()
+        packed, loose = list[File](), list[File]()
+        for file in files:
+            with self._noting_refusals():
+                members = _members(file, most_bytes)
+                packed += members
+                loose += [] if members else [file]
+        everything = [*packed, *loose]
+        scenarios = [file for file in everything if _is_yaml(file.name)]
+        needed = {file.name for file in packed} | _transcripts_named_in(scenarios)
+        # Scenarios come last, since they may need a transcript.
+        for file in (file for file in everything if not _is_yaml(file.name)):
+            with self._noting_refusals():
+                self._take_transcript(file, file.name in needed)
+        for file in scenarios:
+            with self._noting_refusals():
+                self._take_scenario(file)
+        if self.checks:
+            counts = (f"{number:,} {fate}" for fate, number in self._fates.items())
+            self.remarks.append(f"Check files: {', '.join(counts)}.")
+
+    @contextmanager
+    def _noting_refusals(self) -> Iterator[None]:
+        """Let one bad file cost no other."""
+        try:
+            yield
+        except MemoryCoreError as error:
+            self.refusals.append(error)
+
+    def _take_transcript(self, file: File, is_for_a_scenario: bool) -> None:
+        digest = uploads.cache_upload(io.BytesIO(file.data), file.name)
+        transcripts = uploads.file_of("upload", digest).transcripts
+        if not is_for_a_scenario and any(each.calls or each.log for each in transcripts):
+            self.call_log = digest
+            self.remarks.append(f"The checks are now held against {file.name}.")
+            return
+        self._saved_as[file.name] = name = storage.add(file.name, file.data)
+        if not is_for_a_scenario:
+            self.remarks.append(f'Saved as a transcript. A step "transcript: {name}" uses it.')
+
+    def _take_scenario(self, file: File) -> None:
+        text = decoded(file.data, file.name)
+        # A transcript whose name was taken has got another, which its scenario must follow.
+        names = {path: file_name(path) for path in transcript_paths(text, file.name)}
+        moved = {path: self._saved_as.get(name, name) for path, name in names.items()}
+        text = with_transcripts(text, moved)
+        if error := storage.parse_check_file(file.name, text).error:
+            raise InvalidInput(error)
+        name, before = storage.collected_name(file.name), {path.name for path in storage.files()}
+        self.checks.append(saved := storage.add(name, storage.encoded(text)))
+        fate = "added beside a different file of the same name" if name in before else "added"
+        self._fates["already there" if saved in before else fate] += 1
+
+
+def download_name(check_file: CheckFile) -> str:
+    """Name one check's download, which is a ZIP if it needs transcripts beside it."""
+    stem = check_file.name.partition(".")[0]
+    return (
+        f"{stem}.zip" if _has_transcripts(check_file) else storage.collected_name(check_file.name)
+    )
+
+
+def download_of(check_file: CheckFile, policies: Sequence[str]) -> bytes:
+    """Return the file that `download_name` names."""
+    scenario = File(storage.collected_name(check_file.name), _as_run(check_file, policies))
+    if not _has_transcripts(check_file):
+        return scenario.data
+    names = dict.fromkeys(map(file_name, transcript_paths(check_file.text, check_file.name)))
+    return _zipped([scenario, *(File(x, (storage.folder() / x).read_bytes()) for x in names)])
+
+
+def zipped_suite(suite: str, policies: Sequence[str]) -> bytes:
+    """Return a ZIP of a suite's checks, with any transcripts."""
+    check_files = [check_file for check_file in storage.read_suite(suite) if not check_file.error]
+    if suite != MINE:
+        return _zipped(
+            [File(storage.collected_name(x.name), _as_run(x, policies)) for x in check_files]
+        )
+    files = {path.name: path.read_bytes() for path in storage.files()}
+    files |= {check_file.name: _as_run(check_file, policies) for check_file in check_files}
+    return _zipped([File(*each) for each in files.items()])
+
+
+def _has_transcripts(check_file: CheckFile) -> bool:
+    return any(
+        isinstance(move.action, Load) for each in check_file.scenarios for move in each.moves
+    )
+
+
+def _as_run(check_file: CheckFile, policies: Sequence[str]) -> bytes:
+    """Write in the chosen policies, and name transcripts as the page found them: beside it."""
+    if check_file.error:
+        return storage.encoded(check_file.text)
+    names = {path: file_name(path) for path in transcript_paths(check_file.text, check_file.name)}
+    text = with_transcripts(check_file.text, names)
+    return storage.encoded(with_policies(text, policies) if policies else text)
+
+
+def _zipped(files: Sequence[File]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files:
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def _members(file: File, most_bytes: int) -> list[File]:
+    """Unpack a ZIP of checks. Return nothing for any other file, such as a zipped transcript."""
+    if not file.data.startswith(SIGNATURES):
+        return []
+    with open_archive(io.BytesIO(file.data), file.name) as archive:
+        members = users_files(archive)
+        if not any(_is_yaml(each.filename) for each in members):
+            return []
+        check_members(members, file.name)
+        if len(members) > _MOST_IN_A_ZIP or sum(x.file_size for x in members) > most_bytes:
+            limit = f"{_MOST_IN_A_ZIP:,} files or {most_bytes >> 20} MB"
+            raise InvalidInput(f"{file.name} holds over {limit}; split it.")
+        return [File(file_name(each.filename), _read(archive, each)) for each in members]
+
+
+def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """Unpack no more than the size that the ZIP declares, which is what was held to the limit."""
+    with archive.open(member) as opened:
+        return opened.read(member.file_size)
+
+
+def _transcripts_named_in(scenarios: Sequence[File]) -> set[str]:
+    names = set[str]()
+    for name, data in scenarios:
+        with suppress(InvalidInput):  # It is refused when its own turn comes.
+            names.update(map(file_name, transcript_paths(decoded(data, name), name)))
+    return names
+
+
+def _is_yaml(name: str) -> bool:
+    return name.lower().endswith(storage.YAML)

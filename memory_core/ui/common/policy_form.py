@@ -1,0 +1,128 @@
+"""A form for any policy, made from its declared parameters."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import streamlit as st
+
+from memory_core.errors import InvalidInput
+from memory_core.policies.base import Policy
+from memory_core.policies.extended import ExtendedWindow
+from memory_core.policies.parameters import Choice, Count, Flag, Parameter, Prose, parameters_of
+from memory_core.policies.registry import policy_class, policy_names
+from memory_core.policies.sliding_window import SlidingWindow
+from memory_core.policies.spec import DEFAULT_POLICY, parse_spec, spec_of, write_spec
+from memory_core.ui.common.escaping import escape_markdown, printable
+from memory_core.ui.common.layout import show_error
+
+# Offered when the user turns to a policy that shares no limit with the one before.
+_STARTING_LIMITS = {"max_tokens": 2000, "max_messages": 10}
+
+
+def policy_form(key: str, spec: str, button: str) -> str | None:
+    """Draw the form, filled in from `spec`. Return the new spec once `button` is pressed."""
+    try:
+        current = parse_spec(spec)
+    except InvalidInput:
+        current = parse_spec(DEFAULT_POLICY)
+    key = f"{key}:{spec}"
+    names = _names()
+    current = current if current.name in names else parse_spec(DEFAULT_POLICY)
+    name = st.selectbox(
+        "Policy",
+        names,
+        names.index(current.name),
+        format_func=_title,
+        key=f"{key}:name",
+    )
+    chosen = policy_class(name)
+    st.caption(escape_markdown(chosen.description))
+    values = _starting_values(chosen, current)
+    grid, texts = st.grid(3, min_column_width=150, vertical_alignment="bottom"), dict[str, str]()
+    long_texts, fields = st.container(), parameters_of(chosen)
+    places = {f: long_texts if isinstance(each.kind, Prose) else grid for f, each in fields.items()}
+    if issubclass(chosen, ExtendedWindow):  # Its own parameters are enough for one screen.
+        finer = st.expander("More about the window").grid(2, vertical_alignment="bottom")
+        places |= dict.fromkeys(
+            parameters_of(SlidingWindow).keys() - _STARTING_LIMITS.keys(), finer
+        )
+    for field, described in fields.items():
+        other, needed = described.needs or (None, None)
+        if other is None or texts.get(other) == fields[other].kind.write(needed):
+            with places[field]:
+                texts[field] = _widget(f"{key}:{name}:{field}", described, values[field])
+    built = write_spec(name, {field: text for field, text in texts.items() if text})
+    with suppress(InvalidInput):  # It is refused below, unless the user mends it in the spec.
+        built = spec_of(parse_spec(built))
+    typed = st.text_input(
+        "Spec",
+        built,
+        key=f"{key}:{built}",
+        help="The same in Python, on the command line and in URLs. Copy it, or paste one here.",
+    )
+    try:
+        result = spec_of(parse_spec(typed))
+    except InvalidInput as error:
+        show_error(str(error))
+        result = None
+    # The key is the same for every spec, so a click that also ends an edit still counts.
+    return result if st.button(button, type="primary", key=f"{key}:apply") else None
+
+
+@st.cache_resource(show_spinner=False)
+def _title(name: str) -> str:
+    try:
+        return policy_class(name).title
+    except (InvalidInput, AttributeError):  # A broken plugin says why once it is chosen.
+        return name
+
+
+@st.cache_resource(show_spinner=False)
+def _names() -> list[str]:
+    return policy_names()
+
+
+def _starting_values(chosen: type[Policy], current: Policy) -> dict[str, Any]:
+    """Return the defaults of the chosen policy, with what carries over from the current one."""
+    described = parameters_of(chosen)
+    values = {field: each.default for field, each in described.items()}
+    for field, each in parameters_of(current).items():
+        value = getattr(current, field)
+        if (
+            field in values
+            and value is not None
+            and (value != each.default or field in _STARTING_LIMITS)
+        ):
+            values[field] = value
+    limits = [field for field in _STARTING_LIMITS if field in values]
+    if chosen is not type(current) and limits and not any(values[field] for field in limits):
+        values[limits[0]] = _STARTING_LIMITS[limits[0]]
+    return values
+
+
+def _widget(key: str, described: Parameter, value: Any) -> str:
+    """Draw one parameter's input. Return its value as a spec writes it, or "" if it is not set."""
+    kind = described.kind
+    common: dict[str, Any] = {"label": described.label, "key": key, "help": described.help}
+    if isinstance(kind, Flag):
+        return kind.write(st.toggle(value=value, **common))
+    if isinstance(kind, Choice) and kind.several:
+        chosen = st.multiselect(options=kind.options, default=value, placeholder="Any", **common)
+        return "+".join(chosen)
+    if isinstance(kind, Choice):
+        return str(st.selectbox(options=kind.options, index=kind.options.index(value), **common))
+    if isinstance(kind, Prose):
+        return str(
+            st.text_area(
+                value=printable(value), height=110, placeholder=described.default, **common
+            )
+        )
+    # Text, even for numbers: it can be emptied, and the spec's own rules judge it.
+    common["help"] += f" It takes {kind.takes}."
+    is_off = value is None or (isinstance(kind, Count) and value == 0)
+    if_empty = kind.write(described.default) if described.default else "Off"
+    typed = st.text_input(value="" if is_off else kind.write(value), placeholder=if_empty, **common)
+    text = str(typed or "").strip()
+    is_grouped = isinstance(kind, Count) and re.fullmatch(r"\d{1,3}(,\d{3})+", text)
+    return text.replace(",", "") if is_grouped else text  # The pages write limits as 2,000.
