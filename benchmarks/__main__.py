@@ -1,4 +1,4 @@
-"""Prints each figure beside its target, and exits 1 if any misses."""
+"""Print each figure beside its target, and exit 1 if any misses."""
 
 import argparse
 import os
@@ -9,24 +9,21 @@ from pathlib import Path
 
 from benchmarks.classroom import classroom
 from benchmarks.comparing import compare_speed
-from benchmarks.evidence import evidence_recall
 from benchmarks.facts import facts_kept
-from benchmarks.growth import growth
+from benchmarks.harness import Result, Score, report_line
 from benchmarks.large_import import large_import
-from benchmarks.length import at_length
-from benchmarks.measures import file_size, replay_speed
+from benchmarks.overhead import file_size, replay_speed
 from benchmarks.pages import page_speed
-from benchmarks.peers import in_memory, on_sqlite
+from benchmarks.peers import in_memory, on_sqlite, start_up
 from benchmarks.proxy import proxy_delay, recording_cost
 from benchmarks.reader import reader_answers
-from benchmarks.recall_cost import index_memory, prompt_speed
-from benchmarks.results import Result, Score, judged
-from benchmarks.starting import starting
+from benchmarks.recall import evidence_recall, index_memory, prompt_speed
+from benchmarks.scaling import at_length, growth
 from benchmarks.stores import every_store
 
 
 def main() -> bool:
-    """True if a target is missed."""
+    """Run the named benchmarks, and return whether a target was missed."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help="The measures to run; by default, all.")
     parser.add_argument("--locomo", type=Path, help="A JSON file of LoCoMo's conversations.")
@@ -36,7 +33,7 @@ def main() -> bool:
         "sqlite": on_sqlite,
         "length": at_length,
         "growth": growth,
-        "start": starting,
+        "start": start_up,
         "pages": page_speed,
         "replay": replay_speed,
         "file": file_size,
@@ -66,7 +63,7 @@ def main() -> bool:
             print("Evidence recall was not measured: name LoCoMo's file with --locomo.")
             continue
         for found in measures[name]():
-            line, met = judged(found)
+            line, met = report_line(found)
             missed |= not met
             print(line, flush=True)
     return missed

@@ -17,12 +17,11 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import ClientConnection, connect
 
-from benchmarks.processes import memory_lab
-from benchmarks.results import Result, Score
+from benchmarks.harness import Result, Score, memory_lab
 
 _CLASS = 30
 _LESSON = "9-cost"
-"""The one with the most to work out and to send."""
+"""The lesson with the most to work out and to send."""
 _PRESSES = ("next", "pick", "next", "next", "pick_2", "pick_3", "pick_1")
 _SPREAD_SECONDS = 2
 
@@ -35,7 +34,7 @@ class _Person:
         self._markup = ""
 
     async def press(self, name: str | None, after: float = 0) -> float:
-        """The milliseconds until the whole page has come. Without a name, it is opened."""
+        """Press a button, or open the page if there is no name. Return the milliseconds taken."""
         await asyncio.sleep(after)
         request = BackMsg()
         request.rerun_script.page_name, request.rerun_script.query_string = "learn", self._query
@@ -54,7 +53,7 @@ class _Person:
         return taken
 
     def _take(self, message: ForwardMsg) -> bool:
-        """True at the page's end."""
+        """Take in one message, and return whether the page is complete."""
         if message.HasField("page_info_changed"):
             self._query = message.page_info_changed.query_string
         element = message.delta.new_element
@@ -89,7 +88,7 @@ def classroom() -> Iterator[Result | Score]:
 async def _lesson(
     port: int, pid: int, size: int, seconds: float, presses: tuple[str, ...]
 ) -> tuple[list[float], float | None]:
-    """The time of each press, or else of opening; and the server's memory while all are there."""
+    """Return the time of each press, or else of opening; and the server's memory meanwhile."""
     async with AsyncExitStack() as stack:
         address = f"ws://127.0.0.1:{port}/_stcore/stream"
         people = [
@@ -109,7 +108,7 @@ def _stored(home: Path) -> int:
 
 
 def _megabytes(pid: int) -> float | None:
-    """Resident. None where there is no /proc to ask."""
+    """Return the process's resident memory, or None where there is no /proc to ask."""
     path = Path(f"/proc/{pid}/statm")
     if not path.exists():
         return None

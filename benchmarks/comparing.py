@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from langchain_core.messages import BaseMessage, convert_to_messages, trim_messages
 from langchain_core.messages.utils import count_tokens_approximately
 
-from benchmarks.results import Result
+from benchmarks.harness import Result
 from benchmarks.texts import messages
 from memory_core.analysis.compare.comparison import compare
 from memory_core.analysis.compare.rows import Terms
@@ -51,7 +51,7 @@ def compare_speed() -> Iterator[Result]:
 
 
 def _chat(size: int) -> list[Json]:
-    """Every fifth question gives a code, and every fifth reply uses one of the last twenty."""
+    """Build a chat where every fifth question gives a code, and its reply uses a recent one."""
     chat, rng, codes = messages(size, "English"), random.Random(1), list[str]()
     for number in range(0, size - 1, 10):
         codes.append(f"QX{rng.randrange(10**6):06}")
@@ -61,7 +61,7 @@ def _chat(size: int) -> list[Json]:
 
 
 def _ours(chat: list[Json], policies: tuple[str, ...]) -> float:
-    """All of it: counting, finding the facts, the runs, both caches and the prompt checker."""
+    """Time a whole comparison: counting, finding facts, the runs, both caches and the checker."""
     start, terms = time.process_time(), Terms()
     subject = subject_of("", "", Transcript("", chat), DEFAULT_COUNTER)
     rows = compare(Study([subject], terms.rules), terms, Plan(policies, _BUDGETS, False)).rows
@@ -70,7 +70,7 @@ def _ours(chat: list[Json], policies: tuple[str, ...]) -> float:
 
 
 def _trimming(chat: list[Json], counter: Callable[[list[BaseMessage]], int]) -> float:
-    """One run at each budget."""
+    """Estimate the time of one `trim_messages` run at each budget."""
     history = convert_to_messages(chat)
     steps = [seq for seq, message in enumerate(chat) if message["role"] == "assistant"]
     timed, start = steps[_EVERY // 2 :: _EVERY], time.process_time()

@@ -1,4 +1,4 @@
-"""Prints a seeded sample of the needed facts in a file, each with its source and its use."""
+"""Print a seeded sample of the needed facts in a file, each with its source and its use."""
 
 import argparse
 import random
@@ -17,7 +17,7 @@ _AROUND = 45
 
 class Found(NamedTuple):
     conversation: int
-    """From 1."""
+    """The conversation's number in the file, from 1."""
     need: Need
     given: str
     used: str
@@ -37,7 +37,7 @@ def found_in(transcript: Transcript, number: int) -> Iterator[Found]:
 
 
 def _context(facts: Facts, message: Message, value: str) -> str:
-    """The text around the value, which may be spelt another way here."""
+    """Return the text around the value, which may be spelt another way here."""
     text = readable(message)
     start = text.find(value)
     if start < 0:

@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.results import Result, Score
+from benchmarks.harness import Result, Score
 from benchmarks.texts import LANGUAGES, messages
 from memory_core import Memory
 from memory_core.json_data import Json
@@ -37,7 +37,7 @@ def large_import() -> Iterator[Result | Score]:
 
 
 def write_export(path: Path, size: int) -> int:
-    """On one line, as ChatGPT writes it. Returns the number of conversations."""
+    """Write an export on one line, as ChatGPT does, and return the number of conversations."""
     rng, count = random.Random(1), 0
     passages = [[m["content"] for m in messages(500, language)] for language in LANGUAGES]
     with path.open("wb") as file:
@@ -50,7 +50,7 @@ def write_export(path: Path, size: int) -> int:
 
 
 def _conversation(rng: random.Random, number: int, passages: list[str]) -> Json:
-    """A hidden system node, then up to 30 turns, of which some have an abandoned reply."""
+    """Build a hidden system node and up to 30 turns, of which some have an abandoned reply."""
     start, mapping = _START + number * 7200, dict[str, Json]()
 
     def add(parent: str | None, role: str | None, text: str = "") -> str:
@@ -84,7 +84,7 @@ def _conversation(rng: random.Random, number: int, passages: list[str]) -> Json:
 
 
 def _run(*arguments: str) -> tuple[float, float]:
-    """The seconds that the command takes, and the most megabytes that it holds."""
+    """Run the command, and return its seconds and its peak megabytes."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "memory_core.cli", *arguments]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:

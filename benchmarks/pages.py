@@ -14,8 +14,7 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from benchmarks.processes import memory_lab
-from benchmarks.results import Result, Score
+from benchmarks.harness import Result, Score, memory_lab
 from benchmarks.texts import messages
 from memory_core import Memory
 
@@ -69,7 +68,7 @@ def _chromium() -> Iterator[Browser]:
 
 
 def _fill(store: str) -> None:
-    """A send changes what a lane shows, so each has conversations of its own."""
+    """Store fresh conversations for each send, since a send changes what a lane shows."""
     talk = messages(_LONG, "English")
     with Memory(store, _POLICY) as memory:
         for size in (_LONG, _SHORT):
@@ -84,7 +83,7 @@ def _compared(
     browser: Browser,
     address: str,
 ) -> Result:
-    """The sizes take turns, each in its own tab. The first round only warms up."""
+    """Time an action on both sizes in turn, each in its own tab. The first round only warms up."""
     tabs = {size: _tab(browser) for size in (_LONG, _SHORT)}
     times: dict[int, list[float]] = {size: [] for size in tabs}
     for number in range(rounds + 1):
@@ -97,7 +96,7 @@ def _compared(
 
 
 def _step(tab: Page, address: str, size: int, number: int) -> float:
-    """Back from the last step, and on again."""
+    """Time one press of Back from the last step, or of Next to return to it."""
     if number == 0:
         tab.goto(f"{address}/inspect?conversation={size}-0")
     _settle(tab, charts=1)
@@ -110,7 +109,7 @@ def _step(tab: Page, address: str, size: int, number: int) -> float:
 
 
 def _send(tab: Page, address: str, size: int, number: int) -> float:
-    """The quoting reader answers at once, so the time is all ours."""
+    """Time a send to four lanes. The quoting reader answers at once, so the time is all ours."""
     first = number * _LANES
     lanes = "&".join(f"lane={size}-{first + lane}" for lane in range(_LANES))
     if number == 0:
@@ -128,7 +127,7 @@ def _send(tab: Page, address: str, size: int, number: int) -> float:
 
 
 def _start(browser: Browser) -> float:
-    """With an empty data folder and an empty browser cache, until a message can be typed."""
+    """Time a start with an empty data folder and browser cache, until a message can be typed."""
     tab = _tab(browser)
     with TemporaryDirectory() as home:
         start = time.perf_counter()
@@ -155,7 +154,7 @@ def _settle(tab: Page, charts: int) -> None:
 
 
 def _elapsed(tab: Page, charts: int) -> float:
-    """It waits for the rest of the page too, which would otherwise slow the other tab."""
+    """Read the stopwatch, then wait for the rest of the page, which would slow the other tab."""
     milliseconds = float(tab.wait_for_function("window.elapsed").json_value())
     _settle(tab, charts)
     return milliseconds

@@ -1,9 +1,11 @@
-"""Our turn beside other libraries', on the same messages. `make bench` installs them."""
+"""Time our turn and our start-up beside other libraries'. `make bench` installs them."""
 
 import asyncio
 import os
 import sqlite3
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import closing
@@ -13,9 +15,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.results import Result
+from benchmarks.harness import LIMIT, POLICY, Result, our_turn
 from benchmarks.texts import messages
-from benchmarks.turns import LIMIT, POLICY, Turn, median_turns, our_turn
 from memory_core import Memory
 from memory_core.counting.vocabularies import encoding
 from memory_core.json_data import Json
@@ -23,8 +24,18 @@ from memory_core.json_data import Json
 _HISTORY = 1000
 _TURNS = 100
 _ROUNDS = 15
+_BLOCK = 10
 _DURABLE = ("PRAGMA journal_mode=WAL", "PRAGMA synchronous=FULL")
 
+_PEER = "import langchain_core.messages.utils"
+_OURS = {
+    "import memory_core": ["-c", "import memory_core"],
+    "from memory_core import Memory": ["-c", "from memory_core import Memory"],
+    "memory-lab --help": ["-c", "from memory_core.cli import main; main()", "--help"],
+}
+
+_Turn = Callable[[Json, Json], object]
+"""Makes the prompt for a new user message, and then keeps that message and its reply."""
 _AsyncTurn = Callable[[Json, Json], Awaitable[object]]
 
 
@@ -35,9 +46,9 @@ def in_memory() -> Iterator[Result]:
     for _ in range(_ROUNDS):
         chat = Memory(policy=POLICY).conversation("c")
         chat.add(history)
-        rivals: list[Turn] = [partial(our_turn, chat)]
+        rivals: list[_Turn] = [partial(our_turn, chat)]
         rivals += _trimming(history, True), _trimming(history, False), _tokenising
-        rounds.append(median_turns(rivals, new))
+        rounds.append(_median_turns(rivals, new))
     ours, keeping, forgetting, floor = map(statistics.median, zip(*rounds, strict=True))
     yield Result("A turn in memory / trim_messages over the history", ours, keeping, "µs", 0.2)
     yield Result("A turn in memory / trim_messages, keeping no history", ours, forgetting, "µs", 1)
@@ -55,14 +66,44 @@ def on_sqlite() -> Iterator[Result]:
     yield Result("A turn on SQLite / tokenising and one bare commit", ours, floor, "µs", None)
 
 
+def start_up() -> Iterator[Result]:
+    """Time fresh processes, the interpreter's own start included."""
+    commands = {**_OURS, _PEER: ["-c", _PEER]}
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(_ROUNDS):
+        for name, arguments in commands.items():
+            start = time.perf_counter()
+            subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
+            times[name].append((time.perf_counter() - start) * 1000)
+    peer = statistics.median(times[_PEER])
+    for name in _OURS:
+        yield Result(f"{name} / {_PEER}", statistics.median(times[name]), peer, "ms", 1)
+
+
+def _median_turns(rivals: Sequence[_Turn], talk: Sequence[Json]) -> list[float]:
+    """Return each rival's median microseconds a turn.
+
+    They take the talk a few turns at a time, so that a busy moment slows them all alike.
+    """
+    times: list[list[float]] = [[] for _ in rivals]
+    turns = list(zip(talk[::2], talk[1::2], strict=True))
+    for first in range(0, len(turns), _BLOCK):
+        for rival, taken in zip(rivals, times, strict=True):
+            for user, reply in turns[first : first + _BLOCK]:
+                start = time.perf_counter()
+                rival(user, reply)
+                taken.append(time.perf_counter() - start)
+    return [statistics.median(taken) * 1e6 for taken in times]
+
+
 def _tokenising(user: Json, reply: Json) -> None:
     encode = encoding("o200k_base").encode_ordinary
     encode(user["content"])
     encode(reply["content"])
 
 
-def _trimming(history: Sequence[Json], keeps_history: bool) -> Turn:
-    """It counts each text once, and is spared turning its prompt into OpenAI's dicts."""
+def _trimming(history: Sequence[Json], keeps_history: bool) -> _Turn:
+    """Make LangChain's turn. It counts each text once, and need not convert to OpenAI's dicts."""
     from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, trim_messages
     from langchain_core.messages.utils import convert_to_messages
 
@@ -92,7 +133,7 @@ def _trimming(history: Sequence[Json], keeps_history: bool) -> Turn:
 
 
 async def _on_sqlite(folder: Path, history: list[Json], new: list[Json]) -> list[float]:
-    """All in one running loop, so that the asynchronous peers pay nothing for entering it."""
+    """Time all rivals in one running loop, so that async ones pay nothing to enter it."""
     with (
         Memory(f"sqlite:///{folder / 'ours.db'}", POLICY) as memory,
         closing(sqlite3.connect(folder / "bare.db")) as bare,
@@ -126,7 +167,7 @@ async def _on_sqlite(folder: Path, history: list[Json], new: list[Json]) -> list
 
 
 async def _agents_sdk(path: Path, history: list[Any], last: int) -> _AsyncTurn:
-    """It reads as many items as our window holds. It chooses WAL itself."""
+    """Make the Agents SDK's turn. It reads as many items as our window holds, and chooses WAL."""
     from agents import SQLiteSession
 
     session = SQLiteSession("c", path)
@@ -146,7 +187,7 @@ async def _agents_sdk(path: Path, history: list[Any], last: int) -> _AsyncTurn:
 async def _llama_index(
     path: Path, history: list[Json]
 ) -> tuple[_AsyncTurn, Callable[[], Awaitable[None]]]:
-    """With a cached tokeniser, one commit for both messages, and its default batches of flushes."""
+    """Make LlamaIndex's turn, with a cached tokeniser, one commit, and default flush batches."""
     from llama_index.core.llms import ChatMessage
     from llama_index.core.memory import Memory as LlamaMemory
     from sqlalchemy import event

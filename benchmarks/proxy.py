@@ -15,8 +15,7 @@ from typing import Any
 import httpx2
 from openai import OpenAI
 
-from benchmarks.processes import memory_lab
-from benchmarks.results import Result
+from benchmarks.harness import Result, memory_lab
 from benchmarks.texts import messages
 from memory_core import Memory
 from memory_core.hosting.key_value import now
@@ -27,14 +26,14 @@ from memory_core.stores import open_store
 _DELAY_SECONDS = 0.2
 _CALLS = 60
 _SENT = 39
-"""The newest messages, of which each prompt is made."""
+"""How many of the newest messages each prompt has."""
 
 _Call = tuple[list[Json], Json]
 """A prompt and its reply."""
 
 
 class _Endpoint(BaseHTTPRequestHandler):
-    """It answers with the text that the request gives as its model."""
+    """A stub endpoint that replies with the text that the request gives as its model."""
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -81,7 +80,7 @@ def proxy_delay() -> Iterator[Result]:
 
 
 def _chat(url: str) -> list[float]:
-    """Back to back, so that each call meets the recording of the one before."""
+    """Time first tokens of calls made back to back, so each meets the recording of the last."""
     client, times = OpenAI(base_url=url, api_key="none"), []
     talk: list[Any] = messages(_SENT + 2 * _CALLS, "English")
     for stop in range(_SENT, len(talk), 2):

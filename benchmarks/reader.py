@@ -1,4 +1,4 @@
-"""Measures how often the quoting reader answers a question on an everyday fact.
+"""Measure how often the quoting reader answers a question on an everyday fact.
 
 A model wrote and labelled `reader_pairs.tsv` without sight of the reader. Once the reader is tuned
 on these pairs, they no longer measure it, and new ones must be written.
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.results import Score
+from benchmarks.harness import Score
 from memory_core import quoting_reader
 from memory_core.models.quoting_reader import found_nothing
 

@@ -8,9 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from benchmarks.results import Result, Score
+from benchmarks.harness import POLICY, Result, Score, our_turn
 from benchmarks.texts import messages
-from benchmarks.turns import POLICY, our_turn
 from memory_core import Memory
 from memory_core.load_test import PARTS, Load, stress
 from memory_core.stores import open_store

@@ -23,9 +23,9 @@ LANGUAGES = tuple(_WORDS)
 
 
 def messages(count: int, language: str) -> list[Json]:
-    """User and assistant in turn."""
+    """Return `count` messages, from the user and the assistant in turn."""
     rng, words = random.Random(1), _WORDS[language].split()
-    space, tokeniser = " " * (language == "English"), encoding("o200k_base")
+    space, tokeniser = " " if language == "English" else "", encoding("o200k_base")
     made = []
     for number in range(count):
         tokens = tokeniser.encode_ordinary(space.join(rng.choices(words, k=2 * TOKENS)))

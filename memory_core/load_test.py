@@ -39,12 +39,14 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class Load:
+    """The size of a load test. Values out of range are refused."""
+
     conversations: int = 100
     turns: int = 20
-    """In each."""
+    """The turns in each conversation."""
     threads: int = 8
     seconds: float = 60
-    """After which it stops, finished or not."""
+    """The time after which the test stops, finished or not."""
     policy: str = "window:max_tokens=2000"
 
     def __post_init__(self) -> None:
@@ -56,7 +58,7 @@ class Load:
 
 
 class Timing(NamedTuple):
-    """Of one turn, in seconds; see `CLOCKS`. The policy is all the rest of our code."""
+    """The seconds that one turn took; see `CLOCKS`. `policy` is all the rest of our code."""
 
     ended: float
     counting: float
@@ -67,15 +69,17 @@ class Timing(NamedTuple):
 
 @dataclass(frozen=True)
 class Stressed:
+    """The result of a load test: its timings, and what reading it back found."""
+
     load: Load
     timings: list[Timing]
-    """Of the turns that were acknowledged."""
+    """One for each turn that was acknowledged."""
     seconds: float
     lost: int
     """Acknowledged turns that are not in the store, whole and in their order."""
     doubled: int
     errors: Counter[str]
-    """Turns that were refused, by the error's sentence."""
+    """How many turns failed, by the error's message."""
 
     @property
     def turns_a_second(self) -> float:
@@ -88,12 +92,14 @@ class Stressed:
     @property
     def sentence(self) -> str:
         load, done = self.load, len(self.timings)
-        is_cut = done + self.errors.total() < load.conversations * load.turns
-        return (
+        sentence = (
             f"{self.turns_a_second:,.0f} turns a second: {counted(done, 'turn')} of "
             f"{counted(load.conversations, 'conversation')} in {self.seconds:.1f} s, on "
             f"{counted(min(load.threads, load.conversations), 'thread')}."
-        ) + f" It stopped {'at the errors' if self.errors else 'at its time limit'}." * is_cut
+        )
+        if done + self.errors.total() < load.conversations * load.turns:
+            sentence += f" It stopped {'at the errors' if self.errors else 'at its time limit'}."
+        return sentence
 
     @property
     def verdict(self) -> str:
@@ -103,7 +109,7 @@ class Stressed:
         )
 
     def milliseconds(self, part: str, share: float) -> float:
-        """The time within which that share of the turns did this one of `PARTS`."""
+        """Return a quantile of the time that turns spent in one of `PARTS`; 0.5 is the median."""
         times = sorted(getattr(each, part) for each in self.timings) or [0.0]
         return 1000 * float(times[min(int(share * len(times)), len(times) - 1)])
 
@@ -111,20 +117,20 @@ class Stressed:
 def stress(
     store: Store, load: Load | None = None, progress: Callable[[float], object] = lambda _: None
 ) -> Stressed:
-    """It works under a tenant of its own and cleans up, also if `progress` raises to stop it."""
+    """Run a load test under a tenant of its own, and erase it, also if `progress` raises."""
     load, ours = load or Load(), Scoped(store, _SCOPE)
     for tenant, kind in ours.scopes():
         for head in ours.heads(tenant, kind):
             if head.updated_at < (time.time() - _LEFTOVER_SECONDS) * 1e6:
                 ours.delete(head.key)
-    corner = Scoped(ours, secrets.token_hex(6))
-    run = _Run(corner, load)
+    scratch = Scoped(ours, secrets.token_hex(6))
+    run = _Run(scratch, load)
     try:
         try:
             seconds = run.work(progress)
-            lost, doubled = _verified(Memory(corner), run.acknowledged)
+            lost, doubled = _count_lost_and_doubled(Memory(scratch), run.acknowledged)
         finally:
-            corner.erase_all()
+            scratch.erase_all()
     except StoreError as error:
         raise StoreError(
             f"{error} The load test stopped after {counted(len(run.timings), 'turn')}; {LEFTOVERS}"
@@ -132,7 +138,7 @@ def stress(
     return Stressed(load, sorted(run.timings), seconds, lost, doubled, Counter(run.errors))
 
 
-def _verified(memory: Memory, acknowledged: dict[str, list[str]]) -> tuple[int, int]:
+def _count_lost_and_doubled(memory: Memory, acknowledged: dict[str, list[str]]) -> tuple[int, int]:
     lost = doubled = 0
     for id, texts in acknowledged.items():
         said = [message.text for message in memory.conversation(id).history()]
@@ -148,12 +154,14 @@ def _reply(question: str, _prompt: object = None) -> str:
     return f"About {question}"
 
 
-class _Spent(threading.local):
+class _TimeSpent(threading.local):
     counting = store = store_processor = 0.0
 
 
-class _Timed(Scoped):
-    def __init__(self, store: Store, spent: _Spent) -> None:
+class _TimedStore(Scoped):
+    """A store that adds the time of each call to the calling thread's total."""
+
+    def __init__(self, store: Store, spent: _TimeSpent) -> None:
         super().__init__(store, "")
         self._spent = spent
 
@@ -180,14 +188,14 @@ class _Run:
         self.timings: list[Timing] = []
         self.errors: list[str] = []
         self.acknowledged = {f"load {n}": list[str]() for n in range(load.conversations)}
-        self._load, self._spent, self._stop = load, _Spent(), threading.Event()
+        self._load, self._spent, self._stop = load, _TimeSpent(), threading.Event()
         self._count = make_counter(DEFAULT_COUNTER).message
         self._count({"role": "user", "content": "Loads the vocabulary."})
-        self._memory = Memory(_Timed(store, self._spent), load.policy, counter=self._counted)
+        self._memory = Memory(_TimedStore(store, self._spent), load.policy, counter=self._counted)
         self._started = time.perf_counter()
 
     def work(self, progress: Callable[[float], object]) -> float:
-        """Returns how long it took."""
+        """Run the conversations on the threads, and return the seconds taken."""
         load, ids = self._load, list(self.acknowledged)
         with ThreadPoolExecutor(load.threads) as pool:
             try:

@@ -1,4 +1,4 @@
-"""Has pytest collect `*.memory.yaml`. Nothing else of ours is imported until there is one."""
+"""Make pytest collect `*.memory.yaml`. Nothing else of ours is imported until there is one."""
 
 from pathlib import Path
 

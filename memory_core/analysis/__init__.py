@@ -1,1 +1,1 @@
-"""What can be learnt from a conversation's past. Plain data comes out; nothing is drawn here."""
+"""Analyses of a conversation's past steps. They return plain data; nothing is drawn here."""

@@ -1,4 +1,4 @@
-"""Names the faults of a prompt. It reads plain dicts, and shares no logic with the policies."""
+"""Find the faults of a prompt. This reads plain dicts, and shares no logic with the policies."""
 
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ class Problem(NamedTuple):
 
 
 class Expected(NamedTuple):
-    """What the conversation says that the prompt should have."""
+    """What a prompt must hold and stay within, according to its conversation."""
 
     instructions: Collection[Numbered] = ()
     """The system and developer messages that are in force."""
@@ -37,7 +37,10 @@ class Expected(NamedTuple):
 
 
 class Checker:
-    """Reads a prompt in order. A prompt that only grows need not be read again."""
+    """Reads a prompt's messages in order, and reports the faults of what it has read.
+
+    `read` may be called again with further messages, so a prompt that only grows is read once.
+    """
 
     def __init__(self) -> None:
         self._length = 0
@@ -72,7 +75,7 @@ class Checker:
         return self
 
     def problems(self, tokens: int, expected: Expected) -> list[Problem]:
-        """At most one of each kind, in the order of `PROBLEMS`."""
+        """Return the faults so far: at most one of each kind, in the order of `PROBLEMS`."""
         found = dict(self._pairing)
 
         def note(code: str, explanation: str, seq: int | None = None) -> None:

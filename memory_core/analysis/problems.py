@@ -1,4 +1,4 @@
-"""Has the prompt checker read every step of a conversation."""
+"""Run the prompt checker on a conversation's recorded steps."""
 
 from collections.abc import Collection, Iterator
 
@@ -9,9 +9,12 @@ from memory_core.policies.as_observed import AsObserved
 from memory_core.records import UNSAVED
 from memory_core.spans import Spans, each_seq, extension, length
 
+# Reading a longer prompt again on every click would make a long conversation feel slow.
+_MOST_MESSAGES = 500
+
 
 class Instructions:
-    """Follows a history, to tell which system and developer messages a prompt should have."""
+    """Tracks which system and developer messages are in force as a history is read in order."""
 
     def __init__(self) -> None:
         self._in_force: dict[tuple[str, str], Numbered] = {}
@@ -29,12 +32,15 @@ class Instructions:
             self._replaceable[message.role] = key
 
     def due_at(self, step: Step) -> Collection[Numbered]:
-        """An application may withdraw a notice, so its own prompts are held only to the newest."""
+        """Return the instructions that the step's prompt must hold.
+
+        An application may withdraw a notice, so its own prompts are held only to the newest.
+        """
         return self._newest if step.policy == AsObserved.name else self._in_force.values()
 
 
 def problems_by_step(past: Snapshot) -> Iterator[list[Problem]]:
-    """`past` must be the whole conversation."""
+    """Yield the faults of each step's prompt. `past` must be the whole conversation."""
     messages, clears = past.messages, set(past.clears)
     numbered = [(message.seq, data_of(message)) for message in messages]
     instructions = Instructions()
@@ -65,28 +71,12 @@ def problems_by_step(past: Snapshot) -> Iterator[list[Problem]]:
             limits = step.limits.max_tokens, step.limits.max_messages
             question = None if carries_own else newest_user
             expected = Expected(instructions.due_at(step), question, *limits)
-            judge = Checker().read(_as_logged(step)) if record.altered else checker
-            yield judge.problems(record.tokens, expected)
-
-
-def _as_logged(step: Step) -> Iterator[Numbered]:
-    """An extra user message counts only as the opening: it is not the question to be answered."""
-    extras = {each.position for each in step.stored.altered if each.seq is None}
-    seqs, has_opened = each_seq(step.spans), False
-    for position, data in enumerate(step.prompt.contents()):
-        if position not in extras:
-            yield next(seqs), data
-        elif not (has_opened and data["role"] == "user"):
-            yield UNSAVED, data
-        has_opened = has_opened or data["role"] == "user"
-
-
-# Reading a longer prompt again on every click would make a long conversation feel slow.
-_MOST_MESSAGES = 500
+            reader = Checker().read(_as_logged(step)) if record.altered else checker
+            yield reader.problems(record.tokens, expected)
 
 
 def last_prompt_problems(chat: Conversation, recent: Snapshot) -> list[Problem]:
-    """The faults that the recent part of the log can show, which does not hold the limits."""
+    """Check the last prompt from only the `recent` part of the log. Limits are not checked."""
     if not recent.steps or recent.steps[-1].damaged:
         return []
     step = recent.steps[-1]
@@ -114,3 +104,19 @@ def last_prompt_problems(chat: Conversation, recent: Snapshot) -> list[Problem]:
         return []  # Its texts may lie before the part that was read.
     checker = Checker().read((message.seq, data_of(message)) for message in sent)
     return checker.problems(step.prompt.tokens, expected)
+
+
+def _as_logged(step: Step) -> Iterator[Numbered]:
+    """Yield a logged prompt's messages for the checker.
+
+    A user message that the application added counts only as the opening, since it is not the
+    question to be answered.
+    """
+    extras = {each.position for each in step.stored.altered if each.seq is None}
+    seqs, has_opened = each_seq(step.spans), False
+    for position, data in enumerate(step.prompt.contents()):
+        if position not in extras:
+            yield next(seqs), data
+        elif not (has_opened and data["role"] == "user"):
+            yield UNSAVED, data
+        has_opened = has_opened or data["role"] == "user"

@@ -1,4 +1,4 @@
-"""Replaying: adding messages to a conversation on the in-memory store."""
+"""Replay a transcript or a stored history under a policy, on an in-memory store."""
 
 import json
 from collections.abc import Callable
@@ -26,13 +26,13 @@ from memory_core.transcripts import Notes, Transcript
 from memory_core.transcripts.tools import read_tools
 
 Tick = Callable[[int], object]
-"""Is told of each further number of messages played. It may raise, to stop the replay."""
+"""A progress callback, given the size of each batch of messages played. It may raise to stop."""
 
 _BATCH = 100
 
 
-def _unheard(_: int) -> None:
-    """The tick of a caller who shows no progress."""
+def no_tick(_: int) -> None:
+    """Ignore progress."""
 
 
 def replay(
@@ -40,9 +40,9 @@ def replay(
     policy: str | None,
     counter: str = DEFAULT_COUNTER,
     embedder: Embedder | None = None,
-    tick: Tick = _unheard,
+    tick: Tick = no_tick,
 ) -> Snapshot:
-    """Without a policy, a transcript that has steps of its own keeps them."""
+    """Replay a transcript. Without a policy, one that has recorded steps keeps them."""
     if past := recorded(transcript, counter):
         return simulate(past, policy, embedder, tick) if policy else past
     script = script_of_transcript(transcript, counter)
@@ -50,41 +50,30 @@ def replay(
 
 
 def simulate(
-    past: Snapshot, policy: str, embedder: Embedder | None = None, tick: Tick = _unheard
+    past: Snapshot, policy: str, embedder: Embedder | None = None, tick: Tick = no_tick
 ) -> Snapshot:
-    """The same history under another policy. A pin holds from its message on."""
+    """Replay a stored history under another policy. A pin holds from its message on."""
     return played(script_of_past(past), policy, embedder, tick)
 
 
-def simulate_windows(script: Script, policy: str, tick: Tick = _unheard) -> Snapshot:
-    """Like `played`, but its steps recall nothing."""
-    return _played(script, for_windows_only(Memory(counter=script.counter)), policy, tick)
-
-
 def played(
-    script: Script, policy: str, embedder: Embedder | None = None, tick: Tick = _unheard
+    script: Script, policy: str, embedder: Embedder | None = None, tick: Tick = no_tick
 ) -> Snapshot:
-    """There is no profile, and under `summariser=model` the extractive summariser stands in."""
+    """Replay a script under a policy.
+
+    There is no profile, and under `summariser=model` the extractive summariser stands in.
+    """
     memory = Memory(None, policy, counter=script.counter, embedder=embedder)
-    return _played(script, memory, policy, tick)
+    return _play_into(script, memory, policy, tick)
 
 
-def _played(script: Script, memory: Memory, policy: str, tick: Tick) -> Snapshot:
-    chat, size = starting_with(memory, "replay", policy), len(script.counted)
-    pins = script.pins if parse_spec(policy).honours_pins else frozenset()
-    cuts = {*range(0, size, _BATCH), size, *script.clears, *(seq + 1 for seq in pins)}
-    for start, stop in pairwise(sorted(cuts)):
-        play(chat, script.counted[start:stop], script.cues[start:stop])
-        if stop - 1 in pins:
-            chat.pin(stop - 1)
-        if stop in script.clears:
-            chat.clear()
-        tick(stop - start)
-    return snapshot(chat)
+def simulate_windows(script: Script, policy: str, tick: Tick = no_tick) -> Snapshot:
+    """Replay like `played`, but skip recall, for callers that need only the windows."""
+    return _play_into(script, for_windows_only(Memory(counter=script.counter)), policy, tick)
 
 
 def recorded(transcript: Transcript, counter: str) -> Snapshot | None:
-    """The steps of a call log or of our own full format. None if it has only messages."""
+    """Load the recorded steps of a call log or a full export. None if it has only messages."""
     if transcript.log is None and not transcript.calls:
         return None
     chat = Memory(counter=counter, ttl="never").conversation("recorded")
@@ -98,7 +87,7 @@ def recorded(transcript: Transcript, counter: str) -> Snapshot | None:
 
 
 def read_definitions(data: bytes | str, name: str) -> list[Json]:
-    """A JSON list of any provider's definitions, one alone, or a request that has "tools"."""
+    """Parse tool definitions of any provider: a JSON list, one alone, or a request with "tools"."""
     try:
         value = json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -112,3 +101,17 @@ def read_definitions(data: bytes | str, name: str) -> list[Json]:
             f"{name} holds no tool definitions; give the list that is sent as tools."
         )
     return tools
+
+
+def _play_into(script: Script, memory: Memory, policy: str, tick: Tick) -> Snapshot:
+    chat, size = starting_with(memory, "replay", policy), len(script.counted)
+    pins = script.pins if parse_spec(policy).honours_pins else frozenset()
+    cuts = {*range(0, size, _BATCH), size, *script.clears, *(seq + 1 for seq in pins)}
+    for start, stop in pairwise(sorted(cuts)):
+        play(chat, script.counted[start:stop], script.inputs[start:stop])
+        if stop - 1 in pins:
+            chat.pin(stop - 1)
+        if stop in script.clears:
+            chat.clear()
+        tick(stop - start)
+    return snapshot(chat)

@@ -1,4 +1,4 @@
-"""A history that is counted once, to be replayed under any number of policies."""
+"""Prepare a history for replay, counting its tokens once for any number of policies."""
 
 import time
 from dataclasses import dataclass, replace
@@ -14,22 +14,27 @@ from memory_core.transcripts.call_logs.sentences import added_to
 
 @dataclass(frozen=True)
 class Script:
+    """All that a replay needs: the counted messages, their inputs, the clears and the pins."""
+
     counted: list[tuple[Json, int]]
     """Each message, and its tokens."""
-    cues: list[MessageInputs]
+    inputs: list[MessageInputs]
+    """For each message, the time, tool definitions and context that it is added with."""
     counter: str
     clears: frozenset[int] = frozenset()
-    """The first seq after each."""
+    """The first seq after each clear."""
     pins: frozenset[int] = frozenset()
 
     def with_tools(self, tools: Tools | None) -> "Script":
-        """With these definitions wherever it has none."""
+        """Return a copy that uses these tool definitions wherever it has none."""
         text = tools_text(tools)
-        return replace(self, cues=[cue._replace(tools=cue.tools or text) for cue in self.cues])
+        return replace(
+            self, inputs=[each._replace(tools=each.tools or text) for each in self.inputs]
+        )
 
 
 def with_tools(transcript: Transcript, tools: list[Json] | None) -> Transcript:
-    """With these definitions wherever it has none, its logged calls included."""
+    """Return a copy that uses these tool definitions wherever it has none, in its calls too."""
     if not tools:
         return transcript
     calls = [call._replace(tools=call.tools or tools) for call in transcript.calls or ()]
@@ -41,12 +46,17 @@ def script_of_transcript(transcript: Transcript, counter: str) -> Script:
     times = transcript.times or [None] * len(transcript.messages)
     dates = all_times(times, time.time_ns() // 1000)
     flags = in_place_flags(transcript.messages)
-    cues = [MessageInputs(at, tools, in_place=flag) for at, flag in zip(dates, flags, strict=True)]
-    return Script([(data, count(data)) for data in transcript.messages], cues, counter)
+    inputs = [
+        MessageInputs(at, tools, in_place=flag) for at, flag in zip(dates, flags, strict=True)
+    ]
+    return Script([(data, count(data)) for data in transcript.messages], inputs, counter)
 
 
 def script_of_past(past: Snapshot) -> Script:
-    """With its times, tool definitions, context, clears and pins. Damaged messages are left out."""
+    """Prepare a stored history with its times, tools, context, clears and pins.
+
+    Damaged messages are left out.
+    """
     messages = [message for message in past.messages if not message.damaged]
     counter, counted = past.state.counter, [(data_of(m), m.tokens) for m in messages]
     if counter == FUNCTION:
@@ -55,16 +65,16 @@ def script_of_past(past: Snapshot) -> Script:
     steps = {step.seq: step.stored for step in past.steps}
     # A message is added with the tool definitions of the step that follows it.
     tools = _attached(past, past.steps[-1].stored, "tools") if past.steps else None
-    cues = []
+    inputs = []
     for message in reversed(messages):
         step = steps.get(message.seq)
         tools = _attached(past, step, "tools") if step else tools
         context = _context(past, step) if step else None
-        cues.append(MessageInputs(message.micros, tools, context, message.in_place))
+        inputs.append(MessageInputs(message.micros, tools, context, message.in_place))
     places = {message.seq: place for place, message in enumerate(messages)}
     clears = frozenset(sum(message.seq < seq for message in messages) for seq in past.clears)
     pins = frozenset(places[seq] for seq, _ in past.state.pins if seq in places)
-    return Script(counted, cues[::-1], counter, clears, pins)
+    return Script(counted, inputs[::-1], counter, clears, pins)
 
 
 def _attached(past: Snapshot, step: StepTaken, kind: str) -> Text | None:
@@ -73,12 +83,12 @@ def _attached(past: Snapshot, step: StepTaken, kind: str) -> Text | None:
 
 
 def _context(past: Snapshot, step: StepTaken) -> Text | None:
-    """An application sends its one-turn context whatever its memory's policy."""
+    """Return a step's one-turn context, which an application would send under any policy."""
     added = []
     for each in step.altered:
         if each.kind == "context":
             text = readable_data(past.sources.message(each.ref))
             own = "" if each.seq is None else readable(past.messages[each.seq])
-            beside = "".join(text.rsplit(own, 1)) if own and own in text else added_to(own, text)
-            added.append((text if beside is None else beside).strip())
+            extra = "".join(text.rsplit(own, 1)) if own and own in text else added_to(own, text)
+            added.append((text if extra is None else extra).strip())
     return context_text(added) if added else _attached(past, step, "context")

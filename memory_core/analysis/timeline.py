@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, chain, pairwise
 
-from memory_core.analysis.cache_misses import CacheMiss, cache_misses
 from memory_core.analysis.checker import Problem
+from memory_core.analysis.prefixes import CacheMiss, cache_misses
 from memory_core.analysis.problems import problems_by_step
 from memory_core.analysis.truncation import truncation
 from memory_core.engine import Eviction, Snapshot, Step
@@ -21,14 +21,14 @@ MESSAGE_KINDS = ("system", "user", "assistant", "tool")
 
 @dataclass(frozen=True)
 class Moment:
-    """A step, with what is worked out about it."""
+    """One step of a timeline, with its token breakdown, evictions, faults and limits."""
 
     index: int
     step: Step
     tokens_by_kind: dict[str, int]
-    """The kinds of messages and of attachments, and "framing". They sum to the whole."""
+    """Tokens by kind of message or attachment, plus "framing". They sum to the prompt's size."""
     evicted: list[Eviction]
-    """Those since the step before, unless the message is in this prompt after all."""
+    """The evictions since the previous step, except of messages that this prompt has again."""
     problems: list[Problem]
     max_tokens: int | None
     max_messages: int | None
@@ -40,10 +40,17 @@ class Moment:
 
     @property
     def size(self) -> int:
+        """The number of messages sent, including any that an application added."""
         return length(self.spans) + sum(each.seq is None for each in self.step.stored.altered)
 
 
 class Timeline:
+    """A whole conversation, analysed step by step for Inspect, checks, lessons and exports.
+
+    It reads only the recorded log and never runs a policy. `moments` has one entry for each step,
+    in order; the costlier indexes are built on first use.
+    """
+
     def __init__(self, past: Snapshot) -> None:
         """`past` must be the whole conversation."""
         self.past = past
@@ -88,11 +95,12 @@ class Timeline:
 
     @cached_property
     def cache_misses(self) -> dict[int, CacheMiss]:
+        """A logged application's cache misses, by the seq of the step's reply."""
         return cache_misses(self.past)
 
     @cached_property
     def truncated(self) -> dict[int, str]:
-        """For each step whose prompt the endpoint cut, by its index, the explanation."""
+        """An explanation for each step whose prompt the endpoint cut short, by the step's index."""
         found = (
             (m.index, truncation(self.past, m.step, partial(self.sent, m))) for m in self.moments
         )
@@ -108,7 +116,7 @@ class Timeline:
         return steps
 
     def quoted(self, moment: Moment) -> set[int]:
-        """The messages that a prompt's summary quotes. It may be squeezed from a longer version."""
+        """Return the seqs that a prompt's summary quotes. It may be a shortened stored summary."""
         refs = (a.ref for a in moment.step.stored.attachments if a.kind == "summary")
         text = "".join(self.past.texts.get(ref, "") for ref in refs)
         made = bisect_left(self._versions, moment.step.seq, key=lambda pair: pair[0])
@@ -121,25 +129,25 @@ class Timeline:
 
     @cached_property
     def input_tokens(self) -> int:
-        """Of all the prompts that could be made."""
+        """The total tokens of all prompts, except those that could not fit."""
         return sum(m.step.prompt.tokens for m in self.moments if not m.step.too_large)
 
     @cached_property
     def summariser_tokens(self) -> int:
-        """What a model read and wrote to make the summaries."""
+        """The tokens that a model read and wrote to make the summaries."""
         return sum(summariser_usage(self.past))
 
     def sent(self, moment: Moment) -> list[Message]:
-        """The history's messages in a prompt, masked or cut as they were sent."""
+        """Return the history's messages in a prompt, masked or cut as they were sent."""
         return self.past.sent_in(moment.step.record)
 
     def attached(self, moment: Moment) -> list[tuple[str, str, int]]:
-        """The kind, text and tokens of whatever else was sent."""
+        """Return the kind, text and tokens of each attachment: sections, context and tools."""
         record, sources = moment.step.record, self.past.sources
         return [(a.kind, sources.text_of(record, a), a.tokens) for a in record.attachments]
 
     def read_profiles(self) -> None:
-        """They are otherwise read from the store when first needed, by when it may be closed."""
+        """Load the profiles now. They load lazily otherwise, when the store may be closed."""
         for moment in self.moments if self.past.owner is not None else ():
             self.attached(moment)
 
@@ -196,7 +204,7 @@ class _Tally:
 
 
 def summariser_usage(past: Snapshot) -> tuple[int, int]:
-    """The tokens that a model read and wrote to summarise, for us or for a logged application."""
+    """Return the tokens that a model read and wrote to summarise, for us or an application."""
     read, written = (
         sum(summary.report.get(key, 0) for summary in past.summaries)
         + sum(step.report.get(f"summariser_{key}", 0) for step in past.steps)

@@ -1,4 +1,4 @@
-"""Notices that an endpoint cut a prompt short without saying so, as Ollama does."""
+"""Detect that an endpoint cut a prompt short without saying so, as Ollama does."""
 
 from collections.abc import Callable, Iterable
 
@@ -32,7 +32,7 @@ def _is_far_fewer(reported: int, ours: int) -> bool:
 
 
 def _may_cost_less(message: Message) -> bool:
-    """Media are only estimated, and many chat templates leave reasoning out."""
+    """Tell whether we may overcount it: media are estimated, and templates often drop reasoning."""
     data = data_of(message)
     content = data.get("content")
     has_media = isinstance(content, list) and any(part["type"] != "text" for part in content)

@@ -7,7 +7,7 @@ INTERRUPTED = 130
 
 def main() -> None:
     try:
-        from memory_core.cli.running import run  # Here, since Ctrl-C may come while it loads.
+        from memory_core.cli.commands import run  # Here, since Ctrl-C may come while it loads.
 
         status = run()
     except KeyboardInterrupt:

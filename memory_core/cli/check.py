@@ -1,3 +1,5 @@
+"""`memory-lab check`: run scenarios under policies, or against what `--observed` names."""
+
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -5,16 +7,20 @@ from typing import Annotated
 
 import typer
 
-from memory_core.cli.check_output import print_json, print_result, print_totals
-from memory_core.cli.check_sources import read_observations
+from memory_core.analysis.replay import recorded
+from memory_core.analysis.timeline import Timeline
+from memory_core.cli.check_output import junit_xml, print_json, print_result, print_totals
 from memory_core.cli.output_file import FileKind, OutputFile
 from memory_core.cli.shared import AsJson, CounterName, StoreUrl, store_files, store_url
 from memory_core.counting import DEFAULT_COUNTER, make_counter
+from memory_core.engine import Memory, heads_of, snapshot
 from memory_core.errors import InvalidInput
+from memory_core.hosting.watching import current_recordings, watch_of
 from memory_core.scenarios import checking, reading
-from memory_core.scenarios.junit import junit_xml
+from memory_core.scenarios.observed import Observations, timelines_in
 from memory_core.scenarios.playing import Means, model_named
 from memory_core.scenarios.scenario import Scenario
+from memory_core.transcripts import open_file
 
 _FAILED, _COULD_NOT_RUN = 1, 2
 _JUNIT = FileKind("a JUnit report", r"(<\?xml[^>]*>)?\s*<testsuites?\b")
@@ -71,7 +77,7 @@ def check(
     for policy in policies or ():
         reading.runnable(policy)
     make_counter(counter)
-    means, scenarios = Means(model_named(model), counter), _scenarios(paths or [], classic)
+    options, scenarios = Means(model_named(model), counter), _read_scenarios(paths or [], classic)
     report = None
     if junit:
         inputs = [Path(scenario.file) for scenario in scenarios]
@@ -83,7 +89,7 @@ def check(
         runs = (checking.check_observed(scenario, seen) for scenario in scenarios)
     else:
         runs = (
-            checking.check(scenario, policy, means, repeat)
+            checking.check(scenario, policy, options, repeat)
             for scenario in scenarios
             for policy in dict.fromkeys(policies or scenario.policies)
         )
@@ -110,8 +116,8 @@ def _empty_report(path: Path, inputs: list[Path]) -> OutputFile:
     return report
 
 
-def _scenarios(paths: list[Path], classic: bool) -> list[Scenario]:
-    """All are read before any runs."""
+def _read_scenarios(paths: list[Path], classic: bool) -> list[Scenario]:
+    """Read every scenario first, so that a bad file is refused before any runs."""
     if not (paths or classic):
         raise InvalidInput("Name a scenario file or a folder of them, or try --classic.")
     files: dict[Path, Path] = {}
@@ -129,3 +135,50 @@ def _scenarios(paths: list[Path], classic: bool) -> list[Scenario]:
         *(each for name, text in shipped for each in reading.read_scenarios(text, name)),
         *(each for file in files.values() for each in reading.read_path(file)),
     ]
+
+
+def read_observations(sources: list[str], counter: str, store_url: str) -> Observations:
+    """Read what `--observed` names: call logs, stored conversations and watches."""
+    timelines, empty = dict[str, Timeline](), list[str]()
+    for source in dict.fromkeys(sources):
+        if Path(source).exists():
+            prefix = f"{source}: " if sources[1:] else ""
+            in_file = _timelines_in_file(source, counter)
+            timelines |= {prefix + name: each for name, each in in_file.items()}
+            continue
+        with Memory(store_url) as memory:
+            name, ids = _stored_ids(source, memory)
+            if not ids:
+                empty.append(name)
+                continue
+            found = timelines_in([(id, snapshot(memory.conversation(id))) for id in ids], source)
+            for timeline in found.values():
+                timeline.read_profiles()
+        timelines |= found
+    return Observations(timelines, empty)
+
+
+def _timelines_in_file(source: str, counter: str) -> dict[str, Timeline]:
+    file = open_file(Path(source))
+    found = timelines_in([(each.title, recorded(each, counter)) for each in file], source)
+    for sentence in file.notes.sentences():
+        print(sentence, file=sys.stderr)
+    return found
+
+
+def _stored_ids(source: str, memory: Memory) -> tuple[str, list[str]]:
+    """Return the source's full name and its conversations. A watch means its current recording."""
+    ids = [head.key.id for head in heads_of(memory)]
+    if source in ids:
+        return source, [source]
+    places = {id: place for id in ids if (place := watch_of(id))}
+    # An import brings a watch's conversations without the watch.
+    newest = {each.name: each.recording for each in sorted(places.values(), key=lambda x: x[:2])}
+    current = newest | current_recordings(memory)
+    name = f"{source}.{current[source]}" if source in current else source
+    found = [id for id, each in places.items() if f"{each.name}.{each.recording}" == name]
+    if not found and name not in (f"{watch}.{number}" for watch, number in current.items()):
+        raise InvalidInput(
+            f"{source!r} is neither a file nor a stored conversation's id nor a watch."
+        )
+    return name, found

@@ -1,11 +1,16 @@
-"""What `memory-lab check` prints."""
+"""The output of `memory-lab check`: text, JSON Lines, and JUnit XML for CI servers."""
 
 import json
+import re
 from collections.abc import Sequence
+from itertools import groupby
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from memory_core.cli.shared import print_table, printable
 from memory_core.messages import counted, excerpt
 from memory_core.scenarios.checking import SIMULATED, Result
+
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def print_result(result: Result) -> None:
@@ -55,6 +60,18 @@ def print_json(result: Result) -> None:
     print(json.dumps(line), flush=True)
 
 
+def junit_xml(results: Sequence[Result]) -> bytes:
+    """Return a report with a suite for each file, and a case for each scenario and policy."""
+    root = Element("testsuites", _junit_counts(results), name="memory-lab")
+    for file, grouped in groupby(results, lambda result: result.scenario.file):
+        of_file = list(grouped)
+        suite = SubElement(root, "testsuite", _junit_counts(of_file), name=_xml_safe(file))
+        suite.extend([_junit_case(result) for result in of_file])
+    indent(root)
+    xml: bytes = tostring(root, "utf-8", xml_declaration=True)
+    return xml
+
+
 def _print_grid(results: Sequence[Result]) -> None:
     policies = list(dict.fromkeys(result.policy for result in results))
     rows: dict[int, list[str]] = {}
@@ -69,3 +86,35 @@ def _print_grid(results: Sequence[Result]) -> None:
         print()
         print_table([(n, printable(str(x))) for n, x in zip(numbers, policies, strict=True)], "><")
         print()
+
+
+def _junit_counts(results: Sequence[Result]) -> dict[str, str]:
+    return {
+        "tests": str(len(results)),
+        "failures": str(sum(result.word == "FAIL" for result in results)),
+        "errors": str(sum(result.word == "ERROR" for result in results)),
+        "time": f"{sum(result.seconds for result in results):.3f}",
+    }
+
+
+def _junit_case(result: Result) -> Element:
+    file = _xml_safe(result.scenario.file)
+    name = _xml_safe(f"{result.scenario.name}[{result.policy or result.basis}]")
+    case = Element("testcase", name=name, classname=file, file=file, time=f"{result.seconds:.3f}")
+    details = _xml_safe("\n".join(result.explanation()))
+    if result.error is not None:
+        SubElement(case, "error", message=_xml_safe(result.error)).text = details
+    elif not result.passed:
+        first = result.failures[0]
+        failure = SubElement(
+            case, "failure", message=_xml_safe(first.sentence), type=str(first.cause)
+        )
+        failure.text = details
+    lines = ["Observed: held against what was really sent." if result.policy is None else SIMULATED]
+    lines += [f"{result.rate}."] if result.runs > 1 else []
+    SubElement(case, "system-out").text = _xml_safe("\n".join([*lines, *result.notes]))
+    return case
+
+
+def _xml_safe(text: str) -> str:
+    return _NOT_XML.sub("\ufffd", text)

@@ -1,27 +1,46 @@
+"""`memory-lab compare`: its options, and its table and advice."""
+
+import json
+import shutil
 import sys
+import textwrap
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from memory_core.analysis.compare import comparison as comparing
+from memory_core.analysis.compare.advice import WARNING, sliding_note
+from memory_core.analysis.compare.comparison import Comparison
+from memory_core.analysis.compare.misses import explained
 from memory_core.analysis.compare.own_facts import parse_fact
-from memory_core.analysis.compare.rows import Terms, reported_factor
+from memory_core.analysis.compare.rows import (
+    Row,
+    Terms,
+    cached_share,
+    dollars,
+    facts_kept,
+    faults,
+    reported_factor,
+)
 from memory_core.analysis.compare.search import Plan
+from memory_core.analysis.compare.snippets import OPENAI
 from memory_core.analysis.compare.study import Study
 from memory_core.analysis.compare.subject import SAMPLE_MESSAGES, sampled, subject_of
 from memory_core.analysis.compare.tariffs import TARIFFS, first_of
 from memory_core.analysis.replay import read_definitions
-from memory_core.cli.compare_output import print_for_people, print_json
 from memory_core.cli.output_file import FileKind, OutputFile
-from memory_core.cli.shared import AsJson, CounterName, File, progress_bar
+from memory_core.cli.shared import AsJson, CounterName, File, print_table, printable, progress_bar
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_BYTES, Json
 from memory_core.transcripts import open_file
 
 _REPORT = FileKind("a report of this command", "<!doctype html>.*<title>policies compared on ")
+
+_MISSES_SHOWN = 5
 
 
 def _option(name: str, metavar: str, help: str) -> object:
@@ -101,8 +120,10 @@ def compare(
     if sample is not None and sample < 0:
         raise InvalidInput(f"--sample takes a number of messages from 0 up, not {sample}.")
 
-    reading, most = open_file(file), SAMPLE_MESSAGES * plan.search if sample is None else sample
-    chosen, available = sampled(enumerate(reading, 1), lambda pair: len(pair[1].messages), most)
+    if sample is None:
+        sample = SAMPLE_MESSAGES if plan.search else 0
+    reading = open_file(file)
+    chosen, available = sampled(enumerate(reading, 1), lambda pair: len(pair[1].messages), sample)
     subjects = [subject_of(str(n), each.title, each, counter, definitions) for n, each in chosen]
     terms = replace(terms, factor=factor or reported_factor(subjects) or 1.0)
     study = Study(subjects, terms.rules, own)
@@ -116,7 +137,8 @@ def compare(
         report.write([report_html(file.name, comparison, available, notes).encode()])
     if as_json:
         print_json(comparison)
-        notes += [comparison.sample_sentence(available)] * (len(subjects) < available)
+        if len(subjects) < available:
+            notes.append(comparison.sample_sentence(available))
     else:
         print_for_people(comparison, plan, available)
     values = {use.need.value.casefold() for use in study.uses}
@@ -135,3 +157,91 @@ def _definitions(path: Path | None) -> list[Json] | None:
             return read_definitions(file.read(MAX_BYTES), str(path))
     except OSError as error:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def print_json(comparison: Comparison) -> None:
+    for row in comparison.rows:
+        line = {
+            "policy": row.policy,
+            "input_tokens": row.input_tokens,
+            "cached_tokens": row.costs[0].cached_tokens,
+            "relative_cost": round(row.relative_cost, 6),
+            "facts_needed": row.facts_needed,
+            "facts_kept": row.facts_kept,
+            "invalid_prompts": row.invalid_prompts,
+            "too_large": row.too_large,
+            "defects": row.defects,
+            "problems": row.problems,
+            "summariser_tokens": row.summariser_tokens,
+            "dollars": round(row.costs[0].dollars, 8),
+            "uncached_dollars": round(row.costs[0].uncached_dollars, 8),
+            "share_without_miss": row.clean_share and round(row.clean_share, 6),
+            "observed": row.is_observed,
+            "advised": row is comparison.advice.advised,
+        }
+        print(json.dumps(line))
+
+
+def print_for_people(comparison: Comparison, plan: Plan, available: int) -> None:
+    """Print the table, the misses and then the advice, which a terminal so leaves in view."""
+    advice, rows = comparison.advice, comparison.rows
+    first, other = (tariff.name for tariff in comparison.terms.tariffs)
+    header = ("Policy", "Facts kept", "Input", "Cached", "Relative", first, "Uncached", other)
+    cells = (_cells(row, row is advice.advised) for row in rows)
+    print_table([(*header, "Problems"), *cells], "<>>>>>>><")
+    which = "All but as-observed" if rows[-1].is_observed else "All"
+    unit = f"Relative cost is under {first}'s caching, with keep-all as 1."
+    _print_paragraph(
+        f"{which} are simulated. {unit}{' * is the advice.' if advice.advised else ''}"
+    )
+    for row in filter(None, (advice.row, advice.limited)) if plan.search else rows:
+        _print_misses(comparison, row)
+    for sentence in (sliding_note(rows, comparison.terms), *comparison.assumptions):
+        _print_paragraph(sentence)
+    if comparison.study.lacks_tools:
+        _print_paragraph("Give the tool definitions with --tools.")
+    if comparison.terms.context_limit is None:
+        _print_paragraph(
+            "No prompt was checked against the model's limit; give it with --context-limit."
+        )
+    scope = "" if plan.search else " Only these were tried; --keep 0.95 searches for a budget."
+    _print_paragraph(f"{advice.headline} {advice.detail}{scope}")
+    _print_paragraph(advice.otherwise)
+    _print_paragraph(f"{comparison.sample_sentence(available)} {WARNING}")
+    if advice.advised:
+        spec = advice.advised.spec
+        print(f"\n{textwrap.indent(OPENAI.lines(spec, comparison.counter), '    ')}")
+        _print_paragraph(OPENAI.caveat(spec))
+        _print_paragraph(
+            "A report (--html) also has the lines for a LangChain agent and Memory Lab's store."
+        )
+
+
+def _cells(row: Row, is_advised: bool) -> tuple[str, ...]:
+    return (
+        printable(row.policy) + (" *" if is_advised else ""),
+        facts_kept(row),
+        f"{row.input_tokens:,}",
+        cached_share(row),
+        f"{row.relative_cost:.2f}",
+        dollars(row.costs[0].dollars),
+        dollars(row.costs[0].uncached_dollars),
+        dollars(row.costs[1].dollars),
+        faults(row),
+    )
+
+
+def _print_misses(comparison: Comparison, row: Row) -> None:
+    if not row.missed:
+        return
+    study, count = comparison.study, len(row.missed)
+    some = f", the first {_MISSES_SHOWN} of {count:,}" if count > _MISSES_SHOWN else ""
+    print(f"\nMisses under {printable(row.policy)}{some}:")
+    for miss in islice(explained(study, row.spec, row.missed), _MISSES_SHOWN):
+        name = study.subjects[miss.subject].name
+        print(f"  Conversation {name}: {printable(miss.sentence)}")
+
+
+def _print_paragraph(text: str) -> None:
+    if text:
+        print(f"\n{textwrap.fill(text, min(shutil.get_terminal_size((100, 24)).columns, 100))}")

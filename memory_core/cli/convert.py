@@ -1,3 +1,5 @@
+"""`memory-lab convert`: print any known transcript format as OpenAI JSON Lines."""
+
 import sys
 
 from memory_core.cli.shared import File, print_json_lines

@@ -1,3 +1,5 @@
+"""`memory-lab keys`: add, list and revoke access keys."""
+
 import json
 import sys
 from contextlib import closing

@@ -1,15 +1,21 @@
-"""What the dashboard and `serve` do before they listen."""
+"""The commands that start a server: `memory-lab` itself, for the dashboard, and `serve`.
+
+Every command imports this module, so the servers' own modules are imported only when one starts.
+"""
 
 import os
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
 
-from memory_core.cli.shared import warn_if_experimental
+from memory_core.cli.shared import StoreUrl, store_url, warn_if_experimental
 from memory_core.errors import InvalidInput
-from memory_core.hosting.options import Options, is_loopback
+from memory_core.hosting.options import LOOPBACK, Options, is_loopback
+from memory_core.locations import app_folder
 
 Port = Annotated[
     int | None,
@@ -41,9 +47,87 @@ Folder = Annotated[
 ]
 
 _FIRST_PORT = 8501
+_DEMO_UPLOAD_MB = 20
+_GRACE_SECONDS = 5
 
 
-def prepare(url: str, port: int | None, options: Options) -> int:
+def dashboard(
+    context: typer.Context,
+    port: Port = None,
+    host: Address = LOOPBACK,
+    store: StoreUrl = None,
+    policy: HttpPolicy = None,
+    allow_host: Names = None,
+    demo: Demo = False,
+    folder: Folder = None,
+    version: Annotated[bool, typer.Option("--version", help="Print it, and stop.")] = False,
+) -> None:
+    """See and test LLM chat memory. With no command, this starts the dashboard.
+
+    \b
+    memory-lab
+    memory-lab compare chat.json
+    memory-lab replay chat.json --policy window:max_tokens=2000
+    """
+    if version:
+        from importlib import metadata
+
+        print(f"Memory Lab {metadata.version('memory-lab')}")
+        raise typer.Exit
+    if context.invoked_subcommand:
+        return
+    options = Options(host, tuple(allow_host or ()), policy, demo, folder)
+    port = _prepare(store_url(context, store), port, options)
+    # The gate checks every Host. Without an address to show, Streamlit asks an outside service.
+    shown = urlsplit(_address_of(host, port)).hostname
+    flags = [f"--server.address={host}", f"--server.port={port}", "--server.allowedHosts=*"]
+    flags.append(f"--browser.serverAddress={shown}")
+    if demo:
+        flags.append(f"--server.maxUploadSize={_DEMO_UPLOAD_MB}")
+        announce_demo(host, port)
+
+    from streamlit.web import cli
+
+    arguments = ["run", str(app_folder() / "app.py"), *flags]
+    # Ctrl-C is how a server ends. Going round `cli.main` spares the user its "Aborted!".
+    with suppress(KeyboardInterrupt), cli.main.make_context("streamlit", arguments) as streamlit:
+        cli.main.invoke(streamlit)
+
+
+def serve(
+    context: typer.Context,
+    port: Port = None,
+    host: Address = LOOPBACK,
+    store: StoreUrl = None,
+    policy: HttpPolicy = None,
+    allow_host: Names = None,
+    demo: Demo = False,
+) -> None:
+    """Serve the HTTP routes and the watch proxy, without the dashboard."""
+    root = context.find_root().params  # The same flags count before the command's name.
+    host = root["host"] if host == LOOPBACK else host
+    names = (*(root["allow_host"] or ()), *(allow_host or ()))
+    options = Options(host, names, policy or root["policy"], demo or root["demo"])
+    port = _prepare(store_url(context, store), port or root["port"], options)
+
+    import uvicorn
+
+    from memory_core.server import Gate
+
+    if options.demo:
+        announce_demo(host, port)
+    print(f"The routes are described at {_address_of(host, port)}/api/docs", flush=True)
+    uvicorn.run(
+        Gate(),
+        host=host,
+        port=port,
+        log_level="warning",
+        server_header=False,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+
+
+def _prepare(url: str, port: int | None, options: Options) -> int:
     """Refuse now what would fail a request later, and give the port to listen on."""
     from memory_core.hosting.host import current_host, start_with
     from memory_core.hosting.keys import keys_in
@@ -68,20 +152,22 @@ def prepare(url: str, port: int | None, options: Options) -> int:
     return _free_port(options.address, port)
 
 
-def address_of(host: str, port: int) -> str:
-    """As somebody else would type it."""
+def _address_of(host: str, port: int) -> str:
+    """Return the URL that somebody else would type to reach the server."""
     if host in ("0.0.0.0", "::"):
         host = _own_address()
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def announce_demo(host: str, port: int) -> None:
-    alone = " on this machine only; to let others in, add --host 0.0.0.0" * is_loopback(host)
-    print(f"The class joins at {address_of(host, port)}{alone}", flush=True)
+    alone = (
+        " on this machine only; to let others in, add --host 0.0.0.0" if is_loopback(host) else ""
+    )
+    print(f"The class joins at {_address_of(host, port)}{alone}", flush=True)
 
 
 def _own_address() -> str:
-    """That of the default route. Connecting a datagram socket sends nothing."""
+    """Return the address of the default route. Connecting a datagram socket sends nothing."""
     try:
         with socket.socket(type=socket.SOCK_DGRAM) as probe:
             probe.connect(("192.0.2.1", 9))

@@ -1,4 +1,4 @@
-"""The one way in which a command writes a file that a flag names."""
+"""Write a file that a command's flag names, without overwriting an input or an unrelated file."""
 
 import os
 import re
@@ -13,8 +13,10 @@ _OPENING_BYTES = 4096
 
 
 class FileKind(NamedTuple):
+    """A kind of output file, and how to recognise an earlier one that may be replaced."""
+
     name: str
-    """With its article, as in "a JUnit report"."""
+    """Its name with an article, as in "a JUnit report"."""
     opening: str
     """A regular expression that the start of such a file matches."""
 

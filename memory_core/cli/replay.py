@@ -1,3 +1,5 @@
+"""`memory-lab replay`: print each step of a transcript, as a table or as JSON Lines."""
+
 import json
 import sys
 from collections import Counter
@@ -75,15 +77,14 @@ def _print_table(timeline: Timeline) -> None:
     for moment in timeline.moments:
         evicted = _ranges(to_spans(eviction.seq for eviction in moment.evicted))
         reasons = ", ".join(dict.fromkeys(eviction.reason for eviction in moment.evicted))
+        summary = moment.tokens_by_kind.get("summary")
         rows.append(
             (
                 moment.step.label,
                 f"{moment.step.prompt.tokens:,}",
                 _ranges(moment.spans),
                 f"{evicted} ({reasons})" if evicted else "",
-                counted(summary, "token")
-                if (summary := moment.tokens_by_kind.get("summary"))
-                else "",
+                counted(summary, "token") if summary else "",
                 _ranges(to_spans(hit.seq for hit in moment.step.prompt.recalled)),
                 ", ".join(problem.code for problem in moment.problems),
             )

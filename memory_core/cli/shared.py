@@ -52,7 +52,7 @@ def warn_if_experimental(*urls: str) -> None:
 
 @contextmanager
 def on_interrupt(sentence: str) -> Iterator[None]:
-    """Being told to stop then cleans up, as Ctrl-C does."""
+    """Treat SIGTERM like Ctrl-C, so that both clean up, print `sentence` and exit."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
@@ -63,7 +63,7 @@ def on_interrupt(sentence: str) -> Iterator[None]:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
-    """On a terminal only. It is told the share that is done."""
+    """Show a bar, on a terminal only. Yield a function that takes the share done."""
     hidden = not sys.stderr.isatty()
     with typer.progressbar(length=_BAR_STEPS, label=label, file=sys.stderr, hidden=hidden) as bar:
         yield lambda share: bar.update(max(int(share * _BAR_STEPS) - bar.pos, 0))
@@ -71,7 +71,7 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 
 
 def store_url(context: typer.Context, given: str | None) -> str:
-    """`--store` counts after the command's name or before it."""
+    """Return `--store` from after the command's name or before it, or else the default store."""
     return given or context.find_root().params.get("store") or default_store_url()
 
 
@@ -89,7 +89,7 @@ def store_files(url: str) -> list[Path]:
 
 
 def print_table(rows: Sequence[Sequence[str]], sides: str) -> None:
-    """`sides` has "<" or ">" for each column."""
+    """Print aligned columns. `sides` has "<" or ">" for each column."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = (f"{c:{side}{w}}" for c, side, w in zip(row, sides, widths, strict=False))
@@ -101,7 +101,7 @@ def printable(text: str) -> str:
 
 
 def print_json_lines(lines: Iterable[str]) -> None:
-    """In UTF-8; or, under any other locale, in escapes that every encoding reads alike."""
+    """Print in UTF-8; or, under any other locale, with escapes that every encoding reads alike."""
     is_utf8 = (sys.stdout.encoding or "").lower().replace("-", "") == "utf8"
     for line in lines:
         print(line if is_utf8 or line.isascii() else json.dumps(json.loads(line)))

@@ -1,3 +1,5 @@
+"""`memory-lab stress`: run the load test, and print its result."""
+
 import json
 import sys
 from contextlib import closing
@@ -5,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from memory_core import load_test as stressing
+from memory_core import load_test
 from memory_core.cli.shared import (
     AnyStore,
     AsJson,
@@ -40,7 +42,7 @@ def stress(
         closing(open_store(url)) as store,
         progress_bar("Testing") as progress,
     ):
-        found = stressing.stress(store, load, progress)
+        found = load_test.stress(store, load, progress)
     (_print_json if as_json else _print)(found)
     for sentence, count in found.errors.most_common(3):
         print(f"{count:,} failed: {sentence}", file=sys.stderr)
@@ -54,7 +56,7 @@ def _print(found: Stressed) -> None:
         for part in PARTS
     ]
     print_table([("A turn, in ms", "Median", "99th percentile"), *rows], "<>>")
-    print(f"\n{stressing.CLOCKS}\n{found.verdict}")
+    print(f"\n{load_test.CLOCKS}\n{found.verdict}")
 
 
 def _print_json(found: Stressed) -> None:

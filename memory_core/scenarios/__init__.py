@@ -1,1 +1,1 @@
-"""Scripted conversations on the one engine: checks, lessons and examples."""
+"""Scripted conversations that run on the engine: checks, lessons and examples."""

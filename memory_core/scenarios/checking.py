@@ -1,4 +1,4 @@
-"""Running a scenario as a check: simulated under a policy, or against what was observed."""
+"""Run a scenario as a check: simulated under a policy, or against what was observed."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -10,7 +10,7 @@ from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.spec import parse_spec
 from memory_core.scenarios.judging import INCONCLUSIVE, Judge, Verdict
 from memory_core.scenarios.observed import Observations
-from memory_core.scenarios.playing import Means, Played, play
+from memory_core.scenarios.playing import Means, Playback, play
 from memory_core.scenarios.scenario import Scenario
 
 SIMULATED = "Simulated: this tests our policy, and proves nothing about another application."
@@ -22,18 +22,20 @@ NEEDS_RECORDING = (
 
 @dataclass(frozen=True)
 class Result:
+    """The outcome of checking one scenario, over one or more runs."""
+
     scenario: Scenario
     policy: str | None
-    """None if it was held against observed steps."""
+    """None if the scenario was checked against observed steps."""
     verdicts: list[Verdict]
-    """Of the first run that failed, or else of the last."""
+    """The verdicts of the first run that failed, or else of the last run."""
     timelines: Mapping[str, Timeline] = field(repr=False)
-    """Of that run, by conversation."""
+    """The timelines of that same run, by conversation."""
     notes: list[str]
     runs: int = 1
     passes: int = 0
     error: str | None = None
-    """Why it could not run, such as a model that gave no reply. The runs are those before."""
+    """Why it could not run, such as a model that gave no reply. `runs` counts those before."""
     seconds: float = 0
 
     @property
@@ -62,11 +64,11 @@ class Result:
         return bool(self.failures) and all(each.cause in INCONCLUSIVE for each in self.failures)
 
     def without_timelines(self) -> "Result":
-        """Light enough to keep by the thousand."""
+        """Return a copy that is small enough to keep by the thousand."""
         return replace(self, timelines={})
 
     def place(self, verdict: Verdict) -> str:
-        """Such as "line 12, turn 22", with the conversation if there are several."""
+        """Locate a verdict, as in "line 12, turn 22", with the conversation if it is unclear."""
         parts = [f"line {verdict.expectation.line}"]
         is_one_of_several = len({move.conversation for move in self.scenario.moves}) > 1
         if verdict.conversation is not None and (is_one_of_several or self.policy is None):
@@ -76,7 +78,7 @@ class Result:
         return ", ".join(parts)
 
     def explanation(self) -> list[str]:
-        """Two lines for each failure, and then the notes."""
+        """Return the lines to print: any error, two lines for each failure, and the notes."""
         lines = [] if self.error is None else [self.error]
         for each, sentence in self.told_once():
             expectation = " ".join(str(each.expectation).split())
@@ -84,14 +86,12 @@ class Result:
         return [*lines, *self.notes]
 
     def told_once(self) -> Iterator[tuple[Verdict, str]]:
-        """Each failure and its sentence, less what the one before has just said."""
+        """Yield each failure and its sentence, with "As above." in place of a repeated start."""
         before = None
         for each in self.failures:
             is_alike = before and each.sentence.startswith(before)
-            yield (
-                each,
-                f"As above.{each.sentence[len(before or '') :]}" if is_alike else each.sentence,
-            )
+            rest = each.sentence.removeprefix(before or "")
+            yield each, f"As above.{rest}" if is_alike else each.sentence
             before = before if is_alike else each.sentence
 
 
@@ -107,17 +107,18 @@ def is_for_an_application(scenario: Scenario) -> bool:
 def check(
     scenario: Scenario,
     policy: str,
-    means: Means | None = None,
+    options: Means | None = None,
     repeat: int = 1,
-    tick: Callable[[], object] = int,
+    tick: Callable[[], object] = lambda: None,
 ) -> Result:
+    """Play a scenario `repeat` times under a policy, and judge its expectations each time."""
     started, passes, runs, error = time.perf_counter(), 0, 0, None
     if needs_recording(policy):
         return Result(scenario, policy, [], {}, [], 0, 0, NEEDS_RECORDING)
-    shown, verdicts = Played({}, []), list[Verdict]()
+    shown, verdicts = Playback({}, []), list[Verdict]()
     try:
         while runs < repeat:
-            played = play(scenario, policy, means, tick)
+            played = play(scenario, policy, options, tick)
             found = verdicts_on(played)
             if passes == runs:
                 shown, verdicts = played, found
@@ -130,6 +131,7 @@ def check(
 
 
 def check_observed(scenario: Scenario, observations: Observations) -> Result:
+    """Judge a scenario's expectations against the prompts that an application really sent."""
     started = time.perf_counter()
     verdicts, notes = observations.judge(scenario)
     notes += _doubts(verdicts)
@@ -138,7 +140,8 @@ def check_observed(scenario: Scenario, observations: Observations) -> Result:
     return Result(scenario, None, verdicts, timelines, notes, 1, passes, None, seconds)
 
 
-def verdicts_on(played: Played) -> list[Verdict]:
+def verdicts_on(played: Playback) -> list[Verdict]:
+    """Judge every expectation of a played scenario."""
     verdicts: list[Verdict] = []
     for say, conversation, seqs, sizes in (turn for turn in played.turns if turn.say.expect):
         timeline = played.timelines[conversation]
@@ -154,7 +157,7 @@ def _doubts(verdicts: list[Verdict]) -> list[str]:
     return list(dict.fromkeys(doubts))
 
 
-def _notes(played: Played) -> list[str]:
+def _notes(played: Playback) -> list[str]:
     notes = []
     for say, conversation, seqs, _ in played.turns:
         if not say.expect and (past := played.timelines[conversation].past):

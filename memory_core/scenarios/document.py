@@ -1,4 +1,4 @@
-"""YAML as plain data: every scalar stays the text that was typed, and every part knows its line."""
+"""Parse YAML into nodes that keep each scalar as typed text, and know their line for errors."""
 
 import io
 import re
@@ -41,15 +41,19 @@ _OTHER_ADVICE = "check the indentation, and put quotes around any text that begi
 
 @dataclass(frozen=True)
 class Node:
-    """Each reading method refuses another type, with the file, the line and what to write."""
+    """A YAML value with its file and line.
+
+    Each reading method refuses a value of another type, and says where it is and what to write.
+    """
 
     value: "str | list[Node] | dict[str, Node]"
     file: str
     line: int
     label: str
-    """What to call it in a refusal: its key, or its list's."""
+    """What an error message calls it: its key, or its list's key."""
 
     def refusal(self, sentence: str) -> InvalidInput:
+        """Make an error that names this node's file and line."""
         return InvalidInput(f"{self.file}, line {self.line}: {sentence}")
 
     def text(self, may_be_empty: bool = False) -> str:
@@ -89,6 +93,7 @@ class Node:
         return self.one_or_more()
 
     def fields(self, known: Sequence[str], required: Sequence[str] = ()) -> dict[str, "Node"]:
+        """Return a mapping's entries. Refuse an unknown key, or a missing required one."""
         if isinstance(self.value, str) and (wide := _WIDE_KEY.match(self.value)):
             raise self.refusal(_wide_colon(wide[1]))
         if not isinstance(self.value, dict):
@@ -116,13 +121,14 @@ class Node:
 
 
 def decoded(data: bytes, file: str) -> str:
+    """Decode a YAML file's bytes in their detected encoding. Refuse a file over the size limit."""
     if len(data) > MAX_BYTES:
         raise InvalidInput(f"{file} is over the limit of 8 MB; move long talk to a transcript.")
     return data.decode(encoding_of(io.BytesIO(data), file), "surrogatepass")
 
 
 def documents(text: str, file: str, label: str) -> list[Node]:
-    """Those of a file, which `---` sets apart. Nothing is constructed, so nothing can run."""
+    """Parse each `---` document of a file. No object is constructed, so no code can run."""
     events = _events(text, file)
     builder = _Builder(events, _LINE_END.split(text), file)
     try:
@@ -147,10 +153,8 @@ def _events(text: str, file: str) -> Iterator[yaml.Event]:
     parser = yaml.BaseLoader(text)
     try:
         yield from iter(parser.get_event, None)
-    except (
-        ValueError,
-        OverflowError,
-    ):  # PyYAML converts an escape's or a version's digits blindly.
+    except (ValueError, OverflowError):
+        # PyYAML converts an escape's or a version's digits blindly.
         raise InvalidInput(
             f"{file}, line {parser.line + 1}: this is not valid YAML (a number is out of range); "
             f"{_ADVICE['unknown escape']}."
@@ -158,6 +162,7 @@ def _events(text: str, file: str) -> Iterator[yaml.Event]:
 
 
 def _unreadable(error: yaml.MarkedYAMLError, file: str, lines: list[str]) -> InvalidInput:
+    """Turn PyYAML's error into one that names the likely line and the remedy."""
     problem = error.problem or ""
     began_earlier = "expected ':'" in problem or "end of stream" in problem or "<stream" in problem
     mark = (began_earlier and error.context_mark) or error.problem_mark
@@ -187,6 +192,8 @@ def _twice(name: str, first: Node) -> str:
 
 
 class _Builder:
+    """Builds nodes from PyYAML's events, and refuses anchors, tags and repeated keys."""
+
     def __init__(self, events: Iterator[yaml.Event], lines: list[str], file: str) -> None:
         self._events, self._lines, self._file = events, lines, file
         self.long_quote: Node | None = None

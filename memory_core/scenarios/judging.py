@@ -1,10 +1,10 @@
-"""Holding a step's expectations against what happened, and saying why one failed."""
+"""Judge a scenario step's expectations against its prompts and reply, and explain failures."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from memory_core.analysis.checker import PROBLEMS
-from memory_core.analysis.find.at_step import named, whereabouts
+from memory_core.analysis.find.at_step import locate, named
 from memory_core.analysis.find.remedies import remedy
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.engine import Prompt, step_in_words
@@ -31,6 +31,8 @@ INCONCLUSIVE = ("unmatched", "untested")
 
 
 class Verdict(NamedTuple):
+    """Whether one expectation held, and why."""
+
     expectation: Expectation
     cause: str | None
     """One of `CAUSES`, or None if the expectation held."""
@@ -39,7 +41,7 @@ class Verdict(NamedTuple):
     step: str | None = None
     """The label of the step that shows it."""
     doubt: str = ""
-    """Why it says nothing of memory, though it held."""
+    """A warning that the expectation tests no memory, although it held; or ""."""
 
     @property
     def sentence(self) -> str:
@@ -47,9 +49,10 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    """Judge the model calls of one scenario step. Texts are looked for in the last of them.
+    """Judges the model calls of one scenario step. Texts are looked for in the last call.
 
-    `elsewhere` has what the scenario's other conversations had said by then.
+    `elsewhere` has what the scenario's other conversations had said by then. An expectation that
+    could not have failed is reported as untested, and never as a pass.
     """
 
     def __init__(
@@ -166,7 +169,7 @@ class Judge:
         return ("size", f"{words}, over {most:,}.") if tokens > most else (None, f"{words}.")
 
     def _in_prompt(self, text: str, wanted: bool) -> tuple[str | None, str]:
-        found = whereabouts(self._timeline, self._moments[-1], text)
+        found = locate(self._timeline, self._moments[-1], text)
         words = f"{named(text)} {found.clause}"
         if found.is_in_prompt:
             return None if wanted else "kept", words

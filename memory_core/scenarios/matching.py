@@ -20,20 +20,20 @@ _LONG_RESULT = 1000
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """A user message of the scenario, and where it stands."""
+    """A user message of the scenario, with its position."""
 
     say: Say
     text: str
-    """Without case and punctuation."""
+    """The message without case and punctuation."""
     conversation: str
     turn: int
-    """Within its conversation, filler included."""
+    """Its turn within its conversation, filler included."""
     order: int
-    """Within the whole scenario."""
+    """Its position among all the scenario's lines, from 1."""
     clock: int
     """The seconds that the scenario has waited so far."""
     facts: tuple[str, ...] = ()
-    """The expected texts that it tells."""
+    """The texts that it states and that some expectation looks for."""
 
     @property
     def quoted(self) -> str:
@@ -49,8 +49,8 @@ class Event(NamedTuple):
     order: int
 
 
-class Script:
-    """A scenario as the lines to look for, and the events that a recording must show."""
+class Outline:
+    """A scenario reduced to the lines to look for, and the events that a recording must show."""
 
     def __init__(self, scenario: Scenario) -> None:
         steps = list(_lines_and_events(scenario))
@@ -90,7 +90,9 @@ def _lines_and_events(scenario: Scenario) -> Iterator[Line | Event]:
         for say in (say for say in says if say.user is not None or say.expect):
             turns[conversation] += say.user is not None
             order += 1
-            yield Line(say, _bare(say.user or ""), conversation, turns[conversation], order, clock)
+            yield Line(
+                say, _normalised(say.user or ""), conversation, turns[conversation], order, clock
+            )
             if say.pinned:
                 yield Event("pin", conversation, turns[conversation], order)
 
@@ -110,7 +112,7 @@ def _answer(say: Say) -> str:
     return "\n".join([*calls, say.assistant or ""])
 
 
-def _bare(text: str) -> str:
+def _normalised(text: str) -> str:
     """Drop case and punctuation, which nobody types the same twice."""
     return " ".join(re.findall(r"\w+", folded(text))) or folded(text)
 
@@ -124,14 +126,16 @@ class Session:
         self.moments = defaultdict[int, list[Moment]](list)
         for moment in timeline.moments:
             self.moments[moment.step.turn].append(moment)
-        self._bare = {turn: _bare(message.text) for turn, message in self.questions.items()}
+        self._normalised = {
+            turn: _normalised(message.text) for turn, message in self.questions.items()
+        }
 
     def turns_with(self, line: Line) -> list[int]:
         """Return the turns whose user message is the line, or else those that include it."""
-        same = [turn for turn, said in self._bare.items() if line.text and said == line.text]
+        same = [turn for turn, said in self._normalised.items() if line.text and said == line.text]
         if same or len(line.text.encode("utf-8", "replace")) < _LEAST_WITHIN:
             return same
-        return [turn for turn, said in self._bare.items() if line.text in said]
+        return [turn for turn, said in self._normalised.items() if line.text in said]
 
     def turns_like(self, line: Line) -> list[int]:
         """Like `turns_with`, but a line that only tells facts may be in other words."""
@@ -158,10 +162,10 @@ class Session:
 class Match:
     """Where the lines of one of the scenario's conversations stand in a recorded one."""
 
-    def __init__(self, script: Script, conversation: str, session: Session) -> None:
-        self.session, self._script, self._conversation = session, script, conversation
-        self._anchors = script.anchors(conversation)
-        self.turns = _placed(self._anchors, script.conversations[conversation], session)
+    def __init__(self, outline: Outline, conversation: str, session: Session) -> None:
+        self.session, self._outline, self._conversation = session, outline, conversation
+        self._anchors = outline.anchors(conversation)
+        self.turns = _place_anchors(self._anchors, outline.conversations[conversation], session)
         """The turn of each anchor that was found. A question may have been asked at several."""
 
     def message(self, line: Line) -> Message:
@@ -190,7 +194,7 @@ class Match:
 
     def unseen_events(self, question: Line, turn: int) -> Iterator[str]:
         """Describe each event before the question that this conversation does not show by then."""
-        for event in (each for each in self._script.events if each.order < question.order):
+        for event in (each for each in self._outline.events if each.order < question.order):
             if event.kind == "reopen":
                 yield (
                     "A recording cannot show a restart. Restart the application yourself, and "
@@ -206,9 +210,9 @@ class Match:
                     "recording still has earlier turns."
                 )
 
-    def retelling(self, question: Line, turn: int, text: str) -> str:
+    def late_mention(self, question: Line, turn: int, text: str) -> str:
         """Say so if the user told the text more recently than the scenario does."""
-        tellers = [x for x in self._script.lines if x.order <= question.order and text in x.facts]
+        tellers = [x for x in self._outline.lines if x.order <= question.order and text in x.facts]
         told = [each for each in self.session.turns_saying(text, ("user",)) if each <= turn]
         own = [line for line in tellers if line.conversation == self._conversation]
         if not (tellers and told) or (own and turn - max(told) >= question.turn - own[-1].turn):
@@ -230,7 +234,7 @@ class Match:
 
     def _unseen_bulk(self, question: Line, turn: int) -> Iterator[str]:
         """Describe the long messages and the tool calls that the recording lacks."""
-        lines = self._script.conversations[self._conversation]
+        lines = self._outline.conversations[self._conversation]
         says = [line.say for line in lines if line.order <= question.order]
         # Where the scenario begins: bulk from before then displaced none of its facts.
         start = min([turn, *(at[0] - line.turn + 1 for line, at in self.turns.items())])
@@ -272,7 +276,9 @@ def _too_short(wanted: int, found: int, where: str) -> str:
     )
 
 
-def _placed(anchors: list[Line], lines: list[Line], session: Session) -> dict[Line, list[int]]:
+def _place_anchors(
+    anchors: list[Line], lines: list[Line], session: Session
+) -> dict[Line, list[int]]:
     """Place the anchors in order, each as early as the scenario's distances allow."""
     candidates, bound = dict[Line, list[int]](), len(session.questions) + 1
     for line in reversed(anchors):

@@ -1,4 +1,4 @@
-"""Hold a scenario against the steps that an application really sent.
+"""Check a scenario against the steps that an application really sent.
 
 A failure counts wherever the scenario's question was asked. A pass counts only where the recording
 also shows all that the scenario does before the question; otherwise it is "not observed".
@@ -13,11 +13,11 @@ from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.messages import excerpt
 from memory_core.scenarios.judging import Judge, Verdict
-from memory_core.scenarios.matching import Line, Match, Script, Session, too_soon
+from memory_core.scenarios.matching import Line, Match, Outline, Session, too_soon
 from memory_core.scenarios.scenario import Expectation, Scenario
 
 
-class _Asking(NamedTuple):
+class _Occurrence(NamedTuple):
     """One turn of a recording at which a checked line was said."""
 
     match: Match
@@ -25,7 +25,7 @@ class _Asking(NamedTuple):
 
 
 def timelines_in(pasts: Sequence[tuple[str, Snapshot | None]], source: str) -> dict[str, Timeline]:
-    """Return a source's observed conversations by title. Twins get their number in it."""
+    """Return a source's observed conversations by title. A repeated title gets its number."""
     timelines: dict[str, Timeline] = {}
     for number, (title, past) in enumerate(pasts, 1):
         if past and any(step.observed for step in past.steps):
@@ -54,7 +54,7 @@ class Observations:
         if self._empty:
             words = f"The recording {self._empty[0]} has no conversation."
             return [Verdict(each, "unmatched", words) for each in scenario.expectations], []
-        verdicts = list(_Check(Script(scenario), self._sessions, self.timelines).verdicts())
+        verdicts = list(_Check(Outline(scenario), self._sessions, self.timelines).verdicts())
         names = list(dict.fromkeys(x.conversation for x in verdicts if x.conversation is not None))
         if not names:
             return verdicts, []
@@ -67,32 +67,32 @@ class _Check:
     """One scenario, matched against every recorded conversation."""
 
     def __init__(
-        self, script: Script, sessions: list[Session], timelines: Mapping[str, Timeline]
+        self, outline: Outline, sessions: list[Session], timelines: Mapping[str, Timeline]
     ) -> None:
-        self._script, self._sessions, self._timelines = script, sessions, timelines
+        self._outline, self._sessions, self._timelines = outline, sessions, timelines
         self._matches = {
-            part: [match for each in sessions if (match := Match(script, part, each)).turns]
-            for part in script.conversations
+            part: [match for each in sessions if (match := Match(outline, part, each)).turns]
+            for part in outline.conversations
         }
 
     def verdicts(self) -> Iterator[Verdict]:
-        for line in (line for line in self._script.lines if line.say.expect):
-            if not (askings := self._askings(line)):
+        for line in (line for line in self._outline.lines if line.say.expect):
+            if not (occurrences := self._occurrences(line)):
                 words = self._why_unmatched(line)
                 yield from (Verdict(each, "unmatched", words) for each in line.say.expect)
                 continue
-            by_asking = [list(self._judged(line, asking)) for asking in askings]
-            for found in zip(*by_asking, strict=True):
-                # An asking that shows nothing is worth telling only if no other shows more.
-                telling = [each for each in found if each.cause not in ("unmatched", "unsaid")]
+            by_occurrence = [list(self._judge_at(line, occurrence)) for occurrence in occurrences]
+            for found in zip(*by_occurrence, strict=True):
+                # An occurrence that shows nothing is worth reporting only if no other shows more.
+                informative = [each for each in found if each.cause not in ("unmatched", "unsaid")]
                 unrecorded = [
                     each
-                    for each, asking in zip(found, askings, strict=True)
-                    if not _is_recorded(asking)
+                    for each, occurrence in zip(found, occurrences, strict=True)
+                    if not _is_recorded(occurrence)
                 ]
-                yield from [*telling, *unrecorded] or found[-1:]
+                yield from [*informative, *unrecorded] or found[-1:]
 
-    def _askings(self, line: Line) -> list[_Asking]:
+    def _occurrences(self, line: Line) -> list[_Occurrence]:
         """Return each time that the line was said, leaving out other users' conversations."""
         matches = self._matches[line.conversation]
         asked = [match for match in matches if line in match.turns]
@@ -106,18 +106,19 @@ class _Check:
         )
         if not is_split:
             asked = [match for match in asked if not match.lacks_facts(line)] or asked
-        return [_Asking(match, turn) for match in asked for turn in match.turns[line]]
+        return [_Occurrence(match, turn) for match in asked for turn in match.turns[line]]
 
     def _is_another_users(self, match: Match, question: Line) -> bool:
-        """Two users may ask the same question. What only the other one says tells theirs apart.
+        """Tell whether the match is with another user's conversation, by what only that user says.
 
-        A line that was not asked there, and only appears in its prompts, has leaked into it.
+        Two users may ask the same question. A line that was not asked there, and only appears in
+        its prompts, has leaked into it.
         """
-        own = {line.text for line in self._script.conversations[question.conversation]}
+        own = {line.text for line in self._outline.conversations[question.conversation]}
         if any(line.facts and line.order < question.order for line in match.turns):
             return False
         return any(
-            line.text not in own and _is_recorded(_Asking(other, other.turns[line][0]))
+            line.text not in own and _is_recorded(_Occurrence(other, other.turns[line][0]))
             for part, matches in self._matches.items()
             if part != question.conversation
             for other in matches
@@ -125,16 +126,16 @@ class _Check:
             for line in other.turns
         )
 
-    def _judged(self, line: Line, asking: _Asking) -> Iterator[Verdict]:
-        """Judge each of the line's expectations at one asking."""
-        match, turn = asking
+    def _judge_at(self, line: Line, occurrence: _Occurrence) -> Iterator[Verdict]:
+        """Judge each of the line's expectations at one occurrence."""
+        match, turn = occurrence
         name, moments = match.session.name, match.session.moments[turn]
-        if not _is_recorded(asking):
+        if not _is_recorded(occurrence):
             words = f"Turn {turn} has this text, but there is no record of what was sent."
             step = moments[-1].step.label if moments else None
             yield from (Verdict(each, "unmatched", words, name, step) for each in line.say.expect)
             return
-        omission = next(self._omissions(line, asking), "")
+        omission = next(self._omissions(line, occurrence), "")
         asked_at = match.session.questions[turn].micros
         others = {x.session.name: x.session for matches in self._matches.values() for x in matches}
         elsewhere = {
@@ -153,7 +154,7 @@ class _Check:
             key, value, _ = verdict.expectation
             words = omission
             if verdict.cause is None and key.endswith("contains"):
-                words = words or match.retelling(line, turn, str(value))
+                words = words or match.late_mention(line, turn, str(value))
             if verdict.cause == "untested":
                 yield verdict._replace(cause="unmatched", explanation=words or verdict.explanation)
             elif words and (verdict.cause is None or self._is_early(line, verdict.expectation)):
@@ -163,19 +164,19 @@ class _Check:
 
     def _is_early(self, question: Line, expectation: Expectation) -> bool:
         """Tell whether the text is one to forget, in which case a shorter talk may well keep it."""
-        earlier = self._script.conversations[question.conversation]
+        earlier = self._outline.conversations[question.conversation]
         is_own = any(expectation.value in x.facts for x in earlier if x.order < question.order)
         was_cleared = any(
-            event.kind == "clear" and event.order < question.order for event in self._script.events
+            event.kind == "clear" and event.order < question.order for event in self._outline.events
         )
         return is_own and expectation.key.endswith("lacks") and not was_cleared
 
-    def _omissions(self, question: Line, asking: _Asking) -> Iterator[str]:
+    def _omissions(self, question: Line, occurrence: _Occurrence) -> Iterator[str]:
         """Describe all that the scenario does before the question, and the recording does not."""
-        match, turn = asking
+        match, turn = occurrence
         yield from match.omissions(question, turn)
         asked = match.session.questions[turn]
-        for line in self._script.lines[: question.order - 1]:
+        for line in self._outline.lines[: question.order - 1]:
             if line.conversation == question.conversation or not line.facts:
                 continue
             others = [
@@ -206,6 +207,6 @@ class _Check:
         return f'{words} The nearest is "{excerpt(near[0], 60)}".' if near else words
 
 
-def _is_recorded(asking: _Asking) -> bool:
-    moments = asking.match.session.moments[asking.turn]
+def _is_recorded(occurrence: _Occurrence) -> bool:
+    moments = occurrence.match.session.moments[occurrence.turn]
     return bool(moments) and moments[-1].step.observed and not moments[-1].step.damaged

@@ -1,9 +1,11 @@
-"""Playing a scenario's steps on the one engine, in a store that lasts only as long as the play."""
+"""Play a scenario's steps on the engine, in a temporary store."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import count, groupby
+from functools import cache
+from importlib.resources import files
+from itertools import count, cycle, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -27,7 +29,6 @@ from memory_core.models.quoting_reader import quoting_reader
 from memory_core.models.reply import Model, ask
 from memory_core.policies.spec import parse_spec
 from memory_core.policies.summary import by_model
-from memory_core.scenarios.filler import Talk
 from memory_core.scenarios.scenario import (
     Call,
     Clear,
@@ -49,21 +50,19 @@ NO_REPLY = "(No reply: the prompt could not fit.)"
 _START_SECONDS = 1_735_722_000  # 09:00 UTC on 1 January 2025
 _BATCH = 50
 
+_TOKENS_AN_ANSWER = 20
+
 
 class Means(NamedTuple):
+    """The model, token counter and embedder that a scenario is played with."""
+
     model: Model = quoting_reader
     counter: str = DEFAULT_COUNTER
     embedder: Embedder | None = None
 
 
-def model_named(name: str | None) -> Model:
-    """At the endpoint that the environment names. Without a name, the quoting reader."""
-    is_reader = name is None or name.lower().replace("_", " ").replace("-", " ") == "quoting reader"
-    return quoting_reader if is_reader else OpenAIModel(str(name))
-
-
 class Turn(NamedTuple):
-    """Where a `Say` landed."""
+    """The messages that one `Say` added, and their conversation."""
 
     say: Say
     conversation: str
@@ -73,7 +72,9 @@ class Turn(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Played:
+class Playback:
+    """The result of playing a scenario."""
+
     timelines: dict[str, Timeline]
     """By conversation, in the order in which they began."""
     turns: list[Turn]
@@ -81,36 +82,75 @@ class Played:
 
 
 def play(
-    scenario: Scenario, policy: str, means: Means | None = None, tick: Callable[[], object] = int
-) -> Played:
-    """Every step is simulated. `tick` is called often, and may raise to stop the play."""
+    scenario: Scenario,
+    policy: str,
+    options: Means | None = None,
+    tick: Callable[[], object] = lambda: None,
+) -> Playback:
+    """Play a scenario under a policy, with every step simulated.
+
+    `tick` is called often, and may raise to stop the play.
+    """
     with ExitStack() as stack:
         url = None
         if any(isinstance(move.action, Reopen) for move in scenario.moves):
             folder = stack.enter_context(TemporaryDirectory(prefix="memory-lab-"))
             url = f"sqlite:///{Path(folder, 'scenario.db')}"
-        player = _Player(scenario, policy, means or Means(), url, tick)
+        player = _Player(scenario, policy, options or Means(), url, tick)
         stack.callback(player.close)
         for move in scenario.moves:
-            player.make(move)
-        return player.played()
+            player.play_move(move)
+        return player.playback()
+
+
+def model_named(name: str | None) -> Model:
+    """Return that model at the environment's endpoint; without a name, the quoting reader."""
+    is_reader = name is None or name.lower().replace("_", " ").replace("-", " ") == "quoting reader"
+    return quoting_reader if is_reader else OpenAIModel(str(name))
+
+
+class FillerTalk:
+    """Unrelated talk that is the same on every run, and avoids the texts a scenario looks for.
+
+    Each call goes on where the last one ended.
+    """
+
+    def __init__(self, in_chinese: bool, avoided: Iterable[str]) -> None:
+        pairs, texts = _filler_pairs("zh" if in_chinese else "en"), list(avoided)
+        clean = [pair for pair in pairs if not any(holds(x, text) for x in pair for text in texts)]
+        self._pairs = cycle(clean or pairs)
+        self._joint = "" if in_chinese else " "
+
+    def turns(self, count: int) -> Iterator[Json]:
+        for _ in range(count):
+            question, answer = next(self._pairs)
+            yield {"role": "user", "content": question}
+            yield {"role": "assistant", "content": answer}
+
+    def prose(self, tokens: int) -> str:
+        """Return text of about that many tokens."""
+        return self._joint.join(
+            next(self._pairs)[1] for _ in range(-(-tokens // _TOKENS_AN_ANSWER))
+        )
 
 
 class _Player:
+    """Carries out a scenario's moves one at a time, on a clock that only the scenario advances."""
+
     def __init__(
         self,
         scenario: Scenario,
         policy: str,
-        means: Means,
+        options: Means,
         url: str | None,
         tick: Callable[[], object],
     ) -> None:
-        self._scenario, self._policy, self._means = scenario, policy, means
+        self._scenario, self._policy, self._options = scenario, policy, options
         self._url, self._tick = url, tick
         self._now: float = _START_SECONDS
         self._memory = self._open()
         self._tools: dict[str, list[Json] | None] = {}
-        """For each conversation that has begun."""
+        """The tool definitions of each conversation that has begun."""
         self._sizes: dict[str, int] = {}
         self._turns: list[Turn] = []
         self._notes: dict[str, None] = {}
@@ -118,11 +158,11 @@ class _Player:
         said = [move.action.user or "" for move in scenario.moves if isinstance(move.action, Say)]
         said = said[:-1] or said  # Another last question must not change the talk before it.
         sought = (each.value for each in scenario.expectations if isinstance(each.value, str))
-        self._talk = Talk(is_chinese(" ".join(text[:200] for text in said)), sought)
-        if by_model(parse_spec(policy)) and means.model is quoting_reader:
+        self._talk = FillerTalk(is_chinese(" ".join(text[:200] for text in said)), sought)
+        if by_model(parse_spec(policy)) and options.model is quoting_reader:
             self._note("There is no chat model, so the extractive summariser stood in.")
 
-    def make(self, move: Move) -> None:
+    def play_move(self, move: Move) -> None:
         match move.action:
             case Wait(seconds):
                 self._now += seconds
@@ -145,17 +185,17 @@ class _Player:
             case Load(transcript):
                 self._load(self._chat(move), transcript)
 
-    def played(self) -> Played:
+    def playback(self) -> Playback:
         timelines = {id: Timeline(snapshot(self._memory.conversation(id))) for id in self._tools}
         for timeline in timelines.values():
             timeline.read_profiles()
-        return Played(timelines, self._turns, list(self._notes))
+        return Playback(timelines, self._turns, list(self._notes))
 
     def close(self) -> None:
         self._memory.close()
 
     def _open(self) -> Memory:
-        model, counter, embedder = self._means
+        model, counter, embedder = self._options
         return Memory(
             self._url,
             self._policy,
@@ -213,7 +253,7 @@ class _Player:
             prompt = chat.prompt(tools=self._tools.get(chat.id))
         except PromptTooLarge:
             return {"role": "assistant", "content": NO_REPLY}
-        pieces = ask(self._means.model, prompt.messages, prompt.tools)
+        pieces = ask(self._options.model, prompt.messages, prompt.tools)
         while True:
             try:
                 next(pieces)
@@ -229,7 +269,7 @@ class _Player:
             self._note(f"The policy {policy.name} has no pins, so nothing was pinned.")
 
     def _load(self, chat: Conversation, transcript: Transcript) -> None:
-        """It begins now, and keeps the pauses between its messages."""
+        """Add a transcript's messages from now on, keeping the pauses between them."""
         self._tools[chat.id] = self._tools[chat.id] or transcript.tools
         times = all_times(transcript.times or [None] * len(transcript.messages), 0)
         began, messages = self._now, transcript.messages
@@ -242,3 +282,9 @@ class _Player:
 
     def _note(self, sentence: str) -> None:
         self._notes[sentence] = None
+
+
+@cache
+def _filler_pairs(language: str) -> list[tuple[str, str]]:
+    text = (files(__package__) / f"filler.{language}.txt").read_text(encoding="utf-8")
+    return [(line.partition("|")[0], line.partition("|")[2]) for line in text.splitlines()]

@@ -1,4 +1,4 @@
-"""Scenarios as pytest's items: one for each scenario and policy."""
+"""Collect scenarios as pytest items: one for each scenario and policy."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,8 +34,8 @@ class ScenarioItem(pytest.Item):
         if needs_recording(self._policy):
             pytest.skip("It tests an application: run it with memory-lab check --observed.")
         try:
-            means = Means(model_named(self.config.getoption("memory_model")))
-            result = check(self._scenario, self._policy, means)
+            options = Means(model_named(self.config.getoption("memory_model")))
+            result = check(self._scenario, self._policy, options)
         except MemoryCoreError as error:
             lines = [str(error)]
         else:

@@ -1,4 +1,4 @@
-"""Reading scenario files, and finding them in folders."""
+"""Read scenario files, and find them in folders."""
 
 import os
 import re
@@ -30,12 +30,19 @@ def read_scenarios(
 
 
 def read_path(path: Path) -> list[Scenario]:
-    """A transcript's path is relative to the scenario's folder."""
+    """Read a scenario file. The transcripts that it names are relative to its folder."""
     return read_scenarios(text_of_file(path), str(path), lambda name: read_file(path.parent / name))
 
 
+def text_of_file(path: Path) -> str:
+    if path.suffix.lower() == ".zip":
+        raise InvalidInput(f"{path} is a ZIP; unpack it, and name the folder.")
+    with opened(path) as file:
+        return decoded(file.read(MAX_BYTES + 1), str(path))
+
+
 def files_in(folder: Path) -> Iterator[tuple[Path, bool]]:
-    """Each YAML file at any depth outside hidden folders, and whether it is meant as a scenario."""
+    """Yield each YAML file outside hidden folders and venvs, and whether it is a scenario."""
     for place, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         if "pyvenv.cfg" in names:
@@ -46,12 +53,13 @@ def files_in(folder: Path) -> Iterator[tuple[Path, bool]]:
 
 
 def classic_files() -> dict[str, str]:
-    """The text of each file of the suite that ships, by its name."""
+    """Return the text of each file of the built-in suite, by its name."""
     found = sorted((files(__package__) / "classic").iterdir(), key=lambda each: each.name)
     return {each.name: each.read_text(encoding="utf-8") for each in found}
 
 
 def runnable(spec: str) -> str:
+    """Return the spec, or refuse it if it is as-observed, which cannot be simulated."""
     if isinstance(parse_spec(spec), AsObserved):
         raise InvalidInput("The policy as-observed cannot be run; use --observed with a call log.")
     return spec
@@ -95,7 +103,7 @@ def _scenario(node: Node, transcripts: Transcripts) -> Scenario:
 
 
 def _has_steps(text: str) -> bool:
-    """A lesson has steps too, and lanes."""
+    """Tell whether the text looks like a scenario. A lesson has steps too, but also lanes."""
     return bool(_OUR_KEY.search(text)) and not re.search("^lanes:", text, re.MULTILINE)
 
 
@@ -106,10 +114,3 @@ def _tools(node: Node) -> list[Json]:
         return read_definitions(node.value, "tools")
     except InvalidInput as error:
         raise node.refusal(str(error)) from None
-
-
-def text_of_file(path: Path) -> str:
-    if path.suffix.lower() == ".zip":
-        raise InvalidInput(f"{path} is a ZIP; unpack it, and name the folder.")
-    with opened(path) as file:
-        return decoded(file.read(MAX_BYTES + 1), str(path))

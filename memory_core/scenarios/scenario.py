@@ -1,4 +1,4 @@
-"""What a scenario says, once it has been read."""
+"""The data model of a scenario: its steps, and what they expect."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -89,17 +89,19 @@ class Move(NamedTuple):
 
 @dataclass(frozen=True)
 class Scenario:
+    """A scripted conversation, or several, with expectations about the prompts and replies."""
+
     name: str
     policies: tuple[str, ...]
-    """As typed."""
+    """The specs to run it under, as typed."""
     moves: tuple[Move, ...]
     system: str | None = None
-    """Opens each of its conversations."""
+    """The system message that opens each of its conversations."""
     about: str = ""
     file: str = ""
     line: int = 1
     tools: list[Json] | None = None
-    """Definitions, sent with every prompt."""
+    """The tool definitions that are sent with every prompt."""
 
     @property
     def expectations(self) -> list[Expectation]:

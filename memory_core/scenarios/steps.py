@@ -1,4 +1,4 @@
-"""Reading the steps of a scenario or a lesson."""
+"""Read the steps of a scenario or a lesson from YAML nodes."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -28,10 +28,10 @@ from memory_core.scenarios.scenario import (
 from memory_core.transcripts import Transcript
 
 Transcripts = Callable[[str], list[Transcript]]
-"""The conversations of the file that a step names. Raises `InvalidInput` if there is none."""
+"""Loads the conversations of the file that a step names, or raises `InvalidInput`."""
 
 MOST_FILLER = 10_000
-"""Turns, in one scenario."""
+"""The most turns of filler in one scenario."""
 _MOST_PADDING = 1_000_000
 # Each is a search through all that was said before it.
 _MOST_PINS = 100
@@ -59,7 +59,7 @@ def no_transcripts(name: str) -> list[Transcript]:
 def read_steps(
     steps: Node, owner: Node | None = None, transcripts: Transcripts = no_transcripts
 ) -> tuple[Move, ...]:
-    """`owner` is that of the first conversation."""
+    """Read a list of steps. `owner` owns the first conversation."""
     reader = _Reader(_name(owner) if owner else None, transcripts)
     for step in steps.items():
         reader.read(step)
@@ -67,12 +67,14 @@ def read_steps(
 
 
 class _Reader:
+    """Reads steps in order, tracking the current conversation and the totals that are limited."""
+
     def __init__(self, owner: str | None, transcripts: Transcripts) -> None:
         self.moves: list[Move] = []
         self._transcripts = transcripts
         self._conversation = FIRST_CONVERSATION
         self._owners = {FIRST_CONVERSATION: owner}
-        """By conversation, the most recently spoken in last."""
+        """Each conversation's owner, with the most recently used conversation last."""
         self._said: dict[str, list[str]] = defaultdict(list)
         self._filler = self._padding = self._waited = self._pins = 0
 
@@ -92,7 +94,7 @@ class _Reader:
                     raise turns.refusal(f"the filler adds up to over {MOST_FILLER:,} turns.")
                 return Filler(count)
             case {"system": text}:
-                return System(self._heard(text.text()))
+                return System(self._note_said(text.text()))
             case {"clear": flag} | {"reopen": flag}:
                 if flag.value != "" and not flag.flag():
                     raise flag.refusal(f"{flag.label} can only be true; remove the step.")
@@ -114,7 +116,7 @@ class _Reader:
 
     def _say(self, fields: dict[str, Node]) -> Say:
         user, assistant = (
-            self._heard(fields[key].text()) if key in fields else None
+            self._note_said(fields[key].text()) if key in fields else None
             for key in ("user", "assistant")
         )
         last = self.moves[-1] if self.moves else None
@@ -148,7 +150,7 @@ class _Reader:
     def _call(self, node: Node) -> Call:
         fields = node.fields(("name", "arguments", "result"), ("name",))
         arguments, result = (
-            self._heard(_text_or_json(fields[key])) if key in fields else None
+            self._note_said(_text_or_json(fields[key])) if key in fields else None
             for key in ("arguments", "result")
         )
         return Call(fields["name"].text(), arguments or "{}", result)
@@ -208,7 +210,7 @@ class _Reader:
             del self._owners[name]
         self._conversation, self._owners[name] = name, self._owners.pop(name, owner)
 
-    def _heard(self, text: str) -> str:
+    def _note_said(self, text: str) -> str:
         self._said[self._conversation].append(text)
         return text
 

@@ -1,4 +1,4 @@
-"""A conversation as a scenario's YAML, for people who write none."""
+"""Write a scenario's YAML from a stored conversation, or from the answers to a form."""
 
 import json
 import re
@@ -27,7 +27,7 @@ _ABOUT_AN_APPLICATION = "It tests an application. Run it on a recording or a cal
 
 
 class Wish(NamedTuple):
-    """What the form asks. The check is at the user's turn `turn`, or else at a new `question`."""
+    """The check that a user asks for: at the existing `turn`, or else at a new `question`."""
 
     name: str
     expect: Json
@@ -37,14 +37,14 @@ class Wish(NamedTuple):
 
 
 def notable(message: Message) -> str:
-    """The part of it that is most likely worth remembering; empty if none stands out."""
+    """Return the part of a message that is most likely worth remembering, or ""."""
     found = _NOTABLE.findall(readable(message)[:5000])
     found = [each for each in found if not re.fullmatch(r"\d+(?:st|nd|rd|th|am|pm)", each)]
     return str(min(found, key=str.isalpha, default="")).removeprefix("是")
 
 
 def likely_turn(past: Snapshot, told: Message, text: str) -> int | None:
-    """The later turn that needs it most, and above all one whose prompt lacked it."""
+    """Guess the later turn that most needs `text`, preferring one whose prompt lacked it."""
     terms, scores = _terms(readable(told)), dict[int, tuple[bool, int]]()
     questions = {m.turn: m for m in past.messages if m.kind == "user" and m.seq > told.seq}
     copies = [m.seq for m in past.messages if text and holds(readable(m), text)]
@@ -58,10 +58,10 @@ def likely_turn(past: Snapshot, told: Message, text: str) -> int | None:
     return best if best and scores[best][1] else None
 
 
-def scenario_text(past: Snapshot, wish: Wish) -> str:
-    """The history up to the check, with its replies as they were. The model gives the last."""
-    said = [m for m in past.messages if not m.damaged and m.turn <= (wish.turn or m.turn)]
-    document: Json = {"name": wish.name}
+def scenario_text(past: Snapshot, request: Wish) -> str:
+    """Write the history up to the check as a scenario. Only the last reply is left to the model."""
+    said = [m for m in past.messages if not m.damaged and m.turn <= (request.turn or m.turn)]
+    document: Json = {"name": request.name}
     if past.state.spec == AsObserved.name:
         document["about"] = _ABOUT_AN_APPLICATION
     document["policy"] = past.state.spec
@@ -79,37 +79,28 @@ def scenario_text(past: Snapshot, wish: Wish) -> str:
             {"conversation": FIRST_CONVERSATION},
             *steps,
         ]
-    if wish.turn is None:
-        steps += _new_question(wish)
+    if request.turn is None:
+        steps += _new_question(request)
     last = max(index for index, step in enumerate(steps) if "user" in step)
     steps[last].pop("assistant", None)
-    steps[last]["expect"] = wish.expect
+    steps[last]["expect"] = request.expect
     document["steps"] = steps[: last + 1]
     return _as_yaml(document)
 
 
-def new_scenario_text(fact: str, policies: Sequence[str], wish: Wish) -> str:
+def new_scenario_text(fact: str, policies: Sequence[str], request: Wish) -> str:
     """Write a scenario in which the user tells `fact`, talks of other things, and then asks."""
-    document: Json = {"name": wish.name}
+    document: Json = {"name": request.name}
     if AsObserved.name in policies:
         document["about"] = _ABOUT_AN_APPLICATION
     document["policy"] = list(policies) if policies[1:] else policies[0]
-    document["steps"] = [{"user": fact}, *_new_question(wish)]
-    document["steps"][-1]["expect"] = wish.expect
+    document["steps"] = [{"user": fact}, *_new_question(request)]
+    document["steps"][-1]["expect"] = request.expect
     return _as_yaml(document)
 
 
-def _new_question(wish: Wish) -> list[Json]:
-    filler: list[Json] = [{"filler": wish.filler}] if wish.filler else []
-    return [*filler, {"user": wish.question}]
-
-
-def _as_yaml(document: Json) -> str:
-    return yaml.dump(document, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=10**9)
-
-
 def left_out(past: Snapshot) -> list[str]:
-    """What a scenario does not carry, so that its prompts may be smaller than these were."""
+    """List what a scenario cannot carry over, so that its prompts may be smaller than these."""
     kinds = {a.kind for step in past.steps for a in step.record.attachments}
     kinds |= {each.kind for step in past.steps for each in step.record.altered}
     parts = (data_of(message).get("content") for message in past.messages)
@@ -124,8 +115,17 @@ def left_out(past: Snapshot) -> list[str]:
     return [what for what, is_lacking in lacks.items() if is_lacking]
 
 
+def _new_question(request: Wish) -> list[Json]:
+    filler: list[Json] = [{"filler": request.filler}] if request.filler else []
+    return [*filler, {"user": request.question}]
+
+
+def _as_yaml(document: Json) -> str:
+    return yaml.dump(document, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=10**9)
+
+
 def _profile_lines(past: Snapshot) -> list[str]:
-    """Those last sent. The scenario has the owner say them in a conversation before."""
+    """Return the profile's lines as last sent, for the owner to say in an earlier conversation."""
     for record in (step.record for step in reversed(past.steps)):
         for attachment in (each for each in record.attachments if each.kind == "profile"):
             lines = unmarked(past.sources.text_of(record, attachment)).splitlines()
@@ -149,8 +149,10 @@ def _steps(past: Snapshot, messages: Sequence[Message]) -> Iterator[Json]:
             if message.kind == "assistant" and "assistant" not in step:
                 step["assistant"] = _words(message)
                 continue
-            yield from [step] * bool(step)
-            yield from [{"clear": True}] * (message.seq in clears)
+            if step:
+                yield step
+            if message.seq in clears:
+                yield {"clear": True}
             if (pause := (message.micros - since) // 10**6) >= least_pause:
                 yield {"wait": Duration().write(pause - pause % min(least_pause, 60))}
             since = message.micros if pause >= least_pause or least_pause > 1 else since
@@ -160,8 +162,10 @@ def _steps(past: Snapshot, messages: Sequence[Message]) -> Iterator[Json]:
                 step = {}
             elif message.kind == "user" and message.turn in pinned:
                 step["pin"] = True
-    yield from [step] * bool(step)
-    yield from [{"clear": True}] * (past.state.size in clears)
+    if step:
+        yield step
+    if past.state.size in clears:
+        yield {"clear": True}
 
 
 def _rounds(messages: Sequence[Message]) -> Iterator[Json | list[Json]]:

@@ -1,4 +1,4 @@
-"""Moving transcripts into a store, and conversations out of one."""
+"""Import transcripts into a store, export its conversations, and copy one store to another."""
 
 from memory_core.transfer.exporting import FORMATS, export_lines, export_one
 from memory_core.transfer.importing import Imported, Previewed, count_in_words, import_all, preview

@@ -1,10 +1,11 @@
-"""Stored conversations as text, a conversation at a time."""
+"""Export stored conversations as text in each of `FORMATS`, one conversation at a time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from memory_core.analysis.timeline import MESSAGE_KINDS, Timeline
 from memory_core.engine import (
     Conversation,
     Memory,
@@ -22,23 +23,40 @@ from memory_core.transcripts.full import full_line
 from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.writers.langchain4j import langchain4j_line
 from memory_core.transcripts.writers.markdown import markdown
-from memory_core.transcripts.writers.spreadsheet import BYTE_ORDER_MARK, csv_rows
-from memory_core.transfer.figures import COLUMNS, step_rows
+from memory_core.transcripts.writers.spreadsheet import BYTE_ORDER_MARK, Cell, csv_rows
+
+_TOKEN_COLUMNS = {
+    **{kind: f"{kind}_tokens" for kind in MESSAGE_KINDS},
+    "tools": "tool_definition_tokens",
+    **{kind: f"{kind}_tokens" for kind in ("summary", "profile", "recalled", "context", "framing")},
+}
+_REPORTED = ("model", "input_tokens", "cached_tokens", "output_tokens", "first_token_seconds")
+
+_COLUMNS = (
+    *("conversation", "title", "turn", "step_in_turn", "source", "policy", "time", "reply_seq"),
+    *("prompt_messages", "prompt_tokens", *_TOKEN_COLUMNS.values(), "reply_tokens"),
+    *("max_tokens", "max_messages", "evicted", "eviction_reasons", "problems"),
+    *(f"reported_{key}" for key in _REPORTED),
+    "defects",
+)
 
 
-class _Gone(InvalidInput):
+class _NoSuchConversation(InvalidInput):
     def __init__(self, chat: Conversation) -> None:
         super().__init__(f"The store has no conversation with the id {chat.id!r}.")
 
 
 class ExportFormat(NamedTuple):
+    """A file format to export to: its description for the user, and its writer."""
+
     title: str
     suffix: str
     holds: str
+    """A sentence on what it carries."""
     lacks: str
-    """What it never carries, as a sentence; or empty."""
+    """A sentence on what it never carries, or ""."""
     write: Callable[[Conversation, Notes], str]
-    """One conversation, to the end of its last line; or nothing if the format has none for it."""
+    """Returns one conversation with its final newline, or "" if the format has nothing for it."""
     opening: str
     """A regular expression that tells an earlier export in this format from any other file."""
     heading: str = ""
@@ -46,7 +64,7 @@ class ExportFormat(NamedTuple):
 
 
 def export_one(chat: Conversation, format: str, warn: Callable[[str], object]) -> str:
-    """The text that follows the format's heading. `warn` is told what else was left out."""
+    """Export one conversation, without the format's heading. `warn` is told what was left out."""
     notes = Notes()
     text = FORMATS[format].write(chat, notes)
     for sentence in notes.sentences():
@@ -57,7 +75,7 @@ def export_one(chat: Conversation, format: str, warn: Callable[[str], object]) -
 def export_lines(
     memory: Memory, warn: Callable[[str], object], format: str = "openai"
 ) -> Iterator[str]:
-    """As `export_one`, for each that can be read, the least recently written first.
+    """Export each conversation that can be read, the least recently written first.
 
     The full format ends with the profiles that no conversation carries.
     """
@@ -67,7 +85,7 @@ def export_lines(
             if text := FORMATS[format].write(chat, notes):
                 owners.add(chat.owner)
                 yield text
-        except _Gone:
+        except _NoSuchConversation:
             continue  # Deleted since it was listed.
         except NewerDataError as error:
             notes.warn(str(error))
@@ -81,7 +99,7 @@ def export_lines(
 def _past(chat: Conversation, notes: Notes) -> Snapshot:
     past = snapshot(chat)
     if version_of(chat) is None:
-        raise _Gone(chat)
+        raise _NoSuchConversation(chat)
     _note_damage(chat, past, notes)
     return past
 
@@ -94,7 +112,7 @@ def _note_damage(chat: Conversation, past: Snapshot, notes: Notes) -> None:
 
 
 def _history(past: Snapshot) -> Transcript:
-    """Evicted messages included, with the latest tool definitions."""
+    """Return every message, evicted or not, with the latest tool definitions."""
     return Transcript("", [data_of(message) for message in past.messages], past.tools)
 
 
@@ -115,11 +133,11 @@ def _langchain4j(chat: Conversation, notes: Notes) -> str:
 def _markdown(chat: Conversation, notes: Notes) -> str:
     past, remarks = _past(chat, notes), defaultdict[int, list[str]](list)
     for step in past.steps:
-        source, tokens = ("Simulated", "Observed")[step.observed], step.prompt.tokens
+        source, tokens = "Observed" if step.observed else "Simulated", step.prompt.tokens
         prompt = f"{source} at {step_in_words(step)}: a prompt of {counted(tokens, 'token')}"
-        remarks[step.seq].append(prompt + ", which could not fit" * bool(step.too_large) + ".")
+        remarks[step.seq].append(prompt + (", which could not fit." if step.too_large else "."))
     for eviction in past.evictions:
-        back = f" Came back at turn {eviction.returned_at}." * (eviction.returned_at is not None)
+        back = "" if eviction.returned_at is None else f" Came back at turn {eviction.returned_at}."
         remarks[eviction.seq].append(eviction.explanation + back)
     for seq, _ in past.state.pins:
         remarks[seq].append("Pinned.")
@@ -128,14 +146,35 @@ def _markdown(chat: Conversation, notes: Notes) -> str:
 
 
 def _csv(chat: Conversation, notes: Notes) -> str:
-    rows = csv_rows(step_rows(chat.id, chat.title, _past(chat, notes)))
+    rows = csv_rows(_step_rows(chat.id, chat.title, _past(chat, notes)))
     notes.left_out("conversations without steps", not rows)
     return rows
 
 
+def _step_rows(id: str, title: str | None, past: Snapshot) -> Iterator[list[Cell]]:
+    # Two numbers, since a spreadsheet would read the label 3.10 as 3.1.
+    in_turn = Counter[int]()
+    for moment in Timeline(past).moments:
+        step, reply = moment.step, past.messages[moment.step.seq]
+        in_turn[step.turn] += 1
+        yield [
+            *(id, title, step.turn, in_turn[step.turn]),
+            "observed" if step.observed else "simulated",
+            step.policy,
+            None if reply.damaged else reply.created_at.isoformat(timespec="seconds"),
+            *(step.seq, moment.size, step.prompt.tokens),
+            *(moment.tokens_by_kind.get(kind, 0) for kind in _TOKEN_COLUMNS),
+            *(reply.tokens, moment.max_tokens, moment.max_messages, len(moment.evicted)),
+            " ".join(dict.fromkeys(eviction.reason for eviction in moment.evicted)),
+            " ".join(problem.code for problem in moment.problems),
+            *(step.report.get(key) for key in _REPORTED),
+            past.defects,
+        ]
+
+
 def _full(chat: Conversation, notes: Notes) -> str:
     if (dumped := dump(chat)) is None:
-        raise _Gone(chat)
+        raise _NoSuchConversation(chat)
     _note_damage(chat, dumped.past, notes)
     if dumped.sent_profile:
         notes.warn(
@@ -178,7 +217,7 @@ FORMATS = {
         "The CSV holds figures, and no message text.",
         _csv,
         BYTE_ORDER_MARK + "conversation,title,turn,step_in_turn,",
-        BYTE_ORDER_MARK + csv_rows([COLUMNS]),
+        BYTE_ORDER_MARK + csv_rows([_COLUMNS]),
     ),
     "full": ExportFormat(
         "Memory Lab's full format",

@@ -1,4 +1,7 @@
-"""Storing transcripts one at a time, so that a file need not fit in memory."""
+"""Preview and import transcripts one at a time, so that a file need not fit in memory.
+
+An imported conversation's id is derived from its content, so a second import adds nothing.
+"""
 
 import hashlib
 import json
@@ -31,6 +34,8 @@ _MINUTE = 60_000_000
 
 
 class Imported(NamedTuple):
+    """The outcome of importing one transcript."""
+
     id: str
     title: str
     messages: int
@@ -42,6 +47,22 @@ class Imported(NamedTuple):
     """True if its time to live ran out after its export, so that it was left out."""
     is_profile: bool = False
     """True for a profile that was exported without a conversation. Its `id` names nothing."""
+
+
+class Previewed(NamedTuple):
+    """A description of one transcript of a file, for choosing what to import."""
+
+    number: int
+    """Its place in the file, from 1."""
+    title: str
+    messages: int
+    started: datetime | None
+    opening: str
+    """The start of its first user message."""
+    has_steps: bool
+    is_profile: bool
+    """True for a profile that was exported without a conversation."""
+    is_stored: bool
 
 
 def import_all(
@@ -61,11 +82,15 @@ def import_all(
     try:
         for number, transcript in enumerate(transcripts, 1):
             # Even for one that is not wanted, so that what is picked never changes a twin's id.
-            ids = _ids(transcript, twins)
+            id = _id_of(transcript, twins)
             if picked is None or number in picked:
-                id = _chosen_id(memory, transcript, ids)
-                chat, store, expired = _prepared(memory, transcript, id, policy, links)
-                about = (chat.id, transcript.title, len(transcript.messages), has_steps(transcript))
+                chat, store, expired = _prepare(memory, transcript, id, policy, links)
+                about = (
+                    chat.id,
+                    transcript.title,
+                    len(transcript.messages),
+                    _has_steps(transcript),
+                )
                 # Listed first, so that an interruption during the commit takes this one back too.
                 is_free = version_of(chat) is None
                 done.append(Imported(*about, is_free, is_profile=is_lone_profile(transcript)))
@@ -75,113 +100,13 @@ def import_all(
         links.finish()
     except BaseException as error:
         if left := _take_back(memory, [x.id for x in done if x.is_new and not x.is_profile]):
-            cause = f"{error} " * isinstance(error, MemoryCoreError)
+            cause = f"{error} " if isinstance(error, MemoryCoreError) else ""
             raise StoreError(
                 f"{cause}Up to {counted(left, 'conversation')} could not be taken back, and each "
                 "is whole; importing the file again adds only the rest."
             ) from error
         raise
     return done
-
-
-def is_stored(memory: Memory, transcript: Transcript, twins: Counter[str]) -> bool:
-    """Say whether an import would skip it. Go through a file in order, with one `twins`."""
-    ids = _ids(transcript, twins)
-    if transcript.log is None:
-        return version_of(memory.conversation(_chosen_id(memory, transcript, ids))) is not None
-    try:
-        unpacked = unpack(transcript.messages, transcript.times or (), transcript.log)
-    except InvalidInput:
-        return False  # The import says what is damaged, and the others can still be picked.
-    return not is_new(memory.conversation(place_for(memory, unpacked)), unpacked)
-
-
-def _take_back(memory: Memory, ids: list[str]) -> int:
-    """How many are left. Even deleting needs room on a full disk, and Ctrl-C may come again."""
-    with suppress(MemoryCoreError, KeyboardInterrupt):
-        while ids:
-            memory.conversation(ids[-1]).delete()
-            ids.pop()
-    return len(ids)
-
-
-def has_steps(transcript: Transcript) -> bool:
-    return transcript.log is not None or bool(transcript.calls)
-
-
-def _prepared(
-    memory: Memory, transcript: Transcript, id: str, policy: str | None, links: Links
-) -> tuple[Conversation, Callable[[], bool], bool]:
-    """Return where it belongs, what stores it there, and whether it has expired."""
-    messages, times = transcript.messages, transcript.times
-    if transcript.log is not None:
-        unpacked = unpack(messages, times or (), transcript.log)
-        chat = memory.conversation(place_for(memory, unpacked))
-        return chat, partial(restore, chat, unpacked, links), has_expired(chat, unpacked)
-    chat = starting_with(memory, id, policy) if policy else memory.conversation(id)
-    title = transcript.title or "Untitled"
-    store = partial(create, chat, messages, transcript.tools, title, times, transcript.calls)
-    return chat, store, False
-
-
-class _Ids(NamedTuple):
-    own: str
-    by_content: str
-    """Where earlier releases stored it, which told conversations apart by their content alone."""
-
-
-def _ids(transcript: Transcript, twins: Counter[str]) -> _Ids:
-    """Work out ids that are the same at every import. Twins in a file both count.
-
-    Equal words do not make two customers' conversations one, so the file's id for a conversation
-    and the minute when it began count as well. A spreadsheet drops the seconds when it saves.
-    """
-
-    def numbered(digest: str) -> str:
-        twins[digest] += 1
-        return digest if twins[digest] == 1 else f"{digest}-{twins[digest]}"
-
-    prompts = [(call.seq, call.sent) for call in transcript.calls or ()]
-    content = json.dumps([transcript.messages, transcript.tools, *prompts], sort_keys=True)
-    digest = _digest(content)
-    own = by_content = numbered(digest)
-    source_id = transcript.title if transcript.source_id is None else transcript.source_id
-    minute = _first_minute(transcript)
-    if source_id or minute is not None:
-        own = numbered(_digest(json.dumps([digest, source_id, minute])))
-    return _Ids(own, by_content)
-
-
-def _chosen_id(memory: Memory, transcript: Transcript, ids: _Ids) -> str:
-    """Prefer the id under which an earlier release stored this very conversation."""
-    minute, chat = _first_minute(transcript), memory.conversation(ids.by_content)
-    if opening := chat.history(0, 1):
-        is_same_title = transcript.source_id == "" or chat.title == transcript.title
-        if is_same_title and minute in (None, opening[0].micros // _MINUTE):
-            return ids.by_content
-    return ids.own
-
-
-def _first_minute(transcript: Transcript) -> int | None:
-    return next((each // _MINUTE for each in transcript.times or () if each is not None), None)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
-
-
-class Previewed(NamedTuple):
-    number: int
-    """Its place in the file, from 1."""
-    title: str
-    messages: int
-    started: datetime | None
-    opening: str
-    """The start of its first user message."""
-    has_steps: bool
-    is_profile: bool
-    """True for a profile that was exported without a conversation."""
-    is_stored: bool
 
 
 def preview(transcripts: Iterable[Transcript], memory: Memory | None = None) -> Iterator[Previewed]:
@@ -196,9 +121,9 @@ def preview(transcripts: Iterable[Transcript], memory: Memory | None = None) -> 
             len(transcript.messages),
             None if micros is None else EPOCH + timedelta(microseconds=micros),
             excerpt(next(asked, ""), 160),
-            has_steps(transcript),
+            _has_steps(transcript),
             is_lone_profile(transcript),
-            memory is not None and is_stored(memory, transcript, twins),
+            memory is not None and _is_stored(memory, transcript, twins),
         )
 
 
@@ -210,3 +135,76 @@ def count_in_words(found: Sequence[Previewed | Imported]) -> str:
         return conversations
     alone = counted(profiles, "profile")
     return alone if profiles == len(found) else f"{conversations} and {alone}"
+
+
+def _is_stored(memory: Memory, transcript: Transcript, twins: Counter[str]) -> bool:
+    """Say whether an import would skip it. Go through a file in order, with one `twins`."""
+    id = _id_of(transcript, twins)
+    if transcript.log is None:
+        return version_of(memory.conversation(id)) is not None
+    try:
+        unpacked = unpack(transcript.messages, transcript.times or (), transcript.log)
+    except InvalidInput:
+        return False  # The import says what is damaged, and the others can still be picked.
+    return not is_new(memory.conversation(place_for(memory, unpacked)), unpacked)
+
+
+def _take_back(memory: Memory, ids: list[str]) -> int:
+    """Delete these conversations, and return how many could not be deleted.
+
+    Even deleting needs room on a full disk, and Ctrl-C may come again.
+    """
+    with suppress(MemoryCoreError, KeyboardInterrupt):
+        while ids:
+            memory.conversation(ids[-1]).delete()
+            ids.pop()
+    return len(ids)
+
+
+def _has_steps(transcript: Transcript) -> bool:
+    return transcript.log is not None or bool(transcript.calls)
+
+
+def _prepare(
+    memory: Memory, transcript: Transcript, id: str, policy: str | None, links: Links
+) -> tuple[Conversation, Callable[[], bool], bool]:
+    """Return its conversation, a function that stores it there, and whether it has expired."""
+    messages, times = transcript.messages, transcript.times
+    if transcript.log is not None:
+        unpacked = unpack(messages, times or (), transcript.log)
+        chat = memory.conversation(place_for(memory, unpacked))
+        return chat, partial(restore, chat, unpacked, links), has_expired(chat, unpacked)
+    chat = starting_with(memory, id, policy) if policy else memory.conversation(id)
+    title = transcript.title or "Untitled"
+    store = partial(create, chat, messages, transcript.tools, title, times, transcript.calls)
+    return chat, store, False
+
+
+def _id_of(transcript: Transcript, twins: Counter[str]) -> str:
+    """Derive an id that is the same at every import. Identical twins in a file are numbered.
+
+    Equal words do not make two customers' conversations one, so the file's id for a conversation
+    and the minute when it began count as well. A spreadsheet drops the seconds when it saves.
+    """
+
+    def numbered(digest: str) -> str:
+        twins[digest] += 1
+        return digest if twins[digest] == 1 else f"{digest}-{twins[digest]}"
+
+    prompts = [(call.seq, call.sent) for call in transcript.calls or ()]
+    content = json.dumps([transcript.messages, transcript.tools, *prompts], sort_keys=True)
+    digest = _digest(content)
+    by_content = numbered(digest)
+    source_id = transcript.title if transcript.source_id is None else transcript.source_id
+    minute = _first_minute(transcript)
+    if source_id or minute is not None:
+        return numbered(_digest(json.dumps([digest, source_id, minute])))
+    return by_content
+
+
+def _first_minute(transcript: Transcript) -> int | None:
+    return next((each // _MINUTE for each in transcript.times or () if each is not None), None)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]

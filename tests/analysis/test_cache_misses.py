@@ -1,6 +1,6 @@
 import pytest
 
-from memory_core.analysis.cache_misses import cache_misses
+from memory_core.analysis.prefixes import cache_misses
 from memory_core.engine import snapshot
 from tests.talk import TOOLS, assistant, chat_under, system, turns, user
 from tests.transcripts.call_logs.logs import only, past, row

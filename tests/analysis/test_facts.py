@@ -7,7 +7,7 @@ from memory_core.messages import DamagedMessage, Message
 
 
 def history(*messages):
-    """Each is a role and a text, or a whole message."""
+    """Each argument is a role and a text, or a whole message."""
     dicts = [m if isinstance(m, dict) else {"role": m[0], "content": m[1]} for m in messages]
     return [Message(seq, 1, 0, 0, 0, data) for seq, data in enumerate(dicts)]
 

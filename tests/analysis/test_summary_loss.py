@@ -1,7 +1,7 @@
 import pytest
 
 from memory_core import Memory
-from memory_core.analysis.find.at_step import whereabouts
+from memory_core.analysis.find.at_step import locate
 from memory_core.engine import finish_summaries
 from tests.analysis.test_find import THANKS
 from tests.finding import find
@@ -34,9 +34,9 @@ def after(*texts, policy=POLICY):
 
 
 def both_answers(chat, text):
-    """Inspect's and a check's."""
+    """Return the explanation that Inspect gives, and the one that a check gives."""
     past = timeline(chat)
-    return find(past, text).answer, whereabouts(past, past.moments[-1], text).clause
+    return find(past, text).answer, locate(past, past.moments[-1], text).clause
 
 
 def test_a_line_that_was_pushed_out_is_told_with_the_turn_that_did_it():

@@ -1,7 +1,7 @@
 import pytest
 
 from memory_core import InvalidInput, Memory, quoting_reader
-from memory_core.cli.check_sources import read_observations
+from memory_core.cli.check import read_observations
 from memory_core.engine import snapshot
 from memory_core.scenarios.checking import check_observed
 from memory_core.scenarios.observed import Observations, timelines_in
@@ -20,7 +20,7 @@ CLEAR = None
 
 
 def logged(texts, window=100, start=0, pause=10):
-    """What an application with that many messages of memory would log."""
+    """Return what an application with that many messages of memory would log."""
     rows, said = [], []
     for number, text in enumerate(texts):
         if text is CLEAR:

@@ -5,8 +5,7 @@ import pytest
 
 from memory_core import InvalidInput, Memory, ModelError, quoting_reader
 from memory_core.scenarios.checking import check
-from memory_core.scenarios.filler import Talk
-from memory_core.scenarios.playing import Means, play
+from memory_core.scenarios.playing import FillerTalk, Means, play
 from memory_core.scenarios.reading import classic_files, read_path, read_scenarios
 from tests.checks.scenarios import ASK, EXAMPLE, causes, checked, history, scenario, steps
 from tests.talk import TOOLS, assistant, system, user
@@ -33,8 +32,8 @@ def test_the_example_fails_under_a_window_and_passes_under_hybrid():
 
 @pytest.mark.parametrize("in_chinese", [False, True])
 def test_filler_is_about_40_tokens_a_turn_and_always_the_same(in_chinese):
-    talk = list(Talk(in_chinese, ()).turns(100))
-    assert talk == list(Talk(in_chinese, ()).turns(100))
+    talk = list(FillerTalk(in_chinese, ()).turns(100))
+    assert talk == list(FillerTalk(in_chinese, ()).turns(100))
     tokens = sum(message.tokens for message in Memory().conversation("c").add(talk))
     assert 36 <= tokens / 100 <= 44
 

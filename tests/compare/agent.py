@@ -38,7 +38,7 @@ def agent_on(endpoint, middleware, **options):
 
 
 def act_out(endpoint, middleware):
-    """Gives the agent's own history at the end."""
+    """Run the agent, and return its own history at the end."""
     endpoint.replies, results = of_role("assistant"), iter(of_role("tool"))
 
     async def answer(**_):
@@ -66,7 +66,7 @@ def act_out(endpoint, middleware):
 
 
 def assert_fitted(requests, budget):
-    """Each step of the sample was sent whole in its essentials, and all within the budget."""
+    """Assert that each step of the sample was sent with its essentials, within the budget."""
     assert len(requests) == len(of_role("assistant"))
     assert fit(SUPPORT["messages"], "keep-all", tools=SUPPORT["tools"]).tokens > budget
     for request in requests:

@@ -20,14 +20,14 @@ def compared(chats, *policies, facts=(), budgets=(), search=False, tools=None, *
 
 
 def sized(role, tokens, word="apple"):
-    """A message of exactly that cost."""
+    """Make a message of exactly that many tokens."""
     message = {"role": role, "content": " ".join([word] * (tokens - 4))}
     assert Memory().conversation("size").add(message)[0].tokens == tokens
     return message
 
 
 def orders(count, gap, talk=small_talk):
-    """Each order number is used once, `gap` turns after it was given."""
+    """Make a chat that uses each order number once, `gap` turns after it was given."""
     messages = []
     for number in range(count):
         messages += [user(f"My order number is {48213 + 37 * number}."), assistant("Noted.")]

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from benchmarks.texts import messages as filler
 from memory_core import Memory
 from memory_core.analysis.compare.advice import sliding_note
-from memory_core.analysis.compare.prefixes import shared_messages
-from memory_core.analysis.compare.shapes import Shapes
 from memory_core.analysis.compare.tariffs import TARIFFS
+from memory_core.analysis.prefixes import Layouts, shared_messages
 from memory_core.calls import Altered, LoggedCall
 from memory_core.counting import make_counter
 from memory_core.engine import snapshot
@@ -32,7 +31,7 @@ def chat(system, turns, each=100):
 
 
 def usage(comparison, row=0):
-    """OpenAI's cached tokens; and Anthropic's cached and written."""
+    """Return OpenAI's cached tokens, and Anthropic's cached and written tokens."""
     trial = comparison.study.trial(comparison.rows[row].spec)
     openai, anthropic = (trial.usage[rules] for rules in comparison.terms.rules)
     return openai.cached, *anthropic
@@ -142,19 +141,19 @@ def test_a_cached_price_in_dollars_is_not_taken_for_a_share():
 
 @settings(max_examples=60)
 @given(any_messages, st.one_of(window_specs, extended_specs))
-def test_shapes_agree_with_the_prompts_put_together(messages, spec):
+def test_layouts_agree_with_the_prompts_put_together(messages, spec):
     conversation = Memory(policy=spec).conversation("c")
     conversation.add(messages)
     past, count = snapshot(conversation), make_counter("o200k_base").message
-    shapes = Shapes(past.messages)
+    layouts = Layouts(past.messages)
     for before, step in zip(past.steps, past.steps[1:], strict=False):
         sent = [[json.dumps(m) for m in each.prompt.contents()] for each in (before, step)]
         alike = [
             json.loads(a) for a, _ in takewhile(lambda x: x[0] == x[1], zip(*sent, strict=False))
         ]
-        shape = shapes.of(step)
-        assert shape.breakpoints[-1] == (len(sent[1]), step.prompt.tokens - 3)
-        size, tokens = shared_messages(shapes, shape, shapes.of(before))
+        layout = layouts.of(step)
+        assert layout.breakpoints[-1] == (len(sent[1]), step.prompt.tokens - 3)
+        size, tokens = shared_messages(layouts, layout, layouts.of(before))
         # Other messages with the very same words can be recalled, which is not seen as alike.
         assert size == len(alike) or (size < len(alike) and step.prompt.recalled)
         assert tokens == sum(map(count, alike[:size]))

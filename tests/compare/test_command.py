@@ -3,7 +3,7 @@ import json
 import pytest
 
 from memory_core.analysis.compare.search import Plan
-from memory_core.cli.compare_output import print_for_people, print_json
+from memory_core.cli.compare import print_for_people, print_json
 from tests.compare.conftest import compared, orders
 from tests.talk import TOOLS, assistant, call, result, told, user
 from tests.test_cli import lines, run

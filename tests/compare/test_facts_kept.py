@@ -103,7 +103,7 @@ def test_a_struck_value_is_not_needed():
 def test_the_share_without_a_miss_is_of_the_conversations_that_need_a_fact():
     chats = [Transcript("", each) for each in (orders(2, 1), orders(2, 5), small_talk(2))]
     found = compared(chats, "window:max_messages=4")
-    assert (found.rows[1].clean_share, found.needy) == (0.5, 2)
+    assert (found.rows[1].clean_share, found.conversations_with_needs) == (0.5, 2)
 
 
 def test_what_was_observed_comes_last_with_its_summary_and_its_summariser():

@@ -143,7 +143,7 @@ def test_the_docs_name_every_lesson_and_figure():
 
 
 def meters(name, setting):
-    """The widths of each lane's frame (None without one) and bar, as shares of the panel."""
+    """Return the widths of each lane's frame (None without one) and bar, as shares of the panel."""
     picture = picture_html(shipped(name), "try", setting)
     pattern = (
         r'(?:ln-room" style="width:([\d.]+)%"></div><div class=")?ln-used" style="width:(.*?)%'

@@ -23,7 +23,7 @@ def moved(memory, into=None):
 
 
 def everything_in(memory):
-    """As plain data, in the order of the list."""
+    """Return all that the memory holds as plain data, in the order of its conversations."""
     return {
         "conversations": [_everything_of(chat) for chat in memory.conversations()],
         "profiles": {p.owner: [astuple(line) for line in p.lines()] for p in memory.profiles()},

@@ -1,1 +1,1 @@
-"""Comparing policies on the same conversations: facts kept, cost, validity, and the advice."""
+"""Compare policies on the same conversations by facts kept, cost and validity, and advise one."""

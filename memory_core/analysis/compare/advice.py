@@ -1,4 +1,4 @@
-"""The answer: which policy and budget to use, and how far to trust that."""
+"""Choose the policy and budget to advise from a comparison's rows, and word the advice."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -37,28 +37,33 @@ _TIE = 0.98
 
 
 class Evidence(NamedTuple):
+    """How many needed facts a comparison rests on, which decides whether it may advise."""
+
     needs: int
     far_needs: int
-    """Those that were first said in an earlier turn, which are the test of a memory."""
+    """How many were first said in an earlier turn. Only these test a memory."""
     own_needs: int
+    """How many come from facts that the user added."""
     has_early_context: bool = False
     """Whether an application sent its one-turn context sooner in the prompt than we would."""
 
     @property
-    def suffices(self) -> bool:
+    def is_enough(self) -> bool:
         return bool(self.own_needs) or (
             self.needs >= _LEAST_NEEDS and self.far_needs >= _LEAST_FAR_NEEDS
         )
 
 
 class Advice(NamedTuple):
+    """A comparison's conclusion, with the sentences that explain it."""
+
     verdict: Literal["policy", "keep_all", "none", "too_little_evidence"]
     row: Row | None
-    """What to use; or, if none does, what comes nearest."""
+    """The advised row; or, if no row is acceptable, the nearest."""
     headline: str
     detail: str
     limited: Row | None = None
-    """Beside the advice to keep everything, the cheapest run with a limit that does."""
+    """When the advice is to keep everything, the cheapest acceptable row that has a limit."""
 
     @property
     def advised(self) -> Row | None:
@@ -66,7 +71,7 @@ class Advice(NamedTuple):
 
     @property
     def otherwise(self) -> str:
-        """Empty unless there is a `limited`."""
+        """A sentence that offers the `limited` row, or "" if there is none."""
         if not (row := self.limited):
             return ""
         return (
@@ -76,47 +81,52 @@ class Advice(NamedTuple):
 
 
 def advise(rows: Sequence[Row], terms: Terms, evidence: Evidence) -> Advice:
-    """`rows` begin with keep-all's."""
-    bound, runnable = rows[0], [row for row in rows if not row.is_observed]
-    goal = f"{terms.keep * 100:g}% of the needed facts" + " and all yours" * bool(
-        evidence.own_needs
-    )
-    if not evidence.suffices:
-        return Advice("too_little_evidence", None, "Too little evidence to advise.", _few(evidence))
-    doing = [row for row in runnable if row.is_valid and row.keeps(terms.keep)]
-    if not doing:
+    """Pick the cheapest valid row that keeps enough facts. The first row must be keep-all's."""
+    keep_all, runnable = rows[0], [row for row in rows if not row.is_observed]
+    goal = f"{terms.keep * 100:g}% of the needed facts"
+    if evidence.own_needs:
+        goal += " and all yours"
+    if not evidence.is_enough:
+        return Advice(
+            "too_little_evidence",
+            None,
+            "Too little evidence to advise.",
+            _lack_of_evidence(evidence),
+        )
+    acceptable = [row for row in runnable if row.is_valid and row.keeps(terms.keep)]
+    if not acceptable:
         valid = [row for row in runnable if row.is_valid]
         near = min(
             valid, key=lambda r: (r.own_missed, len(r.missed), r.relative_cost), default=None
         )
-        detail = _why_not_all(bound)
+        detail = _why_not_keep_all(keep_all)
         if near:
             detail += f" The nearest is {in_words(near.spec)}, which keeps {_kept(near)}."
         return Advice("none", near, f"None does: no valid policy tried keeps {goal}.", detail)
-    best = min(doing, key=_thrift)
-    if bound in doing and best.relative_cost > _TIE:
-        limited = min(filter(_has_limit, doing), key=_thrift, default=None)
-        largest = counted(round(bound.largest_prompt * terms.factor), "token")
+    best = min(acceptable, key=_cost_then_misses)
+    if keep_all in acceptable and best.relative_cost > _TIE:
+        limited = min(filter(_has_limit, acceptable), key=_cost_then_misses, default=None)
+        largest = counted(round(keep_all.largest_prompt * terms.factor), "token")
         detail = f"Its largest prompt is {largest}"
-        if bound.costs[0].cached_tokens:
-            detail += f", and the cache serves {cached_share(bound)} of its input"
-        detail += f".{_against(bound, rows, evidence)}"
+        if keep_all.costs[0].cached_tokens:
+            detail += f", and the cache serves {cached_share(keep_all)} of its input"
+        detail += f".{_versus_observed(keep_all, rows, evidence)}"
         headline = f"Keep everything: nothing tried that keeps {goal} is clearly cheaper."
-        return Advice("keep_all", bound, headline, detail, limited)
+        return Advice("keep_all", keep_all, headline, detail, limited)
     detail = f"It keeps {_kept(best)}, at {_cost(best)} of the cost of keeping everything."
-    if bound not in doing:
-        detail += f" {_why_not_all(bound)}"
+    if keep_all not in acceptable:
+        detail += f" {_why_not_keep_all(keep_all)}"
     headline = f"The cheapest policy that keeps {goal} is {in_words(best.spec)}."
-    return Advice("policy", best, headline, detail + _against(best, rows, evidence))
+    return Advice("policy", best, headline, detail + _versus_observed(best, rows, evidence))
 
 
 def sliding_note(rows: Sequence[Row], terms: Terms) -> str:
-    """Empty unless a window that slides sends less than keep-all, and yet costs more."""
-    bound = rows[0]
+    """Explain a sliding window that sends less than keep-all yet costs more, or return ""."""
+    keep_all = rows[0]
     dearer = [
         row
         for row in rows
-        if _slides(row) and not row.too_large and row.input_tokens < bound.input_tokens
+        if _slides(row) and not row.too_large and row.input_tokens < keep_all.input_tokens
         and row.relative_cost > 1.05
     ]  # fmt: skip
     if not dearer:
@@ -126,14 +136,14 @@ def sliding_note(rows: Sequence[Row], terms: Terms) -> str:
     if row.largest_prompt < terms.rules[0].least:
         cause += ", which is also too short to be cached"
     return (
-        f"{in_words(row.spec)} sends {percent(1 - row.input_tokens / bound.input_tokens)} fewer "
+        f"{in_words(row.spec)} sends {percent(1 - row.input_tokens / keep_all.input_tokens)} fewer "
         f"tokens than keeping everything, yet costs {row.relative_cost:.1f} times as much. "
         f"{cause}, so the cache serves {cached_share(row)} of its tokens, against "
-        f"{cached_share(bound)}."
+        f"{cached_share(keep_all)}."
     )
 
 
-def _thrift(row: Row) -> tuple[float, int]:
+def _cost_then_misses(row: Row) -> tuple[float, int]:
     return row.relative_cost, len(row.missed)
 
 
@@ -146,7 +156,7 @@ def _kept(row: Row) -> str:
     return f"{row.facts_kept:,} of {row.facts_needed:,}{lost}"
 
 
-def _few(evidence: Evidence) -> str:
+def _lack_of_evidence(evidence: Evidence) -> str:
     found = "There are no needed facts: values that a reply takes from an earlier message."
     if evidence.needs:
         found = (
@@ -157,24 +167,25 @@ def _few(evidence: Evidence) -> str:
     return f"{found} Bring more conversations, or add facts of your own."
 
 
-def _why_not_all(bound: Row) -> str:
-    if over := bound.problems.get(OVER_CONTEXT):
+def _why_not_keep_all(keep_all: Row) -> str:
+    if over := keep_all.problems.get(OVER_CONTEXT):
         return f"Keeping everything is over the model's context limit at {counted(over, 'step')}."
-    if not bound.is_valid:
-        return f"Keeping everything gives {counted(bound.invalid_prompts, 'invalid prompt')}."
+    if not keep_all.is_valid:
+        return f"Keeping everything gives {counted(keep_all.invalid_prompts, 'invalid prompt')}."
     return (
-        f"Even keeping everything keeps only {_kept(bound)}: the rest were cleared, or stand in "
+        f"Even keeping everything keeps only {_kept(keep_all)}: the rest were cleared, or stand in "
         "messages that no valid prompt can hold."
     )
 
 
-def _against(row: Row, rows: Sequence[Row], evidence: Evidence) -> str:
+def _versus_observed(row: Row, rows: Sequence[Row], evidence: Evidence) -> str:
     observed = rows[-1]
     if not (observed.is_observed and row.relative_cost):
         return ""
     really, instead = (dollars(each.costs[0].dollars) for each in (observed, row))
     sentence = f" It costs {instead} here; what was really sent cost {really}, and kept "
-    return f"{sentence}{_kept(observed)}." + _MOVE_THE_CONTEXT * evidence.has_early_context
+    caveat = _MOVE_THE_CONTEXT if evidence.has_early_context else ""
+    return f"{sentence}{_kept(observed)}.{caveat}"
 
 
 def _has_limit(row: Row) -> bool:

@@ -1,4 +1,4 @@
-"""A whole comparison, as the page, the report and the command show it."""
+"""Run a comparison, and hold its result for the page, the report and the command."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,13 +16,14 @@ from memory_core.policies.summary import by_model
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of `compare`: a row for each policy and budget tried, and the advice."""
+
     study: Study
     terms: Terms
     rows: list[Row]
     counted: list[int]
-    """The study's `uses` that were not struck."""
-    needy: int
-    """How many conversations need any fact."""
+    """The indexes into `study.uses` of the facts that count, which are those not struck."""
+    conversations_with_needs: int
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -43,31 +44,32 @@ class Comparison:
         return self.study.subjects[0].bound.state.counter
 
     def sample_sentence(self, available: int) -> str:
-        """`available` is how many conversations the source has."""
+        """Say how much evidence there is. `available` is how many conversations the source has."""
         evidence, row, count = self.evidence, self.advice.row, len(self.study.subjects)
-        chats = counted(count, "conversation")
+        source = counted(count, "conversation")
         if available > count:
-            chats = f"a random {count:,} of {counted(available, 'conversation')}"
+            source = f"a random {count:,} of {counted(available, 'conversation')}"
         facts = "no needed facts"
         if evidence.needs:
             facts = (
                 f"{counted(evidence.needs, 'needed fact')}, of which {evidence.far_needs:,} came "
                 "from an earlier turn"
             )
-        sentence = f"From {chats}: {counted(self.study.steps, 'step')} and {facts}."
+        sentence = f"From {source}: {counted(self.study.steps, 'step')} and {facts}."
         if row and row.clean_share is not None and count > 1:
-            clean = round(row.clean_share * self.needy)
-            which = " that need a fact" * (self.needy < count)
+            needing = self.conversations_with_needs
+            clean = round(row.clean_share * needing)
+            which = " that need a fact" if needing < count else ""
             share = percent(row.clean_share)
             sentence += (
-                f" Conversations{which} with no miss: {clean:,} of {self.needy:,} ({share}), "
+                f" Conversations{which} with no miss: {clean:,} of {needing:,} ({share}), "
                 f"under {in_words(row.spec)}."
             )
         return f"{sentence} {defects_sentence(self.rows[0].defects)}".rstrip()
 
     @property
     def assumptions(self) -> list[str]:
-        """What the figures rest on that the user may not expect."""
+        """A sentence for each assumption behind the figures that the user may not expect."""
         subjects, rows, factor = self.study.subjects, self.rows, self.terms.factor
         untimed = sum(not subject.has_times for subject in subjects)
         where = "" if untimed == len(subjects) else f" in {counted(untimed, 'conversation')}"
@@ -98,8 +100,12 @@ class Comparison:
 def compare(
     study: Study, terms: Terms, plan: Plan, progress: Progress = lambda *_: None
 ) -> Comparison:
-    """`study` must have been made with the terms' cache rules."""
+    """Run a plan's policies on a study, which must have been made with the terms' cache rules."""
     search = Search(study, terms, plan, progress)
     return Comparison(
-        study, terms, search.rows(), sorted(search.pricer.counted), search.pricer.needy
+        study,
+        terms,
+        search.rows(),
+        sorted(search.pricer.counted),
+        search.pricer.conversations_with_needs,
     )

@@ -1,4 +1,4 @@
-"""Where each missed fact was last in a prompt."""
+"""Explain each fact that a policy missed, by the last step whose prompt had it."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -11,15 +11,18 @@ from memory_core.messages import excerpt
 
 
 class Miss(NamedTuple):
+    """A needed fact that a step's prompt lacked."""
+
     subject: int
+    """The index of its conversation in the study."""
     step: str
-    """Its label."""
+    """The step's label."""
     value: str
     sentence: str
 
 
 def explained(study: Study, spec: str, missed: Sequence[int]) -> Iterator[Miss]:
-    """Runs the policy again on the conversations concerned, since a trial keeps no prompts."""
+    """Explain the `missed` uses. A trial keeps no prompts, so their conversations are replayed."""
     for number, uses in groupby((study.uses[index] for index in missed), lambda use: use.subject):
         past = study.past(number, spec)
         steps, presences = past.steps, study.presences(number, past)
@@ -30,11 +33,11 @@ def explained(study: Study, spec: str, missed: Sequence[int]) -> Iterator[Miss]:
             seen = next((step for step in earlier if has(step.record, need.value)), None)
             value = excerpt(need.value, 80)
             used = f"needed “{value}”" if need.kind == OWN else f"used {value}"
-            sentence = f"Step {steps[index].label} {used}, {_fate(steps[index], seen)}."
+            sentence = f"Step {steps[index].label} {used}, {_last_seen_clause(steps[index], seen)}."
             yield Miss(number, steps[index].label, need.value, sentence)
 
 
-def _fate(step: Step, seen: Step | None) -> str:
+def _last_seen_clause(step: Step, seen: Step | None) -> str:
     if step.too_large:
         return "but its prompt could not fit"
     return f"last seen at step {seen.label}" if seen else "which no prompt had held"

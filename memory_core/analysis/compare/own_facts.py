@@ -10,7 +10,7 @@ from memory_core.errors import InvalidInput
 from memory_core.messages import excerpt, readable
 
 OWN = "added"
-"""The kind of their needs."""
+"""The `Need.kind` of a fact that the user added."""
 
 _AT_TURN = re.compile(r"(.*)@\s*(\d{1,9}(?:\.\d{1,9})?)\s*", re.DOTALL)
 
@@ -21,7 +21,7 @@ class OwnFact(NamedTuple):
     """A turn or a step's label. Empty for every step after the text was said."""
 
     def __str__(self) -> str:
-        """As `parse_fact` reads it."""
+        """Write it in the form that `parse_fact` reads."""
         return f"{self.text}@{self.at}" if self.at else self.text
 
     @property
@@ -31,7 +31,7 @@ class OwnFact(NamedTuple):
 
 
 def parse_fact(written: str) -> OwnFact:
-    """From "48213@40", or text alone."""
+    """Parse "TEXT@TURN", such as "48213@40", or text alone."""
     found = _AT_TURN.fullmatch(written)
     text, at = found.groups() if found else (written, "")
     if not text.strip():
@@ -40,7 +40,10 @@ def parse_fact(written: str) -> OwnFact:
 
 
 class OwnFacts:
-    """Of one conversation, with the methods of `Facts`. Case and spacing do not count."""
+    """The user's facts in one conversation, with the interface of `Facts`.
+
+    Matching ignores case and spacing.
+    """
 
     def __init__(self, past: Snapshot, facts: Sequence[OwnFact]) -> None:
         self._patterns = {fact.text: _pattern(fact.text) for fact in facts}
@@ -49,7 +52,7 @@ class OwnFacts:
             for text in self.standing_in(readable(message)):
                 self._holders[text].append(message.seq)
         self.applied: set[OwnFact] = set()
-        """Those that were said before their turn in this conversation."""
+        """The facts that this conversation says before the turn that needs them."""
         needs: set[Need] = set()
         for fact in facts:
             for source in self._holders[fact.text][:1]:
@@ -67,7 +70,7 @@ class OwnFacts:
 
 
 def check_applied(facts: Sequence[OwnFact], conversations: Sequence[OwnFacts]) -> None:
-    """A fact that applies nowhere would pass under any policy."""
+    """Refuse a fact that applies in no conversation, since it would pass under any policy."""
     for fact in facts:
         if not any(fact in each.applied for each in conversations):
             where, what = (f" at turn {fact.at}", " and the turn") if fact.at else ("", "")
@@ -78,8 +81,8 @@ def check_applied(facts: Sequence[OwnFact], conversations: Sequence[OwnFacts]) -
 
 
 def _pattern(text: str) -> re.Pattern[str]:
-    """482 does not stand in 48213, and either kind of apostrophe does for the other."""
+    """Match whole words, so that 482 is not found in 48213, and either kind of apostrophe."""
     body = re.sub("['’]", "['’]", r"\s+".join(map(re.escape, text.split())))
-    before = "(?<![A-Za-z0-9])" * (text[0].isascii() and text[0].isalnum())
-    after = "(?![A-Za-z0-9])" * (text[-1].isascii() and text[-1].isalnum())
+    before = "(?<![A-Za-z0-9])" if text[0].isascii() and text[0].isalnum() else ""
+    after = "(?![A-Za-z0-9])" if text[-1].isascii() and text[-1].isalnum() else ""
     return re.compile(before + body + after, re.IGNORECASE)

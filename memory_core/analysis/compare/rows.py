@@ -1,4 +1,4 @@
-"""A trial under the user's prices, limits and choice of facts."""
+"""Apply the user's prices and limits to a trial to make a row of results, and format rows."""
 
 import math
 from bisect import bisect_left
@@ -19,9 +19,27 @@ from memory_core.policies.spec import parse_spec, spec_of
 
 OVER_CONTEXT = "over_context"
 
+_PROBLEM_TITLES = {**PROBLEMS, OVER_CONTEXT: "Over the context limit"}
+
+MEASURES = (
+    "A needed fact is a distinctive value (an id, number, date, code, e-mail address or name) that "
+    "a reply or its tool arguments use, and that first came from an earlier user message or tool "
+    "result. It counts once a step, and is kept if it stands anywhere in that step's prompt.",
+    "This shows whether the model could have seen a value, not whether it would have used it well. "
+    "It cannot see instructions, preferences or anything put in other words. The replies are those "
+    "of the transcript under every policy, so a value that one reply repeats is there for the "
+    "next, even if the first could not have known it.",
+    "Costs are of the prompts and of any summariser's calls. Replies cost the same under every "
+    "policy, and are left out. Each conversation starts with an empty cache, which is taken to hit "
+    "whenever the provider's rules allow.",
+)
+"""The paragraphs that tell a reader what the figures measure."""
+
 
 @dataclass(frozen=True)
 class Terms:
+    """The user's settings for a comparison: prices, context limit, and which facts to keep."""
+
     tariffs: tuple[Tariff, ...] = TARIFFS
     """Costs are ranked under the first."""
     factor: float = 1.0
@@ -31,7 +49,7 @@ class Terms:
     keep: float = 0.95
     """The share of the needed facts to keep."""
     struck: frozenset[str] = frozenset()
-    """Values that are no facts."""
+    """Values that the user has ruled out as facts."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.keep <= 1:
@@ -49,7 +67,7 @@ class Terms:
 
 
 class Cost(NamedTuple):
-    """Of the prompts and any summariser. The replies cost the same under every policy."""
+    """The cost of the prompts and of any summariser. Replies cost the same under every policy."""
 
     cached_tokens: int
     dollars: float
@@ -58,21 +76,24 @@ class Cost(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
+    """The results of one policy at one budget, over all the conversations of a study."""
+
     policy: str
-    """As the user typed it."""
+    """The spec as the user typed it."""
     spec: str
     input_tokens: int
     summariser_tokens: int
     costs: tuple[Cost, ...]
-    """Under each tariff."""
+    """One for each of the terms' tariffs."""
     relative_cost: float
-    """Keep-all with caching is 1."""
+    """The cost under the first tariff, where keep-all with caching is 1."""
     facts_needed: int
     missed: list[int]
-    """Indexes into the study's `uses`, rising."""
+    """Ascending indexes into the study's `uses`."""
     own_missed: int
+    """How many of those misses are of facts that the user added."""
     clean_share: float | None
-    """Of the conversations that need any fact, those with no miss. None if there are none."""
+    """The share with no miss among the conversations that need a fact. None if none does."""
     problems: dict[str, int]
     invalid_prompts: int
     too_large: int
@@ -106,7 +127,7 @@ class Row:
         return with_budget(self.spec, None) if self.budget else self.spec
 
     def keeps(self, share: float) -> bool:
-        """A fact that the user added counts whatever the share."""
+        """Tell whether it keeps this share of the needed facts, and every fact the user added."""
         return self.facts_kept >= (share - 1e-9) * self.facts_needed and not self.own_missed
 
     def misses(self, use: int) -> bool:
@@ -114,7 +135,7 @@ class Row:
 
 
 class Pricer:
-    """Makes the rows of one study under one set of terms."""
+    """Turns a study's trials into rows under one set of terms."""
 
     def __init__(self, study: Study, terms: Terms) -> None:
         self._study, self._terms = study, terms
@@ -124,18 +145,19 @@ class Pricer:
             for index, (_, need) in enumerate(study.uses)
             if need.kind == OWN or need.value.casefold() not in struck
         }
-        """Indexes into the study's `uses`."""
-        self.needy = len({study.uses[index].subject for index in self.counted})
-        """How many conversations need any fact."""
+        """The indexes into the study's `uses` of the facts that were not struck."""
+        self.conversations_with_needs = len({study.uses[index].subject for index in self.counted})
         self._unit = self._costs(study.trial(KeepAll.name))[0].dollars
 
     def row(self, policy: str, trial: Trial) -> Row:
         terms, uses, costs = self._terms, self._study.uses, self._costs(trial)
         missed = [index for index in trial.missed if index in self.counted]
         limit = (terms.context_limit or float("inf")) / terms.factor
-        sound, faulty = (sum(n > limit for n in sizes) for sizes in (trial.sound, trial.faulty))
-        problems = {**trial.problems, **({OVER_CONTEXT: sound + faulty} if sound + faulty else {})}
-        troubled = len({uses[index].subject for index in missed})
+        valid, faulty = (
+            sum(n > limit for n in sizes) for sizes in (trial.valid_sizes, trial.faulty_sizes)
+        )
+        problems = {**trial.problems, **({OVER_CONTEXT: valid + faulty} if valid + faulty else {})}
+        with_misses = len({uses[index].subject for index in missed})
         return Row(
             policy=policy,
             spec=spec_of(parse_spec(policy)),
@@ -146,12 +168,14 @@ class Pricer:
             facts_needed=len(self.counted),
             missed=missed,
             own_missed=sum(uses[index].need.kind == OWN for index in missed),
-            clean_share=1 - troubled / self.needy if self.needy else None,
+            clean_share=1 - with_misses / self.conversations_with_needs
+            if self.conversations_with_needs
+            else None,
             problems=problems,
-            invalid_prompts=len(trial.faulty) + sound,
+            invalid_prompts=len(trial.faulty_sizes) + valid,
             too_large=trial.too_large,
             defects=trial.defects,
-            largest_prompt=max(trial.sound + trial.faulty, default=0),
+            largest_prompt=max(trial.valid_sizes + trial.faulty_sizes, default=0),
         )
 
     def _costs(self, trial: Trial) -> tuple[Cost, ...]:
@@ -173,7 +197,7 @@ def with_budget(spec: str, budget: int | None) -> str:
 
 
 def reported_factor(subjects: Sequence[Subject]) -> float | None:
-    """Reported tokens for each of ours, over the calls to models that are not OpenAI's."""
+    """Return the ratio of reported tokens to ours, over observed calls to non-OpenAI models."""
     ours = theirs = 0
     for subject in subjects:
         for step in subject.observed.steps if subject.observed else ():
@@ -183,31 +207,8 @@ def reported_factor(subjects: Sequence[Subject]) -> float | None:
     return min(max(round(theirs / ours, 2), 0.01), 100) if ours else None
 
 
-def _is_openai(model: str) -> bool:
-    try:
-        return bool(encoding_name(model.rpartition("/")[2]))
-    except InvalidInput:
-        return False
-
-
-MEASURES = (
-    "A needed fact is a distinctive value (an id, number, date, code, e-mail address or name) that "
-    "a reply or its tool arguments use, and that first came from an earlier user message or tool "
-    "result. It counts once a step, and is kept if it stands anywhere in that step's prompt.",
-    "This shows whether the model could have seen a value, not whether it would have used it well. "
-    "It cannot see instructions, preferences or anything put in other words. The replies are those "
-    "of the transcript under every policy, so a value that one reply repeats is there for the "
-    "next, even if the first could not have known it.",
-    "Costs are of the prompts and of any summariser's calls. Replies cost the same under every "
-    "policy, and are left out. Each conversation starts with an empty cache, which is taken to hit "
-    "whenever the provider's rules allow.",
-)
-
-_KINDS = {**PROBLEMS, OVER_CONTEXT: "Over the context limit"}
-
-
 def percent(share: float | None) -> str:
-    """Never 100% of less than all, nor 0% of more than none. A share of nothing is a dash."""
+    """Format a share, never rounding up to 100% or down to 0%. None becomes a dash."""
     if share is None:
         return "–"
     if 0.9 <= share < 1:
@@ -222,7 +223,7 @@ def facts_kept(row: Row) -> str:
 
 
 def dollars(amount: float) -> str:
-    """To three figures, or to the cent."""
+    """Format an amount to three significant figures below a dollar, and else to the cent."""
     amount = float(f"{amount:.3g}") if amount < 1 else amount  # It may round up to a new digit.
     places = 2 - math.floor(math.log10(amount)) if 0 < amount < 1 else 2
     return f"${amount:,.{min(places, 8)}f}"
@@ -233,6 +234,15 @@ def cached_share(row: Row, tariff: int = 0) -> str:
 
 
 def faults(row: Row) -> str:
-    """Empty for a valid row. One prompt may have several."""
+    """List the row's faults with their counts; "" if it is valid. One prompt may have several."""
     counts = {**row.problems, **({"too_large": row.too_large} if row.too_large else {})}
-    return ", ".join(f"{_KINDS[code].lower()} ({count:,})" for code, count in counts.items())
+    return ", ".join(
+        f"{_PROBLEM_TITLES[code].lower()} ({count:,})" for code, count in counts.items()
+    )
+
+
+def _is_openai(model: str) -> bool:
+    try:
+        return bool(encoding_name(model.rpartition("/")[2]))
+    except InvalidInput:
+        return False

@@ -1,4 +1,4 @@
-"""Which policies and budgets to run."""
+"""Choose which policies and budgets to run, searching for the cheapest that keeps the facts."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -16,7 +16,7 @@ from memory_core.policies.parameters import parameters_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 
 Progress = Callable[[float, str], object]
-"""Is told the share done, and what is running. It may raise, to stop; finished runs are kept."""
+"""A callback, given the share done and what is running. It may raise to stop; trials are kept."""
 
 USUAL = ("window", "window:evict_to=0.75", "summary", "recall", "hybrid")
 MASKING = "window:evict_to=0.75,mask_tools_after=4"
@@ -30,6 +30,8 @@ _CACHEABLE = 1.5
 
 @dataclass(frozen=True)
 class Plan:
+    """The policies and budgets that the user asks for, and whether to search beyond them."""
+
     policies: tuple[str, ...] = ()
     """By default the usual ones. One without a limit runs at each budget, if there are any."""
     budgets: tuple[int, ...] = ()
@@ -50,12 +52,13 @@ class Plan:
             )
 
 
-def _usual_policies(study: Study) -> tuple[str, ...]:
-    has_calls = any(any(map(makes_calls, subject.bound.messages)) for subject in study.subjects)
-    return (*USUAL, MASKING) if has_calls else USUAL
-
-
 class Search:
+    """Runs a plan: each policy at each budget, and then further budgets that may be cheaper.
+
+    A family is a policy without its budget. A row is acceptable if its prompts are valid and it
+    keeps enough facts.
+    """
+
     def __init__(self, study: Study, terms: Terms, plan: Plan, progress: Progress) -> None:
         self._study, self._terms, self._plan, self._progress = study, terms, plan, progress
         self.pricer = Pricer(study, terms)
@@ -63,53 +66,59 @@ class Search:
         self._done = self._expected = 0
 
     def rows(self) -> list[Row]:
-        """Keep-all first, then the policies in order, each by rising budget; as observed last."""
+        """Run the plan. Return keep-all, each policy by rising budget, then any observed run."""
         plan, policies = self._plan, self._plan.policies or _usual_policies(self._study)
         sweeps = plan.search or bool(plan.budgets)
         families = [policy for policy in policies if sweeps and _takes_budget(policy)]
-        budgets = (plan.budgets or self._ladder()) if families else ()
-        each = len(budgets) + _HALVINGS * plan.search
-        self._expected = len(policies) + len(families) * (each - 1) + _LARGER * plan.search
+        budgets = (plan.budgets or self._default_budgets()) if families else ()
+        halvings, larger = (_HALVINGS, _LARGER) if plan.search else (0, 0)
+        self._expected = len(policies) + len(families) * (len(budgets) + halvings - 1) + larger
         typed = [policy for policy in policies if isinstance(parse_spec(policy), KeepAll)]
-        bound = self._run(typed[0] if typed else KeepAll.name)
+        keep_all = self._run(typed[0] if typed else KeepAll.name)
         found: dict[str, list[Row]] = {}
         for policy in (policy for policy in policies if policy not in typed):
             specs = [with_budget(policy, n) for n in budgets] if policy in families else [policy]
             found[policy] = [self._run(spec) for spec in specs]
         for number, family in enumerate(families if plan.search else ()):
             self._expected = self._done + _HALVINGS * (len(families) - number) + _LARGER
-            found[family] += self._refined(family, found[family])
-        doing = [(row, f) for f in families for row in found[f] if plan.search and self._does(row)]
-        if doing:
-            best, family = min(doing, key=lambda pair: pair[0].relative_cost)
-            found[family] += self._above(family, best, found[family])
-        rows = {bound.policy: bound}
+            found[family] += self._bisect(family, found[family])
+        acceptable = [
+            (row, f)
+            for f in families
+            for row in found[f]
+            if plan.search and self._is_acceptable(row)
+        ]
+        if acceptable:
+            best, family = min(acceptable, key=lambda pair: pair[0].relative_cost)
+            found[family] += self._try_larger(family, best, found[family])
+        rows = {keep_all.policy: keep_all}
         for group in found.values():
             rows |= {row.policy: row for row in sorted(group, key=lambda row: row.budget or 0)}
         return [*rows.values(), *([self._run(AsObserved.name)] if self._study.is_observed else [])]
 
     @cached_property
-    def _top(self) -> int:
-        """A budget from here on changes nothing, or is more than the model takes."""
+    def _ceiling(self) -> int:
+        """The budget beyond which nothing changes, or the model's context limit if that is less."""
         limit = (self._terms.context_limit or math.inf) / self._terms.factor
         return int(min(self._study.largest_prompt, limit))
 
-    def _ladder(self) -> list[int]:
-        least = min(_rounded(self._study.least_budget), max(self._top, 1))
-        ratio = max(self._top / least, 1)
+    def _default_budgets(self) -> list[int]:
+        """Space budgets geometrically from the least that fits towards the ceiling."""
+        least = min(_rounded(self._study.least_budget), max(self._ceiling, 1))
+        ratio = max(self._ceiling / least, 1)
         rungs = {_rounded(least * ratio ** (rung / _RUNGS)) for rung in range(1, _RUNGS)}
-        return sorted({least, *(rung for rung in rungs if rung < self._top)})
+        return sorted({least, *(rung for rung in rungs if rung < self._ceiling)})
 
-    def _refined(self, family: str, tried: Sequence[Row]) -> Iterable[Row]:
-        """Halves the gap below its least budget that does, while that could be the cheapest."""
-        good = [row.budget or 0 for row in tried if self._does(row)]
-        high = min(good, default=self._top)
+    def _bisect(self, family: str, tried: Sequence[Row]) -> Iterable[Row]:
+        """Bisect below the family's least acceptable budget, while that could be the cheapest."""
+        good = [row.budget or 0 for row in tried if self._is_acceptable(row)]
+        high = min(good, default=self._ceiling)
         below = [row for row in tried if (row.budget or 0) < high]
         failing = max(below, key=lambda row: row.budget or 0, default=None)
         low = (failing.budget or 1) if failing else max(self._study.least_budget - 1, 1)
-        if not good and self._top < self._study.largest_prompt and self._may_win(failing):
-            yield (at_limit := self._run(with_budget(family, max(self._top, 1))))
-            if not self._does(at_limit):
+        if not good and self._ceiling < self._study.largest_prompt and self._may_win(failing):
+            yield (at_limit := self._run(with_budget(family, max(self._ceiling, 1))))
+            if not self._is_acceptable(at_limit):
                 return
         for _ in range(_HALVINGS):
             middle = int(float(f"{math.sqrt(low * high):.2g}"))
@@ -118,31 +127,38 @@ class Search:
             yield (row := self._run(with_budget(family, middle)))
             if failing and not good and row.input_tokens == failing.input_tokens:
                 return  # It is not for lack of room that it fails.
-            low, high, failing = (low, middle, failing) if self._does(row) else (middle, high, row)
+            low, high, failing = (
+                (low, middle, failing) if self._is_acceptable(row) else (middle, high, row)
+            )
         # A prompt too short to be cached can cost more than a longer one.
         cacheable = _rounded(self._terms.rules[0].least * _CACHEABLE)
-        if good and high < cacheable < self._top and self._may_win(failing):
+        if good and high < cacheable < self._ceiling and self._may_win(failing):
             yield self._run(with_budget(family, cacheable))
 
-    def _above(self, family: str, best: Row, tried: Sequence[Row]) -> Iterable[Row]:
-        """A larger budget evicts less often, which can save more in the cache than it costs."""
+    def _try_larger(self, family: str, best: Row, tried: Sequence[Row]) -> Iterable[Row]:
+        """Try budgets above the best: evicting less often can save more in cache than it costs."""
         budgets, low = {row.budget or 0 for row in tried}, best.budget or 1
         for step in range(1, _LARGER + 1):
             budget = _rounded(low * _GROWTH**step)
-            if budget < self._top and budget not in budgets and self._may_win(best):
+            if budget < self._ceiling and budget not in budgets and self._may_win(best):
                 yield self._run(with_budget(family, budget))
 
-    def _does(self, row: Row) -> bool:
+    def _is_acceptable(self, row: Row) -> bool:
         return row.is_valid and row.keeps(self._terms.keep)
 
     def _may_win(self, smaller: Row | None) -> bool:
-        """A larger budget sends no less, and no cache serves a token for less than its price."""
+        """Tell whether a budget above `smaller`'s could cost less than every acceptable row.
+
+        A larger budget sends no less, and no cache serves a token for less than its price.
+        """
         if smaller is None or smaller.too_large:
             return True
         tariff = self._terms.tariffs[0]
         share = min(tariff.cached_price, tariff.write_price, 1)
         floor = smaller.costs[0].uncached_dollars * share
-        return all(floor < row.costs[0].dollars for row in self._rows.values() if self._does(row))
+        return all(
+            floor < row.costs[0].dollars for row in self._rows.values() if self._is_acceptable(row)
+        )
 
     def _run(self, policy: str) -> Row:
         if policy not in self._rows:
@@ -159,13 +175,18 @@ class Search:
         return self._rows[policy]
 
 
+def _usual_policies(study: Study) -> tuple[str, ...]:
+    has_calls = any(any(map(makes_calls, subject.bound.messages)) for subject in study.subjects)
+    return (*USUAL, MASKING) if has_calls else USUAL
+
+
 def _takes_budget(spec: str) -> bool:
     policy = parse_spec(spec)
     return "max_tokens" in parameters_of(policy) and not any(limits_of(policy))
 
 
 def _rounded(tokens: float) -> int:
-    """Up, to two figures."""
+    """Round up to two significant figures."""
     whole = max(math.ceil(tokens - 1e-6), 1)
     unit: int = 10 ** max(len(str(whole)) - 2, 0)
     return -(-whole // unit) * unit

@@ -1,4 +1,4 @@
-"""The Python lines that put a policy to use. Each form runs as it is pasted."""
+"""Python snippets that put an advised policy to use. Each runs as it is pasted."""
 
 import json
 from typing import NamedTuple
@@ -58,17 +58,19 @@ with Memory("sqlite:///chat.db", policy=POLICY{counter}) as memory:
 
 
 class Form(NamedTuple):
+    """One way to use a policy in an application, with the template of its code."""
+
     title: str
     about: str
     template: str
 
     def lines(self, spec: str, counter: str) -> str:
-        """A budget holds only under the counter that it was found with."""
+        """Return the code. It names the counter, since a budget holds only under that one."""
         argument = "" if counter == DEFAULT_COUNTER else f", counter={json.dumps(counter)}"
         return self.template.format(spec=json.dumps(spec, ensure_ascii=False), counter=argument)
 
     def caveat(self, spec: str) -> str:
-        """Empty unless the policy needs something that this form cannot give it."""
+        """Warn if the policy needs something that this form cannot give it; else return ""."""
         policy = parse_spec(spec)
         needs = {
             "max_age": getattr(policy, "max_age", None),

@@ -1,35 +1,41 @@
-"""Runs policies over a set of conversations, each once, and keeps only the figures."""
+"""Replay policies over a set of conversations, and measure their tokens, faults and misses."""
 
 from array import array
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from memory_core.analysis.compare.cache import cache_usage
 from memory_core.analysis.compare.own_facts import OWN, OwnFact, OwnFacts, check_applied
-from memory_core.analysis.compare.presence import Presence
 from memory_core.analysis.compare.subject import Subject
-from memory_core.analysis.compare.summariser import estimated_usage
 from memory_core.analysis.compare.tariffs import CacheRules, Usage
 from memory_core.analysis.facts import Need
 from memory_core.analysis.problems import problems_by_step
-from memory_core.analysis.replay import Tick, played
+from memory_core.analysis.replay import Tick, no_tick, played
 from memory_core.analysis.timeline import summariser_usage
-from memory_core.counting import make_counter
+from memory_core.counting import make_counter, text_tokens
+from memory_core.edits import Edit, edited
 from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
+from memory_core.messages import readable, readable_data
 from memory_core.models.embedders import Embedder
 from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.keep_all import KeepAll
 from memory_core.policies.spec import parse_spec, spec_of
 from memory_core.policies.summary import Summarising, by_model
+from memory_core.records import Left, StepTaken, Summarised
+from memory_core.spans import each_seq
+
+# The framing of a call's two messages, and the few words around the summary and the new messages.
+_TASK_TOKENS = 32
 
 
 class Use(NamedTuple):
-    """A need, in one of the study's conversations."""
+    """One need of a fact, with the index of its conversation in the study."""
 
     subject: int
     need: Need
@@ -37,7 +43,7 @@ class Use(NamedTuple):
 
 @dataclass
 class Trial:
-    """One policy over all the conversations. No price or limit has been applied to it."""
+    """The raw measurements of one policy over all the conversations, before prices and limits."""
 
     usage: dict[CacheRules, Usage]
     input_tokens: int = 0
@@ -45,17 +51,77 @@ class Trial:
     summariser: tuple[int, int] = (0, 0)
     """The tokens that a model read and wrote."""
     missed: "array[int]" = field(default_factory=lambda: array("q"))
-    """Indexes into the study's `uses`, rising."""
+    """Ascending indexes into the study's `uses`."""
     problems: Counter[str] = field(default_factory=Counter)
     too_large: int = 0
     defects: int = 0
-    """The messages that were left out as defects of the transcript."""
-    sound: "array[int]" = field(default_factory=lambda: array("q"))
+    """How many messages were left out as defects of the transcript."""
+    valid_sizes: "array[int]" = field(default_factory=lambda: array("q"))
     """The tokens of each prompt in which the checker found no fault."""
-    faulty: "array[int]" = field(default_factory=lambda: array("q"))
+    faulty_sizes: "array[int]" = field(default_factory=lambda: array("q"))
+
+
+class Finder(Protocol):
+    """What `Facts` and `OwnFacts` share: finding needed values in a history and in any text."""
+
+    def holders(self, value: str) -> list[int]: ...
+
+    def standing_in(self, text: str) -> set[str]: ...
+
+
+class Presence:
+    """Tells whether a value is anywhere in a step's prompt, without assembling the prompt."""
+
+    def __init__(self, past: Snapshot, finder: Finder) -> None:
+        self._past, self._finder = past, finder
+        self._standing: dict[str, set[str]] = {}
+        self._record: StepTaken | None = None
+        self._changed: set[int | None] = set()
+        self._cuts: list[Edit] = []
+
+    def has(self, record: StepTaken, value: str) -> bool:
+        """Tell whether the prompt has the value. One that could not fit has nothing."""
+        if record.overflow:
+            return False
+        if record is not self._record:
+            self._record = record
+            edits = [edit for edit in record.edits if edit.kind != "no_reasoning"]
+            self._cuts = [edit for edit in edits if edit.kind != "mask"]
+            self._changed = {edit.seq for edit in edits} | {a.seq for a in record.altered}
+        holders = self._finder.holders(value)
+        for start, stop in record.spans:
+            for index in range(bisect_left(holders, start), bisect_left(holders, stop)):
+                if holders[index] not in self._changed:
+                    return True
+        for hit in record.recalled:
+            index = bisect_left(holders, hit.seq)
+            if index < len(holders) and holders[index] == hit.seq:
+                return True
+        return any(value in values for values in self._values_in_added_text(record))
+
+    def _values_in_added_text(self, record: StepTaken) -> Iterator[set[str]]:
+        """Yield the values in each text of the prompt that is no whole message of the history."""
+        sources, standing, find = self._past.sources, self._standing, self._finder.standing_in
+        for each in record.attachments:
+            if each.kind != "recalled":
+                if each.ref not in standing:
+                    standing[each.ref] = find(sources.text_of(record, each))
+                yield standing[each.ref]
+        for altered in record.altered:
+            if altered.ref not in standing:
+                standing[altered.ref] = find(readable_data(sources.message(altered.ref)))
+            yield standing[altered.ref]
+        for edit in self._cuts:
+            yield find(readable(edited(self._past.messages[edit.seq], edit)))
 
 
 class Study:
+    """A set of conversations and their needed facts, on which policies are tried.
+
+    Every policy gets the same conversations. Each spec is replayed once, and only its `Trial` is
+    kept, so that prices and limits can change without another replay.
+    """
+
     def __init__(
         self,
         subjects: Sequence[Subject],
@@ -95,12 +161,13 @@ class Study:
 
     @cached_property
     def least_budget(self) -> int:
-        """Below it, some step does not fit."""
+        """The smallest token budget under which every step fits."""
         pasts = (played(subject.script, "window:max_tokens=1") for subject in self.subjects)
         steps = (step for past in pasts for step in past.steps)
         return max((step.too_large.needed for step in steps if step.too_large), default=1)
 
-    def trial(self, spec: str, tick: Tick = int) -> Trial:
+    def trial(self, spec: str, tick: Tick = no_tick) -> Trial:
+        """Measure a policy over all the conversations, or return its cached trial."""
         spec = spec_of(parse_spec(spec))
         if spec not in self._trials:
             trial = Trial(dict.fromkeys(self._rules, Usage()))
@@ -109,8 +176,8 @@ class Study:
             self._trials[spec] = trial
         return self._trials[spec]
 
-    def past(self, number: int, spec: str, tick: Tick = int) -> Snapshot:
-        """One conversation under a policy."""
+    def past(self, number: int, spec: str, tick: Tick = no_tick) -> Snapshot:
+        """Return the conversation at index `number` as it runs under a policy."""
         subject = self.subjects[number]
         if spec == AsObserved.name:
             return subject.observed or subject.bound
@@ -119,7 +186,7 @@ class Study:
         return played(subject.script, spec, self._embedder, tick)
 
     def presences(self, number: int, past: Snapshot) -> dict[bool, Presence]:
-        """By whether a need is one that the user added."""
+        """Return a `Presence` for the detected facts (False) and one for the user's (True)."""
         found, added = self.subjects[number].facts, self._own[number]
         return {False: Presence(past, found), True: Presence(past, added)}
 
@@ -134,19 +201,19 @@ class Study:
                 trial.too_large += 1
             elif problems:
                 trial.problems.update(problem.code for problem in problems)
-                trial.faulty.append(step.prompt.tokens)
+                trial.faulty_sizes.append(step.prompt.tokens)
             else:
-                trial.sound.append(step.prompt.tokens)
+                trial.valid_sizes.append(step.prompt.tokens)
 
         sent = (step for step in past.steps if not step.too_large)
-        usages = cache_usage(subject.shapes, sent, self._rules, make_counter(past.state.counter))
+        usages = cache_usage(subject.layouts, sent, self._rules, make_counter(past.state.counter))
         for rules, (cached, written) in zip(self._rules, usages, strict=True):
             before = trial.usage[rules]
             trial.usage[rules] = Usage(before.cached + cached, before.written + written)
 
         read = written = 0
         if isinstance(policy, Summarising) and by_model(policy):
-            read, written = estimated_usage(past, policy)
+            read, written = _estimated_summariser_usage(past, policy)
         elif isinstance(policy, AsObserved):
             read, written = summariser_usage(past)
         trial.summariser = (trial.summariser[0] + read, trial.summariser[1] + written)
@@ -158,3 +225,22 @@ class Study:
                 need = self.uses[index].need
                 if not presences[need.kind == OWN].has(record, need.value):
                     trial.missed.append(index)
+
+
+def _estimated_summariser_usage(past: Snapshot, policy: Summarising) -> tuple[int, int]:
+    """Estimate the tokens that a model would read and write to keep the policy's summary.
+
+    It takes one call for each step that evicts, and a summary as long as the extractive one.
+    """
+    instruction = text_tokens(make_counter(past.state.counter), policy.instruction)
+    read = written = evicted = before = summary = 0
+    for _, record in past.after_seqs():
+        if isinstance(record, Left) and record.numbers and not record.occasion:
+            evicted += sum(past.messages[seq].tokens for seq in each_seq(record.spans))
+        elif isinstance(record, Summarised):
+            summary = record.tokens
+        elif isinstance(record, StepTaken) and evicted:
+            read += instruction + _TASK_TOKENS + before + evicted
+            written += summary
+            evicted, before = 0, summary
+    return read, written

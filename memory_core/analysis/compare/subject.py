@@ -1,4 +1,4 @@
-"""One conversation, prepared once for all the policies that it is to run under."""
+"""Sample conversations, and prepare each once for all the policies of a comparison."""
 
 import heapq
 import random
@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TypeVar
 
-from memory_core.analysis.compare.shapes import Shapes
 from memory_core.analysis.facts import Facts
-from memory_core.analysis.replay import Tick, played, recorded
+from memory_core.analysis.prefixes import Layouts
+from memory_core.analysis.replay import Tick, no_tick, played, recorded
 from memory_core.analysis.script import Script, script_of_past, script_of_transcript, with_tools
 from memory_core.counting import FUNCTION
 from memory_core.engine import Snapshot
@@ -19,21 +19,25 @@ from memory_core.spans import each_seq
 from memory_core.transcripts import Transcript
 
 SAMPLE_MESSAGES = 2000
-"""About as many as a search gets through in a minute."""
+"""About as many messages as a search gets through in a minute."""
 
 _T = TypeVar("_T")
 
 
 class Subject:
+    """A conversation that is ready to compare: its replay script and its needed facts.
+
+    `name` identifies it in its source. `past` is its recorded log, if it has one.
+    """
+
     def __init__(
         self, name: str, title: str, script: Script, past: Snapshot | None, tick: Tick
     ) -> None:
-        """`name` finds it again in its source. `past` is what was recorded of it, if anything."""
         self.name, self.title, self.script = name, title, script
         self.bound = played(script, KeepAll.name, None, tick)
-        """Under keep-all."""
+        """The conversation replayed under keep-all."""
         self.observed = past if past and _is_comparable(past) else None
-        tools = {cue.tools.text for cue in script.cues if cue.tools}
+        tools = {each.tools.text for each in script.inputs if each.tools}
         self.facts = Facts(self.bound.messages, "\n".join(sorted(tools)))
         self.lacks_tools = not tools and any(map(makes_calls, self.bound.messages))
 
@@ -41,8 +45,8 @@ class Subject:
         return len(self.script.counted)
 
     @cached_property
-    def shapes(self) -> Shapes:
-        return Shapes(self.bound.messages)
+    def layouts(self) -> Layouts:
+        return Layouts(self.bound.messages)
 
     @property
     def has_early_context(self) -> bool:
@@ -58,7 +62,7 @@ class Subject:
 
     @property
     def has_times(self) -> bool:
-        return len({cue.micros for cue in self.script.cues}) > 1
+        return len({each.micros for each in self.script.inputs}) > 1
 
 
 def subject_of(
@@ -67,9 +71,9 @@ def subject_of(
     source: Transcript | Snapshot,
     counter: str,
     tools: list[Json] | None = None,
-    tick: Tick = int,
+    tick: Tick = no_tick,
 ) -> Subject:
-    """`tools` are the definitions for wherever it has none."""
+    """Prepare a transcript or a stored history. `tools` is used wherever it has no definitions."""
     if isinstance(source, Snapshot):
         return Subject(name, title, script_of_past(source).with_tools(tools), source, tick)
     source = with_tools(source, tools)
@@ -79,9 +83,9 @@ def subject_of(
 
 
 def sampled(items: Iterable[_T], size_of: Callable[[_T], int], most: int) -> tuple[list[_T], int]:
-    """A seeded sample that just reaches `most` in size, in order; and how many there were.
+    """Return a seeded sample, in order, whose size just reaches `most`; and the number of items.
 
-    0 takes all. Only the sample is held, however many items pass.
+    A `most` of 0 takes all. Only the sample is held in memory, however many items pass.
     """
     rng, kept, size, count = random.Random(0), list[tuple[float, int, _T]](), 0, 0
     for count, item in enumerate(items, 1):
@@ -93,6 +97,9 @@ def sampled(items: Iterable[_T], size_of: Callable[[_T], int], most: int) -> tup
 
 
 def _is_comparable(past: Snapshot) -> bool:
-    """Damage gives a replay other seqs, and a program's own counter other counts."""
+    """Tell whether it has observed steps that a replay can be set beside.
+
+    Damage gives a replay other seqs, and a program's own counter gives it other counts.
+    """
     is_whole = not any(m.damaged for m in past.messages) and not any(s.damaged for s in past.steps)
     return is_whole and past.state.counter != FUNCTION and any(s.observed for s in past.steps)

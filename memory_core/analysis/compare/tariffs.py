@@ -9,16 +9,18 @@ from memory_core.errors import InvalidInput
 
 
 class CacheRules(NamedTuple):
+    """How a provider's prompt cache behaves, in our tokens."""
+
     least: float
     """The shortest prefix that is cached."""
     step: float
-    """What a cached prefix grows by. 0 where a prefix is cached only up to a breakpoint."""
+    """The increment in which a prefix is cached. 0 if it is cached only up to a breakpoint."""
     seconds: float
-    """How long it outlives its last use."""
+    """How long a cached prefix lasts after its last use."""
 
 
 class Usage(NamedTuple):
-    """Of the input tokens, those read from the cache and those written to it."""
+    """How many input tokens were read from the cache, and how many written to it."""
 
     cached: int = 0
     written: int = 0
@@ -26,7 +28,7 @@ class Usage(NamedTuple):
 
 @dataclass(frozen=True)
 class Tariff:
-    """The fields with a label can be edited."""
+    """One provider's prices and cache rules. The user may edit the fields that have a label."""
 
     name: str
     step: int
@@ -52,11 +54,11 @@ class Tariff:
             )
 
     def edited(self, values: Mapping[str, Any]) -> "Tariff":
-        """None, and whatever is no editable field, changes nothing."""
+        """Return a copy with these values. None, and keys that are not editable, are ignored."""
         return replace(self, **{k: v for k, v in values.items() if k in EDITABLE and v is not None})
 
     def rules(self, factor: float) -> CacheRules:
-        """In our tokens, of which the provider's are `factor` times as many."""
+        """Return the cache rules in our tokens, each of which is `factor` of the provider's."""
         return CacheRules(self.least_prefix / factor, self.step / factor, self.cache_minutes * 60)
 
     def dollars(self, input_tokens: int, usage: Usage, output_tokens: int = 0) -> float:
@@ -74,7 +76,7 @@ TARIFFS = (
 
 
 def first_of(tariffs: Sequence[Tariff], name: str) -> tuple[Tariff, ...]:
-    """With the one of that name first."""
+    """Reorder the tariffs so that the one with this name comes first."""
     names = [tariff.name.lower() for tariff in tariffs]
     if name.lower() not in names:
         raise InvalidInput(f"There are no prices for {name!r}; use {' or '.join(names)}.")

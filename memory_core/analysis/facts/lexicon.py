@@ -1,7 +1,7 @@
-"""Whether a word is ordinary, judged by the tokeniser's vocabulary that ships in the package.
+"""Tell ordinary words from proper names, by the tokeniser's vocabulary in the package.
 
-Its tokens are ranked by how common they are. " Paris" comes long before " paris", and
-" delivered" long before " Delivered": that is a dictionary of proper names with no download.
+Its tokens are ranked by how common they are. " Paris" comes long before " paris", and " delivered"
+long before " Delivered": that is a dictionary of proper names with no download.
 """
 
 from functools import lru_cache
@@ -42,7 +42,7 @@ WordClass = Literal["generic", "ordinary", "proper", "unknown"]
 
 @lru_cache(maxsize=50_000)
 def word_class(word: str) -> WordClass:
-    """Of a word that holds a capital."""
+    """Classify a word that has a capital letter."""
     lower = word.lower()
     if lower in _GENERIC or len(word) < 2:
         return "generic"
@@ -60,18 +60,18 @@ def word_class(word: str) -> WordClass:
 
 
 def is_rare(word: str) -> bool:
-    """Whether its small-letter form is so little used that a capital probably makes it a name."""
+    """Tell whether its lower-case form is so rare that a capital probably makes it a name."""
     return word.istitle() and word.lower() not in _HEADS and _rank(word.lower()) > _COMMON
 
 
 def is_word(word: str) -> bool:
-    """Whether it is in common use as it is written."""
+    """Tell whether it is in common use as it is written."""
     return _rank(word) < _ABSENT
 
 
 @lru_cache(maxsize=50_000)
 def chinese_words(text: str) -> tuple[str, ...]:
-    """The text in common words, and in single characters where it has none."""
+    """Split text into common words, and into single characters where it has none."""
     words = []
     while text:
         length = next((n for n in (4, 3, 2) if _token(text[:n]) < _ABSENT), 1)

@@ -1,25 +1,44 @@
-"""The names of one history, and where they stand in a line."""
+"""Learn the names in a history, and find them in a line: people, places, products and codes.
+
+Names in scripts with capitals are detected here, and Chinese ones in `chinese_names`.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from memory_core.analysis.facts.capitals import LETTER, capitalised_names
-from memory_core.analysis.facts.chinese import chinese_names
-from memory_core.analysis.facts.lexicon import is_word, word_class
-from memory_core.analysis.facts.plain import HAN
+from memory_core.analysis.facts.chinese_names import chinese_names
+from memory_core.analysis.facts.lexicon import is_rare, is_word, word_class
+from memory_core.analysis.facts.normalise import HAN, NAMED, PERSON
 from memory_core.analysis.facts.values import Mention
+from memory_core.text.extractive.classes import CLASSES
 
-_WORD = re.compile(rf"([{LETTER}]++(?:_[{LETTER}]++)*+)")
+_UPPER = "A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩА-Я"
+_LETTER = "A-Za-zÀ-ÖØ-öø-ɏΆ-ώЀ-ӿ"
+
+_WORD = re.compile(rf"([{_LETTER}]++(?:_[{_LETTER}]++)*+)")
 _HAN_RUN = re.compile(f"[{HAN}]{{2,}}")
 _JOINT = re.compile("[-' ]")
+_CAPITALISED = rf"[a-z]?[{_UPPER}][{_LETTER}]{{0,30}}+(?![{_LETTER}_]|'t\b)"
+_RUN = re.compile(
+    rf"(?<![{_LETTER}_]){_CAPITALISED}"
+    rf"(?:(?:[-']| (?:(?:de|da|do|del|van|von|la) )?){_CAPITALISED}){{0,5}}"
+)
+_KIN = "|".join(word for word in CLASSES["kin"].split() if word.isascii())
+_PERSON_NEXT = re.compile(
+    rf"(?:{PERSON}|(?i:\b(?:name is|name's|named|called|call me|i'm|i am|mrs?\.?|ms\.?|dr\.?"
+    rf"|friend|colleague|boss|neighbou?r|dog|cat|{_KIN}),? ))$"
+)
+_CODE_NEXT = re.compile(r"(?i)(?:code|codename|word|phrase|reference|\bid)(?: is|:)? [\"'*]*$")
+_IN_SENTENCE = re.compile(rf"(?:[a-z,|] \(?|[{HAN}] ?)$")
+_TITLES = frozenset({"Mr", "Mrs", "Ms", "Miss", "Dr", "Prof"})
 _LONGEST_GAP = 6
-"""Between the words of a name, which may stand in two fields: "Mia", "Li"."""
+"""The most characters between a name's words, which may be in two fields: "Mia", "Li"."""
 
 _Span = tuple[int, int, Mention]
 
 
 class Names:
-    """Learn from every line first, then find."""
+    """The names seen in one history. Call `learn` on every line before the first `find`."""
 
     def __init__(self) -> None:
         self._keys: set[str] = set()
@@ -29,7 +48,7 @@ class Names:
         self._characters: dict[str, set[int]] = {}
 
     def learn(self, line: str, kind: str) -> None:
-        for name in capitalised_names(line, kind):
+        for name in _capitalised_names(line, kind):
             first, *rest = name.lower().split()
             self._keys.add(name.lower() if rest or not _needs_capital(name) else name)
             self._words.setdefault(first, set()).add(1 + len(rest))
@@ -39,7 +58,7 @@ class Names:
                 self._characters.setdefault(name[:2], set()).add(len(name))
 
     def find(self, line: str) -> list[tuple[Mention, ...]]:
-        """For each place where names stand, all that overlap there, the longest first."""
+        """Return the overlapping names at each place in the line that has any, longest first."""
         found = dict.fromkeys(_grouped(self._spaced(line)))
         if self._characters and not line.isascii():
             found |= dict.fromkeys(_grouped(self._unspaced(line)))
@@ -66,7 +85,7 @@ class Names:
         if all(map(_JOINT.fullmatch, gaps)):
             written = "".join(parts[start:end])
         kind = "code" if written.isupper() and not gaps else "name"
-        return Mention(written, kind, key, faint=written.islower() and is_word(written))
+        return Mention(written, kind, key, is_weak=written.islower() and is_word(written))
 
     def _unspaced(self, line: str) -> Iterator[_Span]:
         for start in range(len(line) - 1):
@@ -76,7 +95,7 @@ class Names:
 
 
 def _needs_capital(word: str) -> bool:
-    """Mark and SEA are names; mark and sea are not."""
+    """Tell whether it is a name only when capitalised, as Mark and SEA are."""
     return is_word(word.lower()) and (word.isupper() or word_class(word) != "proper")
 
 
@@ -95,3 +114,50 @@ def _grouped(spans: Iterator[_Span]) -> Iterator[tuple[Mention, ...]]:
 
 def _longest_first(group: Iterable[Mention]) -> tuple[Mention, ...]:
     return tuple(sorted(group, key=lambda mention: -len(mention.written)))
+
+
+def _capitalised_names(line: str, kind: str) -> Iterator[str]:
+    """Yield the likely names, whole and word by word, in a line of a message of that kind."""
+    runs = {(run[0], line[max(run.start() - 16, 0) : run.start()]) for run in _RUN.finditer(line)}
+    for run, before in runs:
+        if word_class(run) != "generic":
+            yield from _names_in_run(run, before, kind)
+
+
+def _names_in_run(run: str, before: str, kind: str) -> Iterator[str]:
+    words = _JOINT.split(run)
+    given = kind != "assistant"
+    if given and run.isupper() and len(run) > 3 and " " not in run and _CODE_NEXT.search(before):
+        yield " ".join(words)
+        return
+    if len(words) > 1 and run.isupper() and not before.endswith((NAMED, PERSON)):
+        return  # Shouting, or a heading.
+    person = given and (words[0] in _TITLES or bool(_PERSON_NEXT.search(before)))
+    field = given and before.endswith(NAMED)
+    inside = person or field or bool(_IN_SENTENCE.search(before))
+    # The capital that opens a sentence says nothing.
+    if not inside and word_class(words[0]) == "ordinary" and len(words) > 1:
+        if word_class(words[1]) == "proper":
+            yield " ".join(words)
+        del words[0]
+    while words and word_class(words[0]) == "generic":
+        del words[0]
+        inside = True
+    while words and word_class(words[-1]) == "generic":
+        del words[-1]
+    # A reply writes headings in title case, so there an unknown word counts only by itself.
+    trusted = inside and (given or len(words) == 1)
+    proper = [
+        word
+        for word in words
+        if word[0].isupper() or not word.islower()
+        if word_class(word) == "proper" or (trusted and word_class(word) == "unknown")
+    ]
+    yield from (word for word in words if word.istitle()) if person else ()
+    yield from proper
+    if inside and len(words) == 1 and is_rare(words[0]):
+        yield words[0]
+    if len(words) > 1:
+        coined = given and word_class(words[0]) == "unknown"
+        if proper or person or field or coined or (inside and kind == "user"):
+            yield " ".join(words)

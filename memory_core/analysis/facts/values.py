@@ -1,22 +1,24 @@
-"""Values that are known by their shape: ids, numbers, dates, times and addresses."""
+"""Find values that are known by their form: ids, numbers, dates, times and addresses."""
 
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from memory_core.analysis.facts import calendar
-from memory_core.analysis.facts.plain import HAN, MONEY, NUMBERED, unmarked
+from memory_core.analysis.facts import dates
+from memory_core.analysis.facts.normalise import HAN, MONEY, NUMBERED, unmarked
 
 
 class Mention(NamedTuple):
+    """One occurrence of a value in a line."""
+
     written: str
     kind: str
     key: str | None
-    """What all its spellings share. None if it is too plain for a reply to need it."""
+    """The canonical form that all its spellings share. None if it is too plain to be a fact."""
     inner: tuple["Mention", ...] = ()
     """Other values that stand in it, as 48213 does in ORD-48213."""
-    faint: bool = False
-    """Whether it is too likely to be chance to count as a use. The value still stands there."""
+    is_weak: bool = False
+    """True if it may well be chance: the value occurs there, but that is not a use of it."""
 
 
 # After a bracket or a comma, commas part the items of a list: [101,102,103].
@@ -31,14 +33,14 @@ _MEASURE = (
 )
 # Every repetition is bounded or cannot restart inside itself, so time is linear in the text.
 _VALUE = re.compile(
-    rf"(?<![A-Za-z\d])(?=[A-Za-z\d$€£¥#+({MONEY}{NUMBERED}{calendar.OPENERS}])"
+    rf"(?<![A-Za-z\d])(?=[A-Za-z\d$€£¥#+({MONEY}{NUMBERED}{dates.OPENERS}])"
     # Most words are followed by no digit and no sign, and are passed over at once.
     r"(?![A-Za-z]++(?:[^-_.+@:\d ]|[.:]? [^\dt]|$))(?:"
     r"(?P<url>(?:https?://|www\.)[!#-&*-;=?-Z_a-z~]{1,2000}+)"
     r"|(?P<email>(?<![.+_-])[A-Za-z\d][A-Za-z\d.+_-]{0,63}+@[A-Za-z\d-]{1,63}+"
     r"(?:\.[A-Za-z\d-]{1,63}+){1,5})"
-    rf"|(?P<date>{calendar.DATE})(?:T(?P<stamp>\d\d:\d\d)[\d:.+Z-]{{0,20}})?"
-    rf"|(?P<time>{calendar.TIME})"
+    rf"|(?P<date>{dates.DATE})(?:T(?P<stamp>\d\d:\d\d)[\d:.+Z-]{{0,20}})?"
+    rf"|(?P<time>{dates.TIME})"
     r"|(?P<phone>(?:\+\d{1,3}(?:[ -]\d{2,5}){2,5}|\(\d{3}\) ?\d{3}[ -]\d{4}"
     r"|\d{3,5} \d{3,4} \d{3,4}(?: \d{4})?)(?!\d))"
     rf"|(?P<number>(?P<sign>[$€£¥#{MONEY}{NUMBERED}])?{_AMOUNT}"
@@ -68,7 +70,7 @@ _SMALL_COUNT = 12
 
 
 def values_in(line: str) -> tuple[list[Mention], str]:
-    """The values of a plain line in order, and the line with a bar in the place of each."""
+    """Return a normalised line's values in order, and the line with a bar in place of each."""
     mentions: dict[Mention, None] = {}
 
     def take(found: re.Match[str]) -> str:
@@ -94,7 +96,7 @@ def _mention(found: re.Match[str]) -> Mention:
     if found["id"]:
         return _id(text) if len(text) <= _LONGEST_ID else Mention("", "id", None)
     if found["time"]:
-        return Mention(text, "time", calendar.time_key(text))
+        return Mention(text, "time", dates.time_key(text))
     if found["phone"]:
         return Mention(text, "phone", re.sub(r"\D", "", text))
     if found["email"]:
@@ -107,8 +109,8 @@ def _mention(found: re.Match[str]) -> Mention:
 
 @lru_cache(maxsize=4096)
 def _date(text: str) -> Mention:
-    years = (Mention(year, "number", year, faint=True) for year in re.findall(r"\d{4}", text))
-    return Mention(text, "date", calendar.date_key(text), tuple(years))
+    years = (Mention(year, "number", year, is_weak=True) for year in re.findall(r"\d{4}", text))
+    return Mention(text, "date", dates.date_key(text), tuple(years))
 
 
 def _number_in_place(found: re.Match[str]) -> Mention:
@@ -117,7 +119,7 @@ def _number_in_place(found: re.Match[str]) -> Mention:
         return _number(text, sign, unit)
     line, (start, end) = found.string, found.span()
     if start < 4 and line[end : end + 2] in (". ", ") ") and not line[:start].strip():
-        return _number(text, "", "")._replace(faint=True)  # An item of a list.
+        return _number(text, "", "")._replace(is_weak=True)  # An item of a list.
     label = _LABEL.search(line[max(start - 20, 0) : start])
     if not label:
         return _number(text, "", unit)
@@ -162,10 +164,10 @@ def _id(text: str) -> Mention:
     bare = text.removeprefix("#")
     key = bare.lower().replace("-", "")
     if _ROUND_RANGE.fullmatch(bare):
-        ends = (_number(end, "", "")._replace(faint=True) for end in bare.split("-"))
+        ends = (_number(end, "", "")._replace(is_weak=True) for end in bare.split("-"))
         return Mention(text, "id", None, tuple(ends))
     short = len(key) < 3 or (len(key) == 3 and sum(map(str.isdigit, key)) < 2)
     if short or _WORDED.fullmatch(bare):
         return Mention(text, "id", None)
     inner = tuple(Mention(part, "id", part) for part in _LONG_NUMBER.findall(bare) if part != key)
-    return Mention(text, "id", key, inner, faint=len(key) < 5 and key.isdecimal())
+    return Mention(text, "id", key, inner, is_weak=len(key) < 5 and key.isdecimal())

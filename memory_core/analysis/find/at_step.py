@@ -1,4 +1,4 @@
-"""Where a text stood in one step's prompt, or why it was not there."""
+"""Say where a text was in one step's prompt, or why it was not there."""
 
 import re
 from typing import NamedTuple
@@ -22,21 +22,24 @@ _PLACES = {
 }
 
 
-class Whereabouts(NamedTuple):
+class Location(NamedTuple):
+    """Whether a prompt has a text, and the explanation."""
+
     is_in_prompt: bool
     said: list[Message]
-    """The earlier messages of this conversation that hold it."""
+    """The earlier messages of this conversation that contain the text."""
     clause: str
     """What follows the text in a sentence, such as "was said at turn 1 and left at turn 9: …"."""
 
 
 def named(text: str) -> str:
-    """As the subject of a sentence. A number or a code needs no quotes."""
+    """Format a text to open a sentence: shortened, and quoted unless it is a number or a code."""
     short = excerpt(text, 60)
     return short if re.fullmatch(r"[!-~]*\d[!-~]*", short) else f'"{short}"'
 
 
-def whereabouts(timeline: Timeline, moment: Moment, text: str) -> Whereabouts:
+def locate(timeline: Timeline, moment: Moment, text: str) -> Location:
+    """Find a text in a step's prompt, and explain how it got there or why it is missing."""
     prompt = moment.step.prompt
     said = [m for m in timeline.past.messages[: moment.step.seq] if holds(readable(m), text)]
     sent = [*map(readable_data, prompt.messages), to_json(prompt.tools) if prompt.tools else ""]
@@ -45,12 +48,12 @@ def whereabouts(timeline: Timeline, moment: Moment, text: str) -> Whereabouts:
         place, copy = _place(timeline, moment, said, text)
         if copy and copy.turn != said[0].turn:
             place = f"again {_turn(copy)}, and only the later copy {place}"
-        return Whereabouts(True, said, f"{origin} and {place}." if said else f"{place}.")
+        return Location(True, said, f"{origin} and {place}." if said else f"{place}.")
     if not said:
-        return Whereabouts(False, said, "was not said before this step.")
+        return Location(False, said, "was not said before this step.")
     if said[-1].turn != said[0].turn:
         origin += f", last {_turn(said[-1])},"
-    return Whereabouts(False, said, f"{origin} and {_loss(timeline, moment, said, text)}")
+    return Location(False, said, f"{origin} and {_loss(timeline, moment, said, text)}")
 
 
 def _turn(message: Message) -> str:
@@ -60,7 +63,7 @@ def _turn(message: Message) -> str:
 def _place(
     timeline: Timeline, moment: Moment, said: list[Message], text: str
 ) -> tuple[str, Message | None]:
-    """With the earliest message that brought it there, if one did."""
+    """Say where in the prompt the text is, and return the earliest message that brought it."""
     places = {hit.seq: "was recalled" for hit in moment.step.prompt.recalled}
     places |= {m.seq: "is in the window" for m in timeline.sent(moment) if holds(readable(m), text)}
     if copy := next((message for message in said if message.seq in places), None):
@@ -80,11 +83,13 @@ def _loss(timeline: Timeline, moment: Moment, said: list[Message], text: str) ->
     why_out = eviction.explanation
     sentences = [f"{'' if why_out.startswith('Left') else 'was '}{why_out[0].lower()}{why_out[1:]}"]
     if eviction.reason not in ("cleared", "replaced_system"):
-        sentences += _second_chances(timeline, moment, seqs, text)
+        sentences += _why_not_in_sections(timeline, moment, seqs, text)
     return " ".join(sentences)
 
 
-def _second_chances(timeline: Timeline, moment: Moment, seqs: list[int], text: str) -> list[str]:
+def _why_not_in_sections(
+    timeline: Timeline, moment: Moment, seqs: list[int], text: str
+) -> list[str]:
     try:
         policy = parse_spec(moment.step.policy)
     except InvalidInput:

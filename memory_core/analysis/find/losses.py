@@ -1,4 +1,4 @@
-"""Follows messages through a conversation's prompts: when they showed a text, and what ended it."""
+"""Follow a message through a conversation's prompts: which had its text, and why it left."""
 
 from collections.abc import Callable, Collection, Iterator
 
@@ -11,8 +11,8 @@ from memory_core.spans import each_seq
 HasText = Callable[[str], bool]
 
 
-class Life:
-    """One message's time in the prompts, up to the step `until` or else to the present."""
+class WindowHistory:
+    """One message's stays in the window, up to the step `until` or else to the present."""
 
     def __init__(
         self, timeline: Timeline, message: Message, has_text: HasText, until: Moment | None
@@ -33,13 +33,13 @@ class Life:
 
     @property
     def turning_point(self) -> Moment | None:
-        """The first step of its present absence; else the last step that had it."""
+        """The first step of its present absence, or else the last step that had it."""
         last_seen = self._last_seen(self._later)
         gone = (m for m in self._later if not last_seen or m.index > last_seen.index)
         return last_seen if self.is_there else next(gone, last_seen)
 
-    def sentences(self, is_carried_on: bool) -> Iterator[str]:
-        """Tell each loss and return. `is_carried_on` if a summary or recall has had it since."""
+    def sentences(self, is_in_sections: bool) -> Iterator[str]:
+        """Describe each loss and return. `is_in_sections` if a summary or recall had it since."""
         if self.is_there and not self._evictions and self._seen >= {m.index for m in self._later}:
             always = "has been in every prompt since, and " if self._later else ""
             yield f"It {always}is still in the window."
@@ -53,21 +53,21 @@ class Life:
                 if number == 2:
                     yield f"It left and came back {counted(len(self._evictions) - 2, 'more time')}."
             elif eviction:
-                yield from self._stay(stay, is_last, is_carried_on, is_first=number == 1)
+                yield from self._stay(stay, is_last, is_in_sections, is_first=number == 1)
                 yield self._explanation(eviction, self._last_seen(stay))
-                yield self._sequel(eviction, is_last, is_carried_on)
+                yield self._sequel(eviction, is_last, is_in_sections)
             elif not self._evictions or self._has_returned(self._evictions[-1]):
-                yield from self._last_stay(stay, is_carried_on)
+                yield from self._last_stay(stay, is_in_sections)
 
     def _stay(
-        self, stay: list[Moment], is_last: bool, is_carried_on: bool, is_first: bool
+        self, stay: list[Moment], is_last: bool, is_in_sections: bool, is_first: bool
     ) -> Iterator[str]:
         """Say until when a prompt showed it, and whether a mask or a cut hid it before it left."""
         if not (last_seen := self._last_seen(stay)):
-            yield "No prompt held it then." if is_first and not is_carried_on else ""
+            yield "No prompt held it then." if is_first and not is_in_sections else ""
             return
         until = "Last seen at" if is_last else "Seen until"
-        yield f"{'In the window until' if is_carried_on else until} {_when(last_seen)}."
+        yield f"{'In the window until' if is_in_sections else until} {_when(last_seen)}."
         hidden = next((moment for moment in stay if moment.index > last_seen.index), None)
         if hidden and (edited := edited_copy(self._timeline, [self._message.seq], hidden)):
             yield edit_sentence(hidden, edited)
@@ -78,11 +78,11 @@ class Life:
             return eviction.explanation.replace("Left at", "Left after the reply at", 1)
         return eviction.explanation
 
-    def _sequel(self, eviction: Eviction, is_last: bool, is_carried_on: bool) -> str:
+    def _sequel(self, eviction: Eviction, is_last: bool, is_in_sections: bool) -> str:
         if self._has_returned(eviction):
             return f"It came back at turn {eviction.returned_at}."
         lost = self.turning_point
-        if not (lost and is_last) or lost.index in self._seen or is_carried_on:
+        if not (lost and is_last) or lost.index in self._seen or is_in_sections:
             return ""
         if eviction.reason == "not_sent":
             return _apparent_limit(self._timeline.moments, lost)
@@ -90,7 +90,7 @@ class Life:
         is_later = self._last_seen(self._later) and lost.step.turn > eviction.turn
         return f"The first prompt without it is at {_when(lost)}." if is_later else ""
 
-    def _last_stay(self, stay: list[Moment], is_carried_on: bool) -> Iterator[str]:
+    def _last_stay(self, stay: list[Moment], is_in_sections: bool) -> Iterator[str]:
         """End the story of a message that is still held, whole or not."""
         if self.is_there:
             yield "It is in the window now."
@@ -98,7 +98,7 @@ class Life:
         last_seen = self._last_seen(stay)
         hidden = next((m for m in stay if not last_seen or m.index > last_seen.index), None)
         if last_seen:
-            until = "In the window until" if is_carried_on else "Last seen at"
+            until = "In the window until" if is_in_sections else "Last seen at"
             yield f"{until} {_when(last_seen)}."
         yield edit_sentence(hidden, edited_copy(self._timeline, [self._message.seq], hidden))
 
@@ -135,7 +135,7 @@ def steps_that_show(timeline: Timeline, seqs: Collection[int], has_text: HasText
 
 
 def _apparent_limit(moments: list[Moment], lost: Moment) -> str:
-    """An application does not say why it drops a message, but its prompts' sizes may show it."""
+    """Guess an application's message limit from its prompts' sizes, since it gives no reason."""
     most = max(moment.size for moment in moments)
     if lost.size < most or sum(moment.size == most for moment in moments) < 2:
         return ""
@@ -143,7 +143,7 @@ def _apparent_limit(moments: list[Moment], lost: Moment) -> str:
 
 
 def cause_of_loss(timeline: Timeline, seqs: list[int], lost: Moment | None) -> Eviction | None:
-    """The eviction of the last copy to go. None if a copy stayed, but masked or cut."""
+    """Return the eviction of the last copy to go. None if a copy stayed, but masked or cut."""
     spans = lost.spans if lost else timeline.past.state.window.spans
     wanted = set(seqs)
     if wanted.intersection(each_seq(spans)):
@@ -155,11 +155,13 @@ def cause_of_loss(timeline: Timeline, seqs: list[int], lost: Moment | None) -> E
 
 
 def edited_copy(timeline: Timeline, seqs: list[int], lost: Moment | None) -> Message | None:
+    """Return the newest of these messages that was masked or cut, at `lost` or else now."""
     held, wanted = timeline.sent(lost) if lost else timeline.past.state.window.held, set(seqs)
     return next((m for m in reversed(held) if has_lost_text(m) and m.seq in wanted), None)
 
 
 def edit_sentence(lost: Moment | None, edited: Message | None) -> str:
+    """Explain why a message that was still held did not bring its text into the prompt."""
     when = f"from {_when(lost)} on" if lost else "since then"
     if edited and lost and lost.step.stored.altered:
         return f"Rewritten {when}: the application sent its message without it."

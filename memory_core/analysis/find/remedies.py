@@ -1,4 +1,4 @@
-"""What would have kept a lost message. Nothing is advised that a replay has not confirmed."""
+"""Suggest what would have kept a lost message. Only what a replay confirms is suggested."""
 
 import dataclasses
 import math
@@ -19,17 +19,19 @@ from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.spec import parse_spec, spec_of
 
-Tell = Callable[[float], object]
-"""Is told the share that is done. It may raise, to stop the work."""
-
 _FURTHER_TURNS = 3
 # In tokens: a question, or a reply that quotes a sentence.
 _SHORT_MESSAGE = 20
 _NEVER_COUNTED = ("repeated_system", "stray_result", "no_user_message")
 
 
-def remedy(timeline: Timeline, seq: int, tell: Tell = float) -> str:
-    """Return a sentence such as "A limit of 14 messages keeps it until turn 9.", or ""."""
+def remedy(
+    timeline: Timeline, seq: int, progress: Callable[[float], object] = lambda _: None
+) -> str:
+    """Return a sentence such as "A limit of 14 messages keeps it until turn 9.", or "".
+
+    `progress` is given the share that is done, and may raise to stop the work.
+    """
     past = timeline.past
     if past.state.counter == FUNCTION or any(message.damaged for message in past.messages):
         return ""  # A replay would have other counts, or other seqs.
@@ -53,9 +55,9 @@ def remedy(timeline: Timeline, seq: int, tell: Tell = float) -> str:
     def tick(messages: int) -> None:
         nonlocal played
         played += messages
-        tell(played / (2 * len(script.counted)))
+        progress(played / (2 * len(script.counted)))
 
-    tell(0)
+    progress(0)
     if changes:
         wider = spec_of(dataclasses.replace(policy, **changes))
         if _keeps(simulate_windows(script, wider, tick), seq):
@@ -76,19 +78,15 @@ def _with_further_turns(past: Snapshot) -> Script:
         turn.append(
             ({"role": role, "content": "…"}, max(median_high(sizes or [0]), _SHORT_MESSAGE))
         )
-    further, cue = (
-        turn * _FURTHER_TURNS,
-        MessageInputs(script.cues[-1].micros, script.cues[-1].tools),
-    )
-    return dataclasses.replace(
-        script, counted=script.counted + further, cues=script.cues + [cue] * len(further)
-    )
+    further, last = turn * _FURTHER_TURNS, script.inputs[-1]
+    inputs = script.inputs + [MessageInputs(last.micros, last.tools)] * len(further)
+    return dataclasses.replace(script, counted=script.counted + further, inputs=inputs)
 
 
 def _limits_to_hold(
     timeline: Timeline, policy: Policy, message: Message, further: list[tuple[Json, int]]
 ) -> dict[str, Any]:
-    """Room for the message's turn, all that follows it, and whatever earlier never leaves."""
+    """Return limits large enough for the message's turn, all later ones, and what never leaves."""
     past = timeline.past
     uncounted = {e.seq for e in past.evictions if e.reason in _NEVER_COUNTED}
     staying = {held.seq for held in past.state.window.held}

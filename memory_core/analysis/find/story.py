@@ -1,15 +1,22 @@
-"""Answers "when did it forget this, and why?" for a piece of text.
+"""Answer "when did it forget this, and why?" for a piece of text.
 
 The answer is the story of the message that stated the text. Later messages that have it too, such
-as a question about it, are told of apart, since they may repeat its words and not what it said.
+as a question about it, are described separately, since they may repeat its words and not what it
+said.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from memory_core.analysis.facts import Facts
-from memory_core.analysis.find.losses import HasText, Life, cause_of_loss, is_held, steps_that_show
-from memory_core.analysis.find.sections import afterlife
+from memory_core.analysis.find.losses import (
+    HasText,
+    WindowHistory,
+    cause_of_loss,
+    is_held,
+    steps_that_show,
+)
+from memory_core.analysis.find.sections import section_history
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.engine import step_in_words
 from memory_core.messages import Message, counted, holds, readable
@@ -22,13 +29,15 @@ _MOST_WEIGHED = 20
 
 @dataclass(frozen=True)
 class Finding:
+    """The answer to a search, with what the page should show beside it."""
+
     answer: str
     seqs: list[int]
     """The messages that hold the text."""
     step: int | None = None
     """The index of the step that shows the answer best."""
     to_remedy: int | None = None
-    """The lost message, while the answer is yet to say what would have kept it."""
+    """The seq of the lost message, until `with_remedy` adds what would have kept it."""
 
 
 def with_remedy(finding: Finding, advice: str) -> Finding:
@@ -36,9 +45,10 @@ def with_remedy(finding: Finding, advice: str) -> Finding:
 
 
 class Search:
-    """The messages that hold a text: as whole words if any does, and else as a part of one.
+    """Finds the messages that contain a text, and explains what became of it.
 
-    With `as_fact`, a value is matched as Compare matches it, so that 7,500 is also 7500.00.
+    Whole words are matched if any message has them, and else parts of words. With `as_fact`, a
+    value is matched as Compare matches it, so that 7,500 is also 7500.00.
     """
 
     def __init__(self, timeline: Timeline, query: str, as_fact: bool = False) -> None:
@@ -48,35 +58,35 @@ class Search:
         self._statement = self._first_statement(self._hits[:_MOST_WEIGHED])
 
     def finding(self, at: int | None = None) -> Finding:
-        """Answer without the remedy, whose replays are slow."""
+        """Answer for the present, or for the step at index `at`, without the slow remedy."""
         timeline, first = self._timeline, self._statement
         moment = None if at is None else timeline.moments[at]
-        after = afterlife(timeline, self._seqs, self._has_text)
+        sections = section_history(timeline, self._seqs, self._has_text)
         if first is None:
-            words = ["No message in this conversation holds that text.", *after.sentences]
-            return Finding(" ".join(words), [], min(after.steps, default=None))
+            words = ["No message in this conversation holds that text.", *sections.sentences]
+            return Finding(" ".join(words), [], min(sections.steps, default=None))
         lead, until = "", None
         if moment:
-            lead, is_missing = self._at_step(moment, first, moment.index in after.steps)
+            lead, is_missing = self._at_step(moment, first, moment.index in sections.steps)
             # What happened later would only seem to contradict the miss.
             until = moment if is_missing else None
         if until:
-            after = afterlife(timeline, self._seqs, self._has_text, until)
-        life = Life(timeline, first, self._has_text, until)
-        is_carried_on = bool(after.steps) or after.is_in_summary
-        story = [lead, f"Said at turn {first.turn}.", *life.sentences(is_carried_on)]
-        story += [*after.sentences, *self._of_other_messages(first, life, until)]
+            sections = section_history(timeline, self._seqs, self._has_text, until)
+        window = WindowHistory(timeline, first, self._has_text, until)
+        is_in_sections = bool(sections.steps) or sections.is_in_summary
+        story = [lead, f"Said at turn {first.turn}.", *window.sentences(is_in_sections)]
+        story += [*sections.sentences, *self._of_other_messages(first, window, until)]
 
-        is_remembered = after.is_in_summary or len(timeline.moments) - 1 in after.steps
-        is_lost = not (life.is_there or is_remembered or (not until and self._is_restated(first)))
-        shown = life.turning_point
+        is_remembered = sections.is_in_summary or len(timeline.moments) - 1 in sections.steps
+        is_lost = not (window.is_there or is_remembered or (not until and self._is_restated(first)))
+        shown = window.turning_point
         if shown and is_lost:  # A summary may have held it for a while after the window.
             rest = timeline.moments[shown.index :]
-            shown = next((each for each in rest if each.index not in after.steps), shown)
+            shown = next((each for each in rest if each.index not in sections.steps), shown)
         step, to_remedy = shown.index if shown else None, first.seq if is_lost else None
         return Finding(" ".join(filter(None, story)), self._seqs, step, to_remedy)
 
-    def _at_step(self, moment: Moment, first: Message, is_beside: bool) -> tuple[str, bool]:
+    def _at_step(self, moment: Moment, first: Message, is_in_sections: bool) -> tuple[str, bool]:
         """Say whether this step's prompt has the text, and return whether it is missing there."""
         where = step_in_words(moment.step)
         if moment.step.too_large:
@@ -84,7 +94,7 @@ class Search:
         wanted = set(self._seqs)
         sent = [m for m in self._timeline.sent(moment) if m.seq in wanted]
         there = [message.seq for message in sent if self._has_text(readable(message))]
-        if first.seq in there or is_beside:
+        if first.seq in there or is_in_sections:
             return f"It is in the prompt at {where}.", False
         if there:
             return f"At {where} only another message, #{there[-1]}, has these words.", False
@@ -92,31 +102,33 @@ class Search:
             return f"It had not been said before {where}.", False
         return f"It is not in the prompt at {where}.", True
 
-    def _of_other_messages(self, first: Message, life: Life, until: Moment | None) -> Iterator[str]:
+    def _of_other_messages(
+        self, first: Message, window: WindowHistory, until: Moment | None
+    ) -> Iterator[str]:
         """Say what became of the later messages with the text, if the first one has gone."""
         timeline = self._timeline
         end = until.step.seq if until else timeline.past.state.size
         later = [message for message in self._hits if first.seq < message.seq < end]
-        if life.is_there or not later:
+        if window.is_there or not later:
             return
         seqs = [message.seq for message in later]
         which = f"{counted(len(later), 'later message')} have the same words"
         if len(later) == 1:
-            which = f"{self._called(later[0])} at turn {later[0].turn} has the same words"
+            which = f"{self._describe(later[0])} at turn {later[0].turn} has the same words"
         if not until and is_held(timeline, set(seqs), self._has_text):
             still = "one is still" if later[1:] else "is still"
             yield f"{which}, and {still} in the window after turn {timeline.past.state.turn}."
             return
         seen = steps_that_show(timeline, seqs, self._has_text)
         last = max((index for index in seen if not until or index < until.index), default=None)
-        own = life.turning_point
+        own = window.turning_point
         if last is None or own is None or last < own.index:
             return  # They outlived it in no prompt.
         yield f"{which}, last seen at {step_in_words(timeline.moments[last].step)}."
         if eviction := cause_of_loss(timeline, seqs, until):
             yield eviction.explanation
 
-    def _called(self, message: Message) -> str:
+    def _describe(self, message: Message) -> str:
         if message.kind == "assistant":
             steps = (each for each in self._timeline.past.steps if each.seq == message.seq)
             return "The reply" if any(step.observed for step in steps) else "The recorded reply"

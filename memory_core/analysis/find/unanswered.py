@@ -1,4 +1,4 @@
-"""Explains why the quoting reader found no answer: memory lost it, or no words matched."""
+"""Explain why the quoting reader found no answer: memory lost it, or no words matched."""
 
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ def why_unanswered(past: Snapshot, step: Step) -> Explanation:
     if not answering:
         return Explanation(f"{_what_was_lost(history, step)} {_ONLY_WORDS}")
     message = history[answering[-1]]
-    story = f"Said at turn {message.turn}, {_fate_of(message, past, step)}"
+    story = f"Said at turn {message.turn}, {_what_became_of(message, past, step)}"
     return Explanation(story, _quoted_words(message, history))
 
 
@@ -46,7 +46,7 @@ def _what_was_lost(history: list[Message], step: Step) -> str:
     return "Nothing has left the prompt."
 
 
-def _fate_of(message: Message, past: Snapshot, step: Step) -> str:
+def _what_became_of(message: Message, past: Snapshot, step: Step) -> str:
     """Finish the sentence "Said at turn 1, …"."""
     record, seq = step.record, message.seq
     if any(edit.seq == seq for edit in record.edits):
@@ -59,10 +59,10 @@ def _fate_of(message: Message, past: Snapshot, step: Step) -> str:
     eviction = evictions[-1]
     if clears := [at for at in past.clears if eviction.after_seq < at <= step.seq]:
         return f"and the memory was cleared after turn {past.messages[clears[0] - 1].turn}."
-    return f"and it left at turn {eviction.turn}.{_beyond_the_window(seq, step)}"
+    return f"and it left at turn {eviction.turn}.{_why_not_in_sections(seq, step)}"
 
 
-def _beyond_the_window(seq: int, step: Step) -> str:
+def _why_not_in_sections(seq: int, step: Step) -> str:
     """Say what the step's summary and recall did about a message that had left."""
     try:
         policy = parse_spec(step.policy)

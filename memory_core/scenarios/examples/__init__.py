@@ -18,17 +18,19 @@ Move = str | list[Json]
 
 @dataclass(frozen=True)
 class Example:
+    """A short conversation that shows one policy forgetting a fact that others keep."""
+
     name: str
     title: str
     watch: str
-    """What to look for."""
+    """A sentence that tells the user what to look for."""
     policies: tuple[str, ...]
     """One for each lane. The first forgets `fact`, and the others do not."""
     fact: str
     moves: tuple[Move, ...]
     owner: str | None
     earlier: tuple[str, ...]
-    """What the owner said in a conversation before."""
+    """What the owner said in an earlier conversation."""
     sample_lane: int
     """The lane that Inspect offers as a sample."""
 
@@ -39,7 +41,7 @@ def examples() -> dict[str, Example]:
 
 
 def played(example: Example, counter: str, lane: int = 0) -> Snapshot:
-    """One lane of the example, as the quoting reader answers it."""
+    """Play one lane of the example, with the quoting reader as the model."""
     memory = Memory(policy=example.policies[lane], counter=counter)
     tell_earlier(example, memory, "earlier")
     chat = memory.conversation(example.name, owner=example.owner)
@@ -52,7 +54,7 @@ def played(example: Example, counter: str, lane: int = 0) -> Snapshot:
 
 
 def tell_earlier(example: Example, memory: Memory, id: str) -> None:
-    """Store the owner's conversation before, if the example has one."""
+    """Store the owner's earlier conversation, if the example has one."""
     if example.earlier:
         chat = memory.conversation(id, owner=example.owner)
         for text in example.earlier:

@@ -1,4 +1,4 @@
-"""What a lesson claims, as comparisons of figures: "a.tokens > b.tokens", "a.reply has Klaus"."""
+"""Read and evaluate a lesson's claims, such as "a.tokens > b.tokens" or "a.reply has Klaus"."""
 
 import operator
 import re
@@ -10,7 +10,7 @@ from memory_core.policies.registry import suggestion
 from memory_core.scenarios.document import Node
 
 Figure = int | float | str | None
-"""None if there is no such thing, as the turn at which a message left that is still held."""
+"""A measurement of a lane. None if there is none, such as the turn at which a held message left."""
 
 TEXTS = ("reply", "prompt", "summary", "history", "faults")
 NUMBERS = (
@@ -19,7 +19,7 @@ NUMBERS = (
     *("total_tokens", "cached_percent", "cost", "uncached_cost"),
 )
 
-_FEW = 10
+_MOST_ENTRIES = 10
 _SIGNS = {
     "<": operator.lt,
     "<=": operator.le,
@@ -33,6 +33,8 @@ _NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]{1,6})?")
 
 
 class Claim(NamedTuple):
+    """A comparison of a figure with a value or another figure, which the engine must bear out."""
+
     figure: str
     sign: str
     other: str
@@ -50,7 +52,9 @@ class Claim(NamedTuple):
         return ours is not None and theirs is not None and bool(_SIGNS[self.sign](ours, theirs))
 
     def evidence(self, figures: Mapping[str, Figure]) -> str:
-        names = [self.figure, *[self.other] * (self.sign in _SIGNS and self.other in figures)]
+        """State the actual values of the figures that the claim names."""
+        compares_figures = self.sign in _SIGNS and self.other in figures
+        names = [self.figure, self.other] if compares_figures else [self.figure]
         return " and ".join(f"{name} is {_found(figures[name])}" for name in names)
 
 
@@ -58,20 +62,22 @@ def figure_names(lanes: Collection[str], names: Collection[str]) -> list[str]:
     return [f"{lane}.{name}" for lane in lanes for name in names]
 
 
-def shown(figure: Figure) -> str:
+def format_figure(figure: Figure) -> str:
     if isinstance(figure, str):
         return excerpt(figure, 160)
     return "–" if figure is None else f"{figure:,.2f}" if type(figure) is float else f"{figure:,}"
 
 
 def read_claims(node: Node | None, lanes: Collection[str]) -> tuple[Claim, ...]:
-    return tuple(_claim(each, lanes) for each in a_few(node))
+    return tuple(_claim(each, lanes) for each in limited_list(node))
 
 
-def a_few(node: Node | None) -> list[Node]:
-    """Each is looked for in whole conversations, so their number bounds the work."""
-    if len(entries := node.one_or_more() if node else []) > _FEW:
-        raise entries[_FEW].refusal(f"this list may have {_FEW} entries; remove the rest.")
+def limited_list(node: Node | None) -> list[Node]:
+    """Return a list's entries, refusing a long list: each is sought in whole conversations."""
+    if len(entries := node.one_or_more() if node else []) > _MOST_ENTRIES:
+        raise entries[_MOST_ENTRIES].refusal(
+            f"this list may have {_MOST_ENTRIES} entries; remove the rest."
+        )
     return entries
 
 
@@ -93,4 +99,8 @@ def _claim(node: Node, lanes: Collection[str]) -> Claim:
 
 
 def _found(figure: Figure) -> str:
-    return f'"{shown(figure)}"' if isinstance(figure, str) else shown(figure).replace("–", "none")
+    return (
+        f'"{format_figure(figure)}"'
+        if isinstance(figure, str)
+        else format_figure(figure).replace("–", "none")
+    )

@@ -1,11 +1,11 @@
-"""What a lane's prompts cost, by Compare's arithmetic and its example prices."""
+"""Price a lane's prompts, with Compare's arithmetic and its example prices."""
 
 from itertools import pairwise
 from typing import NamedTuple
 
 from memory_core.analysis.compare.cache import cache_usage
-from memory_core.analysis.compare.shapes import Shapes
 from memory_core.analysis.compare.tariffs import TARIFFS, Usage
+from memory_core.analysis.prefixes import Layouts
 from memory_core.analysis.timeline import Timeline
 from memory_core.counting import make_counter
 
@@ -16,12 +16,16 @@ _CONVERSATIONS = 1000
 
 
 class Bar(NamedTuple):
+    """One step's tokens in the cost chart."""
+
     turn: int
     tokens: int
     cached: int
 
 
 class Bill(NamedTuple):
+    """The total tokens and cost of a lane's prompts."""
+
     tokens: int
     cached: int
     cost: float
@@ -35,11 +39,11 @@ class Bill(NamedTuple):
 
 
 def bill_of(timeline: Timeline, with_bars: bool) -> Bill:
-    shapes, counter = Shapes(timeline.past.messages), make_counter(timeline.past.state.counter)
+    layouts, counter = Layouts(timeline.past.messages), make_counter(timeline.past.state.counter)
     steps = [step for step in timeline.past.steps if not step.too_large]
 
     def usage(count: int) -> Usage:
-        return cache_usage(shapes, steps[:count], [TARIFF.rules(1)], counter)[0]
+        return cache_usage(layouts, steps[:count], [TARIFF.rules(1)], counter)[0]
 
     # Compare gives only sums, so a step's share is what it adds to the sum before it.
     sums = [usage(count).cached for count in range(len(steps) + 1)] if with_bars else []

@@ -1,4 +1,4 @@
-"""What a lesson says, once it has been read. Its texts still hold their placeholders."""
+"""The data model of a lesson, and the {placeholders} that its texts hold until it is played."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -14,9 +14,11 @@ from memory_core.scenarios.scenario import Move
 PICTURES = ("prompt", "lanes", "cost")
 SIZES = ("all", "messages", "none")
 
+_PLACEHOLDER = re.compile(r"\{\s*([\w.]+)\s*\}")
 
-class Script(NamedTuple):
-    """One lane at one setting of the control."""
+
+class LaneScript(NamedTuple):
+    """The policy and steps of one lane, at one setting of the lesson's control."""
 
     policy: str
     system: str | None
@@ -24,6 +26,8 @@ class Script(NamedTuple):
 
 
 class Choice(NamedTuple):
+    """One answer to the lesson's question, with the claims that would make it true."""
+
     text: str
     true_if: tuple[Claim, ...]
     line: int
@@ -35,24 +39,26 @@ class Option(NamedTuple):
     label: str
     value: str
     note: str
-    scripts: tuple[Script, ...]
+    scripts: tuple[LaneScript, ...]
     """One for each lane."""
     claims: tuple[Claim, ...]
     expect_lines: frozenset[int]
-    """Of the expectations that must hold at this setting."""
+    """The lines of the expectations that must hold at this setting."""
     line: int
     watch: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Lesson:
+    """A lesson as its file gives it: an idea, a question to predict, and a control to try."""
+
     file: str
     source: str
     """The file's text."""
     title: str
     about: str
     idea: tuple[str, ...]
-    """Its paragraphs."""
+    """The paragraphs that introduce it."""
     question: str
     choices: tuple[Choice, ...]
     answer: int
@@ -65,8 +71,8 @@ class Lesson:
     takeaway: str
     picture: str
     lanes: tuple[str, ...]
-    """Their names."""
-    opening: tuple[Script, ...]
+    """The lanes' names."""
+    opening: tuple[LaneScript, ...]
     """The first steps of each lane, which stand beside the idea."""
     size: str
     """How much a picture says of the prompt's size, since a class may not know tokens yet."""
@@ -75,24 +81,21 @@ class Lesson:
     words: Mapping[str, str]
 
 
-_PLACEHOLDER = re.compile(r"\{\s*([\w.]+)\s*\}")
-
-
-def names_in(text: str) -> list[str]:
+def placeholders_in(text: str) -> list[str]:
     return _PLACEHOLDER.findall(text)
 
 
 def filled(text: str, values: Mapping[str, object]) -> str:
-    """Braces around anything else stay as they are."""
+    """Replace each {placeholder} that has a value. Other braces stay as they are."""
     return _PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), text)
 
 
-def text_with(node: Node, known: Collection[str], longest: int) -> str:
-    """The node's text on one line, if it names only what is known."""
+def slide_text(node: Node, known: Collection[str], longest: int) -> str:
+    """Return a node's text on one line. Refuse it if it is long, or has unknown placeholders."""
     text = " ".join(node.text().split())
     if len(text) > longest:
         raise node.refusal(f"{node.label} is over {longest} characters; shorten it to fit a slide.")
-    for name in names_in(text):
+    for name in placeholders_in(text):
         if name not in known:
             ending = suggestion(name, list(known)) if known else "; it takes no placeholders."
             raise node.refusal(f"{node.label} cannot show {{{excerpt(name, 40)}}}{ending}")

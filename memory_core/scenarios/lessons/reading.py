@@ -1,26 +1,31 @@
-"""Reading a lesson file."""
+"""Read a lesson file, and refuse one that would cause more work than the limits here allow."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from importlib.resources import files
 
 from memory_core.errors import InvalidInput
+from memory_core.policies.recall import is_semantic
 from memory_core.policies.registry import suggestion
+from memory_core.policies.spec import parse_spec
+from memory_core.policies.summary import by_model
 from memory_core.scenarios.document import Node, decoded, documents
-from memory_core.scenarios.lessons.claims import NUMBERS, a_few, figure_names, read_claims
+from memory_core.scenarios.lessons.claims import NUMBERS, figure_names, limited_list, read_claims
 from memory_core.scenarios.lessons.lesson import (
     PICTURES,
     SIZES,
     Choice,
+    LaneScript,
     Lesson,
     Option,
-    Script,
-    names_in,
-    text_with,
+    filled,
+    placeholders_in,
+    slide_text,
 )
-from memory_core.scenarios.lessons.scripts import read_script
 from memory_core.scenarios.lessons.words import WORDS
-from memory_core.scenarios.scenario import Say
+from memory_core.scenarios.reading import read_policy
+from memory_core.scenarios.scenario import Filler, Move, Reopen, Say
+from memory_core.scenarios.steps import read_steps
 
 MOST_BYTES = 64_000
 
@@ -31,6 +36,14 @@ _OPTIONAL = (
 )
 _OPTION_KEYS = ("label", "value", "start", "note", "steps", "claim", "watch")
 _LABEL, _PARAGRAPH = 120, 500
+
+_MOST_CALLS = 100
+_MOST_PADDING = 5000
+_MOST_RESTARTS = 2
+_MOST_STEPS = 60
+_MOST_EXPECTATIONS = 10
+_LONGEST_POLICY = 500
+_MOST_CHARACTERS = 20_000
 
 
 def read_lesson(data: bytes, file: str) -> Lesson:
@@ -44,7 +57,7 @@ def read_lesson(data: bytes, file: str) -> Lesson:
 
 
 def shipped_files() -> dict[str, bytes]:
-    """By name, in the order in which they are taught."""
+    """Return the built-in lessons' files by name, in the order in which they are taught."""
     found = sorted(files(__package__).iterdir(), key=lambda each: each.name)
     return {each.name: each.read_bytes() for each in found if each.name.endswith(".yaml")}
 
@@ -62,7 +75,7 @@ class _Reader:
     def lesson(self, source: str) -> Lesson:
         fields = self._fields
         control = fields["control"].fields(("label", "options"), ("label", "options"))
-        nodes = _several(control["options"], 6)
+        nodes = _two_or_more(control["options"], 6)
         settings = [each.fields(_OPTION_KEYS, ("label",)) for each in nodes]
         start = _marked(settings, "start") or 0
         options = tuple(self._option(each, n == start) for n, each in enumerate(settings))
@@ -80,9 +93,9 @@ class _Reader:
         return Lesson(
             file=self._root.file,
             source=source,
-            title=text_with(fields["title"], (), _LABEL),
-            about=text_with(fields["about"], (), _LABEL) if "about" in fields else "",
-            idea=tuple(map(self._text, a_few(fields["idea"]))),
+            title=slide_text(fields["title"], (), _LABEL),
+            about=slide_text(fields["about"], (), _LABEL) if "about" in fields else "",
+            idea=tuple(map(self._text, limited_list(fields["idea"]))),
             question=self._text(fields["question"]),
             choices=choices,
             answer=answer,
@@ -100,11 +113,11 @@ class _Reader:
         )
 
     def _text(self, node: Node | None, longest: int = _PARAGRAPH) -> str:
-        return text_with(node, self._figures, longest) if node else ""
+        return slide_text(node, self._figures, longest) if node else ""
 
     def _choices(self, node: Node) -> tuple[tuple[Choice, ...], int]:
         entries = [
-            each.fields(("text", "right", "true_if"), ("text",)) for each in _several(node, 4)
+            each.fields(("text", "right", "true_if"), ("text",)) for each in _two_or_more(node, 4)
         ]
         if (answer := _marked(entries, "right")) is None:
             raise node.refusal('no choice is the right one; add "right: true" to one.')
@@ -119,7 +132,7 @@ class _Reader:
         return tuple(choices), answer
 
     def _option(self, fields: dict[str, Node], is_start: bool) -> Option:
-        value = text_with(fields["value"], (), _LABEL) if "value" in fields else ""
+        value = slide_text(fields["value"], (), _LABEL) if "value" in fields else ""
         own = fields["steps"].items() if "steps" in fields else []
         scripts = self._scripts([*self._fields["steps"].items(), *own], value)
         claims = read_claims(fields.get("claim"), self._lanes)
@@ -127,7 +140,7 @@ class _Reader:
             claims += read_claims(self._fields.get("claim"), self._lanes)
         says = (move.action for move in scripts[0].moves if isinstance(move.action, Say))
         expected = frozenset(each.line for say in says for each in say.expect)
-        watch = a_few(fields.get("watch", self._fields.get("watch")))
+        watch = limited_list(fields.get("watch", self._fields.get("watch")))
         return Option(
             self._text(fields["label"], _LABEL),
             value,
@@ -136,15 +149,15 @@ class _Reader:
             claims,
             expected if is_start else expected.intersection(_lines(own)),
             fields["label"].line,
-            tuple(text_with(each, (), _LABEL) for each in watch),
+            tuple(slide_text(each, (), _LABEL) for each in watch),
         )
 
-    def _scripts(self, steps: list[Node], value: str) -> tuple[Script, ...]:
+    def _scripts(self, steps: list[Node], value: str) -> tuple[LaneScript, ...]:
         system, joined = self._fields.get("system"), replace(self._fields["steps"], value=steps)
         lanes = self._lanes.values()
-        return tuple(read_script(lane["policy"], system, joined, value) for lane in lanes)
+        return tuple(_read_script(lane["policy"], system, joined, value) for lane in lanes)
 
-    def _opening(self, value: str) -> tuple[Script, ...]:
+    def _opening(self, value: str) -> tuple[LaneScript, ...]:
         steps = self._fields["steps"].items()
         if count := self._fields.get("idea_steps"):
             return self._scripts(steps[: count.count(1, len(steps))], value)
@@ -167,13 +180,14 @@ def _size(node: Node | None) -> str:
     return node.text() if node else SIZES[0]
 
 
-def _several(node: Node, most: int) -> list[Node]:
+def _two_or_more(node: Node, most: int) -> list[Node]:
     if not 2 <= len(entries := node.items()) <= most:
         raise node.refusal(f"{node.label} takes 2 to {most} entries, not {len(entries)}.")
     return entries
 
 
 def _marked(entries: list[dict[str, Node]], key: str) -> int | None:
+    """Return the index of the one entry whose `key` is true, or None."""
     marked = [n for n, each in enumerate(entries) if key in each and each[key].flag()]
     if len(marked) > 1:
         raise entries[marked[1]][key].refusal(f'only one entry can have "{key}: true"; remove one.')
@@ -193,5 +207,63 @@ def _lines(nodes: Collection[Node]) -> set[int]:
 
 def _words(node: Node | None) -> dict[str, str]:
     given = node.fields(list(WORDS)) if node else {}
-    own = {key: text_with(each, names_in(WORDS[key]), 2 * _LABEL) for key, each in given.items()}
+    own = {
+        key: slide_text(each, placeholders_in(WORDS[key]), 2 * _LABEL)
+        for key, each in given.items()
+    }
     return WORDS | own
+
+
+def _read_script(policy: Node, system: Node | None, steps: Node, setting: str) -> LaneScript:
+    """Read one lane's policy and steps at one setting of the control."""
+    spec = read_policy(_with_setting(policy, setting))
+    if len(spec) > _LONGEST_POLICY:
+        raise policy.refusal(f"policy is over {_LONGEST_POLICY} characters; shorten it.")
+    if is_semantic(parse_spec(spec)) or by_model(parse_spec(spec)):
+        raise policy.refusal(
+            "a lesson runs without any model or download; remove retriever=semantic and "
+            "summariser=model."
+        )
+    steps = _with_setting(steps, setting)
+    opening = _with_setting(system, setting).text() if system else None
+    moves = read_steps(steps)
+    _check_limits(steps, moves, len(opening or ""))
+    last = moves[-1].action if moves else None
+    if not (isinstance(last, Say) or (isinstance(last, Filler) and last.turns)):
+        raise steps.items()[-1].refusal(
+            "the picture shows the last model call, so these steps must end with user or filler."
+        )
+    return LaneScript(spec, opening, moves)
+
+
+def _with_setting(node: Node, setting: str) -> Node:
+    """Return a copy of the node with the control's value in place of each {setting}."""
+    if isinstance(node.value, str):
+        return replace(node, value=filled(node.value, {"setting": setting}))
+    if isinstance(node.value, list):
+        return replace(node, value=[_with_setting(each, setting) for each in node.value])
+    if list(node.value) == ["setting"]:
+        # Without quotes, YAML reads a {setting} that stands alone as keys.
+        return replace(node, value=setting)
+    return replace(
+        node, value={key: _with_setting(each, setting) for key, each in node.value.items()}
+    )
+
+
+def _check_limits(steps: Node, moves: tuple[Move, ...], characters: int) -> None:
+    actions = [move.action for move in moves]
+    says = [each for each in actions if isinstance(each, Say)]
+    calls = sum(1 + sum(map(len, say.rounds)) for say in says)
+    calls += sum(each.turns for each in actions if isinstance(each, Filler))
+    for amount, most, what in (
+        (len(moves), _MOST_STEPS, "steps"),
+        (calls, _MOST_CALLS, "turns and tool calls"),
+        (sum(say.padding for say in says), _MOST_PADDING, "tokens of padding"),
+        (sum(len(say.expect) for say in says), _MOST_EXPECTATIONS, "expectations"),
+        (actions.count(Reopen()), _MOST_RESTARTS, "reopen steps"),
+        (characters + len(str(steps.data())), _MOST_CHARACTERS, "characters"),
+    ):
+        if amount > most:
+            raise steps.refusal(
+                f"a lane of a lesson may have {most:,} {what}, and this has {amount:,}; shorten it."
+            )

@@ -1,36 +1,40 @@
-"""Playing a lesson at every setting of its control, and holding it to what it claims."""
+"""Play a lesson at every setting of its control, measure its figures, and verify its claims."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from types import MappingProxyType
 from typing import NamedTuple
 
 from memory_core.analysis.checker import PROBLEMS
-from memory_core.messages import excerpt, holds, readable
+from memory_core.analysis.timeline import Timeline
+from memory_core.blocks import unmarked
+from memory_core.messages import excerpt, holds, readable, readable_data
 from memory_core.scenarios.checking import verdicts_on
 from memory_core.scenarios.judging import Verdict
-from memory_core.scenarios.lessons.claims import Figure, shown
-from memory_core.scenarios.lessons.costs import bill_of
-from memory_core.scenarios.lessons.figures import figures_of
-from memory_core.scenarios.lessons.lesson import Lesson, Option, Script, filled, names_in
-from memory_core.scenarios.lessons.scene import Scene, scene_of
+from memory_core.scenarios.lessons.claims import Figure, format_figure
+from memory_core.scenarios.lessons.costs import Bill, bill_of
+from memory_core.scenarios.lessons.lesson import LaneScript, Lesson, Option, filled, placeholders_in
+from memory_core.scenarios.lessons.scene import MessageStatus, Scene, scene_of, status_of
 from memory_core.scenarios.lessons.words import READER_WORDS
 from memory_core.scenarios.playing import play
 from memory_core.scenarios.scenario import Scenario
 
 
 class Outcome(NamedTuple):
-    """Of one setting."""
+    """The scenes and figures at one setting of the control."""
 
     scenes: tuple[Scene, ...]
     figures: Mapping[str, Figure]
 
     def fill(self, text: str) -> str:
-        return filled(text, {name: shown(self.figures[name]) for name in names_in(text)})
+        """Replace the text's placeholders with these figures."""
+        return filled(
+            text, {name: format_figure(self.figures[name]) for name in placeholders_in(text)}
+        )
 
 
 class Run(NamedTuple):
-    """Immutable, so that a whole class can share it."""
+    """A lesson played at every setting. It is immutable, so that a whole class can share it."""
 
     lesson: Lesson
     opening: tuple[Scene, ...]
@@ -48,8 +52,8 @@ class _Lane(NamedTuple):
 
 
 def run(lesson: Lesson) -> Run:
-    """With the quoting reader, in stores that last only as long as the play."""
-    lane_of = cache(lambda script, watch: _lane(lesson, script, watch))
+    """Play a lesson with the quoting reader, in temporary stores."""
+    lane_of = cache(lambda script, watch: _play_lane(lesson, script, watch))
     said = set(READER_WORDS.values())
     outcomes, wrong = [], list[tuple[int, str]]()
     for index, option in enumerate(lesson.options):
@@ -64,8 +68,8 @@ def run(lesson: Lesson) -> Run:
             wrong += _wrong_choices(lesson, figures)
             texts += [*lesson.idea, lesson.question, lesson.reveal, lesson.takeaway, lesson.control]
             texts += [*lesson.lanes, *(choice.text for choice in lesson.choices)]
-        wrong += [(line, at + why) for line, why in _untrue(option, lanes, figures, texts)]
-    wrong += _idle_claims(lesson, "\n".join(sorted(said)))
+        wrong += [(line, at + why) for line, why in _false_claims(option, lanes, figures, texts)]
+    wrong += _vacuous_claims(lesson, "\n".join(sorted(said)))
     watch = lesson.options[lesson.start].watch
     return Run(
         lesson,
@@ -75,18 +79,50 @@ def run(lesson: Lesson) -> Run:
     )
 
 
-def _lane(lesson: Lesson, script: Script, watch: tuple[str, ...]) -> _Lane:
+def _play_lane(lesson: Lesson, script: LaneScript, watch: tuple[str, ...]) -> _Lane:
     scenario = Scenario(lesson.title, (script.policy,), script.moves, script.system)
     played = play(scenario, script.policy)
     timeline = played.timelines[script.moves[-1].conversation]
     bill = bill_of(timeline, with_bars=lesson.picture == "cost")
     scene = scene_of(script, played, watch, bill)
-    figures = figures_of(timeline, watch, bill)
+    figures = _figures_of(timeline, watch, bill)
     said = {readable(m) for each in played.timelines.values() for m in each.past.messages}
     return _Lane(scene, figures, verdicts_on(played), said | {str(figures["prompt"])})
 
 
-def _untrue(
+def _figures_of(timeline: Timeline, watch: Sequence[str], bill: Bill) -> dict[str, Figure]:
+    """Measure a lane at its last model call. The keys are `TEXTS` and `NUMBERS`."""
+    moment = timeline.moments[-1]
+    step, before = moment.step, timeline.past.messages[: moment.step.seq]
+    watched = next((m for m in before if watch and holds(readable(m), watch[0])), None)
+    summaries = (text for kind, text, _ in timeline.attached(moment) if kind == "summary")
+    left = status_of(timeline, moment, watched.seq) if watched else MessageStatus("sent")
+    return {
+        "reply": readable(timeline.past.messages[step.seq]),
+        "prompt": "\n".join(map(readable_data, step.prompt.messages)),
+        "summary": "".join(map(unmarked, summaries)),
+        "history": "\n".join(map(readable, before)),
+        "faults": " ".join(problem.code for problem in moment.problems) or "none",
+        "tokens": step.prompt.tokens,
+        "messages": moment.size,
+        "limit": moment.max_messages or moment.max_tokens,
+        "turns": step.turn,
+        "history_messages": len(before),
+        "history_tokens": sum(message.tokens for message in before),
+        "left": len(before) - moment.size,
+        "said_at": watched.turn if watched else None,
+        "left_at": left.turn,
+        "left_after": None if left.turn is None else left.turn - (not left.is_after),
+        "summary_tokens": moment.tokens_by_kind.get("summary", 0),
+        "recalled": len(step.prompt.recalled),
+        "total_tokens": bill.tokens,
+        "cached_percent": bill.cached_percent,
+        "cost": bill.cost,
+        "uncached_cost": bill.uncached_cost,
+    }
+
+
+def _false_claims(
     option: Option, lanes: list[_Lane], figures: Mapping[str, Figure], texts: list[str]
 ) -> Iterator[tuple[int, str]]:
     for claim in option.claims:
@@ -95,13 +131,13 @@ def _untrue(
     for verdict in (each for lane in lanes for each in lane.verdicts if each.cause):
         if (expected := verdict.expectation).line in option.expect_lines:
             yield expected.line, f'"{expected}" fails. {verdict.sentence}'
-    for name in names_in(" ".join(texts)):
+    for name in placeholders_in(" ".join(texts)):
         if figures[name] is None:
             yield option.line, f"a text shows {{{name}}}, which has no value there."
 
 
-def _idle_claims(lesson: Lesson, said: str) -> Iterator[tuple[int, str]]:
-    """Everything lacks a misspelt word, so such a claim would pass whatever the engine did."""
+def _vacuous_claims(lesson: Lesson, said: str) -> Iterator[tuple[int, str]]:
+    """Find "lacks" claims about text that is never said, which would pass under any policy."""
     groups = [*(each.true_if for each in lesson.choices), *(each.claims for each in lesson.options)]
     for claim in (claim for group in groups for claim in group if claim.sign == "lacks"):
         is_fault = claim.figure.endswith(".faults")

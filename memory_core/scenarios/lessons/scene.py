@@ -1,4 +1,4 @@
-"""A played lane at its last model call, as plain data for a picture."""
+"""Describe a played lane at its last model call, as plain data for a lesson's picture."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,8 +7,8 @@ from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.blocks import parts_of
 from memory_core.messages import Message, excerpt, holds, makes_calls, readable
 from memory_core.scenarios.lessons.costs import Bill
-from memory_core.scenarios.lessons.lesson import Script
-from memory_core.scenarios.playing import Played
+from memory_core.scenarios.lessons.lesson import LaneScript
+from memory_core.scenarios.playing import Playback
 from memory_core.scenarios.scenario import Clear, Filler, Reopen, Say, System, Wait
 from memory_core.spans import covers
 
@@ -18,12 +18,14 @@ _REJECTED = ("orphan_tool_result", "unanswered_call", "empty")
 
 
 class Row(NamedTuple):
+    """One line of a picture: a message, a section, an event or a conversation's heading."""
+
     kind: str
-    """A message's or a block's; or "call", "talk" (filler), "event" or "conversation"."""
+    """A message's or section's kind; or "call", "talk" (filler), "event" or "conversation"."""
     text: str
-    """A block has a line for each of its passages, and an event the key of its words."""
+    """For a section, a line for each of its passages. For an event, its key in `WORDS`."""
     state: str = "sent"
-    """Or "left", "in_summary", "in_profile", "was_recalled" or "not_sent"."""
+    """"sent", "left", "in_summary", "in_profile", "was_recalled" or "not_sent"."""
     left_at: int | None = None
     tokens: int = 0
     is_cut: bool = False
@@ -33,17 +35,21 @@ class Row(NamedTuple):
     left_after: bool = False
 
 
-class Fate(NamedTuple):
+class MessageStatus(NamedTuple):
+    """Where a message is at some step. `state` has the values of `Row.state`."""
+
     state: str
     turn: int | None = None
-    """At which it left the window."""
+    """The turn at which it left the window."""
     is_after: bool = False
     """Whether that turn's reply pushed it out, so that the turn's own prompt still had it."""
 
 
 class Scene(NamedTuple):
+    """All that a picture shows of one lane: its history, last prompt, reply and cost."""
+
     history: tuple[Row, ...]
-    """Of all the lane's conversations, in the order in which it was said, without the reply."""
+    """The rows of all the lane's conversations in the order said, without the last reply."""
     prompt: tuple[Row, ...]
     reply: str
     problems: tuple[str, ...]
@@ -59,7 +65,7 @@ class Scene(NamedTuple):
         return [code for code in self.problems if code in _REJECTED]
 
 
-def scene_of(script: Script, played: Played, watch: Sequence[str], bill: Bill) -> Scene:
+def scene_of(script: LaneScript, played: Playback, watch: Sequence[str], bill: Bill) -> Scene:
     conversation = script.moves[-1].conversation
     timeline = played.timelines[conversation]
     moment = timeline.moments[-1]
@@ -81,7 +87,7 @@ def scene_of(script: Script, played: Played, watch: Sequence[str], bill: Bill) -
             is_carried = is_theirs and any(line in message.text for line in profile)
             history.append(row._replace(state="in_profile" if is_carried else "not_sent"))
         elif message.seq < moment.step.seq:
-            state, turn, is_after = fate(timeline, moment, message.seq)
+            state, turn, is_after = status_of(timeline, moment, message.seq)
             history.append(row._replace(state=state, left_at=turn, left_after=is_after))
             talk |= {message.seq} if is_talk else set()
     prompt = [_row(message, message.seq in talk, watch) for message in timeline.sent(moment)]
@@ -104,10 +110,10 @@ def scene_of(script: Script, played: Played, watch: Sequence[str], bill: Bill) -
     )
 
 
-def fate(timeline: Timeline, moment: Moment, seq: int) -> Fate:
-    """Of a message, at that step."""
+def status_of(timeline: Timeline, moment: Moment, seq: int) -> MessageStatus:
+    """Tell whether a message is in a step's prompt, or else when it left and what has it now."""
     if covers(moment.spans, seq):
-        return Fate("sent")
+        return MessageStatus("sent")
     evictions = (e for e in timeline.past.evictions if e.after_seq < moment.step.seq)
     last = max((e for e in evictions if e.seq == seq), key=lambda e: e.after_seq, default=None)
     state = "left" if last else "not_sent"
@@ -116,13 +122,13 @@ def fate(timeline: Timeline, moment: Moment, seq: int) -> Fate:
     elif seq in timeline.quoted(moment):
         state = "in_summary"
     if last is None:
-        return Fate(state)
+        return MessageStatus(state)
     newest = timeline.past.messages[last.after_seq]
-    return Fate(state, last.turn, newest.kind == "assistant" and not makes_calls(newest))
+    return MessageStatus(state, last.turn, newest.kind == "assistant" and not makes_calls(newest))
 
 
-def _in_order(script: Script, played: Played) -> Iterator[Row | tuple[str, Message, bool]]:
-    """Each event, and each message after its conversation and before whether it is filler."""
+def _in_order(script: LaneScript, played: Playback) -> Iterator[Row | tuple[str, Message, bool]]:
+    """Yield each event as a row, and each message as (conversation, message, is filler)."""
     turns, done, current = iter(played.turns), dict[str, int](), None
     for action, name, _ in script.moves:
         if type(action) in _EVENTS:
@@ -150,7 +156,7 @@ def _row(message: Message, is_talk: bool, watch: Sequence[str]) -> Row:
     start, _, rest = text.strip().partition("\n\n")
     return Row(
         "talk" if is_talk else "call" if makes_calls(message) else message.kind,
-        excerpt(start, _LONGEST) + " …" * bool(rest),
+        excerpt(start, _LONGEST) + (" …" if rest else ""),
         tokens=message.tokens,
         is_cut=bool(rest) or len(start) > _LONGEST,
         is_watched=not is_talk and any(holds(text, each) for each in watch),

@@ -1,4 +1,4 @@
-"""A lesson's conversation under four policies, with a question that the class may choose."""
+"""Play a lesson's conversation under four policies, with a question that the class may choose."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,10 +13,10 @@ from memory_core.models.quoting_reader import found_nothing
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.scenarios.lessons.costs import bill_of
-from memory_core.scenarios.lessons.lesson import Script
+from memory_core.scenarios.lessons.lesson import LaneScript
 from memory_core.scenarios.lessons.running import Run
 from memory_core.scenarios.lessons.scene import Scene, scene_of
-from memory_core.scenarios.playing import Played, play
+from memory_core.scenarios.playing import Playback, play
 from memory_core.scenarios.scenario import Filler, Say, Scenario, System
 
 _LANES = 4
@@ -27,13 +27,13 @@ class Lane(NamedTuple):
     """One of the policies compared, and what came of the question under it."""
 
     name: str
-    script: Script
+    script: LaneScript
     scene: Scene
     always_fitted: bool
     """False if some prompt was too large to send, so that the cost leaves it out."""
 
 
-def own_question(script: Script) -> str:
+def own_question(script: LaneScript) -> str:
     """Return the question that ends the script, or "" if it ends with something else."""
     last = script.moves[-1].action
     return (last.user or "") if isinstance(last, Say) else ""
@@ -82,7 +82,7 @@ def is_unanswerable(lanes: tuple[Lane, ...]) -> bool:
     return found_nothing(everything.scene.reply)
 
 
-def is_plain_chat(script: Script) -> bool:
+def is_plain_chat(script: LaneScript) -> bool:
     """Tell whether the script is only the messages of one conversation, as Chat can hold them."""
     actions = [move.action for move in script.moves]
     says = [each for each in actions if isinstance(each, Say)]
@@ -93,7 +93,7 @@ def is_plain_chat(script: Script) -> bool:
     )
 
 
-def split_at_question(script: Script) -> tuple[list[Json], str]:
+def split_at_question(script: LaneScript) -> tuple[list[Json], str]:
     """Return a plain chat's messages before its last user message, and that message's text."""
     [timeline] = _play(script).timelines.values()
     messages = timeline.past.messages
@@ -115,7 +115,7 @@ def _alternatives(run: Run, own: Policy) -> Iterator[Policy]:
     yield from map(parse_spec, (*_EXTREMES, "summary:max_messages=1", "recall:max_messages=1"))
 
 
-def _unscripted(script: Script) -> Script:
+def _unscripted(script: LaneScript) -> LaneScript:
     """Leave the last reply to the reader, since a scripted one would be the same in every lane."""
     *earlier, last = script.moves
     if isinstance(last.action, Say):
@@ -128,12 +128,12 @@ def _ending(lane: Lane) -> str | None:
     return None if lane.scene.rejections else lane.scene.reply
 
 
-def _play_lane(name: str, script: Script, watch: tuple[str, ...]) -> Lane:
+def _play_lane(name: str, script: LaneScript, watch: tuple[str, ...]) -> Lane:
     played = _play(script)
     timeline = played.timelines[script.moves[-1].conversation]
     scene = scene_of(script, played, watch, bill_of(timeline, with_bars=False))
     return Lane(name, script, scene, not any(step.too_large for step in timeline.past.steps))
 
 
-def _play(script: Script) -> Played:
+def _play(script: LaneScript) -> Playback:
     return play(Scenario("", (script.policy,), script.moves, script.system), script.policy)

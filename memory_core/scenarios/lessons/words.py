@@ -1,4 +1,4 @@
-"""The page's own words, any of which a lesson may replace under `words`."""
+"""The Learn page's fixed wording, any of which a lesson may replace under `words`."""
 
 # The quoting reader's phrases. Replacing one changes how a reply is shown, and not its tokens.
 READER_WORDS = {

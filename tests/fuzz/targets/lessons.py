@@ -10,7 +10,7 @@ __all__ = ["mutate", "run", "seeds"]
 
 
 def seeds():
-    """With little filler, which is slow to play and teaches the fuzzer nothing."""
+    """Cut down the filler, which is slow to play and teaches the fuzzer nothing."""
     return [re.sub(rb"filler: \d+", b"filler: 2", data) for data in shipped_files().values()]
 
 

@@ -73,5 +73,5 @@ def run(data):
 
 
 def _whatever_is_named(_):
-    """So that no input opens a file."""
+    """Stand in for the transcript loader, so that no input opens a file."""
     return read_bytes(LINE.encode(), "any.jsonl")

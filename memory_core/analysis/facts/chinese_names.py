@@ -1,4 +1,4 @@
-"""Names in Chinese, which has neither capitals nor spaces to show them.
+"""Find names in Chinese, which has neither capitals nor spaces to show them.
 
 A name is known by what stands beside it: 我叫, a surname, a title, or an ending such as 酒店.
 """
@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from memory_core.analysis.facts.lexicon import chinese_words
-from memory_core.analysis.facts.plain import HAN, NAMED, PERSON
+from memory_core.analysis.facts.normalise import HAN, NAMED, PERSON
 
 # The first group is rarely anything but a surname. The second needs a title or an introduction.
 _SURE_SURNAMES = (
@@ -62,7 +62,7 @@ _COUNTED = frozenset("一二两三四五六七八九十几这那每|")
 
 
 def chinese_names(line: str) -> Iterator[str]:
-    """What may be a name in a line from a user or a tool."""
+    """Yield the likely names in a line from a user or a tool."""
     for pattern in (_KNOWN, _QUOTED, _SELF, _ADDRESSED):
         yield from pattern.findall(line)
     for rest in _INTRODUCED.findall(line):
@@ -81,7 +81,7 @@ def chinese_names(line: str) -> Iterator[str]:
 def _in_context(
     pattern: re.Pattern[str], line: str, back: int, on: int
 ) -> set[tuple[str, str, str]]:
-    """Each match with the characters before it, and those from its start on."""
+    """Return each match with `back` characters before it, and `on` characters from its start."""
     return {
         (line[max((start := found.start()) - back, 0) : start], found[0], line[start : start + on])
         for found in pattern.finditer(line)
@@ -100,7 +100,7 @@ def _introduced(rest: str) -> str:
 
 
 def _person(before: str, text: str) -> str:
-    """A surname and one or two characters, none of which belongs to a common word."""
+    """Return a leading surname and one or two characters that are in no common word, or ""."""
     if before and (before in _COUNTED or len(chinese_words(before + text[0])) == 1):
         return ""
     surname, *words = chinese_words(text)
@@ -113,7 +113,7 @@ def _person(before: str, text: str) -> str:
 
 
 def _is_place(stem: str, ending: str, after: str) -> bool:
-    """Not if common words explain it: 高速公路, 快捷酒店, 附近市场."""
+    """Tell whether it names a place, unlike common words such as 高速公路, 快捷酒店 or 附近市场."""
     if len(ending) == 1 and (
         len(chinese_words(stem[-1] + ending)) == 1
         or (after and len(chinese_words(ending + after)) == 1)

@@ -1,4 +1,4 @@
-"""Dates and times of day in English and Chinese, each brought to one spelling."""
+"""Match dates and times of day in English and Chinese, and give each one canonical spelling."""
 
 import re
 
@@ -37,7 +37,7 @@ _AFTERNOON = re.compile("p|下午|晚")
 
 
 def date_key(text: str) -> str | None:
-    """2024-05-20, or --05-20 without a year. None if there is no such day."""
+    """Normalise a date to 2024-05-20, or --05-20 without a year. None if there is no such day."""
     numbers = _numbers(text)
     year = next((number for number in numbers if number > 99), None)
     rest = [number for number in numbers if number <= 99]
@@ -53,14 +53,14 @@ def date_key(text: str) -> str | None:
 
 
 def yearless(key: str) -> str | None:
-    """The key of the same day without its year, if `key` is that of a whole date."""
+    """Return a whole date's key without its year, or None for any other key."""
     return f"-{key[4:]}" if len(key) == 10 and key[4] == key[7] == "-" else None
 
 
 def time_key(text: str) -> str | None:
-    """14:30, on the 24-hour clock. None if there is no such time."""
+    """Normalise a time to 14:30, on the 24-hour clock. None if there is no such time."""
     text = text.lower()
-    hour, minute, *_ = *_numbers(text), 30 * ("半" in text)
+    hour, minute, *_ = *_numbers(text), 30 if "半" in text else 0
     if hour < 12 and (_AFTERNOON.search(text) or ("中午" in text and hour < 3)):
         hour += 12
     elif hour == 12 and ("a" in text or "凌晨" in text or "晚" in text):

@@ -1,26 +1,42 @@
+"""`memory-lab import` and `export`: move conversations between files and a store."""
+
 import re
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import closing
+from itertools import chain
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from memory_core.cli.output_file import FileKind, OutputFile
 from memory_core.cli.shared import (
     File,
     PolicySpec,
     StoreUrl,
     on_interrupt,
+    print_json_lines,
     printable,
     progress_bar,
+    sqlite_file,
+    store_files,
     store_url,
 )
 from memory_core.engine import Memory
 from memory_core.errors import InvalidInput
 from memory_core.messages import counted, excerpt
+from memory_core.policies.registry import suggestion
 from memory_core.policies.spec import DEFAULT_POLICY
 from memory_core.transcripts import Reading, Transcript, open_file
-from memory_core.transfer import count_in_words, import_all, preview
+from memory_core.transfer import (
+    FORMATS,
+    count_in_words,
+    export_lines,
+    export_one,
+    import_all,
+    preview,
+)
 
 
 def import_(
@@ -44,10 +60,56 @@ def import_(
     else:
         _import(reading, picks, policy, store_url(context, store))
     for sentence in reading.notes.sentences():
-        print(sentence, file=sys.stderr)
+        _warn(sentence)
+
+
+def export(
+    context: typer.Context,
+    id: Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, all.")] = None,
+    format: Annotated[
+        str, typer.Option("--format", metavar="NAME", help=f"One of {', '.join(FORMATS)}.")
+    ] = "openai",
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", metavar="FILE", help="By default, printed.", readable=False),
+    ] = None,
+    store: StoreUrl = None,
+) -> None:
+    """Write stored conversations out. Only --format full keeps every step and eviction."""
+    format = format.strip().lower()
+    if format not in FORMATS:
+        raise InvalidInput(f"There is no format {format!r}{suggestion(format, list(FORMATS))}")
+    url, chosen = store_url(context, store), FORMATS[format]
+    kind = FileKind(f"an export in the format {format}", chosen.opening)
+    file = OutputFile(output, "--output", kind, store_files(url)) if output else None
+    database = sqlite_file(url)
+    # Opening a SQLite file would create it. The usual store is merely empty until its first use.
+    if database and not database.exists():
+        if store or context.find_root().params.get("store"):
+            raise InvalidInput(f"The store {database} does not exist.")
+        url = "memory://"
+    with Memory(url) as memory:
+        texts: Iterable[str]
+        if id is not None:
+            texts = [export_one(memory.conversation(id), format, _warn)]
+        elif memory.conversations(limit=1) or (format == "full" and memory.profiles()):
+            texts = export_lines(memory, _warn, format)
+        else:
+            _warn(f"There are no conversations in {database or 'the store'}.")
+            return
+        if file:
+            file.write(text.encode() for text in chain([chosen.heading], texts))
+        elif ".json" in chosen.suffix:
+            print_json_lines(text.removesuffix("\n") for text in texts if text)
+        else:
+            sys.stdout.buffer.writelines(text.encode() for text in chain([chosen.heading], texts))
+    if chosen.lacks:
+        _warn(f"{chosen.lacks.removesuffix('.')}; --format full keeps everything.")
 
 
 class _Picks:
+    """The numbers and ranges that `--pick` names."""
+
     def __init__(self, typed: str) -> None:
         self._ranges = []
         for part in re.split(r"[,\s]+", re.sub(r"\s*[-–]\s*", "-", typed).strip(", ")):
@@ -98,13 +160,16 @@ def _import(reading: Reading, picks: _Picks | None, policy: str, url: str) -> No
     else:
         print(f"Imported {len(new):,} of {len(imported):,}.")
     if policy != DEFAULT_POLICY and any(each.has_steps for each in imported):
-        print("The file has its own steps, which were kept in place of --policy.", file=sys.stderr)
+        _warn("The file has its own steps, which were kept in place of --policy.")
 
 
 def _with_bar(
     reading: Reading, picks: _Picks | None, label: str
 ) -> Generator[Transcript, None, None]:
-    """Raises at the end if a pick is beyond it, while an import can still be taken back."""
+    """Yield the transcripts under a progress bar.
+
+    A pick beyond the file raises at the end, while an import can still be taken back.
+    """
     count = 0
     with progress_bar(label) as progress:
         for transcript in reading:
@@ -116,3 +181,7 @@ def _with_bar(
             f"--pick asks for number {picks.highest}, but {reading.name} holds "
             f"{counted(count, 'conversation')}."
         )
+
+
+def _warn(sentence: str) -> None:
+    print(sentence, file=sys.stderr)

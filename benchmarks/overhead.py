@@ -1,4 +1,4 @@
-"""What a replay and a file cost, against the text alone."""
+"""Measure a replay's time and a file's size against those of the text alone."""
 
 import statistics
 import tempfile
@@ -6,22 +6,21 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.results import Result
+from benchmarks.harness import POLICY, Result, our_turn
 from benchmarks.texts import LANGUAGES, messages
-from benchmarks.turns import POLICY, our_turn
 from memory_core import Memory
 from memory_core.counting.vocabularies import encoding
 from memory_core.json_data import Json
 
 
 def replay_speed() -> Iterator[Result]:
-    """Replaying 2,000 messages in memory against tokenising their text."""
+    """Time replaying 2,000 messages in memory against tokenising their text."""
     for language in LANGUAGES:
         yield from _replay_speed(language, messages(2000, language))
 
 
 def file_size() -> Iterator[Result]:
-    """The closed SQLite file, with every step and eviction, against the text's bytes."""
+    """Compare the closed SQLite file, with every step and eviction, to the text's bytes."""
     for language in LANGUAGES:
         talk = messages(2000, language)
         text = sum(len(message["content"].encode()) for message in talk)
@@ -61,7 +60,7 @@ def _replay_speed(language: str, talk: list[Json]) -> Iterator[Result]:
 
 
 def _median_times(rivals: list[Callable[[], None]], rounds: int = 21) -> list[float]:
-    """In milliseconds. The rivals take turns, so that a busy moment slows them all alike."""
+    """Return median milliseconds. The rivals take turns, so a busy moment slows them all alike."""
     times: list[list[float]] = [[] for _ in rivals]
     for _ in range(rounds):
         for rival, taken in zip(rivals, times, strict=True):

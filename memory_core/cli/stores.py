@@ -1,18 +1,31 @@
+"""`memory-lab copy`, `schema` and `contract`: the commands that administer a store.
+
+Each imports what only it needs, so that `schema` does not load the engine.
+"""
+
 import sys
 from contextlib import closing
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memory_core.cli.shared import on_interrupt, printable, progress_bar, warn_if_experimental
-from memory_core.errors import InvalidInput
+from memory_core.cli.shared import (
+    AnyStore,
+    on_interrupt,
+    printable,
+    progress_bar,
+    warn_if_experimental,
+)
+from memory_core.errors import InvalidInput, MemoryCoreError
 from memory_core.messages import counted
 from memory_core.stores import open_store
-from memory_core.stores.urls import SQLITE, locate, sqlite_path
-from memory_core.transfer.copying import Copied, Outcome, copy_store
+from memory_core.stores.urls import SQLITE, locate, schema_of, sqlite_path
+
+if TYPE_CHECKING:
+    from memory_core.transfer.copying import CopyResult, Outcome
 
 _MOST_NAMED = 10
-_WORDS: dict[Outcome, str] = {
+_COPY_OUTCOMES: dict["Outcome", str] = {
     "copied": "copied",
     "caught_up": "brought up to date",
     "already_there": "already there",
@@ -28,6 +41,8 @@ def copy(
     target: Annotated[str, typer.Argument(metavar="TO_URL", help="The store to add to.")],
 ) -> None:
     """Copy everything from one store to another, and verify it. Exits 1 if anything is left."""
+    from memory_core.transfer.copying import copy_store
+
     ends = locate(source), locate(target)
     if ends[0] is None or ends[1] is None:
         raise InvalidInput("A store in memory ends with this command; name one that lasts.")
@@ -45,13 +60,41 @@ def copy(
         progress_bar("Copying") as progress,
     ):
         copied = copy_store(old, new, lambda done, total: progress(done / max(total, 1)))
-    _print(copied)
+    _print_copy_result(copied)
     raise typer.Exit(1 if copied.conflicts or copied.changed else 0)
 
 
-def _print(copied: Copied) -> None:
+def schema(url: AnyStore) -> None:
+    """Print a store's set-up, for an administrator to run. Connects to nothing."""
+    print(schema_of(url).strip())
+    warn_if_experimental(url)
+
+
+def contract(url: AnyStore) -> None:
+    """Check that a store keeps the contract. Touches nothing else in it; exits 1 if it fails."""
+    from memory_core.contract import CHECKS, run_check
+
+    warn_if_experimental(url)
+    failed = 0
+    with on_interrupt("Stopped."), closing(open_store(url)) as store:
+        for name in CHECKS:
+            words = name.replace("_", " ")
+            try:
+                run_check(name, store)
+            except (AssertionError, MemoryCoreError) as error:
+                failed += 1
+                print(f"FAIL  {words}\n      {printable(str(error))}", flush=True)
+            else:
+                print(f"PASS  {words}", flush=True)
+    print(f"\n{len(CHECKS) - failed} of {len(CHECKS)} checks passed.")
+    raise typer.Exit(1 if failed else 0)
+
+
+def _print_copy_result(copied: "CopyResult") -> None:
     for kind in sorted({kind for kind, _ in copied.outcomes}):
-        counts = {words: copied.outcomes[kind, outcome] for outcome, words in _WORDS.items()}
+        counts = {
+            words: copied.outcomes[kind, outcome] for outcome, words in _COPY_OUTCOMES.items()
+        }
         parts = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
         print(f"{counted(sum(counts.values()), printable(kind))}: {parts}.")
     if copied.outcomes:
@@ -61,7 +104,7 @@ def _print(copied: Copied) -> None:
     if copied.conflicts:
         named = (f"the {key.kind} {key.id!r}" for key in copied.conflicts[:_MOST_NAMED])
         ids = printable(", ".join(named))
-        more = " and more" * (len(copied.conflicts) > _MOST_NAMED)
+        more = " and more" if len(copied.conflicts) > _MOST_NAMED else ""
         print(
             f"The target has something else as {ids}{more}, which was left as it is. To keep "
             "both of two conversations, export the source's in the full format and import that.",

@@ -1,4 +1,4 @@
-"""Text as it is searched: one width, JSON's escapes decoded and its field names gone.
+"""Normalise text for matching: narrow full-width forms, decode JSON escapes, drop field names.
 
 No JSON is parsed, so a result that was cut short or quoted in a summary reads like a whole one.
 """
@@ -38,7 +38,7 @@ _NARROW |= dict.fromkeys(map(ord, "\u00a0\u2009\u202f\u3000"), " ")
 _PIECE = re.compile(".{1,200}[\u0300-\u036f]{0,8}")
 
 
-def plain(line: str) -> str:
+def normalise(line: str) -> str:
     if not line.isascii():
         line = _MARKS.sub(" ", line)
     if "\\" in line:
@@ -52,6 +52,7 @@ def plain(line: str) -> str:
 
 
 def unmarked(text: str) -> str:
+    """Remove the marks that `normalise` put in place of field names."""
     return _MARKS.sub("", text)
 
 

@@ -1,0 +1,227 @@
+"""Find how long a prefix two prompts share, which is all that a provider's cache can reuse.
+
+Prompts are compared as runs of the history's messages, so that they need not be assembled.
+"""
+
+from bisect import bisect_left
+from collections.abc import Hashable, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from memory_core.counting import Counter, text_tokens
+from memory_core.engine import Snapshot, Step
+from memory_core.json_data import Json, to_json
+from memory_core.messages import Message, data_of, text_of
+from memory_core.policies.as_observed import AsObserved
+from memory_core.records import UNSAVED, StepTaken
+from memory_core.spans import covers
+
+_EXTRA = -2  # Stands in for the seq of a part that is no message of the history.
+
+Offset = tuple[int, int]
+"""A position in a prompt, as the messages and tokens before it. The tools count as one message."""
+
+
+class Part(NamedTuple):
+    """A run of a prompt: the history's messages from `start` up to `stop`, sent unchanged.
+
+    With a `key`, it is one message that was changed or added. Equal keys mean equal content.
+    """
+
+    start: int
+    stop: int
+    tokens: int
+    key: Hashable = None
+
+
+class Layout(NamedTuple):
+    """One step's prompt as a list of parts."""
+
+    step: Step
+    parts: list[Part]
+    has_tools: bool
+    breakpoints: list[Offset]
+    """Cache breakpoints: after the system message, before the newest user message, at the end."""
+
+
+class CacheMiss(NamedTuple):
+    """A step whose prompt does not begin with the whole of the previous prompt."""
+
+    reusable: int
+    """The tokens of the whole messages with which both prompts begin."""
+    before: int
+    """The tokens of all the messages of the previous prompt."""
+    cause: str
+
+    @property
+    def explanation(self) -> str:
+        share = f"only the first {self.reusable:,}" if self.reusable else "none"
+        return (
+            f"Cache miss: {self.cause}, so a provider can reuse {share} of the {self.before:,} "
+            "tokens of the prompt before"
+        )
+
+
+class Layouts:
+    """Lays out the prompts of one history. Messages are equal if a provider gets equal content."""
+
+    def __init__(self, messages: Sequence[Message]) -> None:
+        first: dict[str, int] = {}
+        self.messages = messages
+        self.contents = [first.setdefault(to_json(data_of(m)), m.seq) for m in messages]
+        """For each message, the seq of the first message with the same content."""
+        self.sums = [0, *accumulate(message.tokens for message in messages)]
+        users = (message.seq if message.kind == "user" else UNSAVED for message in messages)
+        self._newest_user = list(accumulate(users, max))
+
+    def of(self, step: Step) -> Layout:
+        record, sums, messages = step.record, self.sums, self.messages
+        changed = self._changed(record)
+        newest_user = UNSAVED if UNSAVED in changed else self._newest_user[step.seq]
+        parts = [changed.pop(_EXTRA)] if _EXTRA in changed else []
+        # An extra message may stand anywhere, so around one each message is a part of its own.
+        has_extras = any(each.seq is None for each in record.altered)
+        for start, stop in record.spans:
+            cuts = {seq for seq in (*changed, newest_user) if start <= seq < stop}
+            if messages[start].kind == "system":
+                cuts.add(start)
+            for seq in range(start, stop) if has_extras else sorted(cuts):
+                if start < seq:
+                    parts.append(Part(start, seq, sums[seq] - sums[start]))
+                parts.append(changed.get(seq) or Part(seq, seq + 1, messages[seq].tokens))
+                start = seq + 1
+            if start < stop:
+                parts.append(Part(start, stop, sums[stop] - sums[start]))
+        for each in (each for each in record.altered if each.seq is None):
+            parts.insert(each.position, Part(_EXTRA, _EXTRA + 1, each.tokens, each.ref))
+        if UNSAVED in changed:
+            parts.append(changed[UNSAVED])
+        tools = [
+            Part(_EXTRA, _EXTRA + 1, each.tokens, each.ref)
+            for each in record.attachments
+            if each.kind == "tools"
+        ]
+        parts[:0] = tools
+        return Layout(step, parts, bool(tools), self._breakpoints(parts, newest_user))
+
+    def _changed(self, record: StepTaken) -> dict[int, Part]:
+        """Return a part, by seq, for each message that was not sent as the history holds it."""
+        changed: dict[int, Part] = {}
+        for seq, how, keep, tokens in record.edits:
+            changed[seq] = Part(seq, seq + 1, tokens, (self.contents[seq], how, keep))
+        for each in record.altered:
+            if each.seq is not None:
+                changed[each.seq] = Part(each.seq, each.seq + 1, each.tokens, each.ref)
+        for kind, ref, tokens, carrier in record.attachments:
+            if kind == "tools":
+                continue
+            seq = UNSAVED if kind == "message" else _EXTRA if carrier is None else carrier
+            own = (self.messages[seq].tokens, self.contents[seq]) if seq >= 0 else (0, None)
+            before = changed.get(seq) or Part(seq, seq + 1, *own)
+            hits = tuple([hit.seq for hit in record.recalled]) if kind == "recalled" else ()
+            changed[seq] = Part(seq, seq + 1, before.tokens + tokens, (before.key, ref, hits))
+        return changed
+
+    def _breakpoints(self, parts: list[Part], newest_user: int) -> list[Offset]:
+        breakpoints, size, tokens, is_opening = [], 0, 0, True
+        for part in parts:
+            opens = part.start == _EXTRA or self.messages[part.start].kind == "system"
+            if (is_opening and not opens) or part.start == newest_user:
+                breakpoints.append((size, tokens))
+            is_opening = is_opening and opens
+            size += part.stop - part.start
+            tokens += part.tokens
+        return [*breakpoints, (size, tokens)]
+
+
+def shared_messages(layouts: Layouts, one: Layout, other: Layout) -> Offset:
+    """Return the end of the whole messages with which both prompts begin."""
+    contents, sums = layouts.contents, layouts.sums
+    size = tokens = at_a = at_b = 0
+    ours, theirs = iter(one.parts), iter(other.parts)
+    a, b = next(ours, None), next(theirs, None)
+    while a and b and a.key == b.key:
+        x, y = a.start + at_a, b.start + at_b
+        same = length = min(a.stop - x, b.stop - y)
+        if x != y and a.key is None:
+            same = 0
+            while same < length and contents[x + same] == contents[y + same]:
+                same += 1
+        size += same
+        tokens += sums[x + same] - sums[x] if a.key is None else a.tokens
+        if same < length:
+            break
+        a, at_a = (next(ours, None), 0) if x + same == a.stop else (a, at_a + same)
+        b, at_b = (next(theirs, None), 0) if y + same == b.stop else (b, at_b + same)
+    return size, tokens
+
+
+def shared_text(
+    layouts: Layouts, one: Layout, other: Layout, size: int, counter: Counter, least: float
+) -> int:
+    """Count the leading tokens shared by the first messages that differ, after `size` equal ones.
+
+    Return 0 if they cannot reach `least`, which spares most of the work.
+    """
+    if size < one.has_tools or one.has_tools != other.has_tools:
+        return 0
+    a, b = part_at(layouts, one, size), part_at(layouts, other, size)
+    if a is None or b is None or min(a.tokens, b.tokens) < least:
+        return 0
+    ours, theirs = _data(layouts, one, a, size), _data(layouts, other, b, size)
+    if ours["role"] != theirs["role"]:
+        return 0
+    text, other_text = text_of(ours), text_of(theirs)
+    lengths = range(1, min(len(text), len(other_text)) + 1)
+    length = bisect_left(lengths, True, key=lambda n: text[:n] != other_text[:n])
+    return text_tokens(counter, text[:length]) if length else 0
+
+
+def part_at(layouts: Layouts, layout: Layout, position: int) -> Part | None:
+    """Return the message at a position of the prompt as a part, or None beyond its end."""
+    for part in layout.parts:
+        if position < part.stop - part.start:
+            seq = part.start + position
+            return Part(seq, seq + 1, layouts.messages[seq].tokens) if part.key is None else part
+        position -= part.stop - part.start
+    return None
+
+
+def cache_misses(past: Snapshot) -> dict[int, CacheMiss]:
+    """Explain each cache miss of a logged application, by the seq of the step's reply.
+
+    Only observed steps are covered. Compare works out the cache's use under our own policies.
+    """
+    steps = [step for step in past.steps if step.observed and step.policy == AsObserved.name]
+    misses: dict[int, CacheMiss] = {}
+    layouts = Layouts(past.messages if steps else ())
+    for before, now in pairwise(map(layouts.of, steps)):
+        size, tokens = shared_messages(layouts, before, now)
+        whole_size, whole_tokens = before.breakpoints[-1]
+        if size < whole_size:
+            misses[now.step.seq] = CacheMiss(
+                tokens, whole_tokens, _cause(layouts, before, now, size)
+            )
+    return misses
+
+
+def _data(layouts: Layouts, layout: Layout, part: Part, position: int) -> Json:
+    if part.key is None:
+        return data_of(layouts.messages[part.start])
+    return layout.step.prompt.contents()[position - layout.has_tools]
+
+
+def _cause(layouts: Layouts, before: Layout, now: Layout, position: int) -> str:
+    if position == 0 and (before.has_tools or now.has_tools):
+        return "the tool definitions changed"
+    old, new = part_at(layouts, before, position), part_at(layouts, now, position)
+    if old is None or old.start < 0:
+        return "text that the application had put in changed"
+    if layouts.messages[old.start].kind == "system":
+        is_there = new and new.start >= 0 and layouts.messages[new.start].kind == "system"
+        return f"the system message {'changed' if is_there else 'is no longer in its place'}"
+    if not covers(now.step.spans, old.start):
+        return f"message #{old.start} is no longer sent"
+    if new and new.start == old.start:
+        return f"message #{old.start} is sent in other words"
+    return f"something was put before message #{old.start}"
