@@ -68,11 +68,8 @@ def from_user(message: Message, reply: Message | None, question: Line | None) ->
         line = Line(message.seq, "user", start, text[start:end])
         leads_in = following and following.asking and text[end] in ",，"
         is_asked = (asking or leads_in) and signals(line.text).isdisjoint(_ABOUT_THE_USER)
-        value = (
-            passage_score(line.text, asking)
-            + _FLAGGED * flagged
-            + _IMPERSONAL_QUESTION * bool(is_asked)
-        )
+        value = passage_score(line.text, asking) + _FLAGGED * flagged
+        value += _IMPERSONAL_QUESTION * bool(is_asked)
         if any(left <= start < right for left, right in pasted):
             value = min(value + shift, _MOST_IF_PASTED) - shift
         entries.append(Entry(line, value + shift))

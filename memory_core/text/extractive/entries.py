@@ -97,7 +97,7 @@ def entries_of(lines: Sequence[Line]) -> list[Entry]:
 
 
 def correction_targets(
-    entry: Entry, entries: list[Entry], in_one_conversation: bool
+    entry: Entry, entries: list[Entry], same_chat: bool
 ) -> list[tuple[float, Entry]]:
     """Return (fit, entry) for the earlier entries that `entry` may correct, the best first.
 
@@ -112,7 +112,7 @@ def correction_targets(
         if not earlier or not overrules or other.is_open:
             continue
         fit = bearing_of(claim, other.claim)
-        if in_one_conversation and change == FIRM and entry.line.seq - other.line.seq <= _JUST_SAID:
+        if same_chat and change == FIRM and entry.line.seq - other.line.seq <= _JUST_SAID:
             fit = max(fit, WEAK_BEARING)
         if fit:
             fits.append((fit, other))

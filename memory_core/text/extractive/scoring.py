@@ -27,7 +27,7 @@ _ONE_CLAUSE = -2.0
 _LASTING = 1.5
 _LEAST_IN_PROFILE = 1.0
 
-PERSONAL = frozenset({"self", "own", "kin"})
+_PERSONAL = frozenset({"self", "own", "kin"})
 
 CODE = re.compile(
     r"(?<![A-Za-z\d])(?:[A-Za-z]{1,12}[-_#]?\d[A-Za-z\d-]+|\d+[A-Z]+\d\w*|\d{5,}|\d{3,}[- ]\d{3,}"
@@ -71,9 +71,7 @@ def passage_score(text: str, asking: bool = False) -> float:
 
 def is_lasting(text: str, score: float) -> bool:
     """Tell whether a passage belongs in a profile, given the score it has in its message."""
-    is_about_user = _best_log_odds(text, False).lasting > 0 or not PERSONAL.isdisjoint(
-        signals(text)
-    )
+    is_about_user = _best_log_odds(text, False).lasting > 0 or bool(_PERSONAL & signals(text))
     return score >= _LEAST_IN_PROFILE and is_about_user
 
 

@@ -68,11 +68,7 @@ class BigramSketch:
     def staleness(self, text: str) -> float:
         """Return from 0, for new wording, to 1, for wording that keeps coming back."""
         counts, slots = self._counts, _slots(text)
-        pairs = [
-            0.0,
-            *[_STALENESS[counts[index] >> shift & _MAX_COUNT] for index, shift in slots],
-            0.0,
-        ]
+        pairs = [0.0, *[_STALENESS[counts[at] >> shift & _MAX_COUNT] for at, shift in slots], 0.0]
         # A word is as stale as the staler of its pairs, so that a template's slot hides little.
         # One word more than there are, so that a collision cannot condemn a short line.
         share = sum(map(max, pairs, pairs[1:])) / len(pairs)

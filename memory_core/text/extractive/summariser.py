@@ -44,12 +44,7 @@ class Digest(NamedTuple):
 
 
 def fold(
-    digest: Digest,
-    messages: Sequence[Message],
-    room: int,
-    cost: Cost,
-    *,
-    lasting: bool = False,
+    digest: Digest, messages: Sequence[Message], room: int, cost: Cost, *, lasting: bool = False
 ) -> Digest:
     """Return the best passages of `digest` and `messages`, at a cost of at most `room`.
 
@@ -117,9 +112,7 @@ def _admit(entry: Entry, entries: list[Entry], qualifies: bool, lasting: bool) -
         return False
     if any(other.place == entry.place for other in entries):
         return False
-    fits = (
-        correction_targets(entry, entries, in_one_conversation=not lasting) if may_correct else []
-    )
+    fits = correction_targets(entry, entries, same_chat=not lasting) if may_correct else []
     if not qualifies and not fits:
         return False
     add_entry(entry, fits, entries)

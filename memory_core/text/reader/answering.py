@@ -19,14 +19,14 @@ _QUESTION_WORDS = re.compile(
 )
 
 
-def answers_to(question: str, statements: list[Statement]) -> Iterator[Statement | None]:
+def answers_to(question: str, said: list[Statement]) -> Iterator[Statement | None]:
     """Yield the answer, or None, for each fact that a question asks for."""
-    told = [each for each in statements if not each.is_question]
+    told = [each for each in said if not each.is_question]
     asked = queries(question)
     if not asked:
         yield _best_overlap(question, told)
     for query in asked:
-        yield best_answer(query, statements) or _best_overlap(
+        yield best_answer(query, said) or _best_overlap(
             question, [each for each in told if _may_answer_by_overlap(query, each)]
         )
 
@@ -50,11 +50,11 @@ def _may_answer_by_overlap(query: Query, statement: Statement) -> bool:
     return query.details <= statement.terms and not is_about_someone_else(query, statement)
 
 
-def _best_overlap(question: str, statements: list[Statement]) -> Statement | None:
+def _best_overlap(question: str, said: list[Statement]) -> Statement | None:
     """Return the statement with the most of the question's rarer terms; of equals, the newest."""
     terms = [
         each.terms | all_terms(each.reply_to) if len(each.text) < 40 else each.terms
-        for each in statements
+        for each in said
     ]
     asked = phrases(question)
     wanted = {term for phrase in asked for term in phrase}
@@ -73,20 +73,18 @@ def _best_overlap(question: str, statements: list[Statement]) -> Statement | Non
         share = max(len(part & held) / len(part) for part in (needed, wanted))
         if only_fillers:
             return share == 1 and len(wanted) > 1
-        return share > 0.5 or (
-            share == 0.5 and not _is_about_another(asked, statements[index].text)
-        )
+        return share > 0.5 or (share == 0.5 and not _is_about_another(asked, said[index].text))
 
     ranked = [
         (
             round(sum(weight[term] for term in wanted & held), 9),
-            not _is_someone_elses(wanted, statements[index].text),
+            not _is_someone_elses(wanted, said[index].text),
             index,
         )
         for index, held in enumerate(terms)
         if wanted & held and answers(index)
     ]
-    return statements[max(ranked)[-1]] if ranked else None
+    return said[max(ranked)[-1]] if ranked else None
 
 
 def _is_someone_elses(wanted: set[str], statement: str) -> bool:
@@ -99,9 +97,9 @@ def _is_someone_elses(wanted: set[str], statement: str) -> bool:
 
 def _is_about_another(asked: list[list[str]], statement: str) -> bool:
     """Tell whether it is about another thing: "my phone number", asked for "my order number"."""
-    for statements in phrases(statement):
+    for said in phrases(statement):
         for phrase in asked:
-            shares_part = set(statements) & set(phrase) and not set(phrase) <= set(statements)
-            if shares_part and not set(statements) <= set(phrase):
+            shares_part = set(said) & set(phrase) and not set(phrase) <= set(said)
+            if shares_part and not set(said) <= set(phrase):
                 return True
     return False

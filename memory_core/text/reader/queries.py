@@ -167,10 +167,7 @@ def _query_on(topic: Topic, match: re.Match[str]) -> Query | None:
 def _unexplained(topic: Topic, match: re.Match[str], mentioned: list[Mention]) -> str:
     """Return a question with "|" in place of the words that its topic and its owners explain."""
     text = match.string
-    matches = [
-        match,
-        *(found for regex in topic.question_patterns for found in regex.finditer(text)),
-    ]
+    matches = [match, *(x for regex in topic.question_patterns for x in regex.finditer(text))]
     known = {at for found in matches for at in range(*found.span())}
     if subject := pattern(_SUBJECT).search(text, *match.span()):
         known -= set(range(*subject.span(1)))

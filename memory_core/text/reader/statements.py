@@ -30,8 +30,7 @@ _CLAUSE_BREAK = re.compile(
 )
 # Where a question may begin with no punctuation before it.
 _RUN_ON = re.compile(
-    r"(?<=\s)(?:wh\w+|wa?h?[aou]ts?|how|do|did|can|could|am|remind|tell)\b",
-    re.IGNORECASE,
+    r"(?<=\s)(?:wh\w+|wa?h?[aou]ts?|how|do|did|can|could|am|remind|tell)\b", re.IGNORECASE
 )
 _WH = "(what|which|who|whom|whose|when|where|whereabouts|why|how)"
 _VERB = "(is|are|was|were|am|do|does|did|can|could|should|will|would|have|has)"

@@ -53,23 +53,19 @@ _OTHER_PERSON = {
 }
 
 
-def best_answer(query: Query, statements: list[Statement]) -> Statement | None:
+def best_answer(query: Query, said: list[Statement]) -> Statement | None:
     """Return the statement that tells the fact, or the one that has since corrected it."""
-    matching = _matching_positions(query, statements)
+    matching = _matching_positions(query, said)
     if not matching:
         return None
     best = max(
         matching,
-        key=lambda at: (
-            not statements[at].is_question,
-            len(query.other_terms & statements[at].terms),
-            at,
-        ),
+        key=lambda at: (not said[at].is_question, len(query.other_terms & said[at].terms), at),
     )
-    for at in range(best + 1, len(statements)):
-        if _corrects(statements[at], statements[best], query, is_next=at == best + 1):
+    for at in range(best + 1, len(said)):
+        if _corrects(said[at], said[best], query, is_next=at == best + 1):
             best = at
-    return statements[best]
+    return said[best]
 
 
 def is_about_someone_else(query: Query, statement: Statement) -> bool:
@@ -82,21 +78,19 @@ def is_about_someone_else(query: Query, statement: Statement) -> bool:
     return not is_same_owner(first, query.owner)
 
 
-def _matching_positions(query: Query, statements: list[Statement]) -> list[int]:
+def _matching_positions(query: Query, said: list[Statement]) -> list[int]:
     """Return the positions of the statements that tell the fact, or else hint at or suggest it."""
     candidates = [
         at
-        for at, each in enumerate(statements)
+        for at, each in enumerate(said)
         if (not query.details or query.details <= each.terms)
-        and _may_tell(query.topic, each, statements[-1])
+        and _may_tell(query.topic, each, said[-1])
     ]
     regexes, hints = query.topic.statement_patterns, query.topic.hint_patterns
     from_strong_to_weak: tuple[Callable[[int], bool], ...] = (
-        lambda at: _tells(query, regexes, statements, at) or _is_bare_answer(query, statements[at]),
-        lambda at: (
-            _tells(query, hints, statements, at) and not _tells_another(statements[at], query.topic)
-        ),
-        lambda at: _suggests(query, statements[at]),
+        lambda at: _tells(query, regexes, said, at) or _is_bare_answer(query, said[at]),
+        lambda at: _tells(query, hints, said, at) and not _tells_another(said[at], query.topic),
+        lambda at: _suggests(query, said[at]),
     )
     return next(filter(None, (list(filter(test, candidates)) for test in from_strong_to_weak)), [])
 
@@ -136,11 +130,9 @@ def _may_tell(topic: Topic, statement: Statement, newest: Statement) -> bool:
     )
 
 
-def _tells(
-    query: Query, regexes: list[re.Pattern[str]], statements: list[Statement], at: int
-) -> bool:
+def _tells(query: Query, regexes: list[re.Pattern[str]], said: list[Statement], at: int) -> bool:
     """Tell whether a pattern matches a statement, as a fact, of the right kind and owner."""
-    text = statements[at].normal
+    text = said[at].normal
     for match in (match for regex in regexes for match in regex.finditer(text)):
         breaks = [found.span() for found in pattern(_CLAUSE_BREAK).finditer(text)]
         start = max((end for _, end in breaks if end <= match.start()), default=0)
@@ -148,14 +140,14 @@ def _tells(
         if query.kind and not query.kind.search(text[start:end] if query.topic.personal else text):
             continue
         if not query.topic.personal:
-            return _concerns(query, statements[at])
+            return _concerns(query, said[at])
         lead_in = pattern(_NEW_SUBJECT).split(text[start : match.start()])[-1]
         if not query.topic.denials and pattern("{unreal}").search(lead_in):
             continue
-        owner = _owner(query.topic, match, start, mentions(text, _antecedent(statements, at)))
+        owner = _owner(query.topic, match, start, mentions(text, _antecedent(said, at)))
         subject = text[start : match.start()].strip().removesuffix("'s")
         if _is_asked_about(query, owner) or (
-            owner == STRANGER and _is_known_as(query.owner, subject, statements[:at])
+            owner == STRANGER and _is_known_as(query.owner, subject, said[:at])
         ):
             return True
     return False
@@ -188,10 +180,10 @@ def _is_known_as(owner: Owner | None, subject: str, earlier: list[Statement]) ->
     )
 
 
-def _antecedent(statements: list[Statement], at: int) -> Owner:
+def _antecedent(said: list[Statement], at: int) -> Owner:
     """Return whom "he" or "she" would mean at the start of a statement."""
-    before = [each.normal for each in statements[max(0, at - 3) : at]]
-    text = ". ".join([*before, _in_first_person(statements[at].reply_to)])
+    before = [each.normal for each in said[max(0, at - 3) : at]]
+    text = ". ".join([*before, _in_first_person(said[at].reply_to)])
     others = [each.owner for each in mentions(text) if each.owner not in (ME, ASSISTANT)]
     return others[-1] if others else STRANGER
 

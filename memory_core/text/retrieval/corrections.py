@@ -14,7 +14,7 @@ from memory_core.text.words import sentences
 
 # Weighing a pair is slow, so a correction is tried only against the few messages most alike in
 # words. A long passage shares words with many by chance, and must be more alike.
-_MOST_SIMILAR = 4
+_TOP_K = 4
 _SIMILARITY, _SIMILARITY_IF_BRIEF = 0.25, 0.15
 _BRIEF_BYTES = 120
 _MOST_TERMS = 64
@@ -106,10 +106,7 @@ class Corrections:
         similar = np.flatnonzero(similarity >= least)
         ranked = similar[similarity[similar].argsort(kind="stable")[::-1]]
         by_user = np.isin(ranked, self._by_user)
-        return [
-            *ranked[by_user][:_MOST_SIMILAR].tolist(),
-            *ranked[~by_user][:_MOST_SIMILAR].tolist(),
-        ]
+        return [*ranked[by_user][:_TOP_K].tolist(), *ranked[~by_user][:_TOP_K].tolist()]
 
     def _is_by_user(self, position: int) -> bool:
         place = bisect_left(self._by_user, position)

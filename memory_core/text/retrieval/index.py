@@ -99,18 +99,16 @@ class Index:
         bm25 = relevance = np.zeros(len(self))
         if len(matches.positions):
             weights = np.array([term_weight(term) for term in wanted])
-            bm25, relevance = lexical_scores(
-                matches, weights, np.array(self._lengths), is_question, free
-            )
+            lengths = np.array(self._lengths)
+            bm25, relevance = lexical_scores(matches, weights, lengths, is_question, free)
         is_match, nearest = bm25 > 0, []
         # Every vector is near some other, even that of "Thanks!".
         if vector and (wanted or has_question_mark(query)) and (found := self._similarity(vector)):
             similarity, near = found
             is_match |= near
             bears = (relevance > 0) | (max_nearby(near.astype(np.float64)) > 0)
-            relevance = (
-                np.maximum(relevance + semantic_scores(similarity, is_question), _FAINT) * bears
-            )
+            semantic = semantic_scores(similarity, is_question)
+            relevance = np.maximum(relevance + semantic, _FAINT) * bears
             if (near & free).any():
                 nearest.append(last_argmax(np.where(near & free, similarity, -np.inf)))
         ranking = Ranking(relevance * free, is_match, np.array(self._priors), np.array(self._costs))

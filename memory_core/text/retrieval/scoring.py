@@ -84,11 +84,8 @@ def lexical_scores(
     best = (bm25 * free).max() or bm25.max()
     most_held = (held * free).max() or held.max()
     score = np.minimum(bm25 / best, 1)
-    relevance = (
-        _BM25 * score
-        + _TERMS_HELD / most_held * held
-        + _from_neighbours(score, is_question, _LEXICAL_NEIGHBOURS)
-    )
+    added = _from_neighbours(score, is_question, _LEXICAL_NEIGHBOURS)
+    relevance = _BM25 * score + _TERMS_HELD / most_held * held + added
     return LexicalScores(bm25, relevance + _TERMS_AROUND / best * _idf_nearby(matches, idf, size))
 
 

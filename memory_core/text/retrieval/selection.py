@@ -46,9 +46,8 @@ def rare_matches(ranking: Ranking, matches: Matches, bm25: Floats, room: int) ->
     terms, positions = matches.terms[rare], matches.positions[rare]
     if not len(terms):
         return []
-    rows = zip(
-        ranking.odds_per_token(positions).tolist(), positions.tolist(), terms.tolist(), strict=True
-    )
+    odds = ranking.odds_per_token(positions)
+    rows = zip(odds.tolist(), positions.tolist(), terms.tolist(), strict=True)
     holders = {
         term: at
         for _, at, term in sorted(rows)

@@ -29,6 +29,9 @@ class LoggedMessage:
         It leaves out the ids of tool calls, which some formats lack and their readers make up.
         """
 
+    def with_content(self, content: str) -> "LoggedMessage":
+        return LoggedMessage({**self.data, "content": content})
+
 
 class Call(NamedTuple):
     """One request to a model and its reply. Times are in microseconds since 1970."""
@@ -47,6 +50,17 @@ class Call(NamedTuple):
     """The `id` of a call whose messages the provider kept, and put before this prompt."""
     number: int = 0
     """Its place among a recording's calls, which the recording gives it."""
+
+    @property
+    def system_count(self) -> int:
+        """How many system messages open the prompt."""
+        others = (at for at, message in enumerate(self.prompt) if message.kind != "system")
+        return next(others, len(self.prompt))
+
+    @property
+    def dialogue(self) -> tuple[LoggedMessage, ...]:
+        """The prompt without the system messages that open it."""
+        return self.prompt[self.system_count :]
 
 
 class Pool:
@@ -73,10 +87,6 @@ class Pool:
 
     def tools(self, tools: list[Json] | None) -> list[Json] | None:
         return self._tools.setdefault(to_json(tools), tools) if tools else None
-
-
-def count_leading_systems(prompt: tuple[LoggedMessage, ...]) -> int:
-    return next((at for at, message in enumerate(prompt) if message.kind != "system"), len(prompt))
 
 
 def _tool_call_ids(data: Json) -> tuple[str, ...]:

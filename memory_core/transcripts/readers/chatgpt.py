@@ -74,9 +74,8 @@ def _add(message: Json, role: str, draft: Draft) -> None:
             message["recipient"], text if isinstance(parse_if_json(text), dict) else {"input": text}
         )
     elif role == "tool" and (draft.unanswered_calls() or (body and not is_hidden)):
-        if (
-            not draft.unanswered_calls()
-        ):  # The export omits some calls, such as those that drew an image.
+        # The export omits some calls, such as those that drew an image.
+        if not draft.unanswered_calls():
             draft.add_call(_tool(message), {})
         draft.add_result(body, tool=_tool(message))
     elif kind == "thoughts":

@@ -70,9 +70,8 @@ def conversations(records: Iterable[Record], notes: Notes) -> Iterator[tuple[str
                 day_first = is_day_first([cells.get("time")])
             yield Record(place, cells)
 
-    for title, rows in group_by_conversation(
-        known_cells(), lambda cells: _tidy(cells.get("conversation"))
-    ):
+    groups = group_by_conversation(known_cells(), lambda cells: _tidy(cells.get("conversation")))
+    for title, rows in groups:
         entries = [_entry(place, cells, day_first, notes) for place, cells in rows]
         yield title, _ordered(entries, notes)
 

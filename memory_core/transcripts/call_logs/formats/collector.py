@@ -139,6 +139,9 @@ class CallCollector:
                 call = with_instructions(call, self.pool.prompt(extra.messages))
             self.calls.append((origin, call._replace(report=report | call.report)))
 
+    def messages(self, items: list[Json], place: str) -> tuple[LoggedMessage, ...]:
+        return self.pool.prompt(read_request(items, place, self.notes).messages)
+
     def transcripts(self, sessions_of_traces: Mapping[str | None, Any]) -> Iterator[Transcript]:
         recording = Recording()
         for call in in_call_order(list(self.dated(sessions_of_traces))):

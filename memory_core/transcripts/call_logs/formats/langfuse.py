@@ -109,9 +109,8 @@ def _add(collector: CallCollector, origin: Origin, row: Json) -> None:
     model = as_name(first_field(row, "model", "providedmodelname"))
     output = langfuse_message(first_field(row, "output"))
     request, report = langfuse_request(first_field(row, "input")), without_none(model=model) | usage
-    collector.add(
-        origin, request, output, report, langfuse_metadata(row.get("metadata"), collector.notes)
-    )
+    separate = langfuse_metadata(row.get("metadata"), collector.notes)
+    collector.add(origin, request, output, report, separate)
 
 
 def _from_traces(traces: CallCollector, sessions: dict[str | None, Any]) -> Iterator[Transcript]:
@@ -121,9 +120,7 @@ def _from_traces(traces: CallCollector, sessions: dict[str | None, Any]) -> Iter
         groups.setdefault(call.session or number, []).append(call)
     for calls in groups.values():
         timed = [(message, calls[0].began) for message in calls[0].prompt[:-1]]
-        timed += [
-            (message, c.began) for c in calls for message in (c.prompt[-1], c.reply) if message
-        ]
+        timed += [(each, c.began) for c in calls for each in (c.prompt[-1], c.reply) if each]
         messages = [message.data for message, _ in timed]
         yield Transcript(calls[0].session or "", messages, None, [time for _, time in timed])
 

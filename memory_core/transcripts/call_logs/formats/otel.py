@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from memory_core.json_data import Json
 from memory_core.transcripts.base import Format, Record, Transcript
-from memory_core.transcripts.bodies import read_request
 from memory_core.transcripts.call_logs.call import Call, LoggedMessage
-from memory_core.transcripts.call_logs.formats import traced_messages
+from memory_core.transcripts.call_logs.formats import traced_messages as traced
 from memory_core.transcripts.call_logs.formats.collector import (
     FAILED,
     CallCollector,
@@ -17,11 +16,6 @@ from memory_core.transcripts.call_logs.formats.collector import (
     with_instructions,
 )
 from memory_core.transcripts.call_logs.formats.responses import usage_in
-from memory_core.transcripts.call_logs.formats.traced_messages import (
-    langfuse_message,
-    langfuse_request,
-    pair_tool_results,
-)
 from memory_core.transcripts.draft import shaped_as
 from memory_core.transcripts.fields import (
     as_count,
@@ -91,7 +85,7 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
         with shaped_as(place, "OpenTelemetry data"):
             for signal in _signals_in(record):
                 # A record without ids is whole in itself, or else follows the one it belongs to.
-                is_part = signal.event and not traced_messages.prompt_in(signal.attributes)
+                is_part = signal.event and not traced.prompt_in(signal.attributes)
                 key = signal.trace, signal.span or len(spans) - _joins_last(spans, bool(is_part))
                 origin = Origin(place, None, signal.began, None, signal.trace)
                 span = spans.setdefault(key, _Span(origin))
@@ -100,9 +94,8 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
                     sessions[signal.trace] = span.origin.session
     for span in spans.values():
         _collect_span(span, collector)
-    if not collector.calls and (
-        unread := [span for span in spans.values() if span.is_openinference]
-    ):
+    unread = [span for span in spans.values() if span.is_openinference]
+    if unread and not collector.calls:
         raise UnsupportedFormat(unread[0].origin.place, _OPENINFERENCE)
     is_cut = any(span.is_cut for span in spans.values())
     collector.require_calls(place, _IF_CUT if is_cut else _IF_UNRECORDED)
@@ -125,8 +118,8 @@ def _add_signal(span: _Span, signal: _Signal, place: str, collector: CallCollect
     if span.is_other or span.failed:
         return
     span.report |= _report(attributes)
-    if message := traced_messages.message_in_event(signal.event or "", signal.body):
-        messages = collector.pool.prompt(read_request([message], place, collector.notes).messages)
+    if message := traced.message_in_event(signal.event or "", signal.body):
+        messages = collector.messages([message], place)
         if signal.event != "gen_ai.choice":
             span.events += messages
         elif span.reply is None and messages:
@@ -134,31 +127,26 @@ def _add_signal(span: _Span, signal: _Signal, place: str, collector: CallCollect
         return
     try:
         request, response = _bodies(attributes)
-        instructions = traced_messages.instructions_in(attributes)
-    except traced_messages.CutShort:
+        instructions = traced.instructions_in(attributes)
+    except traced.CutShort:
         span.is_cut = True
         return
     if instructions:
-        span.instructions = collector.pool.prompt(
-            read_request(instructions, place, collector.notes).messages
-        )
+        span.instructions = collector.messages(instructions, place)
     if request:
         span.call = read_call(request, response, place, collector.pool, collector.notes)
-    elif response and (replies := traced_messages.replies_in(attributes)):
-        messages = collector.pool.prompt(read_request(replies[:1], place, collector.notes).messages)
+    elif response and (replies := traced.replies_in(attributes)):
+        messages = collector.messages(replies[:1], place)
         span.reply = next(iter(messages), None)
 
 
 def _bodies(attributes: Json) -> tuple[Any, Any]:
     if given := attributes.get("langfuse.observation.input"):
-        return langfuse_request(given), langfuse_message(
-            attributes.get("langfuse.observation.output")
-        )
-    prompt = pair_tool_results(traced_messages.prompt_in(attributes))
-    choices = [{"message": reply} for reply in traced_messages.replies_in(attributes)]
-    request = (
-        {"messages": prompt, "tools": traced_messages.tools_in(attributes)} if prompt else None
-    )
+        output = attributes.get("langfuse.observation.output")
+        return traced.langfuse_request(given), traced.langfuse_message(output)
+    prompt = traced.pair_tool_results(traced.prompt_in(attributes))
+    choices = [{"message": reply} for reply in traced.replies_in(attributes)]
+    request = {"messages": prompt, "tools": traced.tools_in(attributes)} if prompt else None
     return request, {"choices": choices} if choices else None
 
 
@@ -172,7 +160,7 @@ def _report(attributes: Json) -> Json:
         input_tokens=tokens("input_tokens", "prompt_tokens"),
         output_tokens=tokens("output_tokens", "completion_tokens"),
         cached_tokens=tokens("cache_read.input_tokens", "cache_read_input_tokens"),
-        finish_reason=as_name(traced_messages.finish_reason_in(attributes)),
+        finish_reason=as_name(traced.finish_reason_in(attributes)),
     )
 
 
@@ -223,10 +211,8 @@ def _signals_in(record: Any) -> Iterator[_Signal]:
 def _signals(record: Json) -> Iterator[_Signal]:
     row = fields_of(record)
     ids = fields_of(first_field(row, "context", "spancontext")) | row
-    trace, span = (
-        _id(first_field(ids, "traceid", "contexttraceid")),
-        _id(first_field(ids, "spanid", "id")),
-    )
+    trace = _id(first_field(ids, "traceid", "contexttraceid"))
+    span = _id(first_field(ids, "spanid", "id"))
     attributes = _attributes(
         first_field(row, "attributes", "spanattributes") or _attribute_columns(record)
     )
@@ -234,9 +220,8 @@ def _signals(record: Json) -> Iterator[_Signal]:
     if event is None and "body" in row:
         event = ""
     began = first_field(row, "starttimeunixnano", "starttime", "timeunixnano", "timestamp")
-    began = (
-        first_field(row, "observedtimeunixnano", "observedtimestamp") if began is None else began
-    )
+    if began is None:
+        began = first_field(row, "observedtimeunixnano", "observedtimestamp")
     ended = first_field(row, "endtimeunixnano", "endtime")
     status = first_field(fields_of(row.get("status")) or row, "statuscode", "code")
     failed = "error.type" in attributes or status in (2, "2") or "ERROR" in str(status).upper()

@@ -92,18 +92,16 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
         else:
             if _plain_text(row) is not None and not _is_responses_call(row):
                 notes.warn(_PLAIN_TEXT)
-            origin = Origin(
-                place, _session(row, request), first_field(row, *_BEGAN), first_field(row, *_ENDED)
-            )
+            began, ended = first_field(row, *_BEGAN), first_field(row, *_ENDED)
+            origin = Origin(place, _session(row, request), began, ended)
             collector.add(origin, request, _response(row, record), _report(row))
     collector.require_calls(place, "a row needs a request with messages, and a response")
     return collector.transcripts({})
 
 
 def _request_key(row: Json) -> str | None:
-    return next(
-        (key for key in (*_REQUESTS[:3], *_LISTS, *_REQUESTS[3:]) if first_field(row, key)), None
-    )
+    keys = (*_REQUESTS[:3], *_LISTS, *_REQUESTS[3:])
+    return next((key for key in keys if first_field(row, key)), None)
 
 
 def _plain_text(row: Json) -> str | None:
@@ -178,9 +176,8 @@ def _is_other_endpoint(request: Any, response: Any) -> bool:
 def _session(row: Json, request: Any) -> Any:
     body = fields_of(request)
     places = (row, fields_of(row.get("metadata")), body, fields_of(body.get("metadata")))
-    found = next(
-        (id for place in places if (id := first_field(place, *_SESSIONS)) is not None), None
-    )
+    ids = (first_field(place, *_SESSIONS) for place in places)
+    found = next((id for id in ids if id is not None), None)
     return found.get("id") if isinstance(found, dict) else found
 
 

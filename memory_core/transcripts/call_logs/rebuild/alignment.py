@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from memory_core.transcripts.call_logs.call import LoggedMessage
 from memory_core.transcripts.call_logs.rebuild.heuristics import (
-    declared_addition,
+    addition_kind,
     is_placeholder,
     labelled_as,
     may_be_same,
@@ -159,7 +159,7 @@ def _fill_gaps(prompt: Prompt, found: list[Entry | None], entries: list[Entry]) 
         if 1 < stop - start == last - first:
             between = entries[first + 1 : last]
             if all(
-                entry.message.kind == message.kind and not declared_addition(message)
+                entry.message.kind == message.kind and not addition_kind(message)
                 for entry, message in zip(between, prompt[start + 1 : stop], strict=True)
             ):
                 found[start + 1 : stop] = between

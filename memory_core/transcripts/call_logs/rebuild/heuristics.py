@@ -39,7 +39,7 @@ _ASKS_FOR_TITLE = re.compile(
 _TRUNCATION_MARK = re.compile(r"\s*(\.\.\.|…|\[[^\[\]]{0,60}\]|\.\.\. ?\[[^\[\]]{0,60}\])$")
 # Instructions stand at one end of a message, and a long document may say anything between.
 _ENDS = 400
-_DISTINCTIVE_LENGTH = 20
+_DISTINCTIVE_LENGTH, _SHORTEST_QUOTE = 20, 10
 
 Sentences = tuple[str, ...]
 """A text's sentences, each with the space before it, so that joined they are the text."""
@@ -54,14 +54,14 @@ def labelled_as(text: str) -> Addition | None:
     return "context" if _CONTEXT.search(text) else None
 
 
-def declared_addition(message: LoggedMessage) -> Addition | None:
+def addition_kind(message: LoggedMessage) -> Addition | None:
     """Return the kind of addition that a message's opening words declare it to be, if any."""
     return labelled_as(message.text[:120])
 
 
 def is_placeholder(message: LoggedMessage) -> bool:
     """Tell whether a message is only a mark such as "[redacted]"."""
-    return bool(_TRUNCATION_MARK.fullmatch(message.text)) and not declared_addition(message)
+    return bool(_TRUNCATION_MARK.fullmatch(message.text)) and not addition_kind(message)
 
 
 def wrapping_of(outer: str, inner: str) -> tuple[str, str] | None:
@@ -96,7 +96,7 @@ def may_be_same(held: LoggedMessage, sent: LoggedMessage) -> bool:
         return not (held.ids and sent.ids)
     kept = short[:-80] + _TRUNCATION_MARK.sub("", short[-80:])
     if wrapping_of(long, short) or (
-        len(kept) >= _DISTINCTIVE_LENGTH // 2 and _is_truncated(long, kept, short)
+        len(kept) >= _SHORTEST_QUOTE and _is_truncated(long, kept, short)
     ):
         return True
     last_lines = short.rpartition("\n")[2], long.rpartition("\n")[2]
@@ -140,11 +140,7 @@ def is_side_task(call: Call) -> bool:
 
 def quotes(text: str, message: LoggedMessage | None) -> bool:
     """Tell whether `text` holds all of a message that is too long to occur by chance."""
-    return (
-        message is not None
-        and len(message.text) >= _DISTINCTIVE_LENGTH // 2
-        and message.text in text
-    )
+    return message is not None and len(message.text) >= _SHORTEST_QUOTE and message.text in text
 
 
 def sentences(text: str) -> Sentences:

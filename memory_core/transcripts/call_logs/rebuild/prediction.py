@@ -13,7 +13,7 @@ from contextlib import suppress
 from memory_core.json_data import Json
 from memory_core.transcripts.call_logs.call import LoggedMessage
 from memory_core.transcripts.call_logs.rebuild.heuristics import (
-    declared_addition,
+    addition_kind,
     without_blocks,
     wrapping_of,
 )
@@ -40,11 +40,11 @@ def users_own_words(thread: Thread) -> dict[Entry, LoggedMessage]:
         message = entry.message
         if message.kind != "user" or not isinstance(message.data["content"], str):
             continue
-        own = without_blocks(message.text) if declared_addition(message) else message.text
+        own = without_blocks(message.text) if addition_kind(message) else message.text
         if own == message.text and template and not entry.confirmed:
             own = _inside_template(message.text, *template)
         if own and own != message.text:
-            found[entry] = LoggedMessage({**message.data, "content": own})
+            found[entry] = message.with_content(own)
     return found
 
 
@@ -73,9 +73,8 @@ def predict_resent(
         if last in own_words:
             found[last] = _with_trailing_space(own_words[last], last.message)
         else:
-            found[last] = _without_context(last.message, examples) or _reshaped(
-                last.message, examples
-            )
+            sent = last.message
+            found[last] = _without_context(sent, examples) or _reshaped(sent, examples)
     reply = steps[-1].reply
     replies = [(step.call.reply, step.reply.message) for step in steps[:-1] if step.call.reply]
     found[reply] = _reshaped(
@@ -123,7 +122,7 @@ def _new_question(step: Step) -> Entry | None:
 def _with_trailing_space(own: LoggedMessage, sent: LoggedMessage) -> LoggedMessage:
     content = sent.data["content"]
     space = content[len(content.rstrip()) :] if sent.text.endswith(own.text) else ""
-    return LoggedMessage({**own.data, "content": own.data["content"] + space})
+    return own.with_content(own.data["content"] + space)
 
 
 def _without_context(message: LoggedMessage, examples: Sequence[_Example]) -> LoggedMessage | None:
@@ -135,9 +134,9 @@ def _without_context(message: LoggedMessage, examples: Sequence[_Example]) -> Lo
         if gap not in content or content.startswith(gap) or content.endswith(gap):
             continue
         if all(before.endswith(gap) and not after for before, after in wrappings):
-            return LoggedMessage({**message.data, "content": content.rpartition(gap)[2]})
+            return message.with_content(content.rpartition(gap)[2])
         if all(after.lstrip(" ").startswith(gap) and not before for before, after in wrappings):
-            return LoggedMessage({**message.data, "content": content.partition(gap)[0]})
+            return message.with_content(content.partition(gap)[0])
     return None
 
 
@@ -146,9 +145,7 @@ def _reshaped(message: LoggedMessage, examples: Sequence[_Example]) -> LoggedMes
     if not examples or examples[-1][0] is examples[-1][1]:
         return None
     first, kept = (each.data for each in examples[-1])
-    data = {
-        name: value for name, value in message.data.items() if name in kept or name not in first
-    }
+    data = {key: value for key, value in message.data.items() if key in kept or key not in first}
     data |= {name: value for name, value in kept.items() if not value and not data.get(name)}
     match kept.get("content"):
         case str() if message.text and not isinstance(first.get("content"), str):

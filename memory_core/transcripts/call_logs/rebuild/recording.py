@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from memory_core.transcripts.base import Transcript
-from memory_core.transcripts.call_logs.call import Call, LoggedMessage, count_leading_systems
+from memory_core.transcripts.call_logs.call import Call, LoggedMessage
 from memory_core.transcripts.call_logs.rebuild.alignment import last_replies
 from memory_core.transcripts.call_logs.rebuild.heuristics import (
     instructions_of,
@@ -96,9 +96,8 @@ class Recording:
         """Add to a call's prompt the earlier messages that the provider put before it."""
         before = self._kept_by_provider.get(call.follows) if call.follows else None
         if before:
-            lead = count_leading_systems(call.prompt)
-            past = (*before.prompt[count_leading_systems(before.prompt) :], before.reply)
-            prompt = (*call.prompt[:lead], *filter(None, past), *call.prompt[lead:])
+            past = (*before.dialogue, before.reply)
+            prompt = (*call.prompt[: call.system_count], *filter(None, past), *call.dialogue)
             call = call._replace(prompt=prompt, session=self.session_of(call))
         elif call.follows and call.follows != call.id:
             self._calls_missing_past += 1

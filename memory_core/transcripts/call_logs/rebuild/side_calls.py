@@ -122,11 +122,8 @@ class SessionClassifier:
         main = max(
             self.threads, key=lambda t: (t.continued, not t.opens_with_side_task, len(t.calls))
         )
-        side = {
-            t
-            for t in self.threads
-            if t is not main and not t.continued and _is_side_thread(t, main)
-        }
+        uncontinued = (t for t in self.threads if t is not main and not t.continued)
+        side = {t for t in uncontinued if _is_side_thread(t, main)}
         earlier = [self._whole] if self._whole else []
         kept = dict.fromkeys(self._joined([x for x in self.threads if x not in side]))
         return {x: _verdict(x, x in kept, x in side) for x in (*kept, *self.threads, *earlier)}
@@ -257,9 +254,7 @@ def _is_about(call: Call, thread: Thread) -> bool:
     entries = [entry for step in (thread.steps[0], *earlier) for entry in (*step.added, step.reply)]
     # Until the next turn, a message may still have its context around it.
     asked = call.prompt[-1] if is_side_task(call) else None
-    return any(
-        quotes(text, entry.message) or quotes(entry.message.text, asked) for entry in entries
-    )
+    return any(quotes(text, x.message) or quotes(x.message.text, asked) for x in entries)
 
 
 def _is_about_a_neighbour(threads: list[Thread], at: int) -> bool:

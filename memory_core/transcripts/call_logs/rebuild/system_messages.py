@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
-from memory_core.transcripts.call_logs.call import LoggedMessage, count_leading_systems
+from memory_core.transcripts.call_logs.call import LoggedMessage
 from memory_core.transcripts.call_logs.rebuild.heuristics import (
     Sentences,
     aligned_columns,
@@ -58,7 +58,7 @@ class _Version(NamedTuple):
 
 
 def instructions_by_step(
-    steps: Sequence[Step], word_index: WordIndex, notes: Notes
+    steps: Sequence[Step], index: WordIndex, notes: Notes
 ) -> list[LoggedMessage | None]:
     """Return, for each step, the system message that opens its prompt, without additions."""
     turns = list(accumulate(step.call.prompt[-1].kind != "tool" for step in steps))
@@ -68,18 +68,12 @@ def instructions_by_step(
         for message, places in groupby((at for at, s in enumerate(found) if s), found.__getitem__)
         if message
     ]
-    versions = [
-        _Version(message.text, steps[at[0]], turns[at[0]], turns[at[-1]]) for message, at in groups
-    ]
+    versions = [_Version(x.text, steps[at[0]], turns[at[0]], turns[at[-1]]) for x, at in groups]
     plain: dict[str, LoggedMessage] = {}
     changes = 0
     last = None
-    for (message, places), own in zip(groups, _without_slots(versions, word_index), strict=True):
-        base = (
-            message
-            if own == message.text
-            else plain.get(own) or LoggedMessage({**message.data, "content": own})
-        )
+    for (message, places), own in zip(groups, _without_slots(versions, index), strict=True):
+        base = message if own == message.text else plain.get(own) or message.with_content(own)
         plain[own] = base
         for at in places:
             found[at] = base
@@ -92,9 +86,7 @@ def instructions_by_step(
 
 def _without_marked_parts(sent: list[LoggedMessage | None]) -> list[LoggedMessage | None]:
     versions = [
-        message
-        for at, message in enumerate(sent)
-        if message and (not at or message is not sent[at - 1])
+        each for at, each in enumerate(sent) if each and (not at or each is not sent[at - 1])
     ]
     following = dict(zip(versions[::-1], [None, *versions[:0:-1]], strict=False))
     found: list[LoggedMessage | None] = []
@@ -126,16 +118,12 @@ def _openings(steps: Sequence[Step]) -> list[LoggedMessage | None]:
         closing = "".join(aligned_columns([sentences(text) for text in texts])[-1][0])
         own = closing.partition("\n\n")[2].strip()
         if own and not labelled_as(own[:40]):
-            base = LoggedMessage({**firsts[marked[0]].data, "content": own})
+            base = firsts[marked[0]].with_content(own)
             for at in marked:
                 found[at] = base
-    elif len(marked) == len(steps) > 1 and all(
-        count_leading_systems(s.call.prompt) == 1 for s in steps
-    ):
+    elif len(marked) == len(steps) > 1 and all(s.call.system_count == 1 for s in steps):
         # "Use the following information: ...", the same from first to last.
-        return [
-            message if labelled_as(message.text[:40]) == "context" else None for message in firsts
-        ]
+        return [each if labelled_as(each.text[:40]) == "context" else None for each in firsts]
     return found
 
 
@@ -171,15 +159,13 @@ def _without_addition(
         lines = shared.split("\n")[:-1]
         marked = [at for at, line in enumerate(shared.split("\n")) if labelled_as(line + "\n")]
         own = "\n".join(lines[: marked[-1]]).strip() if marked else own
-    return (
-        LoggedMessage({**message.data, "content": own}) if own and own != message.text else message
-    )
+    return message.with_content(own) if own and own != message.text else message
 
 
-def _without_slots(versions: Sequence[_Version], word_index: WordIndex) -> Iterator[str]:
+def _without_slots(versions: Sequence[_Version], index: WordIndex) -> Iterator[str]:
     """Yield the instructions in each version."""
     for run, cut in _similar_runs(versions):
-        found = _Template(run, word_index).instructions(cut) if len(run) > 1 else [""]
+        found = _Template(run, index).instructions(cut) if len(run) > 1 else [""]
         yield from (own or version.text for own, version in zip(found, run, strict=True))
 
 
@@ -200,9 +186,9 @@ def _similar_runs(versions: Sequence[_Version]) -> Iterator[tuple[Sequence[_Vers
 class _Template:
     """Finds the slots in a run of versions of one system message."""
 
-    def __init__(self, versions: Sequence[_Version], word_index: WordIndex) -> None:
+    def __init__(self, versions: Sequence[_Version], index: WordIndex) -> None:
         self._versions = versions
-        self._word_index = word_index
+        self._index = index
 
     def instructions(self, whole: _Column) -> list[str]:
         """Return each version without its slots; empty if it is all slots."""
@@ -234,9 +220,7 @@ class _Template:
         for at in range(len(kept) - 1, 0, -1):
             if _LABELLED.match(kept[at]) or _HEADING.fullmatch(kept[at]):
                 in_line = not any("\n" in each for each in (*kept[at + 1 :], opening))
-                retold = self._word_index.retells_unsent(
-                    "".join(kept[at:]), self._versions[-1].step
-                )
+                retold = self._index.retells_unsent("".join(kept[at:]), self._versions[-1].step)
                 return len(kept) - at if in_line or retold else 0
             if "\n\n" in kept[at]:
                 break
@@ -269,8 +253,7 @@ class _Template:
     def _retells(self, column: _Column) -> bool:
         last = [at for at in self._changes(column) if column[at]][-3:]
         found = sum(
-            self._word_index.retells_unsent(_text(column[at]), self._versions[at].step)
-            for at in last
+            self._index.retells_unsent(_text(column[at]), self._versions[at].step) for at in last
         )
         return 2 * found > len(last)
 

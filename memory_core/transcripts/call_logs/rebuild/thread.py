@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from memory_core.transcripts.call_logs.call import Call, LoggedMessage, count_leading_systems
+from memory_core.transcripts.call_logs.call import Call, LoggedMessage
 from memory_core.transcripts.call_logs.rebuild.alignment import (
     Prompt,
     correct_history,
@@ -13,7 +13,7 @@ from memory_core.transcripts.call_logs.rebuild.alignment import (
     match_entries,
 )
 from memory_core.transcripts.call_logs.rebuild.heuristics import (
-    declared_addition,
+    addition_kind,
     instructions_of,
     is_side_task,
     may_be_same,
@@ -55,7 +55,7 @@ class Thread:
     def add(self, call: Call) -> None:
         """Align a call's prompt with the history, and append its new messages and its reply."""
         self.calls.append(call)
-        lead = count_leading_systems(call.prompt)
+        lead = call.system_count
         prompt = call.prompt[lead:]
         attempts = self._undo_retried_steps(prompt)
         if not attempts:
@@ -85,7 +85,7 @@ class Thread:
 
     def continuation_score(self, call: Call) -> int:
         """Score how well a call continues this thread or retries its last step; 0 if not at all."""
-        prompt = call.prompt[count_leading_systems(call.prompt) :]
+        prompt = call.dialogue
         step = self.steps[-1]
         if (at := self._anchor(prompt)) is not None:
             return 2 * count_agreeing(prompt, at, step.held())
@@ -164,9 +164,7 @@ class Thread:
             if not (side_task or other or not step.anchored):
                 break
             at = find_anchor(prompt, before.held(), self.history)
-            used = side_task and any(
-                quotes(message.text, step.call.reply) for message in call.prompt[:3]
-            )
+            used = side_task and any(quotes(x.text, step.call.reply) for x in call.prompt[:3])
             if used or (at is not None and (side_task or other or before.anchored or back == 1)):
                 self.side_calls += reversed([self._pop().call for _ in range(back)])
                 return self._anchor(prompt)
@@ -182,7 +180,7 @@ class Thread:
         stop = known[0] + 1 if known else 0
         if not replies or known[:1] == replies[:1]:
             questions = [at for at, message in enumerate(prompt) if message.kind == "user"]
-            plain = [at for at in questions if not declared_addition(prompt[at])]
+            plain = [at for at in questions if not addition_kind(prompt[at])]
             stop = max([stop, *(plain or questions)[-1:]])
         return match_entries(prompt, self.history, held, stop, anchored=False)
 
@@ -190,15 +188,13 @@ class Thread:
     def _is_addition(prompt: Prompt, place: int) -> bool:
         """Tell whether a new message is, by its own words, the application's summary or context."""
         message = prompt[place]
-        kind = declared_addition(message)
+        kind = addition_kind(message)
         if not kind or message.kind == "tool" or (message.kind == "assistant" and place):
             return False
         if message.kind == "user" and without_blocks(message.text) not in ("", message.text):
             return False
         beside = [*prompt[max(0, place - 1) : place], *prompt[place + 1 : place + 2]]
-        if message.kind != "user" or any(
-            n.kind == "user" and not declared_addition(n) for n in beside
-        ):
+        if message.kind != "user" or any(n.kind == "user" and not addition_kind(n) for n in beside):
             return True
         return kind == "summary" and place == 0 and not _is_last(prompt, place)
 
@@ -214,7 +210,7 @@ def _adjoin(one: Entry | None, other: Entry | None) -> bool:
 
 def _asks_the_same(step: Step, prompt: Prompt) -> bool:
     """Tell whether a prompt retries a step. Context may differ, but no reply or question."""
-    before = step.call.prompt[count_leading_systems(step.call.prompt) :]
+    before = step.call.dialogue
     if len(before) != len(prompt) or not prompt:
         return False
     one, other = before[-1], prompt[-1]
@@ -222,14 +218,10 @@ def _asks_the_same(step: Step, prompt: Prompt) -> bool:
         return False
     return all(
         (old.key == new.key and old.ids == new.ids)
-        or (
-            old.kind == new.kind != "assistant"
-            and declared_addition(old)
-            and declared_addition(new)
-        )
+        or (old.kind == new.kind != "assistant" and addition_kind(old) and addition_kind(new))
         for old, new in zip(before[:-1], prompt[:-1], strict=True)
     )
 
 
 def _differ_in_context(one: LoggedMessage, other: LoggedMessage) -> bool:
-    return bool(declared_addition(one) and declared_addition(other)) and may_be_same(one, other)
+    return bool(addition_kind(one) and addition_kind(other)) and may_be_same(one, other)

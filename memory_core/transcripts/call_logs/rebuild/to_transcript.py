@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from memory_core.calls import Altered, LoggedCall
 from memory_core.json_data import Json
 from memory_core.transcripts.base import Transcript
-from memory_core.transcripts.call_logs.call import LoggedMessage, count_leading_systems
+from memory_core.transcripts.call_logs.call import LoggedMessage
 from memory_core.transcripts.call_logs.rebuild.heuristics import (
     Addition,
     added_to,
-    declared_addition,
+    addition_kind,
     labelled_as,
     wrapping_of,
 )
@@ -73,13 +73,11 @@ class Telling:
         self._corrections = len(thread.history.corrected)
         self._instructions: LoggedMessage | None = None
         self._system: Entry | None = None
-        self._further = {
-            message.key: Entry(message, None, -1) for message in _further_instructions(thread.steps)
-        }
+        self._further = {x.key: Entry(x, None, -1) for x in _further_instructions(thread.steps)}
         self._guesses = self._guess(thread)
-        self._word_index = WordIndex(thread.history.entries, thread.steps, self._form_of)
-        self._encoder = _PromptEncoder(self._form_of, self._word_index)
-        self._add_steps(instructions_by_step(thread.steps, self._word_index, notes), extra)
+        self._index = WordIndex(thread.history.entries, thread.steps, self._form_of)
+        self._encoder = _PromptEncoder(self._form_of, self._index)
+        self._add_steps(instructions_by_step(thread.steps, self._index, notes), extra)
 
     def catch_up(self, extra: Mapping[Step, Json], notes: Notes) -> bool:
         """Add the thread's new steps, at a cost that does not depend on its length.
@@ -142,9 +140,8 @@ class Telling:
             return [self._instructions] * (len(steps) - done)
         earlier = [at for at in self._changes[-_RECENT_CHANGES - len(steps) + done :] if at < done]
         start = earlier[0] - 1 if len(earlier) >= _RECENT_CHANGES else 0
-        before, *found = instructions_by_step(steps[start:], self._word_index, notes)[
-            done - 1 - start :
-        ]
+        instructions = instructions_by_step(steps[start:], self._index, notes)
+        before, *found = instructions[done - 1 - start :]
         return found if _data(before) == _data(self._instructions) else None
 
     def _add_steps(
@@ -167,9 +164,8 @@ class Telling:
         for step in (step for step in steps if step.reply.message is not UNKNOWN_REPLY):
             sent = self._encoder.prompt(step, openings.get(step), self._further)
             report = step.call.report | extra.get(step, {})
-            self.calls.append(
-                LoggedCall(self._encoder.seqs[step.reply], sent, step.call.tools, report)
-            )
+            seq = self._encoder.seqs[step.reply]
+            self.calls.append(LoggedCall(seq, sent, step.call.tools, report))
         self._steps += steps
         self._extra += map(extra.get, steps)
 
@@ -208,20 +204,13 @@ def _further_instructions(steps: Sequence[Step]) -> list[LoggedMessage]:
     """Find the instructions that follow the first in every prompt. One that varies is context."""
     if not steps:
         return []
-    prompt = steps[0].call.prompt
-    found = [
-        message
-        for message in prompt[1 : count_leading_systems(prompt)]
-        if not declared_addition(message)
-    ]
-    return [
-        message for message in found if all(message.key in _leading_keys(step) for step in steps)
-    ]
+    call = steps[0].call
+    found = [each for each in call.prompt[1 : call.system_count] if not addition_kind(each)]
+    return [each for each in found if all(each.key in _leading_keys(step) for step in steps)]
 
 
 def _leading_keys(step: Step) -> set[int]:
-    prompt = step.call.prompt
-    return {message.key for message in prompt[1 : count_leading_systems(prompt)]}
+    return {message.key for message in step.call.prompt[1 : step.call.system_count]}
 
 
 def _changes_of_system(steps: Sequence[Step], start: int) -> list[int]:
@@ -250,10 +239,8 @@ def _lost_fields(steps: list[Step]) -> int:
 class _PromptEncoder:
     """Encodes each message of a prompt as a seq of the history, or as an `Altered` message."""
 
-    def __init__(
-        self, form_of: Callable[[Entry], LoggedMessage | None], word_index: WordIndex
-    ) -> None:
-        self._form_of, self._word_index = form_of, word_index
+    def __init__(self, form_of: Callable[[Entry], LoggedMessage | None], index: WordIndex) -> None:
+        self._form_of, self._index = form_of, index
         self.seqs: dict[Entry, int] = {}
         self._altered: dict[tuple[LoggedMessage, int | None], Altered] = {}
         self._adds_regardless = False
@@ -265,7 +252,7 @@ class _PromptEncoder:
         """Encode a step's prompt. `opening` and `further` are the entries for its instructions."""
         entries = [opening or step.entries[0], *step.entries[1:]]
         unplaced = dict(further)
-        for at in range(1, count_leading_systems(step.call.prompt)):
+        for at in range(1, step.call.system_count):
             entries[at] = entries[at] or unplaced.pop(step.call.prompt[at].key, None)
         sent: list[int | Altered] = []
         for at, (entry, message) in enumerate(zip(entries, step.call.prompt, strict=True)):
@@ -299,9 +286,7 @@ class _PromptEncoder:
         self._notice_addition(step)
         # Text that came only once messages had left needs less proof.
         retells = (
-            self._word_index.retells_unsent
-            if self._adds_regardless
-            else self._word_index.mentions_unsent
+            self._index.retells_unsent if self._adds_regardless else self._index.mentions_unsent
         )
         return "summary" if retells(added, step) else "context"
 
