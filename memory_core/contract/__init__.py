@@ -1,4 +1,4 @@
-"""The one contract that every store keeps, as checks that run against any of them."""
+"""The store contract: checks that every `Store` must pass, runnable against any of them."""
 
 import secrets
 from collections.abc import Callable
@@ -14,16 +14,16 @@ _CHECKS: dict[str, Callable[[Store], None]] = {
 }
 
 CHECKS = tuple(_CHECKS)
-"""The name of each."""
+"""The names that `run_check` takes."""
 
 
 def run_check(name: str, store: Store) -> None:
-    """Raises `AssertionError` if the store breaks it.
+    """Run one check, and raise `AssertionError` if the store fails it.
 
     It works under a tenant of its own and cleans up, so the store may be one that is in use.
     """
-    corner = Scoped(store, f"{SCRATCH}contract {secrets.token_hex(4)} ")
+    scoped = Scoped(store, f"{SCRATCH}contract {secrets.token_hex(4)} ")
     try:
-        _CHECKS[name](corner)
+        _CHECKS[name](scoped)
     finally:
-        corner.erase_all()
+        scoped.erase_all()

@@ -1,10 +1,10 @@
-"""What a `Memory` on the store must do. Each reading is by a new one, which has nothing cached."""
+"""Contract checks of a `Memory` on the store. Each reads through a new one, with nothing cached."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from memory_core.contract.expecting import same
+from memory_core.contract.logs import expect_equal
 from memory_core.engine import Memory
 from memory_core.json_data import Json
 from memory_core.models.quoting_reader import quoting_reader
@@ -23,12 +23,12 @@ _EVERY_KIND: list[Json] = [
 _DAY = 86_400
 
 
-def _said(text: str) -> list[Json]:
+def _turn(text: str) -> list[Json]:
     return [{"role": "user", "content": text}, {"role": "assistant", "content": "Noted."}]
 
 
-def _talk(turns: int) -> list[Json]:
-    return [each for n in range(turns) for each in _said(f"Why is the sea so {'very ' * n}blue?")]
+def _turns(turns: int) -> list[Json]:
+    return [each for n in range(turns) for each in _turn(f"Why is the sea so {'very ' * n}blue?")]
 
 
 def every_kind_of_message_keeps_its_order_text_and_time(store: Store) -> None:
@@ -39,7 +39,9 @@ def every_kind_of_message_keeps_its_order_text_and_time(store: Store) -> None:
     found = [
         (m.to_openai(), m.created_at, m.metadata) for m in Memory(store).conversation("c").history()
     ]
-    same("The history", found, [(*x, {"\0.": [1]}) for x in zip(_EVERY_KIND, times, strict=True)])
+    expect_equal(
+        "The history", found, [(*x, {"\0.": [1]}) for x in zip(_EVERY_KIND, times, strict=True)]
+    )
 
 
 def summaries_vectors_and_profiles_are_kept_until_a_delete(store: Store) -> None:
@@ -57,29 +59,29 @@ def summaries_vectors_and_profiles_are_kept_until_a_delete(store: Store) -> None
         return Memory(store, policy, embedder=Embedder())
 
     chat = memory().conversation("old", owner="klaus")
-    chat.add([*_said("My name is Klaus."), *_talk(12)])
+    chat.add([*_turn("My name is Klaus."), *_turns(12)])
     chat.send("What is my name?", quoting_reader)
     embedded.clear()
     again = memory().conversation("old")
-    same(
+    expect_equal(
         "The steps",
         [x.prompt.messages for x in again.steps()],
         [x.prompt.messages for x in chat.steps()],
     )
-    same("The summary has the name", "Klaus" in again.summaries()[-1].text, True)
+    expect_equal("The summary has the name", "Klaus" in again.summaries()[-1].text, True)
     again.prompt("Who am I?")
-    same("What had to be embedded", embedded, ["Who am I?"])
+    expect_equal("What had to be embedded", embedded, ["Who am I?"])
     new = memory().conversation("new", owner="klaus")
-    same("The profile has the name", "Klaus" in str(new.prompt("Hello").messages), True)
+    expect_equal("The profile has the name", "Klaus" in str(new.prompt("Hello").messages), True)
     again.delete()
-    same("What a delete left", store.scopes(), [])
+    expect_equal("What a delete left", store.scopes(), [])
 
 
 def conversations_are_listed_newest_first(store: Store) -> None:
     for time, id in enumerate(("alice", "Alice", "alice ", "爱丽丝", "alice")):
-        Memory(store, clock=float(time).__float__).conversation(id).add(_said(id))
+        Memory(store, clock=float(time).__float__).conversation(id).add(_turn(id))
     pages = [[each.id for each in Memory(store).conversations(3, at)] for at in (0, 3)]
-    same("The pages", pages, [["alice", "爱丽丝", "alice "], ["Alice"]])
+    expect_equal("The pages", pages, [["alice", "爱丽丝", "alice "], ["Alice"]])
 
 
 def a_conversation_expires_whole_unless_it_is_written(store: Store) -> None:
@@ -87,18 +89,18 @@ def a_conversation_expires_whole_unless_it_is_written(store: Store) -> None:
         return Memory(store, clock=lambda: day * _DAY, ttl=ttl)
 
     with on_day(0, "30d") as memory:
-        memory.conversation("idle", owner="klaus").add(_said("My name is Klaus."))
-        memory.conversation("unasked").add(_talk(2))
-        memory.conversation("busy").add(_talk(2))
-    on_day(29).conversation("busy").add(_talk(1))
-    same("Its size on the last day", len(on_day(29).conversation("idle").history()), 2)
-    same("The profile after that", on_day(30).profile("klaus").lines(), [])
-    same("The history after that", on_day(30).conversation("idle").history(), [])
-    same(
+        memory.conversation("idle", owner="klaus").add(_turn("My name is Klaus."))
+        memory.conversation("unasked").add(_turns(2))
+        memory.conversation("busy").add(_turns(2))
+    on_day(29).conversation("busy").add(_turns(1))
+    expect_equal("Its size on the last day", len(on_day(29).conversation("idle").history()), 2)
+    expect_equal("The profile after that", on_day(30).profile("klaus").lines(), [])
+    expect_equal("The history after that", on_day(30).conversation("idle").history(), [])
+    expect_equal(
         "The others", [(x.id, len(x.history())) for x in on_day(58).conversations()], [("busy", 6)]
     )
-    same("What a search finds at last", on_day(59).search(), [])
-    same("What was not erased", store.scopes(), [])
+    expect_equal("What a search finds at last", on_day(59).search(), [])
+    expect_equal("What was not erased", store.scopes(), [])
 
 
 def search_finds_by_text_role_time_and_metadata(store: Store) -> None:
@@ -106,7 +108,7 @@ def search_finds_by_text_role_time_and_metadata(store: Store) -> None:
     for n, text in enumerate(texts):
         metadata = {"n": n, "topic": f"Topic {text}", "flags": {"vip": n == 1}}
         chat = Memory(store, clock=float(n).__float__).conversation("ab"[n // 2])
-        chat.add(_said(text), metadata=metadata, created_at=n * _DAY)
+        chat.add(_turn(text), metadata=metadata, created_at=n * _DAY)
     queries: list[tuple[dict[str, Any], str]] = [
         ({"text": "order"}, "b2 a0"),
         ({"text": "单号"}, "a2"),
@@ -120,7 +122,7 @@ def search_finds_by_text_role_time_and_metadata(store: Store) -> None:
     ]
     for query, wanted in queries:
         found = (f"{hit.conversation}{hit.message.seq}" for hit in Memory(store).search(**query))
-        same(f"The hits for {query}", " ".join(found), wanted)
+        expect_equal(f"The hits for {query}", " ".join(found), wanted)
 
 
 CHECKS = (

@@ -1,10 +1,10 @@
-"""The store protocol's own promises."""
+"""Contract checks of the `Store` protocol's own methods."""
 
 import random
+import reprlib
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from memory_core.contract.expecting import same
 from memory_core.engine import new_version
 from memory_core.stores import Entry, Head, Key, Store
 
@@ -14,8 +14,19 @@ _MB = 1024 * 1024
 _Proposal = tuple[Head, list[Entry], int | None]
 
 
+_short = reprlib.Repr()
+_short.maxlist = _short.maxtuple = 12
+_short.maxother = 80
+
+
+def expect_equal(what: str, found: object, wanted: object) -> None:
+    """Raise an `AssertionError` that says what differed. Unlike `assert`, it works under -O."""
+    if found != wanted:
+        raise AssertionError(f"{what}: {_short.repr(found)}, not {_short.repr(wanted)}.")
+
+
 def _proposal(old: Head | None, *seqs: int, entry: bytes = b"entry", **fields: Any) -> _Proposal:
-    """The arguments of a commit that follows the head `old` with an entry at each seq."""
+    """Build the arguments of a commit that follows the head `old` with an entry at each seq."""
     version, start = new_version(), old.length if old else 0
     key, origin = (old.key, old.origin) if old else (_KEY, version)
     head = Head(key, origin, version, start + len(seqs), 0, b"head")._replace(**fields)
@@ -25,7 +36,7 @@ def _proposal(old: Head | None, *seqs: int, entry: bytes = b"entry", **fields: A
 
 def _commit(store: Store, old: Head | None, *seqs: int, **options: Any) -> Head:
     proposal = _proposal(old, *seqs, **options)
-    same("A commit on the latest head gave", store.commit(*proposal), True)
+    expect_equal("A commit on the latest head gave", store.commit(*proposal), True)
     return proposal[0]
 
 
@@ -43,22 +54,24 @@ def _ids(heads: list[Head]) -> str:
 
 def an_empty_store_has_nothing(store: Store) -> None:
     store.delete(_KEY)
-    same("The head", store.head(_KEY), None)
-    same("The lists", [store.heads(*_KEY[:2]), store.expired(*_KEY[:2], 2**60, 9)], [[], []])
-    same("The scopes", store.scopes(), [])
+    expect_equal("The head", store.head(_KEY), None)
+    expect_equal(
+        "The lists", [store.heads(*_KEY[:2]), store.expired(*_KEY[:2], 2**60, 9)], [[], []]
+    )
+    expect_equal("The scopes", store.scopes(), [])
 
 
 def heads_and_bodies_come_back_exactly(store: Store) -> None:
     body = bytes(range(256)) * 4096
     fields = {"title": "\0你好\ud800", "owner": "Klaus ", "expires_at": 2**60 + 1, "body": body}
     head = _commit(store, None, 0, entry=body, updated_at=4_102_444_800_000_001, **fields)
-    same("The head", store.head(_KEY), head)
-    same("The listed head", store.heads(*_KEY[:2]), [head])
+    expect_equal("The head", store.head(_KEY), head)
+    expect_equal("The listed head", store.heads(*_KEY[:2]), [head])
     bare = _commit(store, head, 1, entry=b"")
-    same("A head without title, owner and expiry", store.head(_KEY), bare)
-    same("The entries", store.read(bare), [Entry(0, 0, body), Entry(1, 1, b"")])
+    expect_equal("A head without title, owner and expiry", store.head(_KEY), bare)
+    expect_equal("The entries", store.read(bare), [Entry(0, 0, body), Entry(1, 1, b"")])
     longest = _commit(store, bare, 2, title="😀" * 256, owner="😀" * 256)
-    same("A head with the longest names", store.head(_KEY), longest)
+    expect_equal("A head with the longest names", store.head(_KEY), longest)
 
 
 def keys_are_exact_in_every_part(store: Store) -> None:
@@ -67,30 +80,32 @@ def keys_are_exact_in_every_part(store: Store) -> None:
     keys += [Key(*parts) for parts in (("T", "k", "id"), ("t", "k", "id"), ("t", "k ", "id"))]
     keys += [Key("t:k", "a", "b"), Key("t", "k:a", "b"), Key("😀" * 40, "😀" * 64, "😀" * 256)]
     heads = [_commit(store, None, 0, key=key) for key in keys]
-    same("The heads", [store.head(key) for key in keys], heads)
-    same("The scopes", sorted(store.scopes()), sorted({key[:2] for key in keys}))
+    expect_equal("The heads", [store.head(key) for key in keys], heads)
+    expect_equal("The scopes", sorted(store.scopes()), sorted({key[:2] for key in keys}))
     listed = [head for scope in store.scopes() for head in store.heads(*scope)]
-    same("The listed keys", sorted(head.key for head in listed), sorted(keys))
+    expect_equal("The listed keys", sorted(head.key for head in listed), sorted(keys))
 
 
 def a_stale_commit_changes_nothing(store: Store) -> None:
     first = _commit(store, None, 0)
     second = _commit(store, first, 1)
     late = [store.commit(*_proposal(old, 1, 1, entry=b"late")) for old in (first, None)]
-    same("Stale commits gave", late, [False, False])
-    same("The head", store.head(_KEY), second)
+    expect_equal("Stale commits gave", late, [False, False])
+    expect_equal("The head", store.head(_KEY), second)
     bodies = [entry.body for entry in store.read(_commit(store, second, 2))]
-    same("The entries", bodies, [b"entry"] * 3)
+    expect_equal("The entries", bodies, [b"entry"] * 3)
 
 
 def a_repeated_commit_lands_once_even_after_others(store: Store) -> None:
     first = _proposal(None, 0)
     second = _proposal(first[0], 1, 2)
-    same("Repeats gave", [store.commit(*x) for x in (first, first, second, second)], [True] * 4)
+    expect_equal(
+        "Repeats gave", [store.commit(*x) for x in (first, first, second, second)], [True] * 4
+    )
     last = _commit(store, second[0], 3)
-    same("Later repeats gave", [store.commit(*x) for x in (first, second)], [True] * 2)
-    same("The head", store.head(_KEY), last)
-    same("The positions", _positions(store.read(last)), [0, 1, 2, 3])
+    expect_equal("Later repeats gave", [store.commit(*x) for x in (first, second)], [True] * 2)
+    expect_equal("The head", store.head(_KEY), last)
+    expect_equal("The positions", _positions(store.read(last)), [0, 1, 2, 3])
 
 
 def reading_a_range_gives_the_entries_that_cover_it(store: Store) -> None:
@@ -105,42 +120,50 @@ def reading_a_range_gives_the_entries_that_cover_it(store: Store) -> None:
         (2**61, None): [4],
     }
     for bounds, wanted in ranges.items():
-        same(f"The positions read for {bounds}", _positions(store.read(head, *bounds)), wanted)
+        expect_equal(
+            f"The positions read for {bounds}", _positions(store.read(head, *bounds)), wanted
+        )
 
 
 def an_old_head_reads_only_what_it_reached(store: Store) -> None:
     old = _commit(store, None, 0)
     _commit(store, old, 0, 1, 2)
-    same("The positions", [_positions(store.read(old, start)) for start in (0, 2)], [[0], [0]])
+    expect_equal(
+        "The positions", [_positions(store.read(old, start)) for start in (0, 2)], [[0], [0]]
+    )
 
 
 def a_deleted_log_is_never_mistaken_for_its_successor(store: Store) -> None:
     other, old = _commit(store, None, 0, key=_named("other")), _commit(store, None, *range(250))
     store.delete(_KEY)
-    same("A commit on a deleted log gave", store.commit(*_proposal(old, 250)), False)
-    same("The deleted log", store.read(old), [])
+    expect_equal("A commit on a deleted log gave", store.commit(*_proposal(old, 250)), False)
+    expect_equal("The deleted log", store.read(old), [])
     new = _commit(store, None, 0)
-    same("A commit on its predecessor gave", store.commit(*_proposal(old, 250)), False)
-    same("The logs", [_positions(store.read(each)) for each in (old, new, other)], [[], [0], [0]])
+    expect_equal("A commit on its predecessor gave", store.commit(*_proposal(old, 250)), False)
+    expect_equal(
+        "The logs", [_positions(store.read(each)) for each in (old, new, other)], [[], [0], [0]]
+    )
     for head in (new, other):
         store.delete(head.key)
-    same("The scopes of an emptied store", store.scopes(), [])
+    expect_equal("The scopes of an emptied store", store.scopes(), [])
 
 
 def a_delete_can_depend_on_the_version(store: Store) -> None:
     old = _commit(store, None, 0)
     new = _commit(store, old, 1)
     store.delete(_KEY, old.version)
-    same("After a stale delete", (store.head(_KEY), _positions(store.read(new))), (new, [0, 1]))
+    expect_equal(
+        "After a stale delete", (store.head(_KEY), _positions(store.read(new))), (new, [0, 1])
+    )
     store.delete(_KEY, new.version)
-    same("After a current one", (store.head(_KEY), store.read(new)), (None, []))
+    expect_equal("After a current one", (store.head(_KEY), store.read(new)), (None, []))
 
 
 def listing_is_newest_first_and_paged(store: Store) -> None:
     heads = {n: _commit(store, None, 0, key=_named(str(n)), updated_at=n) for n in (2, 0, 4, 1, 3)}
     pages = [_ids(store.heads(*_KEY[:2], 2, offset)) for offset in (0, 2, 4, 6)]
-    same("The pages", pages, ["43", "21", "0", ""])
-    same(
+    expect_equal("The pages", pages, ["43", "21", "0", ""])
+    expect_equal(
         "No heads, and the rest",
         [_ids(store.heads(*_KEY[:2], n, 1)) for n in (0, None)],
         ["", "3210"],
@@ -148,19 +171,19 @@ def listing_is_newest_first_and_paged(store: Store) -> None:
     tied = sorted(
         (_commit(store, each, 1, updated_at=9) for each in heads.values()), key=lambda x: x[1]
     )
-    same("Heads of the same time", store.heads(*_KEY[:2]), tied)
+    expect_equal("Heads of the same time", store.heads(*_KEY[:2]), tied)
 
 
 def expired_heads_are_listed(store: Store) -> None:
     ends = {"a": 10, "b": 20, "c": 21, "d": None}
     heads = {id: _commit(store, None, 0, key=_named(id), expires_at=at) for id, at in ends.items()}
     _commit(store, None, 0, key=_KEY._replace(kind="other"), expires_at=1)
-    same("The expired", sorted(store.expired(*_KEY[:2], 20, 9)), [heads["a"], heads["b"]])
-    same("The size of a limited list", len(store.expired(*_KEY[:2], 99, 2)), 2)
+    expect_equal("The expired", sorted(store.expired(*_KEY[:2], 20, 9)), [heads["a"], heads["b"]])
+    expect_equal("The size of a limited list", len(store.expired(*_KEY[:2], 99, 2)), 2)
     _commit(store, heads["a"], 1, expires_at=500)
     _commit(store, heads["b"], 1)
     store.delete(heads["c"].key)
-    same("The expired, after renewals", store.expired(*_KEY[:2], 99, 9), [])
+    expect_equal("The expired, after renewals", store.expired(*_KEY[:2], 99, 9), [])
 
 
 def of_racing_commits_exactly_one_wins(store: Store) -> None:
@@ -169,9 +192,11 @@ def of_racing_commits_exactly_one_wins(store: Store) -> None:
         for seq in range(10):
             rivals = [_proposal(head, seq, seq, entry=b"%d" % number) for number in range(8)]
             won = list(threads.map(lambda rival: store.commit(*rival), rivals))
-            same("The number of winners", sum(won), 1)
+            expect_equal("The number of winners", sum(won), 1)
             head, entries, _ = rivals[won.index(True)]
-            same("The head and entries", (store.head(_KEY), store.read(head, seq)), (head, entries))
+            expect_equal(
+                "The head and entries", (store.head(_KEY), store.read(head, seq)), (head, entries)
+            )
 
 
 def a_delete_and_a_commit_that_race_leave_all_or_nothing(store: Store) -> None:
@@ -183,14 +208,14 @@ def a_delete_and_a_commit_that_race_leave_all_or_nothing(store: Store) -> None:
             landed = store.commit(*rival)
             deleting.result()
             found = store.head(_KEY), _positions(store.read(rival[0]))
-            same("The log", found, (rival[0], [0, 1, 2]) if landed else (None, []))
+            expect_equal("The log", found, (rival[0], [0, 1, 2]) if landed else (None, []))
             store.delete(_KEY)
 
 
 def one_commit_may_have_ten_thousand_entries(store: Store) -> None:
     head = _commit(store, _commit(store, None, *range(10_000)), 10_000)
-    same("The positions", _positions(store.read(head)), list(range(10_001)))
-    same("Some of them", _positions(store.read(head, 4095, 4098)), [4095, 4096, 4097])
+    expect_equal("The positions", _positions(store.read(head)), list(range(10_001)))
+    expect_equal("Some of them", _positions(store.read(head, 4095, 4098)), [4095, 4096, 4097])
 
 
 def a_log_may_outgrow_any_document_or_packet(store: Store) -> None:
@@ -200,8 +225,8 @@ def a_log_may_outgrow_any_document_or_packet(store: Store) -> None:
         store, _commit(store, None, 0, entry=large), *range(1, 10), entry=large[: 2 * _MB]
     )
     found = [entry.body for entry in store.read(head)]
-    same("The sizes", [len(bytes(each)) for each in found], [20 * _MB, *[2 * _MB] * 9])
-    same("The bodies are whole", found == [large, *[large[: 2 * _MB]] * 9], True)
+    expect_equal("The sizes", [len(bytes(each)) for each in found], [20 * _MB, *[2 * _MB] * 9])
+    expect_equal("The bodies are whole", found == [large, *[large[: 2 * _MB]] * 9], True)
 
 
 CHECKS = (

@@ -1,4 +1,4 @@
-"""A store's URL, taken apart into what is ours and what is the driver's."""
+"""Parses a store's URL, and separates Memory Lab's options from the driver's."""
 
 import re
 from dataclasses import dataclass, field
@@ -18,11 +18,13 @@ _SECRET_OPTION = re.compile(r"pass|pwd|secret|token|key", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Address:
+    """A parsed store URL. Its `repr` and `shown` never hold a password."""
+
     scheme: str
     url: str = field(repr=False)
-    """For the driver: without our own options."""
+    """The URL to give the driver, without Memory Lab's own options."""
     shown: str
-    """Without the user, the password and the options."""
+    """The URL without the user, the password and the options."""
     prefix: str = DEFAULT_PREFIX
     """Begins every table, key and label. Safe to put in any statement as it is."""
     creates: bool = True
@@ -33,17 +35,17 @@ class Address:
     password: str | None = field(default=None, repr=False)
     database: str = ""
     options: dict[str, str] = field(default_factory=dict, repr=False)
-    """The driver's."""
+    """The options to pass on to the driver."""
     allows_data_loss: bool = False
     """Whether to write to a server that reports that it may lose what it has acknowledged."""
 
     @property
     def where(self) -> str:
-        """Opens an error's sentence."""
+        """The subject of an error message about this store."""
         return f"The store {self.shown}"
 
-    def scrubbed(self, text: str) -> str:
-        """Drivers repeat what they were given."""
+    def redact(self, text: str) -> str:
+        """Remove the URL's secrets from a driver's message, which may repeat them."""
         secrets = {self.password or "", urlsplit(self.url).password or "" if self.host else ""}
         secrets |= {value for key, value in self.options.items() if _SECRET_OPTION.search(key)}
         text = text.replace(self.url, self.shown)
@@ -53,7 +55,7 @@ class Address:
 
 
 def read_address(url: str) -> Address:
-    """No refusal repeats the URL, since it may hold a password."""
+    """Parse a store's URL. No error repeats the URL, since it may hold a password."""
     scheme, _, rest = url.partition("://")
     scheme, (place, _, query) = scheme.lower(), rest.partition("?")
     pairs = [pair for pair in query.split("&") if pair]
@@ -67,7 +69,7 @@ def read_address(url: str) -> Address:
         )
     creates = _take_flag(options, "create", default=True)
     allows_data_loss = _take_flag(options, "allow_data_loss", default=False)
-    bare = f"{scheme}://{place}{'?' * bool(theirs)}{theirs}"
+    bare = f"{scheme}://{place}?{theirs}" if theirs else f"{scheme}://{place}"
     if scheme == "sqlite":
         path = place.removeprefix("/")
         return Address(scheme, bare, path, prefix, creates, database=path, options=options)
@@ -86,7 +88,7 @@ def read_address(url: str) -> Address:
     return Address(
         scheme,
         bare,
-        f"{scheme}://{hosts}{'/' * bool(path)}{path}",
+        f"{scheme}://{hosts}/{path}" if path else f"{scheme}://{hosts}",
         prefix,
         creates,
         first[1].strip("[]"),

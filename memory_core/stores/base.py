@@ -20,6 +20,8 @@ class Key(NamedTuple):
 
 
 class Head(NamedTuple):
+    """A log's current state: the one record that each commit replaces."""
+
     key: Key
     origin: int
     """The id of the log's first commit, which tells it from a deleted log of the same key."""
@@ -47,10 +49,13 @@ class Entry(NamedTuple):
 
 @runtime_checkable
 class Store(Protocol):
-    """Every method is safe to call from many threads, and raises `StoreError` on failure."""
+    """Keeps append-only logs, and commits to each by compare-and-swap on its head.
+
+    Every method is safe to call from many threads, and raises `StoreError` on failure.
+    """
 
     def head(self, key: Key) -> Head | None:
-        """The latest head, or None if there is no such log."""
+        """Return the latest head, or None if there is no such log."""
 
     def commit(self, head: Head, entries: Sequence[Entry], expected: int | None) -> bool:
         """Append `entries` (at least one) and replace the head, wholly or not at all.
@@ -60,26 +65,26 @@ class Store(Protocol):
         """
 
     def read(self, head: Head, start: int = 0, stop: int | None = None) -> list[Entry]:
-        """The entries that cover the messages from `start` up to `stop`, in order.
+        """Return the entries that cover the messages from `start` up to `stop`, in order.
 
         They begin with the first entry whose `seq` is the greatest not above `start`, and end
-        before the first whose `seq` is `stop` or more. Entries that `head` does not reach are
-        left out, and the list is empty once its log has been deleted.
+        before the first whose `seq` is `stop` or more. Entries that `head` does not reach are left
+        out, and the list is empty once its log has been deleted.
         """
 
     def heads(
         self, tenant: str, kind: str, limit: int | None = None, offset: int = 0
     ) -> list[Head]:
-        """The heads of one tenant and kind, the latest `updated_at` first, then by `origin`."""
+        """List one tenant's heads of a kind, the latest `updated_at` first, then by `origin`."""
 
     def expired(self, tenant: str, kind: str, now: int, limit: int) -> list[Head]:
-        """Any `limit` of the heads whose `expires_at` is `now` or earlier; all, if they are fewer.
+        """List any `limit` of the heads whose `expires_at` is `now` or earlier; all, if fewer.
 
         A store only keeps that time. The engine hides and deletes what has expired.
         """
 
     def scopes(self) -> list[tuple[str, str]]:
-        """Each tenant and kind that has a log, once, in any order."""
+        """List each tenant and kind that has a log, once, in any order."""
 
     def delete(self, key: Key, expected: int | None = None) -> None:
         """Erase the log and its head, if there is one. With `expected`, only at that version.

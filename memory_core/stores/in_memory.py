@@ -19,6 +19,8 @@ class _Log:
 
 
 class InMemoryStore:
+    """A `Store` in a dictionary. It keeps bodies as the objects given, without serialising them."""
+
     def __init__(self) -> None:
         self._logs: dict[Key, _Log] = {}
         self._lock = threading.Lock()

@@ -1,9 +1,9 @@
-"""From a store's URL to its backend.
+"""The list of backends, and opening a store by its URL.
 
-A server's backend is a module with three functions: `connect(address)` gives the store, setting up
-its schema if it may; `diagnose(error)` is for `Guarded`; and `schema(address)` gives the set-up as
-text for an administrator. Only `connect` and `diagnose` may need the driver.
-SQLite has no `diagnose`.
+A server's backend is a module with three functions: `connect(address)` returns the store, creating
+its schema if it may; `diagnose(error)` classifies a driver's error for `RetryingStore`; and
+`schema(address)` returns the set-up as text for an administrator. Only `connect` and `diagnose` may
+need the driver. SQLite has no `diagnose`.
 """
 
 import re
@@ -16,7 +16,7 @@ from memory_core.errors import InvalidInput, StoreError
 from memory_core.stores.address import Address, read_address
 from memory_core.stores.base import Store
 from memory_core.stores.in_memory import InMemoryStore
-from memory_core.stores.retrying import Guarded
+from memory_core.stores.retrying import RetryingStore
 
 EXPERIMENTAL = "experimental: never run against a real server"
 
@@ -26,15 +26,17 @@ _OTHER_DRIVER = re.compile(r"^(sqlite|postgres(?:ql)?|mysql|mariadb|mssql|oracle
 
 
 class Backend(NamedTuple):
+    """A kind of database that a store's URL can name."""
+
     title: str
     module: str
-    """Under `memory_core.stores`."""
+    """The module's name under `memory_core.stores`."""
     schemes: tuple[str, ...]
-    """The first is also the name of its extra."""
+    """Its URL schemes. The first is also the name of its pip extra."""
     driver: str = ""
-    """As it is imported."""
+    """The driver's name for `import`."""
     package: str = ""
-    """As it is installed."""
+    """The driver's name for `pip install`."""
     is_experimental: bool = False
     remark: str = ""
 
@@ -65,6 +67,7 @@ BACKENDS = (
 
 
 def open_store(url: str) -> Store:
+    """Open the store that a URL names, importing its backend only now."""
     if (found := locate(url)) is None:
         return InMemoryStore()
     backend, address = found
@@ -77,10 +80,11 @@ def open_store(url: str) -> Store:
     if backend is SQLITE:
         store: Store = module.connect(address)
         return store
-    return Guarded(module.connect, module.diagnose, address)
+    return RetryingStore(module.connect, module.diagnose, address)
 
 
 def schema_of(url: str) -> str:
+    """Return the set-up script for a store's URL, without connecting."""
     if (found := locate(url)) is None:
         raise InvalidInput("A store in memory has no schema.")
     backend, address = found
@@ -92,7 +96,7 @@ def sqlite_path(address: Address) -> Path:
 
 
 def locate(url: str) -> tuple[Backend, Address] | None:
-    """None for a store in memory."""
+    """Return a URL's backend and parsed address, or None for a store in memory."""
     url = _OTHER_DRIVER.sub(r"\1://", url.strip())
     if url in _IN_MEMORY:
         return None

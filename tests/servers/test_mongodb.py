@@ -12,9 +12,8 @@ from memory_core.engine import new_version
 from memory_core.errors import NewerDataError
 from memory_core.stores import Entry, Head, Key, mongodb, open_store
 from memory_core.stores.address import read_address
-from memory_core.stores.packing import digest
-from memory_core.stores.staged import Attempt
-from memory_core.stores.staged.pieces import cut
+from memory_core.stores.nosql import digest
+from memory_core.stores.staged import Attempt, split_entries
 
 pytestmark = pytest.mark.stores("mongodb", "mongodb-replica")
 
@@ -70,13 +69,13 @@ def staged(store, row, made, age=0):
     head, entries, _ = made
     places = entries[0].position, head.length
     attempt = Attempt(NAME, row.life, head.version, row.version, *places, int(time.time()) - age)
-    store.shelf.stage(attempt, cut(attempt, entries, 2))
+    store.backend.stage(attempt, split_entries(attempt, entries, 2))
     return attempt
 
 
 def test_a_deleted_log_leaves_nothing(store, documents):
     head = commit(store, commit(store, None, *range(2500)), 2500)
-    staged(store, store.shelf.row(NAME), proposal(head, 2501))
+    staged(store, store.backend.row(NAME), proposal(head, 2501))
     store.delete(KEY)
     assert documents() == []
 
@@ -84,7 +83,7 @@ def test_a_deleted_log_leaves_nothing(store, documents):
 @pytest.mark.parametrize("is_late", [False, True])
 def test_a_losers_entries_are_invisible_and_cleared_up(store, documents, tidy, is_late):
     first = commit(store, None, 0)
-    row, loser = store.shelf.row(NAME), proposal(first, 10, 11, 12, 13, 99, body=b"lost")
+    row, loser = store.backend.row(NAME), proposal(first, 10, 11, 12, 13, 99, body=b"lost")
     if not is_late:
         staged(store, row, loser)
     second = commit(store, first, 10, 20)
@@ -102,29 +101,29 @@ def test_a_losers_entries_are_invisible_and_cleared_up(store, documents, tidy, i
 
 def test_a_commit_that_is_held_up_keeps_its_entries_and_lands_once(store, documents, tidy):
     made = proposal(commit(store, None, 0), 1, body=b"slow")
-    attempt = staged(store, store.shelf.row(NAME), made, age=10**6)
+    attempt = staged(store, store.backend.row(NAME), made, age=10**6)
     tidy()
-    assert store.shelf.swap(attempt, made[0])
+    assert store.backend.swap(attempt, made[0])
     last = commit(store, made[0], 2)
     tidy()
     assert store.commit(*made)
-    assert not store.shelf.swap(attempt, made[0])
+    assert not store.backend.swap(attempt, made[0])
     assert [entry.body for entry in store.read(last)] == [b"won", b"slow", b"won"]
     assert not any("pending" in each for each in documents())
 
 
 def test_an_abandoned_first_commit_is_erased_and_can_then_never_land(store, documents, tidy):
-    assert store.shelf.reserve(NAME, 7)
+    assert store.backend.reserve(NAME, 7)
     made = proposal(None, 0)
-    attempt = staged(store, store.shelf.row(NAME), made, age=10**6)
+    attempt = staged(store, store.backend.row(NAME), made, age=10**6)
     assert (store.head(KEY), store.scopes()) == (None, [])
     tidy()
     assert documents() == []
-    assert not store.shelf.swap(attempt, made[0])
+    assert not store.backend.swap(attempt, made[0])
 
 
 def test_entries_that_arrive_after_a_delete_are_erased(store, documents, tidy):
-    old, row = commit(store, None, 0), store.shelf.row(NAME)
+    old, row = commit(store, None, 0), store.backend.row(NAME)
     store.delete(KEY)
     new = commit(store, None, 0)
     staged(store, row, proposal(old, 1, body=b"late"))
@@ -135,11 +134,11 @@ def test_entries_that_arrive_after_a_delete_are_erased(store, documents, tidy):
 
 @pytest.mark.parametrize("is_repeated", [False, True])
 def test_a_delete_that_was_cut_off_is_finished(store, documents, tidy, is_repeated):
-    head, life = commit(store, None, 0, 1), store.shelf.row(NAME).life
-    store.shelf.stage(Attempt(NAME, life, 1, None, 0, 0, 0), ())
+    head, life = commit(store, None, 0, 1), store.backend.row(NAME).life
+    store.backend.stage(Attempt(NAME, life, 1, None, 0, 0, 0), ())
     tidy()
     assert len(store.read(head)) == 2
-    store.shelf.remove(NAME, life, None)
+    store.backend.remove(NAME, life, None)
     assert store.read(head) == []
     store.delete(KEY) if is_repeated else tidy()
     assert documents() == []
@@ -151,7 +150,7 @@ def test_no_request_of_a_turn_examines_the_whole_log(store, database, prefix):
     try:
         store.read(commit(store, head, 3000), 1500, 1502)
         store.expired(*KEY[:2], 0, 1)
-        store.shelf.attempts()
+        store.backend.attempts()
     finally:
         database.command("profile", 0)
     requests = list(database.system.profile.find({"ns": f"chat.{prefix}entries"}))

@@ -18,8 +18,8 @@ from memory_core.contract import run_check
 from memory_core.engine import new_version
 from memory_core.errors import NewerDataError
 from memory_core.stores import Entry, Head, Key, open_store
-from memory_core.stores.sql.pool import POOL_SIZE
-from memory_core.stores.sql.rows import PART_BYTES
+from memory_core.stores.sql.server import POOL_SIZE
+from memory_core.stores.sql.store import PART_BYTES
 from memory_core.stores.urls import locate, schema_of
 from tests.talk import turns, user
 
@@ -28,7 +28,7 @@ pytestmark = pytest.mark.stores("postgresql", "mysql", "mariadb", "hsqldb")
 KEY = Key("", "conversation", "c")
 
 
-def unguarded(url):
+def without_retries(url):
     backend, address = locate(url)
     return import_module(f"memory_core.stores.{backend.module}").connect(address)
 
@@ -64,7 +64,7 @@ def sql(server):
             result = connection.exec_driver_sql(statement)
             return [tuple(row) for row in result] if result.returns_rows else None
 
-    with closing(unguarded(server.url(prefix="admin_"))) as store:
+    with closing(without_retries(server.url(prefix="admin_"))) as store:
         yield run
 
 
@@ -162,7 +162,7 @@ def test_a_repeat_lands_once_while_its_first_try_is_in_flight(server, url, case)
         in_flight.set()
         go_on.wait(60 if case == "never ends" else 0.5)
 
-    with closing(open_store(url)) as store, closing(unguarded(url)) as stalled:
+    with closing(open_store(url)) as store, closing(without_retries(url)) as stalled:
         old = None if case == "first commit" else committed(store, None, [b"old"])
         arguments = proposal(old, [b"new"])
         event.listen(stalled._writers._engine, "commit", stall)
@@ -178,7 +178,7 @@ def test_a_repeat_lands_once_while_its_first_try_is_in_flight(server, url, case)
 
 
 def test_a_hundred_threads_share_a_few_connections(url):
-    with closing(unguarded(url)) as store, ThreadPoolExecutor(100) as threads:
+    with closing(without_retries(url)) as store, ThreadPoolExecutor(100) as threads:
         opened = []
         for pool in (store._readers, store._writers):
             event.listen(pool._engine, "connect", lambda *_: opened.append(1))
@@ -203,8 +203,8 @@ def test_a_fork_leaves_the_parents_connections_alone(url):
         talk("child")
         store.close()
 
-    # Unguarded, so that no retry hides a spoilt connection.
-    with closing(unguarded(url)) as store:
+    # A retry would hide a spoilt connection.
+    with closing(without_retries(url)) as store:
         talk("parent")
         (child := multiprocessing.get_context("fork").Process(target=child_talks)).start()
         talk("parent")

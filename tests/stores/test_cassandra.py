@@ -14,10 +14,9 @@ import pytest
 from memory_core.errors import InvalidInput, StoreError
 from memory_core.stores import Entry, Head, Key, open_store
 from memory_core.stores.address import read_address
-from memory_core.stores.cassandra import _replication_factor, cql, diagnose, requests
-from memory_core.stores.retrying import Trouble
-from memory_core.stores.staged import Attempt, Piece
-from memory_core.stores.staged.pieces import cut
+from memory_core.stores.cassandra import _replication_factor, cql, diagnose
+from memory_core.stores.retrying import ErrorKind
+from memory_core.stores.staged import Attempt, Piece, split_entries
 from memory_core.stores.urls import schema_of
 
 cassandra = pytest.importorskip("cassandra")
@@ -26,18 +25,18 @@ STATEMENTS = cql.statements("chat", "p_")
 ATTEMPT = Attempt(b"\xff" * 20, 2**63 - 1, 2**63 - 2, 2**63 - 3, 60, 130, 0)
 HEAD = Head(Key("", "kind", "\ud800"), 1, ATTEMPT.version, 130, 2, b"")
 WRITES = list(
-    requests.writes(ATTEMPT, cut(ATTEMPT, (Entry(n, n, b"abc") for n in range(60, 130)), 2))
+    cql.writes(ATTEMPT, split_entries(ATTEMPT, (Entry(n, n, b"abc") for n in range(60, 130)), 2))
 )
 REQUESTS = [
     *WRITES,
-    *(requests.swap(ATTEMPT, HEAD), requests.note(ATTEMPT), requests.drop_note(ATTEMPT)),
-    *(*requests.reads(1, 0, 1), requests.parents(1, 0), *requests.discards(ATTEMPT)),
-    *requests.erasures(ATTEMPT, []),
-    *(requests.row(b"a"), requests.head(b"a"), requests.reserve(b"a", 1)),
-    *(requests.remove(b"a", 1, None), requests.remove(b"a", 1, 0)),
-    *(*requests.notes(None), *requests.notes(b"a"), requests.listed("", ""), requests.SCOPES),
-    *(requests.marks(1), requests.drop_marks(1)),
-    *(requests.mark_before(1, 2), requests.mark_after(1, 2)),
+    *(cql.swap(ATTEMPT, HEAD), cql.note(ATTEMPT), cql.drop_note(ATTEMPT)),
+    *(*cql.reads(1, 0, 1), cql.parents(1, 0), *cql.discards(ATTEMPT)),
+    *cql.erasures(ATTEMPT, []),
+    *(cql.row(b"a"), cql.head(b"a"), cql.reserve(b"a", 1)),
+    *(cql.remove(b"a", 1, None), cql.remove(b"a", 1, 0)),
+    *(*cql.notes(None), *cql.notes(b"a"), cql.listed("", ""), cql.SCOPES),
+    *(cql.marks(1), cql.drop_marks(1)),
+    *(cql.mark_before(1, 2), cql.mark_after(1, 2)),
 ]
 
 
@@ -84,15 +83,15 @@ def test_heads_change_only_by_lightweight_transactions_and_nothing_else_does():
     [(0, 64, [0]), (63, 65, [0, 1]), (64, 129, [1, 2]), (5, 5, []), (0, 0, [])],
 )
 def test_positions_are_read_from_the_buckets_that_hold_them(first, stop, buckets):
-    assert [values["bucket"] for _, values in requests.reads(1, first, stop)] == buckets
+    assert [values["bucket"] for _, values in cql.reads(1, first, stop)] == buckets
 
 
 def test_the_marks_lead_a_delete_to_every_bucket_that_a_commit_began():
     marks = [values["position"] for name, values in WRITES if name == "mark"]
     assert {values["bucket"] for name, values in WRITES if name == "piece"} == {0, 1, 2}
     delete = ATTEMPT._replace(first=0, stop=0)
-    assert [values["bucket"] for _, values in requests.erasures(delete, marks)] == [1, 2]
-    assert [values["bucket"] for _, values in requests.erasures(ATTEMPT, [])] == [0, 1, 2]
+    assert [values["bucket"] for _, values in cql.erasures(delete, marks)] == [1, 2]
+    assert [values["bucket"] for _, values in cql.erasures(ATTEMPT, [])] == [0, 1, 2]
 
 
 def test_the_drivers_errors_are_told_apart():
@@ -101,7 +100,7 @@ def test_the_drivers_errors_are_told_apart():
 
     refused, login = ConnectionRefusedError(111, "refused"), cassandra.AuthenticationFailed("said")
     troubles = {
-        Trouble.UNREACHABLE: [
+        ErrorKind.UNREACHABLE: [
             cassandra.WriteTimeout("said", write_type=cassandra.WriteType.CAS),
             cassandra.ReadTimeout("said"),
             cassandra.Unavailable("said", consistency=cassandra.ConsistencyLevel.QUORUM),
@@ -111,11 +110,11 @@ def test_the_drivers_errors_are_told_apart():
             NoHostAvailable("said", {}),
             NoHostAvailable("said", {"a": refused}),
         ],
-        Trouble.LOGIN: [
+        ErrorKind.LOGIN: [
             BadCredentials(0x0100, "said", None),
             NoHostAvailable("said", {"a": refused, "b": login}),
         ],
-        Trouble.OTHER: [cassandra.Unauthorized("said"), TypeError("said")],
+        ErrorKind.OTHER: [cassandra.Unauthorized("said"), TypeError("said")],
     }
     for wanted, errors in troubles.items():
         for trouble, words in map(diagnose, errors):

@@ -16,11 +16,11 @@ from sqlalchemy.exc import DBAPIError
 
 from memory_core import InvalidInput, StoreError
 from memory_core.stores import open_store
-from memory_core.stores.retrying import Trouble
-from memory_core.stores.sql import hsqldb, mssql, mysql, oracle, pool, postgresql
+from memory_core.stores.retrying import ErrorKind
+from memory_core.stores.sql import hsqldb, mssql, mysql, oracle, postgresql, server
 from memory_core.stores.sql.migrations import REVISIONS
-from memory_core.stores.sql.statements import statements_under
-from memory_core.stores.sql.tables import tables_under
+from memory_core.stores.sql.schema import tables_under
+from memory_core.stores.sql.store import statements_under
 from memory_core.stores.urls import schema_of
 
 DRIVERS = {
@@ -152,17 +152,17 @@ def test_pymssql_writes_our_bytes_as_binary_and_not_as_text(value):
     assert substitute_params("%(id)s", {"id": sent}) == f"0x{value.hex()}ff".encode()
 
 
-def trouble_of(backend, error):
+def kind_of(backend, error):
     """The same whether or not SQLAlchemy wrapped it, and without the stored text."""
     wrapped = DBAPIError("INSERT", {"body": SECRET}, error)
-    trouble, words = backend.diagnose(wrapped)
-    assert backend.diagnose(error) == (trouble, words)
+    error_kind, words = backend.diagnose(wrapped)
+    assert backend.diagnose(error) == (error_kind, words)
     assert SECRET not in words
-    return trouble
+    return error_kind
 
 
 @pytest.mark.parametrize(
-    ("kind", "arguments", "trouble"),
+    ("kind", "arguments", "error_kind"),
     [
         ("OperationalError", [(18456, b"Login failed. DB-Lib error message 20002,")], "LOGIN"),
         ("OperationalError", [(20009, b"Unable to connect")], "UNREACHABLE"),
@@ -177,13 +177,13 @@ def trouble_of(backend, error):
         ("ProgrammingError", [208, b"Invalid object name"], "OTHER"),
     ],
 )
-def test_pymssqls_errors_are_sorted(kind, arguments, trouble):
+def test_pymssqls_errors_are_classified(kind, arguments, error_kind):
     error = getattr(pytest.importorskip("pymssql"), kind)(*arguments)
-    assert trouble_of(mssql, error) is Trouble[trouble]
+    assert kind_of(mssql, error) is ErrorKind[error_kind]
 
 
 @pytest.mark.parametrize(
-    ("message", "trouble"),
+    ("message", "error_kind"),
     [
         ("ORA-01017: invalid credential or not authorized; logon denied", "LOGIN"),
         ("ORA-03113: end-of-file on communication channel", "UNREACHABLE"),
@@ -195,30 +195,30 @@ def test_pymssqls_errors_are_sorted(kind, arguments, trouble):
         (f"ORA-01722: unable to convert {SECRET} to a number", "OTHER"),
     ],
 )
-def test_oracledbs_errors_are_sorted(message, trouble):
+def test_oracledbs_errors_are_classified(message, error_kind):
     errors = pytest.importorskip("oracledb.errors")
     detail = errors._Error(message, code=int(message[4:9]) if message[0] == "O" else 0)
-    assert trouble_of(oracle, detail.exc_type(detail)) is Trouble[trouble]
+    assert kind_of(oracle, detail.exc_type(detail)) is ErrorKind[error_kind]
 
 
 @pytest.mark.parametrize(
-    ("state", "trouble"),
+    ("state", "error_kind"),
     [("40P01", "BUSY"), ("57P01", "UNREACHABLE"), ("28P01", "LOGIN"), ("22P02", "OTHER")],
 )
-def test_psycopgs_errors_are_sorted(state, trouble):
+def test_psycopgs_errors_are_classified(state, error_kind):
     error = pytest.importorskip("psycopg.errors").lookup(state)(SECRET)
-    assert trouble_of(postgresql, error) is Trouble[trouble]
+    assert kind_of(postgresql, error) is ErrorKind[error_kind]
 
 
 @pytest.mark.parametrize("code", [1062, 1064, 1366])
 def test_a_value_that_mysql_quotes_is_left_out(code):
     error = pytest.importorskip("pymysql").DatabaseError(code, f"near '{SECRET}'")
-    assert trouble_of(mysql, error) is Trouble.OTHER
+    assert kind_of(mysql, error) is ErrorKind.OTHER
 
 
 def test_a_value_that_hsqldb_quotes_is_left_out():
     error = pytest.importorskip("pure_hsqldb").HSQLDBError(f"violation: {SECRET}", -104, "23505")
-    assert trouble_of(hsqldb, error) is Trouble.OTHER
+    assert kind_of(hsqldb, error) is ErrorKind.OTHER
 
 
 @pytest.mark.parametrize("name", ["mysql", "hsqldb", "mssql", "oracle"])
@@ -229,20 +229,20 @@ def test_an_unknown_option_is_refused_before_connecting(name):
 
 
 def test_the_pool_is_bounded_and_gives_up_in_time(monkeypatch, url):
-    monkeypatch.setattr(pool, "ANSWER_SECONDS", 0.05)
-    connections, release = pool.Pool(create_engine(url)), threading.Event()
+    monkeypatch.setattr(server, "ANSWER_SECONDS", 0.05)
+    connections, release = server.Pool(create_engine(url)), threading.Event()
 
     def hold():
         with connections.lend():
             release.wait(30)
 
-    with ThreadPoolExecutor(pool.POOL_SIZE + 2) as threads:
-        loans = [threads.submit(hold) for _ in range(pool.POOL_SIZE + 2)]
+    with ThreadPoolExecutor(server.POOL_SIZE + 2) as threads:
+        loans = [threads.submit(hold) for _ in range(server.POOL_SIZE + 2)]
         while sum(loan.done() for loan in loans) < 2:
             time.sleep(0.01)
         release.set()
     refused = [loan.exception() for loan in loans if loan.exception()]
-    assert [mysql.diagnose(error)[0] for error in refused] == [Trouble.UNREACHABLE] * 2
+    assert [mysql.diagnose(error)[0] for error in refused] == [ErrorKind.UNREACHABLE] * 2
     hold()
     connections.close()
 

@@ -5,7 +5,7 @@ import pytest
 from memory_core import StoreError
 from memory_core.stores import retrying
 from memory_core.stores.address import read_address
-from memory_core.stores.retrying import Guarded, Trouble
+from memory_core.stores.retrying import ErrorKind, RetryingStore
 
 REFUSED = OSError("Error 111 connecting to db:1. Connection refused.")
 WRAPPED = OSError("Could not connect")
@@ -25,7 +25,7 @@ class Failing:
 
 
 def diagnose(error):
-    return Trouble.UNREACHABLE, str(error).partition(" [")[0]
+    return ErrorKind.UNREACHABLE, str(error).partition(" [")[0]
 
 
 @pytest.mark.parametrize(
@@ -39,8 +39,8 @@ def diagnose(error):
     ],
 )
 def test_a_write_is_in_doubt_only_if_it_may_have_been_sent(errors, is_in_doubt, monkeypatch):
-    monkeypatch.setitem(retrying._PATIENCE_SECONDS, Trouble.UNREACHABLE, 0.02)
-    store = Guarded(lambda _: Failing(errors), diagnose, read_address("redis://db:1"))
+    monkeypatch.setitem(retrying._PATIENCE_SECONDS, ErrorKind.UNREACHABLE, 0.02)
+    store = RetryingStore(lambda _: Failing(errors), diagnose, read_address("redis://db:1"))
     with pytest.raises(StoreError, match="cannot be reached") as raised:
         store.commit(None, [], None)
     assert ("landed whole or not at all" in str(raised.value)) is is_in_doubt

@@ -18,8 +18,8 @@ from memory_core import InvalidInput, Memory, StoreError
 from memory_core.errors import NewerDataError
 from memory_core.stores import open_store
 from memory_core.stores.sql import migrations
-from memory_core.stores.sql.statements import statements_under
-from memory_core.stores.sql.tables import tables_under
+from memory_core.stores.sql.schema import tables_under
+from memory_core.stores.sql.store import statements_under
 from memory_core.stores.urls import schema_of
 from tests.talk import (
     TOOLS,

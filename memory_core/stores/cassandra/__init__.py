@@ -1,4 +1,4 @@
-"""Cassandra. Experimental: written from its documentation, and never run against a real server."""
+"""Opens Cassandra as a store. Written from its documentation, and never run against a server."""
 
 import re
 import ssl
@@ -10,8 +10,8 @@ from memory_core.messages import counted
 from memory_core.stores.address import Address
 from memory_core.stores.base import Store
 from memory_core.stores.cassandra import cql
-from memory_core.stores.layout import needs_setting_up
-from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, Trouble
+from memory_core.stores.nosql import needs_setup
+from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, ErrorKind
 from memory_core.stores.staged import StagedStore
 
 _OPTIONS = (
@@ -27,25 +27,25 @@ _UNSURE = (0x1001, 0x1002, 0x1700)
 
 
 def connect(address: Address) -> Store:
-    from memory_core.stores.cassandra.shelf import CassandraShelf
+    from memory_core.stores.cassandra.backend import CassandraBackend
 
     keyspace, cluster = _keyspace(address), _cluster(address)
     try:
         session = cluster.connect()
-        if needs_setting_up(address, _layout(session, address), cql.LAYOUT):
+        if needs_setup(address, _read_layout(session, address), cql.LAYOUT):
             if keyspace not in cluster.metadata.keyspaces:
                 centres = [host.datacenter for host in cluster.metadata.all_hosts()]
-                session.execute(_make_keyspace(address, _replication_factor(address, centres)))
+                session.execute(_keyspace_ddl(address, _replication_factor(address, centres)))
             for statement in cql.set_up(keyspace, address.prefix):
                 session.execute(statement)  # The driver waits for the nodes to agree on each.
         statements = cql.statements(keyspace, address.prefix)
-        return StagedStore(CassandraShelf(session, statements, _is_local(address)))
+        return StagedStore(CassandraBackend(session, statements, _is_local(address)))
     except BaseException:
         cluster.shutdown()
         raise
 
 
-def diagnose(error: Exception) -> tuple[Trouble, str]:
+def diagnose(error: Exception) -> tuple[ErrorKind, str]:
     import cassandra
     from cassandra.cluster import NoHostAvailable
     from cassandra.connection import ConnectionException
@@ -54,34 +54,34 @@ def diagnose(error: Exception) -> tuple[Trouble, str]:
     if isinstance(error, NoHostAvailable):
         causes = [diagnose(cause) for cause in error.errors.values()]
         refusals = (
-            cause for cause in causes if cause[0] is Trouble.LOGIN or cause[1] == _NAME_THE_SERVER
+            cause for cause in causes if cause[0] is ErrorKind.LOGIN or cause[1] == _NAME_THE_SERVER
         )
-        return next(refusals, (Trouble.UNREACHABLE, causes[0][1] if causes else "no node is up"))
+        return next(refusals, (ErrorKind.UNREACHABLE, causes[0][1] if causes else "no node is up"))
     if isinstance(error, cassandra.AuthenticationFailed) or code == _BAD_CREDENTIALS:
-        return Trouble.LOGIN, name
+        return ErrorKind.LOGIN, name
     if isinstance(error, OSError) and "IP address mismatch" in str(error):
-        return Trouble.OTHER, _NAME_THE_SERVER
+        return ErrorKind.OTHER, _NAME_THE_SERVER
     if isinstance(error, OSError | ConnectionException | cassandra.UnresolvableContactPoints):
-        return Trouble.UNREACHABLE, str(error)
+        return ErrorKind.UNREACHABLE, str(error)
     # Never BUSY, which promises that nothing was written.
     unsure = (cassandra.Timeout, cassandra.OperationTimedOut, cassandra.CoordinationFailure)
     if isinstance(error, (cassandra.Unavailable, *unsure)) or code in _UNSURE:
-        return Trouble.UNREACHABLE, f"too few nodes answered: {name}"
+        return ErrorKind.UNREACHABLE, f"too few nodes answered: {name}"
     if isinstance(error, cassandra.Unauthorized):
-        return Trouble.OTHER, NO_PERMISSION
+        return ErrorKind.OTHER, NO_PERMISSION
     if isinstance(error, cassandra.InvalidRequest):
-        return Trouble.OTHER, str(error)  # Values are bound apart, so it holds none.
-    return Trouble.OTHER, name
+        return ErrorKind.OTHER, str(error)  # Values are bound apart, so it holds none.
+    return ErrorKind.OTHER, name
 
 
 def schema(address: Address) -> str:
     keyspace = _keyspace(address)
     lines = ["-- With create=false, a role then needs only SELECT and MODIFY on these tables."]
-    if factor := _number(address, "replication_factor"):
-        lines.append(f"{_make_keyspace(address, factor)};")
+    if factor := _int_option(address, "replication_factor"):
+        lines.append(f"{_keyspace_ddl(address, factor)};")
     else:
         lines.append("-- Make the keyspace first. N is 3, or the number of nodes if that is less:")
-        lines.append(f"-- {_make_keyspace(address, 'N')};")
+        lines.append(f"-- {_keyspace_ddl(address, 'N')};")
     lines += (f"{statement};" for statement in cql.set_up(keyspace, address.prefix))
     return "\n".join(lines) + "\n"
 
@@ -98,7 +98,10 @@ def _keyspace(address: Address) -> str:
 def _replication_factor(address: Address, centres: list[str]) -> int:
     """Return the URL's factor if the cluster can meet it. `centres` has each node's data centre."""
     nodes = min(Counter(centres).values())
-    factor, advice = _number(address, "replication_factor"), f"?replication_factor={min(nodes, 3)}"
+    factor, advice = (
+        _int_option(address, "replication_factor"),
+        f"?replication_factor={min(nodes, 3)}",
+    )
     if factor is None:
         raise StoreError(
             f"{address.where} has no such keyspace; make it as `memory-lab schema URL` shows, or "
@@ -112,14 +115,14 @@ def _replication_factor(address: Address, centres: list[str]) -> int:
     return factor
 
 
-def _make_keyspace(address: Address, factor: int | str) -> str:
+def _keyspace_ddl(address: Address, factor: int | str) -> str:
     return (
         f'CREATE KEYSPACE IF NOT EXISTS "{_keyspace(address)}" WITH replication = '
         f"{{'class': 'NetworkTopologyStrategy', 'replication_factor': {factor}}}"
     )
 
 
-def _number(address: Address, option: str) -> int | None:
+def _int_option(address: Address, option: str) -> int | None:
     value = address.options.get(option)
     if value is not None and not re.fullmatch(r"[1-9][0-9]?", value):
         raise InvalidInput(f"The option {option} in the store's URL takes a small whole number.")
@@ -133,7 +136,7 @@ def _is_local(address: Address) -> bool:
     return level == "local_quorum"
 
 
-def _layout(session: Any, address: Address) -> int | None:
+def _read_layout(session: Any, address: Address) -> int | None:
     keyspace = session.cluster.metadata.keyspaces.get(address.database)
     if keyspace is None or f"{address.prefix}layout" not in keyspace.tables:
         return None
@@ -142,14 +145,11 @@ def _layout(session: Any, address: Address) -> int | None:
     return int(row[0]) if row else None
 
 
-def _tls(options: dict[str, str]) -> ssl.SSLContext | None:
+def _tls_context(options: dict[str, str]) -> ssl.SSLContext | None:
     if options.get("ssl", "false") not in ("true", "false"):
         raise InvalidInput("A Cassandra store's option ssl takes true or false.")
-    if options.get("ssl") != "true" and not options.keys() & {
-        "ssl_ca",
-        "ssl_cert",
-        "ssl_server_name",
-    }:
+    implying_tls = {"ssl_ca", "ssl_cert", "ssl_server_name"}
+    if options.get("ssl") != "true" and not options.keys() & implying_tls:
         return None
     try:
         context = ssl.create_default_context(cafile=options.get("ssl_ca"))
@@ -169,7 +169,7 @@ def _cluster(address: Address) -> Any:
 
     if address.options.keys() - _OPTIONS:
         raise InvalidInput(f"A Cassandra URL's options are prefix, create, {', '.join(_OPTIONS)}.")
-    is_local, version = _is_local(address), _number(address, "protocol_version")
+    is_local, version = _is_local(address), _int_option(address, "protocol_version")
     nearby = policies.DCAwareRoundRobinPolicy(address.options.get("local_dc", ""))
     profile = ExecutionProfile(
         load_balancing_policy=policies.TokenAwarePolicy(nearby),
@@ -187,7 +187,7 @@ def _cluster(address: Address) -> Any:
         [re.sub(r":[0-9]+$", "", host).strip("[]") or "localhost" for host in hosts],
         port=address.port or 9042,
         auth_provider=login,
-        ssl_context=_tls(address.options),
+        ssl_context=_tls_context(address.options),
         # Without a name, the driver checks each certificate against its node's IP address.
         ssl_options={"server_hostname": server_name} if server_name else None,
         execution_profiles={EXEC_PROFILE_DEFAULT: profile},

@@ -1,4 +1,4 @@
-"""MongoDB, with the same code for a single node and a replica set."""
+"""Opens MongoDB as a store, with the same code for a single node and a replica set."""
 
 import json
 import re
@@ -8,8 +8,8 @@ from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.stores.address import Address
 from memory_core.stores.base import Store
-from memory_core.stores.layout import needs_setting_up
-from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, Trouble
+from memory_core.stores.nosql import needs_setup
+from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, ErrorKind
 from memory_core.stores.staged import StagedStore
 
 LAYOUT = 1
@@ -34,7 +34,7 @@ _DEFAULTS = {
 _DURABLE = {"w": "majority", "journal": True, "readConcernLevel": "majority"}
 
 # The driver follows the cause with its timeouts and all that it knows of the servers.
-_SETTINGS_TOLD = re.compile(r"( \(configured|, Timeout).*", re.DOTALL)
+_DRIVER_DETAILS = re.compile(r"( \(configured|, Timeout).*", re.DOTALL)
 
 _AUTHENTICATION_FAILED, _UNAUTHORIZED, _ATLAS_ERROR = 18, 13, 8000
 _WRITE_CONFLICT = 112
@@ -45,7 +45,7 @@ _INTERRUPTED = {43, 64, 91, 175, 189, 237, 10107, 11600, 11602, 13435, 13436}
 def connect(address: Address) -> Store:
     from pymongo import MongoClient, ReadPreference
 
-    from memory_core.stores.mongodb.shelf import MongoShelf
+    from memory_core.stores.mongodb.backend import MongoBackend
 
     given = {name.lower(): value for name, value in address.options.items()}
     if given.get("w") == "0":
@@ -61,43 +61,43 @@ def connect(address: Address) -> Store:
         )
         layout = database[f"{address.prefix}layout"]
         found = layout.find_one({"_id": "layout"})
-        if needs_setting_up(address, found["version"] if found else None, LAYOUT):
+        if needs_setup(address, found["version"] if found else None, LAYOUT):
             for collection, keys, more in _INDEXES:
                 database[address.prefix + collection].create_index(list(keys.items()), **more)
             layout.update_one({"_id": "layout"}, {"$max": {"version": LAYOUT}}, upsert=True)
     except BaseException:
         client.close()
         raise
-    return StagedStore(MongoShelf(database, address.prefix))
+    return StagedStore(MongoBackend(database, address.prefix))
 
 
-def diagnose(error: Exception) -> tuple[Trouble, str]:
+def diagnose(error: Exception) -> tuple[ErrorKind, str]:
     from pymongo import errors
 
     if isinstance(error, errors.NotPrimaryError):
-        return Trouble.UNREACHABLE, "it is not the primary"
+        return ErrorKind.UNREACHABLE, "it is not the primary"
     if isinstance(error, errors.ConnectionFailure):
-        return Trouble.UNREACHABLE, _SETTINGS_TOLD.sub("", str(error))
+        return ErrorKind.UNREACHABLE, _DRIVER_DETAILS.sub("", str(error))
     if isinstance(error, errors.ConfigurationError | errors.InvalidOperation):
-        return Trouble.OTHER, str(error)
+        return ErrorKind.OTHER, str(error)
     if not isinstance(error, errors.OperationFailure):
-        return Trouble.OTHER, type(error).__name__
+        return ErrorKind.OTHER, type(error).__name__
     # The server's own words repeat the command, so only the code is told.
     details = error.details or {}
     first = [*details.get("writeErrors", ()), *details.get("writeConcernErrors", ()), details][0]
     code = first.get("code", error.code)
-    words = f"{first.get('codeName', 'error')}, code {code}"
+    message = f"{first.get('codeName', 'error')}, code {code}"
     if code == _AUTHENTICATION_FAILED or (code == _ATLAS_ERROR and "bad auth" in str(error)):
-        return Trouble.LOGIN, words
+        return ErrorKind.LOGIN, message
     if code == _UNAUTHORIZED:
         if "requires authentication" in str(error):
-            return Trouble.LOGIN, words
-        return Trouble.OTHER, NO_PERMISSION
+            return ErrorKind.LOGIN, message
+        return ErrorKind.OTHER, NO_PERMISSION
     # An unconfirmed write may still land, like one whose answer was lost.
     is_unconfirmed = isinstance(error, errors.WriteConcernError)
     if code in _INTERRUPTED or is_unconfirmed or details.get("writeConcernErrors"):
-        return Trouble.UNREACHABLE, words
-    return Trouble.BUSY if code == _WRITE_CONFLICT else Trouble.OTHER, words
+        return ErrorKind.UNREACHABLE, message
+    return ErrorKind.BUSY if code == _WRITE_CONFLICT else ErrorKind.OTHER, message
 
 
 def schema(address: Address) -> str:

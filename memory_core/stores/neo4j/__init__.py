@@ -1,10 +1,10 @@
-"""Neo4j 5, through its official driver. It has only been run against ArcadeDB's Bolt server."""
+"""Opens Neo4j 5 as a store. It has only been run against ArcadeDB's Bolt server."""
 
 from memory_core.stores.address import Address
 from memory_core.stores.base import Store
-from memory_core.stores.layout import needs_setting_up
 from memory_core.stores.neo4j.cypher import LAYOUT, Cypher
-from memory_core.stores.retrying import ANSWER_SECONDS, Trouble
+from memory_core.stores.nosql import needs_setup
+from memory_core.stores.retrying import ANSWER_SECONDS, ErrorKind
 
 # Another instance made the same index, or erased the same node, at the same moment.
 _RACES = ("AlreadyExists", "EntityNotFound", "ConstraintValidationFailed", "LockClientStopped")
@@ -17,7 +17,7 @@ def connect(address: Address) -> Store:
     session, cypher = Session(address), Cypher(address.prefix)
     try:
         found = max((version for (version,) in session.run(cypher.layout)), default=None)
-        if needs_setting_up(address, found, LAYOUT):
+        if needs_setup(address, found, LAYOUT):
             for statement in cypher.set_up:
                 session.run(statement)
     except BaseException:
@@ -26,26 +26,26 @@ def connect(address: Address) -> Store:
     return Neo4jStore(session, cypher)
 
 
-def diagnose(error: Exception) -> tuple[Trouble, str]:
+def diagnose(error: Exception) -> tuple[ErrorKind, str]:
     from neo4j import exceptions as errors
 
     if isinstance(error, TimeoutError | errors.ConnectionAcquisitionTimeoutError):
-        return Trouble.UNREACHABLE, f"no answer in {ANSWER_SECONDS} seconds"
+        return ErrorKind.UNREACHABLE, f"no answer in {ANSWER_SECONDS} seconds"
     if isinstance(error, errors.ServiceUnavailable | errors.SessionExpired | OSError):
-        return Trouble.UNREACHABLE, str(error).partition("\n")[0].rstrip(":")
+        return ErrorKind.UNREACHABLE, str(error).partition("\n")[0].rstrip(":")
     if isinstance(error, errors.ConfigurationError):
-        return Trouble.OTHER, str(error)
+        return ErrorKind.OTHER, str(error)
     if not isinstance(error, errors.Neo4jError):
-        return Trouble.OTHER, type(error).__name__
+        return ErrorKind.OTHER, type(error).__name__
     # The server's own words may repeat a property's value, so only the code is told.
     code = error.code or type(error).__name__
     if isinstance(error, errors.AuthError) or code.endswith("AuthenticationRateLimit"):
-        return Trouble.LOGIN, code
+        return ErrorKind.LOGIN, code
     if isinstance(error, errors.DatabaseUnavailable) or "TransactionTimedOut" in code:
-        return Trouble.UNREACHABLE, code
+        return ErrorKind.UNREACHABLE, code
     if isinstance(error, errors.TransientError) or code.endswith(_RACES):
-        return Trouble.BUSY, code
-    return Trouble.OTHER, code
+        return ErrorKind.BUSY, code
+    return ErrorKind.OTHER, code
 
 
 def schema(address: Address) -> str:

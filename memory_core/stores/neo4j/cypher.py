@@ -16,6 +16,8 @@ _UNIQUE = (("Layout", "name"), ("Conversation", "name"), ("Entry", "place"))
 
 
 class Cypher:
+    """The store's statements, for labels that begin with `prefix`."""
+
     def __init__(self, prefix: str) -> None:
         conversation, entry, message, layout = (
             prefix + label for label in ("Conversation", "Entry", "Message", "Layout")
@@ -54,11 +56,11 @@ class Cypher:
             FOREACH (x IN CASE WHEN a IS NULL OR b IS NULL THEN [] ELSE [1] END |
                 CREATE (a)-[:NEXT]->(b))
             RETURN count(*)"""
-        self.begin = (
+        self.create_log = (
             f"CREATE (c:{conversation} {{name: $name, life: $life}}) SET c += $head {append}"
         )
-        self.follow = f"{locked} WHERE c.version = $expected SET c += $head {append}"
-        self.go_on = f"{named} {append}"
+        self.append_commit = f"{locked} WHERE c.version = $expected SET c += $head {append}"
+        self.append_batch = f"{named} {append}"
         self.version_at = f"""
             {named} WITH c.life + $place AS wanted
             MATCH (e:{entry} {{place: wanted}}) RETURN e.version"""

@@ -30,7 +30,7 @@ _OPTIONS: dict[str, Any] = {
 
 
 class Session:
-    """For many threads. Even reads go to the leader, so that they see every commit."""
+    """A thread-safe, blocking client. Even reads go to the leader, so they see every commit."""
 
     def __init__(self, address: Address) -> None:
         self._database = address.database or None
@@ -40,12 +40,12 @@ class Session:
         self._thread.start()
 
     def run(self, statement: str, **parameters: Any) -> list[list[Any]]:
-        """In a transaction of its own, so that a client that dies leaves no lock held."""
+        """Run a statement in its own transaction, so that a client that dies holds no lock."""
         return self._wait(self._run(statement, parameters))
 
-    def run_together(self, steps: Sequence[tuple[str, Json]]) -> bool:
-        """In one transaction, which is undone if any step counts nothing."""
-        return self._wait(self._run_together(steps))
+    def run_transaction(self, steps: Sequence[tuple[str, Json]]) -> bool:
+        """Run the steps in one transaction. If any counts nothing, undo it and return False."""
+        return self._wait(self._run_transaction(steps))
 
     def close(self) -> None:
         if self._loop.is_closed():
@@ -73,7 +73,7 @@ class Session:
             result = await session.run(Query(statement, timeout=ANSWER_SECONDS), parameters)
             return await result.values()
 
-    async def _run_together(self, steps: Sequence[tuple[str, Json]]) -> bool:
+    async def _run_transaction(self, steps: Sequence[tuple[str, Json]]) -> bool:
         async with (
             asyncio.timeout(ANSWER_SECONDS) as deadline,
             self._driver.session(database=self._database) as session,

@@ -9,9 +9,9 @@ from sqlalchemy.dialects.mssql.pymssql import MSDialect_pymssql
 
 from memory_core.errors import StoreError
 from memory_core.stores.address import Address
-from memory_core.stores.retrying import ANSWER_SECONDS, Trouble
-from memory_core.stores.sql.ddl import script
-from memory_core.stores.sql.faults import Fault, Sorted, diagnosis
+from memory_core.stores.retrying import ANSWER_SECONDS, ErrorKind
+from memory_core.stores.sql.errors import Classification, Fault, diagnose_with
+from memory_core.stores.sql.schema import schema_script
 from memory_core.stores.sql.server import LOCK_SECONDS, driver_options, open_server
 from memory_core.stores.sql.store import SqlStore
 
@@ -22,21 +22,23 @@ _SETTINGS = (
 )
 
 # From 20000 they are FreeTDS's, and from 40000 Azure's.
-_CODES: dict[int, tuple[Trouble | Fault, str]] = {
+_CODES: dict[int, tuple[ErrorKind | Fault, str]] = {
     208: (Fault.MISSING, "no such table"),
     229: (Fault.MISSING, "permission denied"),
-    262: (Trouble.OTHER, "this user may not create tables"),
-    4060: (Trouble.OTHER, "the database does not exist, or is closed to this user"),
-    3971: (Trouble.UNREACHABLE, "the transaction was lost"),
+    262: (ErrorKind.OTHER, "this user may not create tables"),
+    4060: (ErrorKind.OTHER, "the database does not exist, or is closed to this user"),
+    3971: (ErrorKind.UNREACHABLE, "the transaction was lost"),
     **dict.fromkeys((1913, 2601, 2627, 2714), (Fault.TAKEN, "it is already there")),
-    **dict.fromkeys((1205, 1222, 3960), (Trouble.BUSY, "another writer holds a lock")),
-    **dict.fromkeys((10928, 10929, 40501), (Trouble.BUSY, "the server is at its limit")),
-    18456: (Trouble.LOGIN, "login failed, or no such database"),
-    **dict.fromkeys((18452, 18486, 18487, 18488), (Trouble.LOGIN, "login failed")),
-    **dict.fromkeys((596, 6005, 40197, 40613), (Trouble.UNREACHABLE, "the server is going down")),
-    **dict.fromkeys((20002, 20009, 20012, 20013), (Trouble.UNREACHABLE, "no connection")),
-    20003: (Trouble.UNREACHABLE, "timed out"),
-    **dict.fromkeys((20004, 20006, 20017, 20047), (Trouble.UNREACHABLE, "the connection was lost")),
+    **dict.fromkeys((1205, 1222, 3960), (ErrorKind.BUSY, "another writer holds a lock")),
+    **dict.fromkeys((10928, 10929, 40501), (ErrorKind.BUSY, "the server is at its limit")),
+    18456: (ErrorKind.LOGIN, "login failed, or no such database"),
+    **dict.fromkeys((18452, 18486, 18487, 18488), (ErrorKind.LOGIN, "login failed")),
+    **dict.fromkeys((596, 6005, 40197, 40613), (ErrorKind.UNREACHABLE, "the server is going down")),
+    **dict.fromkeys((20002, 20009, 20012, 20013), (ErrorKind.UNREACHABLE, "no connection")),
+    20003: (ErrorKind.UNREACHABLE, "timed out"),
+    **dict.fromkeys(
+        (20004, 20006, 20017, 20047), (ErrorKind.UNREACHABLE, "the connection was lost")
+    ),
 }
 
 
@@ -60,18 +62,18 @@ def connect(address: Address) -> SqlStore:
     def connection(is_writer: bool) -> object:
         # The time allowed for a login is the whole process's, so it is left as it stands.
         login: dict[str, Any] = {"login_timeout": _mssql.login_timeout}
-        made = pymssql.connect(**login | options)
-        made.autocommit(not is_writer)
-        with made.cursor() as cursor:
+        opened = pymssql.connect(**login | options)
+        opened.autocommit(not is_writer)
+        with opened.cursor() as cursor:
             cursor.execute(_SETTINGS)
-        return made
+        return opened
 
     # SQLAlchemy batches rows by their number alone; pymssql also minds the server's size limit.
-    return open_server(address, "mssql+pymssql", connection, _sort, use_insertmanyvalues=False)
+    return open_server(address, "mssql+pymssql", connection, _classify, use_insertmanyvalues=False)
 
 
-def diagnose(error: Exception) -> tuple[Trouble, str]:
-    return diagnosis(error, _sort)
+def diagnose(error: Exception) -> tuple[ErrorKind, str]:
+    return diagnose_with(error, _classify)
 
 
 def dialect() -> Dialect:
@@ -79,11 +81,11 @@ def dialect() -> Dialect:
 
 
 def schema(address: Address) -> str:
-    return script(address.prefix, dialect())
+    return schema_script(address.prefix, dialect())
 
 
-def _sort(error: BaseException) -> Sorted | None:
-    """The server's own messages quote values, so none is passed on."""
+def _classify(error: BaseException) -> Classification | None:
+    """Classify an error by its number. The server's messages quote values, so none is passed on."""
     import pymssql
     from pymssql._mssql import MSSQLDriverException, MSSQLException
 
@@ -98,10 +100,10 @@ def _sort(error: BaseException) -> Sorted | None:
         quoted = re.match(r"Cannot \w+ transaction: \((\d+),", str(first))
         if not quoted:
             is_lost = isinstance(error, pymssql.InterfaceError | MSSQLDriverException)
-            return (Trouble.UNREACHABLE, "no connection") if is_lost else None
+            return (ErrorKind.UNREACHABLE, "no connection") if is_lost else None
         code = int(quoted[1])
     # The number may be left over from an earlier message, with FreeTDS's own only in the text.
     others = map(int, re.findall(r"DB-Lib error message (\d+)", str(error)))
     code = next((each for each in (code, *others) if each in _CODES), code)
-    kind, words = _CODES.get(code, (Trouble.OTHER, "refused"))
-    return kind, f"{words}, error {code}"
+    kind, message = _CODES.get(code, (ErrorKind.OTHER, "refused"))
+    return kind, f"{message}, error {code}"

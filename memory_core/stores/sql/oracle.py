@@ -7,21 +7,21 @@ from sqlalchemy import Dialect
 from sqlalchemy.dialects.oracle.oracledb import OracleDialect_oracledb
 
 from memory_core.stores.address import Address
-from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS, Trouble
-from memory_core.stores.sql.ddl import script
-from memory_core.stores.sql.faults import Fault, Sorted, diagnosis
+from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS, ErrorKind
+from memory_core.stores.sql.errors import Classification, Fault, diagnose_with
+from memory_core.stores.sql.schema import schema_script
 from memory_core.stores.sql.server import driver_options, open_server
 from memory_core.stores.sql.store import SqlStore
 
-_CODES: dict[str, Trouble | Fault] = {
+_CODES: dict[str, ErrorKind | Fault] = {
     code: kind
     for kind, codes in (
         (Fault.MISSING, "ORA-00942"),
         (Fault.TAKEN, "ORA-00001 ORA-00955 ORA-01408"),
-        (Trouble.BUSY, "ORA-00018 ORA-00020 ORA-00054 ORA-00060 ORA-08177 ORA-12516 ORA-12519"),
-        (Trouble.LOGIN, "ORA-01017 ORA-01045 ORA-28000 ORA-28001 DPY-4001"),
-        (Trouble.UNREACHABLE, "DPY-1001 DPY-4011 DPY-4024 DPY-6000 DPY-6005"),
-        (Trouble.UNREACHABLE, "ORA-01033 ORA-01034 ORA-01090 ORA-03156 ORA-12170 ORA-12541"),
+        (ErrorKind.BUSY, "ORA-00018 ORA-00020 ORA-00054 ORA-00060 ORA-08177 ORA-12516 ORA-12519"),
+        (ErrorKind.LOGIN, "ORA-01017 ORA-01045 ORA-28000 ORA-28001 DPY-4001"),
+        (ErrorKind.UNREACHABLE, "DPY-1001 DPY-4011 DPY-4024 DPY-6000 DPY-6005"),
+        (ErrorKind.UNREACHABLE, "ORA-01033 ORA-01034 ORA-01090 ORA-03156 ORA-12170 ORA-12541"),
     )
     for code in codes.split()
 }
@@ -44,16 +44,16 @@ def connect(address: Address) -> SqlStore:
     }
 
     def connection(is_writer: bool) -> object:
-        made = oracledb.connect(**options)
-        made.call_timeout = ANSWER_SECONDS * 1000
-        made.autocommit = not is_writer
-        return made
+        opened = oracledb.connect(**options)
+        opened.call_timeout = ANSWER_SECONDS * 1000
+        opened.autocommit = not is_writer
+        return opened
 
-    return open_server(address, "oracle+oracledb", connection, _sort)
+    return open_server(address, "oracle+oracledb", connection, _classify)
 
 
-def diagnose(error: Exception) -> tuple[Trouble, str]:
-    return diagnosis(error, _sort)
+def diagnose(error: Exception) -> tuple[ErrorKind, str]:
+    return diagnose_with(error, _classify)
 
 
 def dialect() -> Dialect:
@@ -61,22 +61,24 @@ def dialect() -> Dialect:
 
 
 def schema(address: Address) -> str:
-    return script(address.prefix, dialect(), last="COMMIT")
+    return schema_script(address.prefix, dialect(), last="COMMIT")
 
 
-def _sort(error: BaseException) -> Sorted | None:
+def _classify(error: BaseException) -> Classification | None:
     import oracledb
 
     if isinstance(error, OSError):  # A failed look-up of the host is not wrapped.
-        return Trouble.UNREACHABLE, str(error)
+        return ErrorKind.UNREACHABLE, str(error)
     if not isinstance(error, oracledb.Error):
         return None
     # The driver's code comes first, and the server's on a later line.
     lines = re.findall(r"^((?:ORA|DPY|DPI)-\d+): (.*)", str(error), re.MULTILINE)
     if not lines:
         return None
-    code, words = next((line for line in reversed(lines) if line[0] in _CODES), lines[0])
-    kind = _CODES.get(code, Trouble.OTHER)
+    code, message = next((line for line in reversed(lines) if line[0] in _CODES), lines[0])
+    kind = _CODES.get(code, ErrorKind.OTHER)
     # The server's other messages may quote a value.
-    is_quotable = kind in (Trouble.LOGIN, Trouble.UNREACHABLE, Trouble.BUSY) or code == "ORA-01031"
-    return kind, f"{code}: {words}" if is_quotable else f"error {code}"
+    is_quotable = (
+        kind in (ErrorKind.LOGIN, ErrorKind.UNREACHABLE, ErrorKind.BUSY) or code == "ORA-01031"
+    )
+    return kind, f"{code}: {message}" if is_quotable else f"error {code}"

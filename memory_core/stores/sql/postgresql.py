@@ -5,9 +5,9 @@ import re
 from sqlalchemy.dialects import postgresql
 
 from memory_core.stores.address import Address
-from memory_core.stores.retrying import CONNECT_SECONDS, Trouble
-from memory_core.stores.sql.ddl import script
-from memory_core.stores.sql.faults import Fault, Sorted, diagnosis
+from memory_core.stores.retrying import CONNECT_SECONDS, ErrorKind
+from memory_core.stores.sql.errors import Classification, Fault, diagnose_with
+from memory_core.stores.sql.schema import schema_script
 from memory_core.stores.sql.server import ABANDONED_SECONDS, LOCK_SECONDS, open_server
 from memory_core.stores.sql.store import SqlStore
 
@@ -18,54 +18,54 @@ _BEGIN = (
     f"SET LOCAL idle_in_transaction_session_timeout = '{ABANDONED_SECONDS}s'"
 )
 
-_STATES: dict[str, Trouble | Fault] = {
+_STATES: dict[str, ErrorKind | Fault] = {
     "42P01": Fault.MISSING,
     **dict.fromkeys(("23505", "42P07", "42710"), Fault.TAKEN),
-    **dict.fromkeys(("40001", "40P01", "55P03", "53300"), Trouble.BUSY),
-    **dict.fromkeys(("08", "25P03", "57P01", "57P02", "57P03", "57P05"), Trouble.UNREACHABLE),
-    "28": Trouble.LOGIN,
+    **dict.fromkeys(("40001", "40P01", "55P03", "53300"), ErrorKind.BUSY),
+    **dict.fromkeys(("08", "25P03", "57P01", "57P02", "57P03", "57P05"), ErrorKind.UNREACHABLE),
+    "28": ErrorKind.LOGIN,
 }
 # The classes whose messages name only objects and settings, never a value.
 _QUOTABLE = ("08", "25", "28", "3D", "3F", "40", "42", "53", "55", "57")
 # libpq gives no SQLSTATE for a failure to connect.
 _WHILE_CONNECTING = {
-    r'authentication failed|no password supplied|pg_hba\.conf|role "': Trouble.LOGIN,
-    r"too many (clients|connections)|connection slots": Trouble.BUSY,
-    r'database "|SSL was required|certificate|invalid \w+ value': Trouble.OTHER,
+    r'authentication failed|no password supplied|pg_hba\.conf|role "': ErrorKind.LOGIN,
+    r"too many (clients|connections)|connection slots": ErrorKind.BUSY,
+    r'database "|SSL was required|certificate|invalid \w+ value': ErrorKind.OTHER,
 }
 
 
 def connect(address: Address) -> SqlStore:
-    from memory_core.stores.sql.postgresql_connection import WatchedConnection
+    from memory_core.stores.sql.postgresql_connection import TimeoutConnection
 
     def connection(is_writer: bool) -> object:
         seconds = address.options.get("connect_timeout", CONNECT_SECONDS)
-        return WatchedConnection.connect(address.url, autocommit=True, connect_timeout=seconds)
+        return TimeoutConnection.connect(address.url, autocommit=True, connect_timeout=seconds)
 
     return open_server(
-        address, "postgresql+psycopg", connection, _sort, begin=_BEGIN, use_native_hstore=False
+        address, "postgresql+psycopg", connection, _classify, begin=_BEGIN, use_native_hstore=False
     )
 
 
-def diagnose(error: Exception) -> tuple[Trouble, str]:
-    return diagnosis(error, _sort)
+def diagnose(error: Exception) -> tuple[ErrorKind, str]:
+    return diagnose_with(error, _classify)
 
 
 def schema(address: Address) -> str:
-    return script(address.prefix, postgresql.dialect())  # type: ignore[no-untyped-call]
+    return schema_script(address.prefix, postgresql.dialect())  # type: ignore[no-untyped-call]
 
 
-def _sort(error: BaseException) -> Sorted | None:
+def _classify(error: BaseException) -> Classification | None:
     import psycopg
 
     if not isinstance(error, psycopg.Error):
         return None
     if state := error.sqlstate:
-        kind = _STATES.get(state) or _STATES.get(state[:2], Trouble.OTHER)
+        kind = _STATES.get(state) or _STATES.get(state[:2], ErrorKind.OTHER)
         said = error.diag.message_primary if state[:2] in _QUOTABLE else None
         return kind, said or f"{type(error).__name__}, SQLSTATE {state}"
-    words = re.sub(r"^.*failed: (FATAL: +)?", "", str(error).partition("\n")[0])
+    message = re.sub(r"^.*failed: (FATAL: +)?", "", str(error).partition("\n")[0])
     if isinstance(error, psycopg.OperationalError):
-        kinds = (kind for sign, kind in _WHILE_CONNECTING.items() if re.search(sign, words))
-        return next(kinds, Trouble.UNREACHABLE), words
-    return Trouble.OTHER, words if "parameter:" in words else type(error).__name__
+        kinds = (kind for sign, kind in _WHILE_CONNECTING.items() if re.search(sign, message))
+        return next(kinds, ErrorKind.UNREACHABLE), message
+    return ErrorKind.OTHER, message if "parameter:" in message else type(error).__name__

@@ -11,12 +11,12 @@ from memory_core.stores.retrying import ANSWER_SECONDS
 _T = TypeVar("_T")
 
 
-class WatchedConnection(psycopg.Connection[Any]):
+class TimeoutConnection(psycopg.Connection[Any]):
     def wait(self, gen: PQGen[_T], *args: Any, **options: Any) -> _T:
-        return super().wait(self._watched(gen), *args, **options)
+        return super().wait(self._with_timeout(gen), *args, **options)
 
-    def _watched(self, steps: PQGen[_T]) -> PQGen[_T]:
-        """psycopg resumes `steps` ten times a second, saying whether the socket is ready."""
+    def _with_timeout(self, steps: PQGen[_T]) -> PQGen[_T]:
+        """Raise if the socket stays silent. psycopg resumes `steps` ten times a second."""
         heard_at = time.monotonic()
         try:
             wanted = next(steps)

@@ -1,8 +1,13 @@
-"""Opens the SQL store on a server."""
+"""Opens the SQL store on a database server, and pools its connections."""
 
-from collections.abc import Callable
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from inspect import signature
 from typing import Any
+from weakref import WeakSet
 
 from sqlalchemy import Connection, Engine, create_engine
 
@@ -10,11 +15,14 @@ from memory_core.errors import InvalidInput
 from memory_core.stores.address import Address
 from memory_core.stores.retrying import ANSWER_SECONDS
 from memory_core.stores.sql import migrations
-from memory_core.stores.sql.faults import Sort
-from memory_core.stores.sql.pool import POOL_SIZE, Pool
-from memory_core.stores.sql.setting_up import make_schema, not_set_up, revision_in
+from memory_core.stores.sql.errors import Classifier, NoFreeConnection
+from memory_core.stores.sql.schema import (
+    create_schema,
+    missing_schema_error,
+    read_revision,
+    tables_under,
+)
 from memory_core.stores.sql.store import SqlStore
-from memory_core.stores.sql.tables import tables_under
 
 LOCK_SECONDS = 4
 """How long a writer waits for another, so that a busy server is not taken for a silent one."""
@@ -22,48 +30,129 @@ ABANDONED_SECONDS = ANSWER_SECONDS
 """After how long a server should end the transaction of a writer that has gone silent."""
 
 
+POOL_SIZE = 5
+
+
 def open_server(
     address: Address,
     dialect: str,
     connect: Callable[[bool], object],
-    sort: Sort,
+    classify: Classifier,
     *,
     begin: str = "",
     before_set_up: Callable[[Connection], None] = lambda _: None,
     **options: Any,
 ) -> SqlStore:
-    """`connect(is_writer)` gives a driver's connection; a reader's must commit by itself.
+    """Open the store with a pool of readers and one of writers, creating its schema if it may.
 
-    With two pools a read is one round trip, and never queues behind writers that wait for a lock.
+    `connect(is_writer)` returns a driver's connection; a reader's must be in autocommit mode. With
+    two pools a read is one round trip, and never queues behind writers that wait for a lock.
     """
     reading = _engine(dialect, lambda: connect(False), options)
     reading.dialect.do_rollback = lambda dbapi_connection: None  # type: ignore[method-assign]
     readers, writers = Pool(reading), Pool(_engine(dialect, lambda: connect(True), options), begin)
-    store = SqlStore(readers, writers, address.prefix, sort)
+    store = SqlStore(readers, writers, address.prefix, classify)
     prefix, where = address.prefix, address.where
     try:
         with readers.lend() as connection:
-            revision = revision_in(connection, tables_under(prefix).version, where, sort)
+            revision = read_revision(connection, tables_under(prefix).version, where, classify)
             if revision != migrations.REVISIONS[-1]:
                 # No server had an older revision. The first to come must take a lock and migrate.
                 if revision or not address.creates:
-                    raise not_set_up(where, prefix, None)
+                    raise missing_schema_error(where, prefix, None)
                 before_set_up(connection)
-                make_schema(connection, prefix, where, sort)
+                create_schema(connection, prefix, where, classify)
     except BaseException:
         store.close()
         raise
     return store
 
 
-def driver_options(address: Address, taken_by: Callable[..., object] | None) -> dict[str, Any]:
-    """The URL's options as keyword arguments, for a driver that wants numbers and booleans."""
-    if taken_by and (unknown := address.options.keys() - signature(taken_by).parameters):
-        raise InvalidInput(address.scrubbed(f"This store's driver has no option {min(unknown)!r}."))
-    return {name: _typed(name, text) for name, text in address.options.items()}
+def driver_options(
+    address: Address, driver_connect: Callable[..., object] | None
+) -> dict[str, Any]:
+    """Convert the URL's options to keyword arguments, with numbers and booleans parsed."""
+    if driver_connect and (
+        unknown := address.options.keys() - signature(driver_connect).parameters
+    ):
+        raise InvalidInput(address.redact(f"This store's driver has no option {min(unknown)!r}."))
+    return {name: _parse_option(name, text) for name, text in address.options.items()}
 
 
-def _typed(name: str, text: str) -> object:
+class Pool:
+    """Lends up to `POOL_SIZE` connections, first come, first served, and never across a fork.
+
+    The statement `begin` is run first on each loan.
+    """
+
+    def __init__(self, engine: Engine, begin: str = "") -> None:
+        self._engine, self._begin, self._slots = engine, begin, _FairSemaphore()
+        self._inherited: list[object] = []
+        _pools.add(self)
+
+    @contextmanager
+    def lend(self) -> Iterator[Connection]:
+        with self._slots, self._engine.connect() as connection:
+            try:
+                if self._begin:
+                    connection.exec_driver_sql(self._begin)
+                yield connection
+                connection.rollback()
+            except BaseException:
+                # It may be dead or hold a lock, whether or not SQLAlchemy knows this error.
+                connection.invalidate()
+                raise
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def reset_after_fork(self) -> None:
+        # Kept, since a driver that collects a connection may say goodbye on the parent's socket.
+        self._inherited.append(self._engine.pool)
+        self._engine.dispose(close=False)
+        self._slots = _FairSemaphore()
+
+
+class _FairSemaphore:
+    """Admits waiting threads in order, and gives up after `ANSWER_SECONDS`.
+
+    SQLAlchemy's own queue lets a busy thread push in, and wakes nobody when connecting fails.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._free = POOL_SIZE
+        self._waiting: deque[threading.Event] = deque()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return
+            self._waiting.append(turn := threading.Event())
+        try:
+            if not turn.wait(ANSWER_SECONDS):
+                raise NoFreeConnection(f"no connection came free in {ANSWER_SECONDS} seconds")
+        except BaseException:
+            with self._lock:
+                if turn.is_set():
+                    self._release()
+                else:
+                    self._waiting.remove(turn)
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._release()
+
+    def _release(self) -> None:
+        if self._waiting:
+            self._waiting.popleft().set()
+        else:
+            self._free += 1
+
+
+def _parse_option(name: str, text: str) -> object:
     if "password" in name:
         return text
     if text.isdecimal():
@@ -82,3 +171,15 @@ def _engine(dialect: str, connect: Callable[[], object], options: dict[str, Any]
         hide_parameters=True,
         **options,
     )
+
+
+_pools: WeakSet[Pool] = WeakSet()
+
+
+def _after_fork() -> None:
+    for pool in _pools:
+        pool.reset_after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

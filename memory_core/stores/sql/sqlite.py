@@ -1,10 +1,12 @@
-"""Opens a SQLite file as a store."""
+"""The store in a SQLite file: opening it, and a fast path for the statements of a turn."""
 
 import os
 import sqlite3
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from sqlalchemy import Connection, MetaData, inspect
@@ -13,20 +15,37 @@ from sqlalchemy.exc import OperationalError
 
 from memory_core.errors import StoreError
 from memory_core.stores.address import DEFAULT_PREFIX, Address
-from memory_core.stores.retrying import Trouble
+from memory_core.stores.base import Entry, Head, Key
+from memory_core.stores.retrying import ErrorKind
 from memory_core.stores.sql import migrations
-from memory_core.stores.sql.ddl import script
-from memory_core.stores.sql.faults import Fault, Sorted
-from memory_core.stores.sql.setting_up import make_schema, not_set_up, revision_in
+from memory_core.stores.sql.errors import Classification, Classifier, Fault
+from memory_core.stores.sql.schema import (
+    create_schema,
+    missing_schema_error,
+    read_revision,
+    schema_script,
+    tables_under,
+)
+from memory_core.stores.sql.sqlite_eraser import Eraser
 from memory_core.stores.sql.sqlite_file import WAIT_SECONDS, File
-from memory_core.stores.sql.sqlite_store import SqliteStore
-from memory_core.stores.sql.store import SqlStore
-from memory_core.stores.sql.tables import tables_under
+from memory_core.stores.sql.store import (
+    HEAD_COLUMNS,
+    SqlStore,
+    entry_rows,
+    head_columns,
+    head_from_row,
+    key_columns,
+    statements_under,
+)
 from memory_core.stores.urls import sqlite_path
 
 _FIRST_VERSION_TABLE = "alembic_version"
 
 _creating = threading.Lock()
+
+
+# These come and go with ordinary turns, which should not pay for wiping the disk.
+_KINDS_WITHOUT_TEXT = ("pending", "request")
 
 
 def connect(address: Address) -> SqlStore:
@@ -35,7 +54,7 @@ def connect(address: Address) -> SqlStore:
     if not path.parent.is_dir():
         raise StoreError(f"{file.where} cannot be opened: its folder does not exist.")
     if not address.creates and not path.exists():
-        raise not_set_up(file.where, address.prefix, None)
+        raise missing_schema_error(file.where, address.prefix, None)
     _create_private(path)
     try:
         with file.lend() as connection:
@@ -43,11 +62,61 @@ def connect(address: Address) -> SqlStore:
     except BaseException:
         file.close()
         raise
-    return SqliteStore(file, address.prefix, _sort)
+    return SqliteStore(file, address.prefix, _classify)
 
 
 def schema(address: Address) -> str:
-    return script(address.prefix, sqlite.dialect())
+    return schema_script(address.prefix, sqlite.dialect())
+
+
+class SqliteStore(SqlStore):
+    """The SQL store on SQLite, which also wipes deleted text from the disk.
+
+    SQLAlchemy's work for a statement costs more than SQLite's. So a turn's three statements are
+    compiled once, and run on the driver's own connections.
+    """
+
+    def __init__(self, file: File, prefix: str, classify: Classifier) -> None:
+        super().__init__(file, file, prefix, classify)
+        self._file, self._eraser = file, Eraser(file, [f"{prefix}heads", f"{prefix}entries"])
+        self._head, self._replace_head, self._append = _compiled(prefix)
+
+    def head(self, key: Key) -> Head | None:
+        try:
+            connection = self._file.acquire()
+            rows = connection.execute(self._head, key_columns(key)).fetchall()
+        except sqlite3.Error as error:
+            raise self._file.store_error(error) from error
+        self._file.release(connection)
+        return head_from_row(key, rows[0]) if rows else None
+
+    def commit(self, head: Head, entries: Sequence[Entry], expected: int | None) -> bool:
+        self._eraser.retry_checkpoint()
+        if expected is not None and self._append_directly(head, entries, expected):
+            return True
+        return super().commit(head, entries, expected)
+
+    def delete(self, key: Key, expected: int | None = None) -> None:
+        super().delete(key, expected)
+        if key.kind not in _KINDS_WITHOUT_TEXT:
+            self._eraser.erase()
+
+    def close(self) -> None:
+        self._eraser.close()
+        super().close()
+
+    def _append_directly(self, head: Head, entries: Sequence[Entry], expected: int) -> bool:
+        """Commit to an existing log, bypassing SQLAlchemy. Return False if its head has moved."""
+        columns, rows = head_columns(head), entry_rows(head, entries)
+        columns["log"], columns["expected"] = head.origin, expected
+        try:
+            with self._file.acquire() as connection:
+                if is_replaced := connection.execute(self._replace_head, columns).rowcount == 1:
+                    connection.executemany(self._append, rows)
+        except sqlite3.Error as error:
+            raise self._file.store_error(error) from error
+        self._file.release(connection)
+        return is_replaced
 
 
 def _create_private(path: Path) -> None:
@@ -58,14 +127,14 @@ def _create_private(path: Path) -> None:
         Path(os.path.realpath(path)).touch(0o600, exist_ok=False)
 
 
-def _sort(error: BaseException) -> Sorted | None:
+def _classify(error: BaseException) -> Classification | None:
     if not isinstance(error, sqlite3.Error):
         return None
-    words = str(error)
-    if words.startswith("no such table"):
-        return Fault.MISSING, words
-    is_taken = words.startswith("UNIQUE constraint") or words.endswith("already exists")
-    return Fault.TAKEN if is_taken else Trouble.OTHER, words
+    message = str(error)
+    if message.startswith("no such table"):
+        return Fault.MISSING, message
+    is_taken = message.startswith("UNIQUE constraint") or message.endswith("already exists")
+    return Fault.TAKEN if is_taken else ErrorKind.OTHER, message
 
 
 def _prepare(connection: Connection, address: Address, where: str) -> None:
@@ -75,7 +144,7 @@ def _prepare(connection: Connection, address: Address, where: str) -> None:
     revision = _revision(connection, prefix, where)
     connection.rollback()
     if revision != latest and not address.creates:
-        raise not_set_up(where, prefix, revision)
+        raise missing_schema_error(where, prefix, revision)
     _use_write_ahead_log(connection)
     if revision == latest:
         return
@@ -83,7 +152,7 @@ def _prepare(connection: Connection, address: Address, where: str) -> None:
     connection.exec_driver_sql("BEGIN IMMEDIATE")
     revision = _revision(connection, prefix, where)
     if revision is None:
-        make_schema(connection, prefix, where, _sort)
+        create_schema(connection, prefix, where, _classify)
     elif revision != latest:
         if _is_from_first_release(connection, prefix):
             connection.exec_driver_sql(
@@ -95,10 +164,10 @@ def _prepare(connection: Connection, address: Address, where: str) -> None:
 
 def _revision(connection: Connection, prefix: str, where: str) -> str | None:
     version = tables_under(prefix).version
-    revision = revision_in(connection, version, where, _sort)
+    revision = read_revision(connection, version, where, _classify)
     if revision is None and _is_from_first_release(connection, prefix):
         first = version.to_metadata(MetaData(), name=_FIRST_VERSION_TABLE)
-        return revision_in(connection, first, where, _sort)
+        return read_revision(connection, first, where, _classify)
     return revision
 
 
@@ -113,7 +182,7 @@ def _is_from_first_release(connection: Connection, prefix: str) -> bool:
 
 
 def _use_write_ahead_log(connection: Connection) -> None:
-    """SQLite does not wait for the lock that this needs, so the waiting is done here."""
+    """Switch to WAL mode, waiting here for the lock, since SQLite does not wait for this one."""
     deadline = time.monotonic() + WAIT_SECONDS
     while True:
         try:
@@ -123,3 +192,13 @@ def _use_write_ahead_log(connection: Connection) -> None:
             if "locked" not in str(error.orig) or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+@cache
+def _compiled(prefix: str) -> tuple[str, str, str]:
+    sql, dialect = statements_under(prefix), sqlite.dialect(paramstyle="named")
+    return (
+        str(sql.head.compile(dialect=dialect)),
+        str(sql.replace_head.compile(dialect=dialect, column_keys=list(HEAD_COLUMNS))),
+        str(sql.append.compile(dialect=dialect)),
+    )

@@ -34,7 +34,7 @@ if hasattr(os, "register_at_fork"):
 
 
 class Eraser:
-    """Empties the log at once if it can. The rest is done in the background, or on closing."""
+    """Wipes deleted text: from the log at once if it can, and the rest later or on closing."""
 
     def __init__(self, file: File, tables: Sequence[str]) -> None:
         self._file, self._tables = file, tables
@@ -120,7 +120,7 @@ class Eraser:
 
     @contextmanager
     def _connection(self, patience_ms: int) -> Iterator[sqlite3.Connection]:
-        connection = self._file.take()
+        connection = self._file.acquire()
         try:
             connection.execute(f"PRAGMA busy_timeout={patience_ms}")
             yield connection
@@ -128,4 +128,4 @@ class Eraser:
         except BaseException:
             connection.close()
             raise
-        self._file.give_back(connection)
+        self._file.release(connection)

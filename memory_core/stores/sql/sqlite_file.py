@@ -1,7 +1,4 @@
-"""The connections to a SQLite file, and its failures in plain words.
-
-No `Guarded` is around this store, since there is nothing to reconnect to.
-"""
+"""Connections to a SQLite file, and its errors in plain words."""
 
 import os
 import sqlite3
@@ -43,6 +40,12 @@ _ADVICE = {
 
 
 class File:
+    """Lends connections to one SQLite file, either SQLAlchemy's or the driver's own.
+
+    It raises `StoreError` itself. No `RetryingStore` wraps it, since there is nothing to reconnect
+    to.
+    """
+
     def __init__(self, path: Path) -> None:
         self.where = f"The store {path}"
         self._path = path
@@ -61,22 +64,24 @@ class File:
             with self._engine.connect() as connection:
                 yield connection
         except SQLAlchemyError as error:
-            raise self.failure(error.orig if isinstance(error, DBAPIError) else error) from error
+            raise self.store_error(
+                error.orig if isinstance(error, DBAPIError) else error
+            ) from error
 
-    def take(self) -> sqlite3.Connection:
-        """One of the driver's own. Unless it fails, `give_back` follows."""
+    def acquire(self) -> sqlite3.Connection:
+        """Return one of the driver's own connections. Call `release` after, unless it failed."""
         try:
             return self._idle.pop()
         except IndexError:
             return self._connect()
 
-    def give_back(self, connection: sqlite3.Connection) -> None:
+    def release(self, connection: sqlite3.Connection) -> None:
         if len(self._idle) < _MOST_IDLE:
             self._idle.append(connection)
         else:
             connection.close()
 
-    def failure(self, error: BaseException | None) -> StoreError:
+    def store_error(self, error: BaseException | None) -> StoreError:
         kind = (getattr(error, "sqlite_errorcode", None) or 0) & 0xFF
         return StoreError(f"{self.where} cannot be used: {_ADVICE.get(kind, error)}.")
 
@@ -102,7 +107,7 @@ _files: WeakSet[File] = WeakSet()
 
 
 def _before_fork() -> None:
-    """A child that inherits an open file believes that it holds its parent's locks on it."""
+    """Close every file: a child that inherits one believes that it holds its parent's locks."""
     for file in list(_files):
         file.close()
 

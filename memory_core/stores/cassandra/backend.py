@@ -1,4 +1,4 @@
-"""Rows and pieces in Cassandra's tables."""
+"""The staged store's rows and pieces in Cassandra's tables."""
 
 import json
 from collections import deque
@@ -10,16 +10,18 @@ from cassandra import ConsistencyLevel, OperationTimedOut, Timeout
 
 from memory_core.json_data import from_bytes
 from memory_core.stores.base import Head
-from memory_core.stores.cassandra import requests
-from memory_core.stores.cassandra.requests import Request
-from memory_core.stores.packing import unpacked
+from memory_core.stores.cassandra import cql
+from memory_core.stores.cassandra.cql import Request
+from memory_core.stores.nosql import unpack_head
 from memory_core.stores.staged import Attempt, Piece, Row
 
-_AT_ONCE = 16
+_MAX_IN_FLIGHT = 16
 _PIECES_A_PAGE = 24  # So that a page of the largest parts fits a frame of 16 MB.
 
 
-class CassandraShelf:
+class CassandraBackend:
+    """A `StagedBackend` that compares and sets heads with lightweight transactions."""
+
     part_bytes = 512 * 1024
 
     def __init__(self, session: Any, statements: dict[str, str], is_local: bool) -> None:
@@ -31,52 +33,52 @@ class CassandraShelf:
         self._prepared["pieces"].fetch_size = _PIECES_A_PAGE
 
     def row(self, name: bytes) -> Row | None:
-        for life, version, head in self._run(requests.row(name)):
-            return Row(life, version, unpacked(head) if head else None)
+        for life, version, head in self._run(cql.row(name)):
+            return Row(life, version, unpack_head(head) if head else None)
         return None
 
     def reserve(self, name: bytes, life: int) -> bool:
         # Never sent twice, or a late copy could bring back a life that has been erased.
-        return bool(self._run(requests.reserve(name, life))[0][0])
+        return bool(self._run(cql.reserve(name, life))[0][0])
 
     def swap(self, attempt: Attempt, head: Head) -> bool:
-        return self._applied(requests.swap(attempt, head))
+        return self._applied(cql.swap(attempt, head))
 
     def remove(self, name: bytes, life: int, version: int | None) -> None:
-        self._applied(requests.remove(name, life, version))
+        self._applied(cql.remove(name, life, version))
 
     def stage(self, attempt: Attempt, pieces: Iterable[Piece]) -> None:
-        self._run(requests.note(attempt))
-        self._run_all(requests.writes(attempt, pieces))
+        self._run(cql.note(attempt))
+        self._run_all(cql.writes(attempt, pieces))
 
     def settle(self, attempt: Attempt) -> None:
-        self._run(requests.drop_note(attempt))
+        self._run(cql.drop_note(attempt))
 
     def discard(self, attempt: Attempt) -> None:
-        self._run_all(requests.discards(attempt))
+        self._run_all(cql.discards(attempt))
         self.settle(attempt)
 
     def erase(self, attempt: Attempt) -> None:
-        marks = [position for (position,) in self._run(requests.marks(attempt.life))]
-        self._run_all(requests.erasures(attempt, marks))
-        self._run(requests.drop_marks(attempt.life))
+        marks = [position for (position,) in self._run(cql.marks(attempt.life))]
+        self._run_all(cql.erasures(attempt, marks))
+        self._run(cql.drop_marks(attempt.life))
         self.settle(attempt)
 
     def attempts(self, name: bytes | None = None) -> list[Attempt]:
-        return [Attempt(*row) for row in self._run_all(requests.notes(name))]
+        return [Attempt(*row) for row in self._run_all(cql.notes(name))]
 
     def pieces(self, life: int, first: int, stop: int) -> list[Piece]:
-        rows = self._run_all(requests.reads(life, first, stop))
+        rows = self._run_all(cql.reads(life, first, stop))
         return [Piece._make((*numbers, body or b"")) for *numbers, body in rows]
 
     def has_child(self, life: int, position: int, version: int) -> bool:
-        return (version,) in self._run(requests.parents(life, position))
+        return (version,) in self._run(cql.parents(life, position))
 
     def position_before(self, life: int, seq: int) -> int | None:
-        return next((at for (at,) in self._run(requests.mark_before(life, seq))), None)
+        return next((at for (at,) in self._run(cql.mark_before(life, seq))), None)
 
     def position_after(self, life: int, seq: int) -> int | None:
-        return next((at for (at,) in self._run(requests.mark_after(life, seq))), None)
+        return next((at for (at,) in self._run(cql.mark_after(life, seq))), None)
 
     def heads(self, tenant: str, kind: str, limit: int | None, offset: int) -> list[Head]:
         order = sorted((-at, origin, name) for name, origin, at, _ in self._listed(tenant, kind))
@@ -89,24 +91,25 @@ class CassandraShelf:
         return [head for head in heads if head.expires_at is not None and head.expires_at <= now]
 
     def scopes(self) -> list[tuple[str, str]]:
-        found = {scope for (scope,) in self._run(requests.SCOPES) if scope}
+        found = {scope for (scope,) in self._run(cql.SCOPES) if scope}
         return [(tenant, kind) for tenant, kind in (json.loads(from_bytes(x)) for x in found)]
 
     def close(self) -> None:
         self._session.cluster.shutdown()
 
     def _listed(self, tenant: str, kind: str) -> list[Any]:
-        """A few numbers of every log in the scope, since Cassandra sorts only a partition."""
-        return self._run(requests.listed(tenant, kind))
+        """Fetch the sort keys of every log in a scope, since Cassandra sorts only a partition."""
+        return self._run(cql.listed(tenant, kind))
 
     def _heads(self, names: list[bytes]) -> list[Head]:
-        rows = self._run_all(requests.head(name) for name in names)
-        return [unpacked(head) for (head,) in rows if head]
+        rows = self._run_all(cql.head(name) for name in names)
+        return [unpack_head(head) for (head,) in rows if head]
 
     def _applied(self, request: Request) -> bool:
-        """A transaction that timed out may yet be applied, so it is sent again to decide it.
+        """Run a lightweight transaction, and return whether it was applied.
 
-        If it was, the second is refused, and `StagedStore` then looks at what has landed.
+        One that timed out may yet be applied, so it is sent again to decide it. If the first was
+        applied, the second is refused, and `StagedStore` then looks at what has landed.
         """
         try:
             return bool(self._run(request)[0][0])
@@ -119,11 +122,11 @@ class CassandraShelf:
         return self._run_all([request])
 
     def _run_all(self, requests: Iterable[Request]) -> list[Any]:
-        """Their rows, in order."""
+        """Run requests concurrently, and return their rows in order."""
         rows: list[Any] = []
         waiting: deque[Any] = deque()
         for name, values in requests:
-            if len(waiting) == _AT_ONCE:
+            if len(waiting) == _MAX_IN_FLIGHT:
                 rows.extend(waiting.popleft().result())
             waiting.append(self._session.execute_async(self._prepared[name], values))
         for answer in waiting:

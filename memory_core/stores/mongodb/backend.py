@@ -1,4 +1,4 @@
-"""Rows and pieces as documents. Nothing here needs a transaction."""
+"""The staged store's rows and pieces as MongoDB documents. Nothing here needs a transaction."""
 
 import struct
 from collections.abc import Iterable
@@ -19,8 +19,11 @@ _BATCH_PIECES = 2000
 _BATCH_BYTES = 16 * 1024 * 1024
 
 
-class MongoShelf:
-    """An attempt's note is a field of each of its pieces, so the two arrive together."""
+class MongoBackend:
+    """A `StagedBackend` on two collections, one of heads and one of pieces.
+
+    An attempt's note is a field of each of its pieces, so the two arrive together.
+    """
 
     part_bytes = 4 * 1024 * 1024
 
@@ -28,13 +31,13 @@ class MongoShelf:
         self._client = database.client
         self._heads, self._entries = database[f"{prefix}heads"], database[f"{prefix}entries"]
         # If a crash brings a note back, it is only settled again.
-        self._hasty = self._entries.with_options(write_concern=WriteConcern(w=1))
+        self._unreplicated = self._entries.with_options(write_concern=WriteConcern(w=1))
 
     def row(self, name: bytes) -> Row | None:
         found = self._heads.find_one({"_id": name})
         if found is None:
             return None
-        return Row(found["life"], found["version"], _head(found) if "body" in found else None)
+        return Row(found["life"], found["version"], _head_from(found) if "body" in found else None)
 
     def reserve(self, name: bytes, life: int) -> bool:
         try:
@@ -45,7 +48,7 @@ class MongoShelf:
 
     def swap(self, attempt: Attempt, head: Head) -> bool:
         fields = {**head.key._asdict(), **head._asdict(), "body": bytes(head.body)}
-        document = {name: _stored(value) for name, value in fields.items() if name != "key"}
+        document = {name: _to_bson(value) for name, value in fields.items() if name != "key"}
         old = {"_id": attempt.name, "life": attempt.life, "version": attempt.parent}
         return self._heads.replace_one(old, {"life": attempt.life, **document}).matched_count == 1
 
@@ -71,7 +74,7 @@ class MongoShelf:
 
     def settle(self, attempt: Attempt) -> None:
         for pieces in _batches(attempt):
-            self._hasty.update_many(pieces, {"$unset": {"pending": ""}})
+            self._unreplicated.update_many(pieces, {"$unset": {"pending": ""}})
 
     def discard(self, attempt: Attempt) -> None:
         for pieces in _batches(attempt) or [{"_id": _note_id(attempt)}]:
@@ -114,11 +117,11 @@ class MongoShelf:
         order = [("updated_at", -1), ("origin", 1)]
         found = self._heads.find(_scope(tenant, kind), sort=order, skip=offset, limit=limit or 0)
         # A head that is written meanwhile moves in the index, so a long cursor may meet it twice.
-        return list({head.key: head for head in map(_head, found)}.values())
+        return list({head.key: head for head in map(_head_from, found)}.values())
 
     def expired(self, tenant: str, kind: str, now: int, limit: int) -> list[Head]:
         wanted = {**_scope(tenant, kind), "expires_at": {"$lte": now}}
-        return [_head(found) for found in self._heads.find(wanted, limit=limit)]
+        return [_head_from(found) for found in self._heads.find(wanted, limit=limit)]
 
     def scopes(self) -> list[tuple[str, str]]:
         scope = {"tenant": "$tenant", "kind": "$kind"}
@@ -126,7 +129,9 @@ class MongoShelf:
         found = (group["_id"] for group in self._heads.aggregate(stages))
         # Rows that are only reserved have neither.
         return [
-            (_loaded(x["tenant"]), _loaded(x["kind"])) for x in found if x.get("kind") is not None
+            (_from_bson(x["tenant"]), _from_bson(x["kind"]))
+            for x in found
+            if x.get("kind") is not None
         ]
 
     def close(self) -> None:
@@ -150,12 +155,12 @@ class MongoShelf:
 
 
 def _piece_id(life: int, position: int, version: int = 0, part: int = 0) -> bytes:
-    """Ids of one length sort by their bytes, so a run of positions is a run of ids."""
+    """Build a piece's id. Ids of one length sort by their bytes, so positions are an id range."""
     return struct.pack(">QQQH", life, position, version, part)
 
 
 def _note_id(attempt: Attempt) -> str:
-    """For a delete, which has no piece to carry its note."""
+    """Build the id of a delete's note, which has no piece to carry it."""
     return f"delete {attempt.version}"
 
 
@@ -164,7 +169,7 @@ def _between(life: int, first: int, stop: int) -> Json:
 
 
 def _batches(attempt: Attempt) -> list[Json]:
-    """Filters that between them match an attempt's pieces."""
+    """Build filters that between them match an attempt's pieces."""
     life, stop = attempt.life, attempt.stop
     return [
         {**_between(life, first, min(first + _BATCH_PIECES, stop)), "version": attempt.version}
@@ -173,21 +178,23 @@ def _batches(attempt: Attempt) -> list[Json]:
 
 
 def _scope(tenant: str, kind: str) -> Json:
-    return {"tenant": _stored(tenant), "kind": _stored(kind)}
+    return {"tenant": _to_bson(tenant), "kind": _to_bson(kind)}
 
 
-def _stored(value: object) -> object:
-    """Text stays readable, unless it has a lone surrogate, which a BSON string cannot hold."""
+def _to_bson(value: object) -> object:
+    """Keep text readable, unless it has a lone surrogate, which a BSON string cannot hold."""
     return to_bytes(value) if isinstance(value, str) and encodable(value) != value else value
 
 
-def _loaded(value: Any) -> Any:
+def _from_bson(value: Any) -> Any:
     if isinstance(value, Int64):
         return int(value)
     return from_bytes(value) if isinstance(value, bytes) else value
 
 
-def _head(document: Json) -> Head:
-    key = Key(*(_loaded(document[name]) for name in Key._fields))
-    fields = {name: _loaded(document[name]) for name in Head._fields if name not in ("key", "body")}
+def _head_from(document: Json) -> Head:
+    key = Key(*(_from_bson(document[name]) for name in Key._fields))
+    fields = {
+        name: _from_bson(document[name]) for name in Head._fields if name not in ("key", "body")
+    }
     return Head(key, body=document["body"], **fields)
