@@ -1,1 +1,1 @@
-"""What the pages and the HTTP routes of one process share: who may enter, and each one's space."""
+"""What the pages and the HTTP routes of one process share: authentication, settings and tenants."""

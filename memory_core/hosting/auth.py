@@ -1,4 +1,4 @@
-"""Who may enter, and as which tenant."""
+"""Authentication: from an access key, a session cookie or a demo token to a tenant."""
 
 import hashlib
 import hmac
@@ -12,13 +12,13 @@ from typing import NamedTuple, Protocol
 from weakref import WeakValueDictionary
 
 from memory_core.errors import MemoryCoreError, StoreError
-from memory_core.hosting.keys import DEFAULT_TENANT, AccessKey, keys_in, matching
+from memory_core.hosting.keys import DEFAULT_TENANT, AccessKey, find_key, keys_in
 from memory_core.hosting.options import Options
 from memory_core.stores import Store
 from memory_core.stores.scoped import SCRATCH
 
 VISITORS = f"{SCRATCH}demo "
-"""Begins the tenant of each visitor to a demo."""
+"""The prefix of every demo visitor's tenant name."""
 
 OUR_SECRETS = re.compile(r"mlk_[0-9a-f]{12}_|mlv_[0-9a-f]{16}")
 """Finds an access key or a visitor's token, even a revoked or a cut one."""
@@ -26,19 +26,21 @@ OUR_SECRETS = re.compile(r"mlk_[0-9a-f]{12}_|mlv_[0-9a-f]{16}")
 _VISITOR_TOKEN = re.compile(r"mlv_[0-9a-f]{48}")
 _UNKNOWN_KEY = "That access key is unknown or revoked."
 _PAUSE_SECONDS = 5
-_MOST_SESSIONS_OF_A_KEY = 1000
+_MAX_SESSIONS_OF_A_KEY = 1000
 
 
 class NotAdmitted(MemoryCoreError):
-    """There is no valid access key."""
+    """The request has no valid access key, session or demo token."""
 
 
 class Guest(NamedTuple):
+    """An authenticated caller."""
+
     tenant: str
     is_operator: bool = False
     """True only on loopback, with neither keys nor a demo."""
     token: str = ""
-    """A visitor's, which is both the cookie and the bearer token."""
+    """A demo visitor's token, which is both the cookie and the bearer token."""
 
 
 class Tab(Protocol):
@@ -58,35 +60,36 @@ class Authenticator:
         self._secret = secrets.token_bytes(32)
         self._keys = keys_in(store)
         self._sessions: dict[str, AccessKey] = {}
-        """By cookie, oldest first."""
+        """Each session's key, by cookie, oldest first."""
         self.tabs = WeakValueDictionary[str, Tab]()
-        """By Streamlit's session id, which the address of an upload holds."""
-        self._readings, self._newest, self._lock = count(1), 0, threading.Lock()
+        """The open tabs, by Streamlit's session id, which the address of an upload holds."""
+        self._refreshes, self._last_refresh, self._lock = count(1), 0, threading.Lock()
         self._failed_at = -float(_PAUSE_SECONDS)
-        self.cookie = f"memory_lab_{secrets.token_hex(4)}"
-        """Its name. Browsers share cookies between ports, so each process has its own."""
-        if options.demo:
-            self.cookie = "memory_lab_visitor"
+        self.cookie = "memory_lab_visitor" if options.demo else f"memory_lab_{secrets.token_hex(4)}"
+        """The cookie's name. Browsers share cookies between ports, so each process has its own."""
         self.is_exposed = options.is_exposed
-        """Once true, no revocation opens the door."""
+        """Whether others can reach the server. If so, a key is needed even if all are revoked."""
 
     def refresh(self) -> None:
         """Read the keys again. While the store is down, those last seen hold."""
         if time.monotonic() < self._failed_at + _PAUSE_SECONDS:
             return
-        reading = next(self._readings)
+        refresh = next(self._refreshes)
         try:
             keys = keys_in(self._store)
         except StoreError:
             self._failed_at = time.monotonic()
             return
         with self._lock:
-            # A slow reading must not bring back a key that a later one has seen revoked.
-            if reading > self._newest:
-                self._keys, self._newest = keys, reading
+            # A slow refresh must not bring back a key that a later one has seen revoked.
+            if refresh > self._last_refresh:
+                self._keys, self._last_refresh = keys, refresh
 
     def by_token(self, token: str | None, cookies: Mapping[str, str]) -> Guest:
-        """For a route. Without keys, a token that is not ours is the application's own."""
+        """Authenticate a call to a route, or raise `NotAdmitted`.
+
+        While no key is required, a token that is not ours is the application's own, and is ignored.
+        """
         if self._options.demo:
             if token and token.startswith("mlk_"):
                 raise NotAdmitted("This server runs a demo, in which access keys open nothing.")
@@ -97,20 +100,20 @@ class Authenticator:
                 "In this demo each visitor has a private space. Send the token from your Watch "
                 f"page, or for a new space: Authorization: Bearer {_visitor('').token}"
             )
-        if token and (key := matching(self._keys, token)):
+        if token and (key := find_key(self._keys, token)):
             return Guest(key.tenant)
-        if token and (self._is_locked or OUR_SECRETS.match(token)):
+        if token and (self._requires_key or OUR_SECRETS.match(token)):
             raise NotAdmitted(_UNKNOWN_KEY)
-        if self._is_locked:
+        if self._requires_key:
             raise NotAdmitted("This server needs an access key: send Authorization: Bearer KEY.")
         return Guest(DEFAULT_TENANT, is_operator=True)
 
     def by_cookie(self, cookies: Mapping[str, str]) -> Guest:
-        """For a page. A visitor without a cookie is a new one."""
+        """Authenticate a page's request, or raise `NotAdmitted`. A demo admits any as a visitor."""
         cookie = cookies.get(self.cookie, "")
         if self._options.demo:
             return _visitor(cookie)
-        if not self._is_locked:
+        if not self._requires_key:
             return Guest(DEFAULT_TENANT, is_operator=True)
         key = self._sessions.get(cookie)
         if key and key == self._keys.get(key.id):
@@ -119,7 +122,7 @@ class Authenticator:
 
     def sign_in(self, token: str, old_cookie: str = "") -> str:
         """Open a session, and return its cookie. The browser's session with another key ends."""
-        key = matching(self._keys, token.strip())
+        key = find_key(self._keys, token.strip())
         if key is None:
             raise NotAdmitted(_UNKNOWN_KEY)
         if self._sessions.get(old_cookie) == key:
@@ -129,7 +132,7 @@ class Authenticator:
         with self._lock:
             self._sessions[cookie] = key
             of_key = [each for each, its_key in self._sessions.items() if its_key == key]
-            for oldest in of_key[:-_MOST_SESSIONS_OF_A_KEY]:
+            for oldest in of_key[:-_MAX_SESSIONS_OF_A_KEY]:
                 del self._sessions[oldest]
         return cookie
 
@@ -152,11 +155,12 @@ class Authenticator:
         return tab is not None and tab.guest.tenant == tenant
 
     @property
-    def _is_locked(self) -> bool:
+    def _requires_key(self) -> bool:
         return self.is_exposed or bool(self._keys)
 
 
 def _visitor(token: str) -> Guest:
+    """Return the visitor with this token, or a new visitor if it is not a valid one."""
     if not _VISITOR_TOKEN.fullmatch(token):
         token = f"mlv_{secrets.token_hex(24)}"
     return Guest(VISITORS + hashlib.sha256(token.encode()).hexdigest()[:32], token=token)

@@ -1,12 +1,15 @@
-"""The process as a whole: its store, its settings, its door and its tenants' spaces."""
+"""The `Host`, which holds the state of a server process, and access to the current one."""
 
 import logging
+import math
 import threading
 import time
 import weakref
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+
+from cachetools import LRUCache
 
 from memory_core.errors import MemoryCoreError
 from memory_core.hosting.auth import VISITORS, Authenticator
@@ -18,13 +21,18 @@ from memory_core.hosting.watching import Watches
 from memory_core.locations import data_folder, default_store_url
 from memory_core.stores import open_store
 
-_MOST_VISITORS_IN_MEMORY = 500
+_MAX_VISITORS_IN_MEMORY = 500
 _SWEEP_SECONDS = 60
 
 _log = logging.getLogger("memory_core")
 
 
 class Host:
+    """One process's store, settings, authenticator and tenant spaces, shared by pages and routes.
+
+    It is safe to use from many threads. A background thread erases demo spaces that have expired.
+    """
+
     def __init__(self, store_url: str, folder: Path, options: Options) -> None:
         self.store_url = store_url
         self.options = options
@@ -35,29 +43,25 @@ class Host:
             self.settings = Settings(counter=self.settings.counter, tariffs=self.settings.tariffs)
         self._folder = folder
         self._visits = Visits(self.store, folder)
-        self._spaces: dict[str, TenantSpace] = {}
+        max_spaces = _MAX_VISITORS_IN_MEMORY if options.demo else math.inf
+        self._spaces = LRUCache[str, TenantSpace](max_spaces)
         self._watches = weakref.WeakSet[Watches]()
         self._lock = threading.Lock()
         threading.Thread(target=_sweep_forever, args=(weakref.ref(self),), daemon=True).start()
 
     def space(self, tenant: str) -> TenantSpace:
-        """For a tenant that the door has admitted. Only a visitor's asks anything of the store."""
+        """Return an authenticated tenant's space. Only a visitor's needs a call to the store."""
         with self._lock:
-            space = self._spaces.pop(tenant, None)
-            try:
-                if tenant.startswith(VISITORS) and self._visits.renew(tenant):
-                    space = None
-                space = space or TenantSpace(tenant, self.store, self._folder, self.settings)
-            finally:
-                if space:
-                    self._spaces[tenant] = space
-                    self._watches.add(space.watches)
-            if self.options.demo and len(self._spaces) > _MOST_VISITORS_IN_MEMORY:
-                del self._spaces[next(iter(self._spaces))]
+            if tenant.startswith(VISITORS) and self._visits.renew(tenant):
+                self._spaces.pop(tenant, None)
+            if (space := self._spaces.get(tenant)) is None:
+                space = TenantSpace(tenant, self.store, self._folder, self.settings)
+                self._spaces[tenant] = space
+                self._watches.add(space.watches)
             return space
 
     def change_settings(self, settings: Settings) -> None:
-        """Only the operator may."""
+        """Apply and save new settings. The caller must check that the operator asked for it."""
         with self._lock:
             old, self.settings = self.settings, replace(settings)
             if settings.counter != old.counter or settings.embedding_model or old.embedding_model:
@@ -66,17 +70,17 @@ class Host:
         save_settings(settings, self._folder / "settings.json")
 
     def sweep(self) -> None:
-        """Erase the visitors' spaces that have run out, an earlier demo's too."""
+        """Erase the demo spaces that have expired, an earlier demo's too."""
         while True:
             with self._lock:
-                over = self._visits.sweep()
-                for tenant in over:
+                expired = self._visits.sweep()
+                for tenant in expired:
                     self._spaces.pop(tenant, None)
-            if not over:
+            if not expired:
                 return
 
     def all_watches(self) -> list[Watches]:
-        """Return every tenant's, and those of a dropped space that still has calls to store."""
+        """Return every tenant's watches, and those of a dropped space with calls yet to store."""
         return list(self._watches)
 
     @property
@@ -86,7 +90,9 @@ class Host:
     def close(self) -> None:
         """Wait for summaries under way, and close the store, so that its file holds everything."""
         try:
-            for space in list(self._spaces.values()):
+            with self._lock:
+                spaces = list(self._spaces.values())
+            for space in spaces:
                 space.memory.close()
         finally:
             self.store.close()
@@ -107,12 +113,13 @@ _opening = threading.Lock()
 
 
 def start_with(options: Options) -> None:
-    """How the command reaches `app.py`, which Streamlit then imports in the same process."""
+    """Set the options for `app.py`, which Streamlit then imports in the command's process."""
     global _options
     _options = options
 
 
 def current_host() -> Host:
+    """Return the process's host, opening one if the store, the folder or the options changed."""
     with _opening:
         return _host(default_store_url(), data_folder(), _options)
 

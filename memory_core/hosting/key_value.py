@@ -1,4 +1,4 @@
-"""Small values in a store, such as access keys. Each is the head of a log of its own."""
+"""A key-value store for small records, such as access keys, on top of a `Store`."""
 
 import time
 from typing import NamedTuple
@@ -7,10 +7,12 @@ from memory_core.engine import frame, new_version, unframe
 from memory_core.json_data import Json
 from memory_core.stores import Entry, Head, Key, Store
 
-_SWEPT = 100
+_EXPIRED_BATCH = 100
 
 
 class Item(NamedTuple):
+    """A stored value, with the head that identifies its version."""
+
     head: Head
     value: Json
     """Empty if it is damaged."""
@@ -21,28 +23,31 @@ class Item(NamedTuple):
 
 
 class KeyValueStore:
-    """Those of one kind. An expired one is still given, until somebody deletes it."""
+    """JSON values of one kind, each kept as the head of its own log, with compare-and-swap.
+
+    An expired item is still returned, until somebody deletes it.
+    """
 
     def __init__(self, store: Store, kind: str, tenant: str = "") -> None:
         self._store, self._kind, self._tenant = store, kind, tenant
 
     def get(self, id: str) -> Item | None:
         head = self._store.head(Key(self._tenant, self._kind, id))
-        return head and _card(head)
+        return head and _item(head)
 
     def all(self) -> list[Item]:
-        """The most recently written first."""
-        return [_card(head) for head in self._store.heads(self._tenant, self._kind)]
+        """List every item, the most recently written first."""
+        return [_item(head) for head in self._store.heads(self._tenant, self._kind)]
 
     def expired(self) -> list[Item]:
-        """Some of them, if they are many."""
-        heads = self._store.expired(self._tenant, self._kind, now(), _SWEPT)
-        return [_card(head) for head in heads]
+        """List one batch of expired items."""
+        heads = self._store.expired(self._tenant, self._kind, now(), _EXPIRED_BATCH)
+        return [_item(head) for head in heads]
 
     def put(
         self, id: str, value: Json, old: Item | None, seconds: float | None = None
     ) -> Item | None:
-        """Replace `old` with a card that lasts `seconds`. None if another writer was first."""
+        """Replace `old` with a value that lasts `seconds`. Return None if another wrote first."""
         version, written = new_version(), now()
         origin, position = (old.head.origin, old.head.length) if old else (version, 0)
         head = Head(
@@ -58,17 +63,17 @@ class KeyValueStore:
         landed = self._store.commit(head, [entry], old.head.version if old else None)
         return Item(head, value) if landed else None
 
-    def delete(self, card: Item) -> None:
-        """Unless it has been replaced."""
-        self._store.delete(card.head.key, card.head.version)
+    def delete(self, item: Item) -> None:
+        """Delete an item, unless it has been replaced since it was read."""
+        self._store.delete(item.head.key, item.head.version)
 
 
 def now() -> int:
-    """In microseconds, like a head's times."""
+    """Return the time in microseconds since 1970, the unit of a head's times."""
     return time.time_ns() // 1000
 
 
-def _card(head: Head) -> Item:
+def _item(head: Head) -> Item:
     match unframe(bytes(head.body)):
         case (_, [dict(value), *_]):
             return Item(head, value)

@@ -1,4 +1,4 @@
-"""What the operator chose in starting the process. Nothing that arrives later can change it."""
+"""The server's start-up options, which no request can change."""
 
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_address
@@ -10,18 +10,21 @@ LOOPBACK = "127.0.0.1"
 
 class Options(NamedTuple):
     address: str = LOOPBACK
-    """Where it listens."""
+    """The address to listen on."""
     names: tuple[str, ...] = ()
     """Further names that a request's `Host` may have."""
     policy: str | None = None
-    """For conversations that are made over HTTP."""
+    """The default policy for conversations that are created over HTTP."""
     demo: bool = False
     folder: Path | None = None
     """The teacher's lessons and transcripts, which all may read."""
 
     @property
     def is_exposed(self) -> bool:
-        """A further name means a reverse proxy, whose callers all seem to be on this machine."""
+        """Whether other machines can reach the server.
+
+        A further name means a reverse proxy, whose callers all seem to be on this machine.
+        """
         return bool(self.names) or not is_loopback(self.address)
 
 

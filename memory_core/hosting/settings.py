@@ -39,15 +39,17 @@ _SAVED = {
 
 @dataclass(frozen=True)
 class Settings:
+    """The operator's choice of endpoint, models, token counter and prices."""
+
     use_endpoint: bool = False
     base_url: str = OPENAI_URL
     model_name: str = ""
     api_key: str = field(default="", repr=False)
-    """As typed on the page, for `base_url` alone."""
+    """The key as typed on the page. It is sent only to `base_url`."""
     timeout: int = 60
     counter: str = DEFAULT_COUNTER
     embedding_model: str = ""
-    """At the endpoint. Without one, or while the endpoint is off, the local model is used."""
+    """The endpoint's embedding model. If empty, or the endpoint is off, the local one is used."""
     tariffs: tuple[Tariff, ...] = TARIFFS
     parameters: str = ""
     """Further request parameters for `base_url`, as the JSON object that was typed."""
@@ -62,7 +64,7 @@ class Settings:
 
     @property
     def key(self) -> str:
-        """What the endpoint is sent. A key that was read from a file often ends in a line break."""
+        """The API key to send, stripped, since one read from a file often ends in a line break."""
         return (self.api_key or self.environment_key).strip()
 
     @property
@@ -90,7 +92,7 @@ class Settings:
 
 
 def load_settings(path: Path) -> Settings:
-    """The saved ones, under the environment's. Only the environment switches an endpoint on."""
+    """Read the saved settings, and apply the environment's. Only that switches an endpoint on."""
     try:
         saved = dict(json.loads(path.read_text(encoding="utf-8")))
     except (OSError, ValueError, TypeError):
@@ -120,6 +122,7 @@ def _tariffs(saved: Any) -> tuple[Tariff, ...]:
 
 
 def save_settings(settings: Settings, path: Path) -> None:
+    """Write the settings, without the API key or an address that may hold a password."""
     saved = {key: getattr(settings, key) for key in _SAVED}
     saved["prices"] = {t.name: {key: getattr(t, key) for key in EDITABLE} for t in settings.tariffs}
     if "@" in settings.base_url or "?" in settings.base_url:  # It may hold a password.

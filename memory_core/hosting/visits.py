@@ -15,35 +15,35 @@ _RENEWED_AFTER = 60 * 1_000_000
 
 
 class Visits:
-    """The caller keeps two threads from working on one visitor."""
+    """Tracks when each demo visitor's space expires. The caller must lock around each call."""
 
     def __init__(self, store: Store, home: Path) -> None:
         self._store, self._home = store, home
-        self._cards = KeyValueStore(store, "visit", VISITORS)
+        self._visits = KeyValueStore(store, "visit", VISITORS)
         self._renewed: dict[str, int] = {}
 
     def renew(self, tenant: str) -> bool:
-        """True if the space had run out, and now begins empty."""
+        """Extend a visitor's time. Return True if the space had expired, and now begins empty."""
         if now() - self._renewed.get(tenant, 0) < _RENEWED_AFTER:
             return False
-        card = self._cards.get(tenant)
-        is_over = card is not None and (card.head.expires_at or 0) <= now()
-        if card and is_over:
-            self._erase(card)
-            card = None
-        self._cards.put(tenant, {}, card, HOURS * 3600)
+        visit = self._visits.get(tenant)
+        has_expired = visit is not None and (visit.head.expires_at or 0) <= now()
+        if visit and has_expired:
+            self._erase(visit)
+            visit = None
+        self._visits.put(tenant, {}, visit, HOURS * 3600)
         self._renewed[tenant] = now()
-        return is_over
+        return has_expired
 
     def sweep(self) -> list[str]:
-        """Erase some spaces that have run out, and give their tenants."""
-        over = self._cards.expired()
-        for card in over:
-            self._erase(card)
-        return [card.id for card in over]
+        """Erase one batch of expired spaces, and return their tenants."""
+        expired = self._visits.expired()
+        for visit in expired:
+            self._erase(visit)
+        return [visit.id for visit in expired]
 
-    def _erase(self, card: Item) -> None:
-        Scoped(self._store, card.id).erase_all()
-        shutil.rmtree(folder_of(card.id, self._home), ignore_errors=True)
-        self._cards.delete(card)
-        self._renewed.pop(card.id, None)
+    def _erase(self, visit: Item) -> None:
+        Scoped(self._store, visit.id).erase_all()
+        shutil.rmtree(folder_of(visit.id, self._home), ignore_errors=True)
+        self._visits.delete(visit)
+        self._renewed.pop(visit.id, None)

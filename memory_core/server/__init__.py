@@ -1,6 +1,6 @@
-"""The HTTP routes, and the gate that every request of the process passes."""
+"""The HTTP API, the watch proxy, and the middleware that every request of the process passes."""
 
-from memory_core.server.gate import Gate
-from memory_core.server.shutdown import lifespan
+from memory_core.server.api import lifespan
+from memory_core.server.middleware import Gate
 
 __all__ = ["Gate", "lifespan"]

@@ -1,4 +1,4 @@
-"""Errors as answers: a status, and a sentence that names the cause."""
+"""Turns errors into HTTP responses: a status, and a message that names the cause."""
 
 import logging
 from collections.abc import Mapping
@@ -24,93 +24,105 @@ from memory_core.errors import (
 from memory_core.hosting.auth import NotAdmitted
 from memory_core.json_data import MAX_BYTES, encodable
 from memory_core.messages import excerpt
-from memory_core.server.caller import ENTERED
+from memory_core.server.routing import SCOPE_KEY
+
+MAX_BODY_BYTES = 32 * 1024 * 1024
+"""The limit on a request's body, on every route."""
 
 # Python's own names for 413 and 422 differ between its releases.
 _CODES = {413: "too_large", 422: "invalid_input", 502: "model_error", 503: "store_error"}
 _STATUSES = {InvalidInput: 422, NotAdmitted: 401, ModelError: 502, StoreError: 503}
 _OVERSIZE = f"over the limit of {MAX_BYTES >> 20} MB."
 _METHODS = ("GET", "POST", "PUT", "DELETE")
-_MOST_CHARACTERS = 1000
-_MOST_FAULTS = 3
+_MAX_CHARACTERS = 1000
+_MAX_FAULTS = 3
 
 _log = logging.getLogger("memory_core")
 
 
 class Refused(HTTPException):
-    """For a cause that a program must tell from the others of its status."""
+    """An HTTP error with a `code`, by which a program can tell it from others of its status."""
 
-    def __init__(self, status: int, sentence: str, code: str) -> None:
-        super().__init__(status, sentence)
+    def __init__(self, status: int, message: str, code: str) -> None:
+        super().__init__(status, message)
         self.code = code
 
 
-def refusal(path: str, status: int, sentence: str, code: str | None = None) -> Response:
-    """In OpenAI's shape, which its clients show; or as text, where the answers are text."""
-    return _answer(path, status, sentence, {"code": code} if code else {})
+def error_response(path: str, status: int, message: str, code: str | None = None) -> Response:
+    """Build an error in OpenAI's shape, which its clients show; or as text, on routes of text."""
+    return _render(path, status, message, {"code": code} if code else {})
 
 
-def refusal_for(path: str, error: Exception) -> Response:
-    """Fit for anybody to read: what only the operator may know goes to the log."""
+def exception_response(path: str, error: Exception) -> Response:
+    """Build the response to an exception. What only the operator may know goes to the log."""
     if isinstance(error, HTTPException):
         code = error.code if isinstance(error, Refused) else None
-        answer = refusal(path, error.status_code, error.detail, code)
-        answer.headers.update(error.headers or {})
-        return answer
+        response = error_response(path, error.status_code, error.detail, code)
+        response.headers.update(error.headers or {})
+        return response
     if isinstance(error, RequestValidationError):
-        return refusal(path, 422, " ".join(map(_fault, error.errors()[:_MOST_FAULTS])))
+        return error_response(
+            path, 422, " ".join(map(_describe_invalid, error.errors()[:_MAX_FAULTS]))
+        )
     if isinstance(error, ClientDisconnect):
-        return refusal(path, 400, "The request broke off before its end.")
+        return error_response(path, 400, "The request broke off before its end.")
     if isinstance(error, PromptTooLarge):
         numbers = {"needed": error.needed, "limit": error.limit, "unit": error.unit}
-        return _answer(path, 422, str(error), {"code": "prompt_too_large", **numbers})
+        return _render(path, 422, str(error), {"code": "prompt_too_large", **numbers})
     if isinstance(error, InvalidInput) and str(error).endswith(_OVERSIZE):
-        return refusal(path, 413, str(error))
+        return error_response(path, 413, str(error))
     if isinstance(error, StoreError):
         _log.warning("A request failed. %s", error)
-        return refusal(path, 503, _without_address(error))
+        return error_response(path, 503, _without_address(error))
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
-            return refusal(path, status, str(error))
+            return error_response(path, status, str(error))
     _log.error("A request failed unexpectedly.", exc_info=error)
-    return refusal(path, 500, "The server met a fault of its own; its log has the details.")
+    return error_response(path, 500, "The server met a fault of its own; its log has the details.")
 
 
-def refusal_to(scope: Scope, error: Exception) -> Response:
-    """For a caller whom the gate has admitted."""
-    _, guest = scope[ENTERED]
+def response_for_caller(scope: Scope, error: Exception) -> Response:
+    """Like `exception_response`, but show the operator a store's error in full."""
+    _, guest = scope[SCOPE_KEY]
     if isinstance(error, StoreError) and guest.is_operator:
-        return refusal(scope["path"], 503, str(error))
-    return refusal_for(scope["path"], error)
+        return error_response(scope["path"], 503, str(error))
+    return exception_response(scope["path"], error)
 
 
-def answer_errors(api: FastAPI) -> None:
-    async def answer(request: Request, error: Exception) -> Response:
+def body_too_large() -> HTTPException:
+    message = f"The body is over the limit of {MAX_BODY_BYTES >> 20} MB; send less at a time."
+    return HTTPException(413, message, {"Connection": "close"})
+
+
+def add_error_handlers(api: FastAPI) -> None:
+    async def handle(request: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException) and error.detail in ("Not Found", "Method Not Allowed"):
             error = _no_route(api, request.scope)
-        return refusal_to(request.scope, error)
+        elif isinstance(error, HTTPException) and error.status_code == 413:
+            error = body_too_large()  # Starlette's own error does not name the limit.
+        return response_for_caller(request.scope, error)
 
-    async def answer_unexpected(request: Request, error: Exception) -> Response:
-        answer = refusal_to(request.scope, error)
+    async def handle_unexpected(request: Request, error: Exception) -> Response:
+        response = response_for_caller(request.scope, error)
         # Starlette raises the error again, upon which the server drops the connection.
-        answer.headers["Connection"] = "close"
-        return answer
+        response.headers["Connection"] = "close"
+        return response
 
     for kind in (HTTPException, RequestValidationError, ClientDisconnect, MemoryCoreError):
-        api.add_exception_handler(kind, answer)
-    api.add_exception_handler(Exception, answer_unexpected)
+        api.add_exception_handler(kind, handle)
+    api.add_exception_handler(Exception, handle_unexpected)
 
 
-def _answer(path: str, status: int, sentence: str, more: Mapping[str, object]) -> Response:
+def _render(path: str, status: int, message: str, more: Mapping[str, object]) -> Response:
     headers = {"X-Content-Type-Options": "nosniff"}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    if len(sentence) > _MOST_CHARACTERS:  # It may quote the request.
-        sentence = excerpt(sentence, _MOST_CHARACTERS)
+    if len(message) > _MAX_CHARACTERS:  # It may quote the request.
+        message = excerpt(message, _MAX_CHARACTERS)
     if not path.startswith(("/api/v1", "/watch/")):
-        return PlainTextResponse(encodable(sentence), status, headers)
+        return PlainTextResponse(encodable(message), status, headers)
     code = _CODES.get(status) or HTTPStatus(status).name.lower()
-    error = {"message": encodable(sentence), "code": code, **more}
+    error = {"message": encodable(message), "code": code, **more}
     return JSONResponse({"error": error}, status, headers)
 
 
@@ -123,7 +135,8 @@ def _without_address(error: StoreError) -> str:
     )
 
 
-def _fault(error: Mapping[str, Any]) -> str:
+def _describe_invalid(error: Mapping[str, Any]) -> str:
+    """Put one of pydantic's validation errors into a sentence."""
     source, *place = error["loc"]
     name = excerpt(".".join(map(str, place)), 80)
     noun = "field" if source == "body" else "header" if source == "header" else "parameter"
@@ -136,12 +149,12 @@ def _fault(error: Mapping[str, Any]) -> str:
         return f"{what} has an unknown field, with a lone surrogate in its name."
     if error["type"] in ("model_attributes_type", "model_type"):
         return f"{what} must be a JSON object."
-    said = error["msg"].removeprefix("Value error, ").rstrip(".")
-    return f"{what} is refused: {said[:1].lower()}{said[1:]}."
+    reason = error["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{what} is refused: {reason[:1].lower()}{reason[1:]}."
 
 
 def _no_route(api: FastAPI, scope: Scope) -> HTTPException:
-    """The router's own answer names no cause, and only the methods of one route."""
+    """Build a 404 or 405. The router's own names no cause, and only the methods of one route."""
     path = excerpt(scope["path"], 120)
     allowed = ", ".join(
         method

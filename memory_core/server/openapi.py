@@ -1,4 +1,4 @@
-"""The OpenAPI spec, and a page for it that asks nothing of any other address."""
+"""The OpenAPI spec, and a Swagger page for it that loads nothing from any other address."""
 
 from importlib.resources import files
 from typing import Any
@@ -8,7 +8,7 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, RedirectResponse, Response
 
-from memory_core.server.paths import CONVERSATIONS, TUTORIAL
+from memory_core.server.routing import CONVERSATIONS, TUTORIAL
 
 SPEC, PAGE = "/api/openapi.json", "/api/docs"
 
@@ -28,7 +28,7 @@ _FILES = {
     "swagger-ui.css": "text/css",
     "favicon.png": "image/png",
 }
-_ONLY_OURS = "default-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'"
+_CONTENT_POLICY = "default-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'"
 _ERRORS = {
     400: "The body or the form cannot be read, or a parameter is missing.",
     401: "The access key is missing, unknown or revoked.",
@@ -69,13 +69,13 @@ _REPLAYED = {
 
 @router.get("/")
 async def home() -> Response:
-    """Reached only where the routes are served without the dashboard."""
+    """Redirect to the docs. Reached only where the routes are served without the dashboard."""
     return RedirectResponse(PAGE)
 
 
 @router.get(PAGE)
 async def page() -> Response:
-    answer = get_swagger_ui_html(
+    response = get_swagger_ui_html(
         openapi_url=SPEC,
         title="Memory Lab routes",
         swagger_js_url=f"{PAGE}/swagger-ui-bundle.js",
@@ -87,8 +87,8 @@ async def page() -> Response:
             "defaultModelsExpandDepth": -1,
         },
     )
-    answer.headers["Content-Security-Policy"] = _ONLY_OURS
-    return answer
+    response.headers["Content-Security-Policy"] = _CONTENT_POLICY
+    return response
 
 
 @router.get(PAGE + "/{name}")
@@ -99,7 +99,7 @@ async def page_file(name: str) -> Response:
 
 
 def describe(api: FastAPI) -> None:
-    """Add what FastAPI cannot see: the gate's keys, and our errors in place of its own."""
+    """Add to the spec what FastAPI cannot see: access keys, and our errors in place of its own."""
     generated = api.openapi
     done: dict[str, Any] = {}
 
@@ -115,7 +115,7 @@ def _completed(spec: dict[str, Any]) -> dict[str, Any]:
     for path, operations in spec["paths"].items():
         for method, operation in operations.items():
             operation["summary"] = operation["summary"].capitalize()
-            _add_answers(path, method, operation)
+            _add_error_responses(path, method, operation)
     schemas = spec["components"]["schemas"]
     for name in ("HTTPValidationError", "ValidationError"):
         schemas.pop(name, None)
@@ -127,8 +127,8 @@ def _completed(spec: dict[str, Any]) -> dict[str, Any]:
     return spec
 
 
-def _add_answers(path: str, method: str, operation: dict[str, Any]) -> None:
-    answers, statuses = operation["responses"], {401, 403, 422, 503}
+def _add_error_responses(path: str, method: str, operation: dict[str, Any]) -> None:
+    responses, statuses = operation["responses"], {401, 403, 422, 503}
     if "{" in path:
         statuses |= {404}
     if "requestBody" in operation or (path.startswith(TUTORIAL) and "{" not in path):
@@ -137,9 +137,9 @@ def _add_answers(path: str, method: str, operation: dict[str, Any]) -> None:
         statuses |= {502}
     if any(each["name"] == "Idempotency-Key" for each in operation.get("parameters", ())):
         statuses |= {409, 410}
-        answers[min(answers)]["headers"] = {"Idempotent-Replayed": _REPLAYED}
+        responses[min(responses)]["headers"] = {"Idempotent-Replayed": _REPLAYED}
     content = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
     if path.startswith(TUTORIAL):
         content = {"text/plain": {"schema": {"type": "string"}}}
     for status in sorted(statuses):
-        answers[str(status)] = {"description": _ERRORS[status], "content": content}
+        responses[str(status)] = {"description": _ERRORS[status], "content": content}

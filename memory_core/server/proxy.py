@@ -15,81 +15,80 @@ from memory_core.errors import MemoryCoreError
 from memory_core.hosting.key_value import now
 from memory_core.hosting.watching import CONVERSATION_HEADER, Exchange, checked_watch, exchange
 from memory_core.models.key_masking import KeyMask
-from memory_core.server import stand_in
-from memory_core.server.caller import Admitted, Caller
-from memory_core.server.errors import refusal_for
-from memory_core.server.upstream import Answer, forward, keys_of_call
+from memory_core.server import offline_endpoint
+from memory_core.server.errors import exception_response
+from memory_core.server.routing import ALL_METHODS, Caller, CallerInfo
+from memory_core.server.upstream import UpstreamResponse, forward, keys_of_call
 
 router = APIRouter(include_in_schema=False)
 
 _OTHER_ROUTES = "calls to other routes, such as embeddings or models"
 _HUNG_UP = "calls that the application gave up"
-
-_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"]
 _RECORDED = ("chat/completions", "responses")
 _LAST_EVENT = re.compile(rb'(\[DONE\]|"response\.(?:completed|incomplete)".*)\r?\n\r?\n\Z')
 _TAIL = 256 * 1024
 _DRAIN_SECONDS = 1
 
 
-@router.api_route("/watch/{name}/v1/{route:path}", methods=_METHODS)
+@router.api_route("/watch/{name}/v1/{route:path}", methods=ALL_METHODS)
 async def watch(name: str, route: str, request: Request, caller: Caller) -> Response:
     checked_watch(name)
     body = await request.body()
-    copy = _Copy(caller, name, request, body)
+    capture = _Capture(caller, name, request, body)
     if request.method != "POST" or route.rstrip("/") not in _RECORDED:
-        copy.reason = _OTHER_ROUTES
-    ask = forward if caller.host.settings.use_endpoint else stand_in.answer
-    return _Relay(partial(ask, caller, request, route, body), copy)
+        capture.reason = _OTHER_ROUTES
+    call = forward if caller.host.settings.use_endpoint else offline_endpoint.respond
+    return _Relay(partial(call, caller, request, route, body), capture)
 
 
-@router.api_route("/watch/{name}/{route:path}", methods=_METHODS)
-async def elsewhere(name: str) -> None:
+@router.api_route("/watch/{name}/{route:path}", methods=ALL_METHODS)
+async def wrong_base_url(name: str) -> None:
     base = f"/watch/{'NAME' if name == 'v1' else checked_watch(name)}/v1"
     raise HTTPException(404, f"The base URL is {base}, and a call goes to {base}/chat/completions.")
 
 
-class _Copy:
-    """What has passed of one call. It is handed over once."""
+class _Capture:
+    """Collects one call's request and response as they pass, and submits them for recording."""
 
-    def __init__(self, caller: Admitted, name: str, request: Request, body: bytes) -> None:
-        self._take = partial(caller.space.watches.take, name)
+    def __init__(self, caller: CallerInfo, name: str, request: Request, body: bytes) -> None:
+        self._enqueue = partial(caller.space.watches.take, name)
         self._request, self._body = request, body
         self._mask = KeyMask(keys_of_call(caller, request))
         self._began, self._started = now(), time.perf_counter()
         self._first_byte = 0.0
         self._headers = httpx2.Headers()
         self._answer = bytearray()
-        self.is_handed_over = False
+        self.is_submitted = False
         self.reason = ""
-        """Why it is not recorded."""
+        """Why the call is not recorded, if it is not."""
 
-    def begin(self, answer: Answer) -> None:
+    def begin(self, answer: UpstreamResponse) -> None:
         self._headers = httpx2.Headers(answer.headers)
         if not 200 <= answer.status < 300:
             self.reason = self.reason or exchange.FAILED
 
     def add(self, chunk: bytes) -> None:
-        """A client may act on the last chunk at once, so the call is queued before that leaves."""
+        """Add a chunk. The last submits the call before it leaves, as a client may act at once."""
         self._first_byte = self._first_byte or time.perf_counter() - self._started
-        if len(self._answer) + len(chunk) > exchange.MOST_BYTES:
+        if len(self._answer) + len(chunk) > exchange.MAX_ANSWER_BYTES:
             self.reason = self.reason or exchange.TOO_LARGE
             return
         self._answer += chunk
         if self._headers.get("content-length") == str(len(self._answer)) or self._has_ended():
-            self.hand_over()
+            self.submit()
 
-    def hand_over(self, otherwise: str = "") -> None:
-        if not self.is_handed_over:
-            self.is_handed_over = True
-            self._take(
+    def submit(self, otherwise: str = "") -> None:
+        """Queue the call, or else the reason why it is not recorded. Later calls do nothing."""
+        if not self.is_submitted:
+            self.is_submitted = True
+            self._enqueue(
                 self.reason or otherwise or exchange.without_keys(self._exchange(), self._mask)
             )
 
-    def give_up(self) -> None:
-        """A client may hang up on a packed stream's last event, which only unpacking shows."""
-        is_packed = self._is_stream and "content-encoding" in self._headers
-        self.hand_over("" if is_packed else _HUNG_UP)
+    def submit_aborted(self) -> None:
+        """Submit after a disconnect. Only decoding shows whether a compressed stream was whole."""
+        is_compressed = self._is_stream and "content-encoding" in self._headers
+        self.submit("" if is_compressed else _HUNG_UP)
 
     @property
     def _is_stream(self) -> bool:
@@ -100,13 +99,13 @@ class _Copy:
         return self._is_stream and bool(_LAST_EVENT.search(self._answer, max(start, 0)))
 
     def _exchange(self) -> Exchange:
-        asked = self._request.headers
-        label = asked.get(CONVERSATION_HEADER, "").encode("latin-1").decode("utf-8", "replace")
+        headers = self._request.headers
+        label = headers.get(CONVERSATION_HEADER, "").encode("latin-1").decode("utf-8", "replace")
         return Exchange(
             self._mask.text(label) or None,
             self._body,
             bytes(self._answer),
-            (asked.get("content-encoding", ""), self._headers.get("content-encoding", "")),
+            (headers.get("content-encoding", ""), self._headers.get("content-encoding", "")),
             self._is_stream,
             self._began,
             now(),
@@ -115,52 +114,52 @@ class _Copy:
 
 
 class _Relay(Response):
-    """It stops the endpoint's work as soon as the application hangs up."""
+    """A response that relays the endpoint's, and cancels it as soon as the application hangs up."""
 
-    def __init__(self, ask: Callable[[], Awaitable[Answer]], copy: _Copy) -> None:
+    def __init__(self, call: Callable[[], Awaitable[UpstreamResponse]], capture: _Capture) -> None:
         super().__init__()
-        self._ask, self._copy = ask, copy
+        self._call, self._capture = call, capture
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def until_hung_up() -> None:
+        async def cancel_on_disconnect() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
             # Clients hang up at the last event. Reading to the end keeps the endpoint's connection.
-            await anyio.sleep(_DRAIN_SECONDS * self._copy.is_handed_over)
+            await anyio.sleep(_DRAIN_SECONDS if self._capture.is_submitted else 0)
             tasks.cancel_scope.cancel()
 
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(until_hung_up)
+                tasks.start_soon(cancel_on_disconnect)
                 await self._relay(scope, receive, send)
                 tasks.cancel_scope.cancel()
         finally:
-            self._copy.give_up()
+            self._capture.submit_aborted()
 
     async def _relay(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            answer = await self._ask()
+            answer = await self._call()
         except (MemoryCoreError, HTTPException) as error:
-            self._copy.hand_over(exchange.FAILED)
-            await refusal_for(scope["path"], error)(scope, receive, send)
+            self._capture.submit(exchange.FAILED)
+            await exception_response(scope["path"], error)(scope, receive, send)
             return
         try:
-            self._copy.begin(answer)
+            self._capture.begin(answer)
             start = {"status": answer.status, "headers": answer.headers}
             await send({"type": "http.response.start", **start})
-            await self._pass_on(answer.chunks, send)
+            await self._relay_body(answer.chunks, send)
         finally:
             with anyio.CancelScope(shield=True):
                 await answer.close()
 
-    async def _pass_on(self, chunks: AsyncIterator[bytes], send: Send) -> None:
+    async def _relay_body(self, chunks: AsyncIterator[bytes], send: Send) -> None:
         try:
             async for chunk in chunks:
-                self._copy.add(chunk)
+                self._capture.add(chunk)
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
         except httpx2.HTTPError:
             # Left unfinished, the answer breaks off for the application as it did for us.
-            self._copy.hand_over(exchange.BROKE_OFF)
+            self._capture.submit(exchange.BROKE_OFF)
             return
-        self._copy.hand_over()
+        self._capture.submit()
         await send({"type": "http.response.body"})

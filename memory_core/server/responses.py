@@ -1,20 +1,29 @@
-"""What the answers under /api/v1/conversations hold. Plain dicts, so that any text survives."""
+"""The response bodies under /api/v1/conversations. They are plain dicts, so any text survives."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
+from starlette.responses import JSONResponse
 from typing_extensions import TypedDict  # pydantic reads typing's only from Python 3.12 on.
 
 from memory_core import engine, messages
 from memory_core.analysis.timeline import Moment
 from memory_core.engine import Listed
+from memory_core.json_data import to_portable_json
 from memory_core.server.requests import OpenAIMessage, Paging
 
 _T = TypeVar("_T")
 
 Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 Seq = Annotated[int, Field(description="A message's position in the history, from 0.")]
+
+
+class JsonResponse(JSONResponse):
+    """A JSON response that keeps lone surrogates."""
+
+    def render(self, content: Any) -> bytes:
+        return to_portable_json(content).encode()
 
 
 class Page(TypedDict, Generic[_T]):
@@ -98,7 +107,7 @@ class Hit(TypedDict):
 
 
 def page(items: Sequence[_T], paging: Paging) -> Page[_T]:
-    """`items` start at the offset, and go beyond the limit if there are more."""
+    """Build a page from `items`, which start at the offset and pass the limit if there are more."""
     has_more = len(items) > paging.limit
     next_offset = paging.offset + paging.limit if has_more else None
     return {"items": list(items[: paging.limit]), "next_offset": next_offset}
@@ -135,39 +144,39 @@ def sent(turn: Sequence[messages.Message]) -> Sent:
     return {"message": message(turn[0]) if len(turn) > 1 else None, "reply": message(turn[-1])}
 
 
-def whole_prompt(made: engine.Prompt) -> Prompt:
-    return {"messages": made.messages, "tools": made.tools, "tokens": made.tokens}
+def prompt(value: engine.Prompt) -> Prompt:
+    return {"messages": value.messages, "tools": value.tools, "tokens": value.tokens}
 
 
-def window(past: engine.Snapshot) -> Window:
+def window(snapshot: engine.Snapshot) -> Window:
     return {
-        "messages": [message(held) for held in past.state.window.held],
-        "tokens": past.window_tokens,
-        "pins": sorted(seq for seq, _ in past.state.pins),
+        "messages": [message(held) for held in snapshot.state.window.held],
+        "tokens": snapshot.window_tokens,
+        "pins": sorted(seq for seq, _ in snapshot.state.pins),
     }
 
 
-def eviction(left: engine.Eviction) -> Eviction:
+def eviction(value: engine.Eviction) -> Eviction:
     return {
-        "seq": left.seq,
-        "turn": left.turn,
-        "reason": left.reason,
-        "explanation": left.explanation,
-        "returned_at": left.returned_at,
+        "seq": value.seq,
+        "turn": value.turn,
+        "reason": value.reason,
+        "explanation": value.explanation,
+        "returned_at": value.returned_at,
     }
 
 
 def step(moment: Moment) -> Step:
-    taken = moment.step
+    value = moment.step
     return {
-        "seq": taken.seq,
-        "turn": taken.turn,
-        "label": taken.label,
-        "policy": taken.policy,
-        "observed": taken.observed,
-        "tokens": taken.prompt.tokens,
-        "too_large": taken.too_large is not None,
-        "damaged": taken.damaged,
+        "seq": value.seq,
+        "turn": value.turn,
+        "label": value.label,
+        "policy": value.policy,
+        "observed": value.observed,
+        "tokens": value.prompt.tokens,
+        "too_large": value.too_large is not None,
+        "damaged": value.damaged,
         "problems": [problem.code for problem in moment.problems],
-        "report": taken.report,
+        "report": value.report,
     }

@@ -1,18 +1,19 @@
 """The routes of the LangChain4j tutorial, unchanged for its clients."""
 
-from typing import Annotated
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
 
+from anyio import to_thread
 from fastapi import APIRouter, Path, Request
+from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse, Response
 
 from memory_core.engine import checked_name
-from memory_core.json_data import encodable
-from memory_core.server.caller import Caller
-from memory_core.server.forms import documented, parameters
-from memory_core.server.paths import TUTORIAL, Id
-from memory_core.server.replying import Replying
-from memory_core.server.requests import Sending
-from memory_core.server.writer import Target, Writer, Writing
+from memory_core.json_data import encodable, from_bytes
+from memory_core.server.idempotent_writer import IdempotentWriter, Target, Writing
+from memory_core.server.requests import Sending, media_type
+from memory_core.server.routing import TUTORIAL, Caller, Id
+from memory_core.server.streaming import ReplyResponse
 
 POLICY = "langchain4j-messages:max_messages=10"
 
@@ -23,18 +24,35 @@ router = APIRouter(
 MemoryId = Annotated[Id, Path(alias="memoryId", description="The conversation's id.")]
 
 
-@router.post("/chat", openapi_extra=documented(memoryId="1", message="Hello, my name is Klaus"))
+_URLENCODED, _MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
+_MAX_FIELDS = 1000
+
+
+def _documented(**examples: str) -> dict[str, Any]:
+    """Build a route's `openapi_extra`. It lists no form, which the docs page would also send."""
+    common = {
+        "in": "query",
+        "required": True,
+        "description": "Or in a form, urlencoded or multipart.",
+        "schema": {"type": "string", "minLength": 1},
+    }
+    return {"parameters": [{"name": k, "example": v, **common} for k, v in examples.items()]}
+
+
+@router.post("/chat", openapi_extra=_documented(memoryId="1", message="Hello, my name is Klaus"))
 async def chat(request: Request, writer: Writing) -> Response:
     """The model's reply to `message`. A new `memoryId` starts a conversation."""
-    id, message = await parameters(request, "memoryId", "message")
-    asked = Sending(message=message)
-    return Replying(writer, _target(writer, id), asked, lambda turn: _text(turn[-1].text, writer))
+    id, message = await _parameters(request, "memoryId", "message")
+    sending = Sending(message=message)
+    return ReplyResponse(
+        writer, _target(writer, id), sending, lambda turn: _text(turn[-1].text, writer)
+    )
 
 
-@router.post("/system-prompt", openapi_extra=documented(memoryId="1", systemPrompt="Be brief."))
+@router.post("/system-prompt", openapi_extra=_documented(memoryId="1", systemPrompt="Be brief."))
 async def set_system_prompt(request: Request, writer: Writing) -> Response:
     """Sets or replaces the system message, and answers `系统提示词已设置`."""
-    id, text = await parameters(request, "memoryId", "systemPrompt")
+    id, text = await _parameters(request, "memoryId", "systemPrompt")
     message = {"role": "system", "content": text}
     await writer.write(_target(writer, id), [id, text], lambda chat: chat.add(message))
     return _text("系统提示词已设置", writer)
@@ -60,11 +78,46 @@ async def delete_memory(id: MemoryId, writer: Writing) -> Response:
     return _text("会话已删除", writer)
 
 
-def _target(writer: Writer, id: str) -> Target:
+def _target(writer: IdempotentWriter, id: str) -> Target:
     policy = writer.caller.host.options.policy or POLICY
     return Target(checked_name(id, "The parameter memoryId"), None, policy)
 
 
-def _text(text: str, writer: Writer) -> Response:
+def _text(text: str, writer: IdempotentWriter) -> Response:
     headers = {"X-Content-Type-Options": "nosniff", **writer.headers}
     return PlainTextResponse(encodable(text), headers=headers)
+
+
+async def _parameters(request: Request, *names: str) -> list[str]:
+    """Read the named parameters from the query or a form, as a servlet does, ignoring others."""
+    body, kind = await request.body(), media_type(request)
+    try:
+        pairs = _pairs(request.scope["query_string"])
+        if kind == _URLENCODED:
+            pairs += await to_thread.run_sync(_pairs, body)
+        elif kind == _MULTIPART and body:
+            from_bytes(body)  # Starlette would fall back on Latin-1.
+            async with request.form(max_files=0, max_part_size=len(body)) as form:
+                pairs += [(name, str(value)) for name, value in form.multi_items()]
+    except UnicodeDecodeError:
+        raise HTTPException(400, "The parameters are not UTF-8.") from None
+    except ValueError:
+        raise HTTPException(400, "The form is malformed, or has too many fields.") from None
+    is_unread = bool(body) and kind not in (_URLENCODED, _MULTIPART)
+    return [_value(name, pairs, is_unread) for name in names]
+
+
+def _pairs(encoded: bytes) -> list[tuple[str, str]]:
+    """Parse a query. Starlette's parser garbles the raw UTF-8 of `curl -d`, and so merges ids."""
+    return parse_qsl(from_bytes(encoded), errors="surrogatepass", max_num_fields=_MAX_FIELDS)
+
+
+def _value(name: str, pairs: list[tuple[str, str]], is_unread: bool) -> str:
+    values = {value for key, value in pairs if key == name and value}
+    if len(values) > 1:
+        raise HTTPException(400, f"The parameter {name} is given twice, with different values.")
+    if values:
+        return values.pop()
+    if is_unread:
+        raise HTTPException(415, f"The parameter {name} must be in the query or in a form.")
+    raise HTTPException(400, f"The parameter {name} is missing or empty.")

@@ -1,7 +1,9 @@
-"""Passing a request to the operator's endpoint. Of all that it holds, only keys are changed."""
+"""Forwards a watched call to the operator's endpoint. Only API keys are changed, either way."""
 
+import json
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -13,10 +15,10 @@ from memory_core.errors import InvalidInput, ModelError
 from memory_core.hosting.auth import OUR_SECRETS
 from memory_core.hosting.options import is_loopback
 from memory_core.hosting.watching import CONVERSATION_HEADER
+from memory_core.json_data import Json, to_portable_json
 from memory_core.models.endpoint import credentials_mask
-from memory_core.models.key_masking import KeyMask
-from memory_core.server.caller import Admitted
-from memory_core.server.masking import masked_body
+from memory_core.models.key_masking import KeyMask, StreamMask
+from memory_core.server.routing import CallerInfo
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -36,14 +38,19 @@ _FOR_TENANTS = re.compile(
 _TIMEOUT = httpx2.Timeout(600, connect=10, pool=None)
 
 
-class Answer(NamedTuple):
+class UpstreamResponse(NamedTuple):
+    """An endpoint's response, whose body is still to be read. The reader must call `close`."""
+
     status: int
     headers: Headers
     chunks: AsyncIterator[bytes]
     close: Callable[[], Awaitable[None]]
 
 
-async def forward(caller: Admitted, request: Request, route: str, body: bytes) -> Answer:
+async def forward(
+    caller: CallerInfo, request: Request, route: str, body: bytes
+) -> UpstreamResponse:
+    """Send a call to the endpoint, and return its response with the operator's key masked."""
     settings = caller.host.settings
     if not (caller.guest.is_operator or _FOR_TENANTS.fullmatch(f"{request.method} {route}")):
         raise HTTPException(
@@ -51,11 +58,11 @@ async def forward(caller: Admitted, request: Request, route: str, body: bytes) -
             "An access key reaches only chat/completions, responses, completions, embeddings, "
             "moderations and models.",
         )
-    key, place = settings.key, settings.endpoint.host
+    key, endpoint = settings.key, settings.endpoint.host
     outgoing = httpx2.Request(
         request.method,
-        _address(settings.base_url, route, request.scope["query_string"]),
-        headers=_sent(request.headers.items(), key),
+        _upstream_url(settings.base_url, route, request.scope["query_string"]),
+        headers=_request_headers(request.headers.items(), key),
         content=body or None,
         extensions={"timeout": _TIMEOUT.as_dict()},
     )
@@ -67,32 +74,34 @@ async def forward(caller: Admitted, request: Request, route: str, body: bytes) -
     try:
         response = await _client(request).send(outgoing, stream=True)
         try:
-            return await _answer(response, credentials_mask(key, settings.base_url), place)
+            return await _masked_response(
+                response, credentials_mask(key, settings.base_url), endpoint
+            )
         except BaseException:
             with anyio.CancelScope(shield=True):
                 await response.aclose()
             raise
     except httpx2.ReadTimeout:
-        raise HTTPException(504, f"{place} was silent for ten minutes.") from None
+        raise HTTPException(504, f"{endpoint} was silent for ten minutes.") from None
     except httpx2.HTTPError:
-        raise ModelError(f"{place} could not be reached, or gave no answer.") from None
+        raise ModelError(f"{endpoint} could not be reached, or gave no answer.") from None
 
 
-def keys_of_call(caller: Admitted, request: Request) -> list[str]:
+def keys_of_call(caller: CallerInfo, request: Request) -> list[str]:
     """List the keys that a call may hold: the application's own, and the operator's."""
     keys = [request.headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS]
     return [*keys, caller.host.settings.key]
 
 
 def _is_this_proxy(url: httpx2.URL, request: Request) -> bool:
-    """As when one shell's OPENAI_BASE_URL has reached both the application and us."""
+    """Detect a loop, as when one shell's OPENAI_BASE_URL has reached the application and us."""
     address, port = request.scope["server"]
     is_here = url.host in (address, request.url.hostname) or is_loopback(url.host)
     return is_here and url.port == port and url.path.startswith("/watch/")
 
 
 def _client(request: Request) -> httpx2.AsyncClient:
-    """It follows no redirect, and adds no header or cookie to a request that is built outside."""
+    """Return the shared client. It follows no redirect, and adds no header or cookie of its own."""
     state = request.app.state
     if not hasattr(state, "upstream"):
         state.upstream = httpx2.AsyncClient(limits=httpx2.Limits(max_connections=None))
@@ -100,24 +109,25 @@ def _client(request: Request) -> httpx2.AsyncClient:
     return client
 
 
-def _address(base_url: str, route: str, query: bytes) -> httpx2.URL:
+def _upstream_url(base_url: str, route: str, query: bytes) -> httpx2.URL:
     parts = re.split(r"[/\\]", unquote(route).rstrip("/"))
     if not route.isprintable() or any(part.partition(";")[0] in ("", ".", "..") for part in parts):
         raise InvalidInput("A route below /v1 cannot have an empty part, a dot or two dots.")
     base = httpx2.URL(base_url)
-    asked = [pair for pair in query.split(b"&") if not OUR_SECRETS.search(unquote(pair))]
-    query = b"&".join(filter(None, [base.query, *asked]))
+    forwarded = [pair for pair in query.split(b"&") if not OUR_SECRETS.search(unquote(pair))]
+    query = b"&".join(filter(None, [base.query, *forwarded]))
+    suffix = b"?" + query if query else b""
     path = f"{base.raw_path.partition(b'?')[0].decode().rstrip('/')}/{quote(route, '/:@')}"
     try:
-        return base.copy_with(raw_path=path.encode() + b"?" * bool(query) + query)
+        return base.copy_with(raw_path=path.encode() + suffix)
     except (httpx2.InvalidURL, UnicodeDecodeError):
         raise InvalidInput(
             "The address is too long, or its query has a character that must be percent-encoded."
         ) from None
 
 
-def _sent(given: Iterable[tuple[str, str]], operators_key: str) -> Headers:
-    """An application's own key passes. Ours, or none at all, becomes the operator's."""
+def _request_headers(given: Iterable[tuple[str, str]], operators_key: str) -> Headers:
+    """Filter headers. An application's own key passes; ours, or none, becomes the operator's."""
     headers: dict[str, str] = {}
     has_ours = False
     for name, value in given:
@@ -136,7 +146,9 @@ def _sent(given: Iterable[tuple[str, str]], operators_key: str) -> Headers:
     return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
 
 
-async def _answer(response: httpx2.Response, mask: KeyMask, place: str) -> Answer:
+async def _masked_response(
+    response: httpx2.Response, mask: KeyMask, endpoint: str
+) -> UpstreamResponse:
     """Relay an answer without the operator's key, which an endpoint may repeat anywhere in it."""
     chunks: AsyncIterator[bytes] = response.aiter_raw()
     dropped = _NOT_RETURNED
@@ -145,25 +157,77 @@ async def _answer(response: httpx2.Response, mask: KeyMask, place: str) -> Answe
         encodings = {each.strip().lower() for each in listed} - {"", "identity"}
         if not encodings.issubset(_READABLE):
             raise ModelError(
-                f"{place} answered in a Content-Encoding other than gzip or deflate, so the "
+                f"{endpoint} answered in a Content-Encoding other than gzip or deflate, so the "
                 "answer cannot be checked for the operator's key, and is not passed on."
             )
         is_stream = response.headers.get("content-type", "").startswith("text/event-stream")
         is_unchanged = False
         if encodings and not is_stream:
-            packed = b"".join([chunk async for chunk in chunks])
-            plain = httpx2.Response(200, headers=response.headers, content=packed).content
-            masked = b"".join([chunk async for chunk in masked_body(_once(plain), mask)])
-            is_unchanged = masked == plain and mask.data(packed) == packed
-            chunks = _once(packed if is_unchanged else masked)
+            compressed = b"".join([chunk async for chunk in chunks])
+            plain = httpx2.Response(200, headers=response.headers, content=compressed).content
+            masked = b"".join([chunk async for chunk in _masked_body(_once(plain), mask)])
+            is_unchanged = masked == plain and mask.data(compressed) == compressed
+            chunks = _once(compressed if is_unchanged else masked)
         else:
-            chunks = masked_body(response.aiter_bytes(), mask)
+            chunks = _masked_body(response.aiter_bytes(), mask)
         if not is_unchanged:
             dropped = {*dropped, "content-encoding", "content-length"}
     named = ((mask.data(name).lower(), mask.data(value)) for name, value in response.headers.raw)
     headers = [(name, value) for name, value in named if name.decode() not in dropped]
-    return Answer(response.status_code, headers, chunks, response.aclose)
+    return UpstreamResponse(response.status_code, headers, chunks, response.aclose)
 
 
 async def _once(body: bytes) -> AsyncIterator[bytes]:
     yield body
+
+
+async def _masked_body(chunks: AsyncIterator[bytes], mask: KeyMask) -> AsyncIterator[bytes]:
+    """Mask the key in a body, line by line, even where events split it between them.
+
+    Lines without a key pass byte for byte, which rules out an event-stream parser.
+    """
+    events, held = StreamMask(mask), list[tuple[bytes, Json | None]]()
+
+    def release() -> bytes:
+        lines = [_rewritten(line, event) if events.has_masked else line for line, event in held]
+        held.clear()
+        return mask.data(b"".join(lines))
+
+    async for lines in _whole_lines(chunks):
+        ready = []
+        for line in lines:
+            held.append((line, event := _event_in(line)))
+            if event:
+                events.add(event)
+            if not events.is_waiting:
+                ready.append(release())
+        if ready:
+            yield b"".join(ready)
+    if held:
+        yield release()
+
+
+async def _whole_lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[bytes]]:
+    """Yield the lines that each chunk completes, and at the end whatever is left."""
+    rest = bytearray()
+    async for chunk in chunks:
+        if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
+            yield (bytes(rest) + chunk[:end]).splitlines(keepends=True)
+            rest.clear()
+        rest += chunk[end:]
+    if rest:
+        yield [bytes(rest)]
+
+
+def _event_in(line: bytes) -> Json | None:
+    if line.startswith(b"data:"):
+        with suppress(ValueError, RecursionError):
+            event = json.loads(line[5:])
+            return event if isinstance(event, dict) else None
+    return None
+
+
+def _rewritten(line: bytes, event: Json | None) -> bytes:
+    if event == _event_in(line):
+        return line
+    return b"data: " + to_portable_json(event).encode() + line[len(line.rstrip(b"\r\n")) :]

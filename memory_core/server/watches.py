@@ -1,4 +1,4 @@
-"""What the watch proxy has recorded."""
+"""The routes under /api/v1/watches, which report and manage the watch proxy's recordings."""
 
 from datetime import datetime
 from typing import Annotated
@@ -7,8 +7,8 @@ from fastapi import APIRouter, HTTPException, Path, Response
 from pydantic import BaseModel, Field
 
 from memory_core.hosting.watching import Watch, checked_watch
-from memory_core.hosting.watching.names import NAME_PATTERN
-from memory_core.server.caller import Caller
+from memory_core.hosting.watching.recording import NAME_PATTERN
+from memory_core.server.routing import Caller
 
 router = APIRouter(prefix="/api/v1/watches", tags=["Watches"])
 
@@ -41,7 +41,7 @@ class Recordings(BaseModel):
 def list_watches(caller: Caller) -> Recordings:
     """The current recording of each watch. It first waits for the calls so far to be stored."""
     caller.space.watches.require_stored()
-    return Recordings(watches=[_shown(watch) for watch in caller.space.watches.all()])
+    return Recordings(watches=[_recording_of(watch) for watch in caller.space.watches.all()])
 
 
 @router.get("/{name}")
@@ -51,7 +51,7 @@ def get_watch(name: Name, caller: Caller) -> Recording:
     caller.space.watches.require_stored()
     for watch in caller.space.watches.all():
         if watch.name == name:
-            return _shown(watch)
+            return _recording_of(watch)
     raise _unknown(name)
 
 
@@ -74,7 +74,7 @@ def _unknown(name: str) -> HTTPException:
     return HTTPException(404, f"No call has passed through /watch/{name}/v1.")
 
 
-def _shown(watch: Watch) -> Recording:
+def _recording_of(watch: Watch) -> Recording:
     return Recording(
         name=watch.name,
         recording=watch.recording,

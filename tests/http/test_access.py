@@ -1,4 +1,4 @@
-"""Who gets past the gate."""
+"""Who is admitted: the checks of origin, access key, session and body size."""
 
 import http.client
 import socket
@@ -10,7 +10,7 @@ from memory_core.hosting import auth, key_value, visits
 from memory_core.hosting.host import Host, current_host, start_with
 from memory_core.hosting.keys import keys_in, revoke_key
 from memory_core.hosting.options import Options
-from memory_core.server.body_limit import MOST_BYTES
+from memory_core.server.errors import MAX_BODY_BYTES
 from memory_core.stores import Entry
 from tests.http.conftest import bearer, key_for, memory_of
 from tests.talk import user
@@ -158,7 +158,7 @@ def test_a_cookie_is_worth_nothing_to_another_process_on_the_store(client, home)
 
 
 def test_a_keys_oldest_sessions_make_room_but_not_another_tenants(client, monkeypatch):
-    monkeypatch.setattr(auth, "_MOST_SESSIONS_OF_A_KEY", 2)
+    monkeypatch.setattr(auth, "_MAX_SESSIONS_OF_A_KEY", 2)
     ann, bob = key_for("ann"), key_for("bob")
     cookies = [cookie_for(client, key) for key in (bob, ann, ann, ann)]
     assert [client.get(PAGE, headers=each).status_code for each in cookies] == [200, 401, 200, 200]
@@ -177,20 +177,24 @@ def test_signing_in_leads_to_no_other_site(client, next):
     assert answer.headers["Location"] == "/"
 
 
-@pytest.mark.parametrize("path", [CHAT, "/api/v1/conversations", "/api/chat-memory/chat"])
+@pytest.mark.parametrize(
+    "path", [CHAT, "/api/v1/conversations", "/api/chat-memory/chat", "/sign-in"]
+)
 def test_a_body_over_the_limit_is_refused_before_it_is_sent(address, path):
     connection = http.client.HTTPConnection(address.removeprefix("http://"), timeout=20)
-    connection.request("POST", path, headers={"Content-Length": MOST_BYTES + 1})
+    connection.request("POST", path, headers={"Content-Length": MAX_BODY_BYTES + 1})
     answer = connection.getresponse()
     assert (answer.status, b"limit of 32 MB" in answer.read()) == (413, True)
     connection.close()
 
 
-def test_a_body_of_unstated_length_is_refused_at_the_limit(address):
+@pytest.mark.parametrize("path", [CHAT, "/api/v1/conversations", "/sign-in"])
+def test_a_body_of_unstated_length_is_refused_at_the_limit(address, path):
     connection = http.client.HTTPConnection(address.removeprefix("http://"), timeout=20)
-    connection.request("POST", CHAT, headers={"Transfer-Encoding": "chunked"})
-    connection.send(b"%x\r\n%b" % (2 * MOST_BYTES, bytes(MOST_BYTES + 1)))
-    assert connection.getresponse().status == 413
+    connection.request("POST", path, headers={"Transfer-Encoding": "chunked"})
+    connection.send(b"%x\r\n%b" % (2 * MAX_BODY_BYTES, bytes(MAX_BODY_BYTES + 1)))
+    answer = connection.getresponse()
+    assert (answer.status, b"limit of 32 MB" in answer.read()) == (413, True)
     connection.close()
 
 

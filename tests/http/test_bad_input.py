@@ -5,10 +5,10 @@ import pytest
 from memory_core.errors import StoreError
 from memory_core.hosting.host import current_host
 from memory_core.models.embedders import LocalEmbedder
-from memory_core.server import reads
+from memory_core.server import conversations
 from tests.http.conftest import bearer, key_for
 from tests.http.test_conversations import AT, JSON, create, texts, user
-from tests.http.test_idempotency import stored_receipts, versions
+from tests.http.test_idempotency import stored_records, versions
 
 TUTORIAL = "/api/chat-memory"
 HUGE = "x" * (8 * 1024 * 1024)
@@ -123,7 +123,7 @@ def test_a_bad_body_is_refused_with_its_cause(client, name):
     for path in (AT, f"{AT}/c/messages"):
         answer = client.post(path, content=content, headers={**JSON, "Idempotency-Key": "k"})
         assert (answer.status_code, cause in cause_of(answer)) == (status, True), answer.text
-    assert (versions(), stored_receipts()) == (before, [])
+    assert (versions(), stored_records()) == (before, [])
 
 
 def test_a_bad_request_is_refused_with_its_cause(client):
@@ -189,7 +189,7 @@ def test_only_the_operator_learns_where_the_store_is(client, monkeypatch, caplog
 
 
 def test_an_unexpected_exception_is_logged_and_answered_plainly(client, monkeypatch, caplog):
-    monkeypatch.setattr(reads, "heads_of", lambda *_: {}["a detail"])
+    monkeypatch.setattr(conversations, "heads_of", lambda *_: {}["a detail"])
     answer = client.get(AT)
     assert (answer.status_code, "a detail" in answer.text) == (500, False)
     assert "its log has the details" in cause_of(answer)

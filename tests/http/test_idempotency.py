@@ -9,7 +9,7 @@ from memory_core.errors import StoreError
 from memory_core.hosting import host, key_value
 from memory_core.hosting.host import current_host
 from memory_core.hosting.key_value import KeyValueStore
-from memory_core.server import idempotency, writer
+from memory_core.server import idempotency, idempotent_writer
 from memory_core.server.idempotency import Receipt
 from tests.http.conftest import memory_of
 from tests.http.test_conversations import AT, create, held, texts, turns, user
@@ -43,12 +43,12 @@ def versions():
     return {head.key.id: head.version for head in current_host().store.heads("", "conversation")}
 
 
-def stored_receipts():
+def stored_records():
     return KeyValueStore(current_host().store, "request").all()
 
 
 def restart():
-    host._host.cache_clear()
+    host.forget_host()
 
 
 def undo_and_go_on():
@@ -59,8 +59,8 @@ def undo_and_go_on():
     chat.pin(0)
 
 
-def crash(receipt):
-    receipt._over.set()
+def crash(record):
+    record._ended.set()
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_retries_at_once_share_one_model_call(configured, client):
 
 def test_a_slow_reply_keeps_its_claim(configured, client, monkeypatch):
     monkeypatch.setattr(idempotency, "LEASE_SECONDS", 0.9)
-    monkeypatch.setattr(writer, "WAIT_SECONDS", 1.2)
+    monkeypatch.setattr(idempotent_writer, "WAIT_SECONDS", 1.2)
     create(client)
     configured.mode = "stall"
     with ThreadPoolExecutor() as pool:
@@ -216,15 +216,15 @@ def test_a_failed_request_releases_its_key(configured, client):
     create(client)
     configured.mode = "500"
     assert write(client, "send").status_code == 502
-    assert stored_receipts() == []
+    assert stored_records() == []
     assert write(client, "add").status_code == 201
 
 
-def test_a_receipt_holds_no_text_and_gives_none_after_a_delete(client):
+def test_an_idempotency_record_holds_no_text_and_gives_none_after_a_delete(client):
     create(client)
     client.post(f"{AT}/c/messages", json=ADD, headers={"Idempotency-Key": "a-private-key"})
-    [card] = stored_receipts()
-    assert not any(word in repr(card) for word in ("secret", "a-private-key"))
+    [item] = stored_records()
+    assert not any(word in repr(item) for word in ("secret", "a-private-key"))
     client.delete(f"{AT}/c")
     create(client, messages=[user("A successor")])
     again = client.post(f"{AT}/c/messages", json=ADD, headers={"Idempotency-Key": "a-private-key"})
@@ -232,7 +232,7 @@ def test_a_receipt_holds_no_text_and_gives_none_after_a_delete(client):
     assert texts() == ["A successor"]
 
 
-def test_a_receipt_lasts_a_day_and_is_then_swept(client, monkeypatch):
+def test_an_idempotency_record_lasts_a_day_and_is_then_swept(client, monkeypatch):
     create(client)
     write(client, "add")
     client.post(f"{AT}/c/clear", headers={"Idempotency-Key": "other"})
@@ -242,7 +242,7 @@ def test_a_receipt_lasts_a_day_and_is_then_swept(client, monkeypatch):
         for module in (key_value, idempotency):
             monkeypatch.setattr(module, "now", lambda: start + round(hours * 3600e6))
         write(client, "add")
-        return len(texts()), len(stored_receipts())
+        return len(texts()), len(stored_records())
 
     assert add_after(23.9) == (1, 2)
     assert add_after(24.1) == (2, 2)

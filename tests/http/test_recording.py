@@ -167,7 +167,7 @@ def test_a_retried_call_is_one_step_and_is_counted():
 
 
 def test_calls_beyond_the_queues_size_are_counted(monkeypatch):
-    monkeypatch.setattr(watches, "_MOST_WAITING_BYTES", 10)
+    monkeypatch.setattr(watches, "_MAX_WAITING_BYTES", 10)
     recorder = Recorder()
     recorder.take(FIRST)
     assert recorder.watches.all()[0].unrecorded == {watches.BEHIND: 1}

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from memory_core.hosting.keys import add_key, keys_in, matching, revoke_key
+from memory_core.hosting.keys import add_key, find_key, keys_in, revoke_key
 from memory_core.stores import open_store
 from memory_core.stores.scoped import Scoped
 from tests.http.test_recording import FIRST, SECOND, THIRD, Recorder
@@ -11,7 +11,7 @@ from tests.http.test_recording import FIRST, SECOND, THIRD, Recorder
 def test_a_key_opens_until_it_is_revoked(store_url):
     with closing(open_store(store_url)) as store:
         key = add_key(store, "ann")
-        assert matching(keys_in(store), key).tenant == "ann"
+        assert find_key(keys_in(store), key).tenant == "ann"
         revoke_key(store, key)
         assert keys_in(store) == {}
 

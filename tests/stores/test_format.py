@@ -131,7 +131,7 @@ def test_a_time_to_live_still_runs_out(release, tmp_path):
 
 @pytest.fixture
 def hosted(release, tmp_path, monkeypatch):
-    """What was done over HTTP. Receipts and visits last for hours, so their clock is put back."""
+    """What was done over HTTP. Idempotency records and visits expire, so the clock is put back."""
     found = SimpleNamespace(**expected(release, "hosted"))
     clock = SimpleNamespace(time_ns=lambda: found.written_at)
     monkeypatch.setattr("memory_core.hosting.key_value.time", clock)
@@ -150,7 +150,7 @@ def test_a_stored_key_opens_its_tenant_and_no_other(hosted):
         assert client.get("/api/v1/conversations").status_code == 401
 
 
-def test_a_stored_receipt_answers_a_retry(hosted):
+def test_a_stored_idempotency_record_answers_a_retry(hosted):
     with client_for(hosted.key) as client:
         again = client.post(**RETRIED)
     assert again.headers["Idempotent-Replayed"] == "true"
@@ -225,10 +225,10 @@ def test_the_stores_use_every_kind_of_log_and_record_and_every_field(tmp_path):
     assert set(seen["Alteration", "kind"]) == {"summary", "context", "rewritten"}
 
     code = "".join(x.read_text(encoding="utf-8") for x in (ROOT / "memory_core").rglob("*.py"))
-    cards = re.findall(r'KeyValueStore\([\w.]+, "(\w+)"', code)
+    item_kinds = re.findall(r'KeyValueStore\([\w.]+, "(\w+)"', code)
     manual = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     listed = re.findall(r"^\| `(\w+)` \|", manual.split("| Kind |")[1].split("\n\n")[0], re.M)
-    assert kinds == set(listed) == {"conversation", "profile", "pending", "spare", *cards}
+    assert kinds == set(listed) == {"conversation", "profile", "pending", "spare", *item_kinds}
 
 
 def test_the_exports_use_every_kind_of_record_and_every_field():

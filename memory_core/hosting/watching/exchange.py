@@ -11,8 +11,8 @@ from memory_core.transcripts.call_logs.call import Call
 from memory_core.transcripts.call_logs.replies import ENDINGS, stream_events
 from memory_core.transcripts.notes import Notes
 
-MOST_BYTES = 32 * 1024 * 1024
-"""Of an answer that is recorded."""
+MAX_ANSWER_BYTES = 32 * 1024 * 1024
+"""The size of the largest answer that is recorded."""
 
 FAILED = "calls that failed"
 BROKE_OFF = "replies that broke off"
@@ -21,15 +21,17 @@ UNREADABLE = "calls that could not be read"
 
 
 class Unrecorded(Exception):
-    """Its argument is the reason, as a plural."""
+    """A call cannot be recorded. The argument is the reason, such as `FAILED`."""
 
 
 class Exchange(NamedTuple):
+    """The raw bodies and the timing of one call through the proxy."""
+
     session: str | None
     request: bytes
     answer: bytes
     encodings: tuple[str, str]
-    """The `Content-Encoding` of each."""
+    """The `Content-Encoding` of the request and of the answer."""
     is_stream: bool
     began: int
     """In microseconds since 1970, like `ended`."""
@@ -42,11 +44,11 @@ class Exchange(NamedTuple):
 
 
 def without_keys(exchange: Exchange, mask: KeyMask) -> Exchange | str:
-    """Mask API keys in both bodies, unpacked. Return the reason instead if one will not unpack."""
+    """Decompress both bodies and mask their API keys. If that fails, return the reason."""
     if not mask:
         return exchange
     try:
-        request, answer = map(_unpacked, (exchange.request, exchange.answer), exchange.encodings)
+        request, answer = map(_decompress, (exchange.request, exchange.answer), exchange.encodings)
     except zlib.error:
         return UNREADABLE
     except Unrecorded as reason:
@@ -57,11 +59,11 @@ def without_keys(exchange: Exchange, mask: KeyMask) -> Exchange | str:
 
 
 def call_in(exchange: Exchange, pool: Pool, notes: Notes) -> Call:
-    """Raises `Unrecorded`."""
+    """Parse an exchange as a model call, or raise `Unrecorded`."""
     try:
-        request = json.loads(_unpacked(exchange.request, exchange.encodings[0]))
-        text = _unpacked(exchange.answer, exchange.encodings[1]).decode("utf-8-sig")
-        answer = _streamed(text) if exchange.is_stream else json.loads(text)
+        request = json.loads(_decompress(exchange.request, exchange.encodings[0]))
+        text = _decompress(exchange.answer, exchange.encodings[1]).decode("utf-8-sig")
+        answer = _parse_stream(text) if exchange.is_stream else json.loads(text)
         if not isinstance(request, dict) or not isinstance(answer, dict | list):
             raise Unrecorded(UNREADABLE)
         call = read_call(request, answer, "A watched call", pool, notes)
@@ -81,17 +83,17 @@ def call_in(exchange: Exchange, pool: Pool, notes: Notes) -> Call:
     return call._replace(session=session, began=exchange.began, ended=exchange.ended, report=report)
 
 
-def _unpacked(body: bytes, encoding: str) -> bytes:
+def _decompress(body: bytes, encoding: str) -> bytes:
     if encoding.lower() in ("", "identity"):
         return body
-    unpacked = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MOST_BYTES + 1)
-    if len(unpacked) > MOST_BYTES:
+    plain = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MAX_ANSWER_BYTES + 1)
+    if len(plain) > MAX_ANSWER_BYTES:
         raise Unrecorded(TOO_LARGE)
-    return unpacked
+    return plain
 
 
-def _streamed(text: str) -> Any:
-    """The chunks of a chat completion, or the response that the last event carries."""
+def _parse_stream(text: str) -> Any:
+    """Return the chunks of a chat completion, or the response that the last event carries."""
     events = stream_events(text)
     if any(e.get("error") or e.get("type") in ("error", "response.failed") for e in events):
         raise Unrecorded(FAILED)

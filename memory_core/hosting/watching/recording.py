@@ -1,5 +1,8 @@
-"""One recording while it is being made. The store has the lasting copy."""
+"""Turns a watch's calls into stored conversations, whose ids name the watch and the recording."""
 
+import hashlib
+import re
+import secrets
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,9 +17,9 @@ from memory_core.engine import (
     snapshot,
     version_of,
 )
+from memory_core.errors import InvalidInput
 from memory_core.hosting.watching.exchange import Exchange, Unrecorded, call_in
-from memory_core.hosting.watching.names import Place, new_id, session_digest, watch_of
-from memory_core.json_data import Json
+from memory_core.json_data import Json, to_bytes
 from memory_core.messages import KINDS, data_of, excerpt, text_of
 from memory_core.policies.as_observed import AsObserved
 from memory_core.transcripts.call_logs import Pool, Recording
@@ -26,22 +29,55 @@ from memory_core.transcripts.call_logs.thread import Thread
 from memory_core.transcripts.call_logs.to_transcript import Telling
 from memory_core.transcripts.notes import Notes
 
-# Of the chats without a session, so many are resumed at once, and the rest when one goes on.
-_RESUMED_FIRST = 200
-_MOST_CALLS = 5000
-_MOST_BYTES = 500 * 1024 * 1024
+# Applies to conversations without a session. The rest are resumed when a call continues one.
+_MAX_RESUMED_AT_ONCE = 200
+_MAX_CALLS = 5000
+_MAX_BYTES = 500 * 1024 * 1024
+
+
+CONVERSATION_HEADER = "X-Memory-Lab-Conversation"
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
+
+_ID = re.compile(rf"watch\.({NAME_PATTERN})\.([0-9]{{1,9}})\.[0-9a-f]{{16}}([0-9a-f]{{16}})?")
+
+
+class Place(NamedTuple):
+    """Where a recorded conversation belongs, as its id tells."""
+
+    name: str
+    recording: int
+    session: str | None
+    """The digest of what the application called the conversation."""
+
+
+def checked_watch(name: str) -> str:
+    """Return a watch's name, or raise `InvalidInput` if it is not a valid one."""
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise InvalidInput(
+            "A watch's name has 1 to 64 of a-z, A-Z, 0-9, dot, dash and underscore, and begins "
+            f"with a letter or digit; not {excerpt(name, 80)!r}."
+        )
+    return name
+
+
+def watch_of(id: str) -> Place | None:
+    """Parse a conversation's id. Return None if the proxy did not record the conversation."""
+    found = _ID.fullmatch(id)
+    return Place(found[1], int(found[2]), found[3]) if found else None
 
 
 class Outdated(Exception):
-    """Somebody else changed one of its conversations. A new tape will see how."""
+    """Another writer changed one of the conversations. A new `Recorder` will read the change."""
 
 
 class _Stored(NamedTuple):
+    """What the recorder last stored for one conversation."""
+
     id: str
     version: int
     log: CallLog
     calls: int
-    """How many its thread had."""
+    """How many calls its thread had then."""
     telling: Telling | None
     """What `log` comes from, and grows with. None until the first write after resuming."""
 
@@ -67,8 +103,8 @@ class Recorder:
 
     @property
     def is_full(self) -> bool:
-        """Whether to free its memory. The next tape's resuming must cost less than these calls."""
-        return self._calls > max(_MOST_CALLS, len(self._ends)) or self._bytes > _MOST_BYTES
+        """Whether to discard it to free memory: only once resuming costs less than its calls."""
+        return self._calls > max(_MAX_CALLS, len(self._ends)) or self._bytes > _MAX_BYTES
 
     def record(self, exchanges: Sequence[Exchange], notes: Notes) -> Counter[str]:
         """Return the change in the counts of unrecorded calls, which a later call may lower."""
@@ -81,10 +117,10 @@ class Recorder:
                 change[str(reason)] += 1
                 continue
             label = call.session
-            call = call._replace(session=label and session_digest(label))
+            call = call._replace(session=label and _session_digest(label))
             if call.session not in self._stored:
-                self._resume(call.session, _RESUMED_FIRST if call.session is None else None)
-            if sessions := self._may_have_past_of(call):
+                self._resume(call.session, _MAX_RESUMED_AT_ONCE if call.session is None else None)
+            if sessions := self._sessions_to_search(call):
                 change.update(self._store_sessions(labels, notes))
                 labels = {}
                 for session in sessions:
@@ -118,10 +154,10 @@ class Recorder:
             goes_on = telling and telling.thread is thread and telling.catch_up(found.usage, notes)
             if not (telling and goes_on):
                 telling = Telling(thread, found.usage, notes, is_live=True)
-            log = _log(telling)
+            log = _call_log(telling)
             if not log.calls:
                 continue
-            id = old.id if old else new_id(Place(self.name, self.number, session))
+            id = old.id if old else _new_id(Place(self.name, self.number, session))
             chat = self.memory.conversation(id)
             if old is None:
                 version = extend_call_log(chat, None, log, self._title(label, log))
@@ -137,8 +173,8 @@ class Recorder:
                 raise Outdated
             stored[first] = _Stored(id, version, log, len(thread.calls), telling)
         # What has turned out to be a side call, or a part of another conversation.
-        doubted = stored if session else [thread.calls[0].number for thread in found.dropped]
-        for gone in [stored.pop(x) for x in list(doubted) if x in stored and x not in threads]:
+        candidates = stored if session else [thread.calls[0].number for thread in found.dropped]
+        for gone in [stored.pop(x) for x in list(candidates) if x in stored and x not in threads]:
             chat = self.memory.conversation(gone.id)
             if version_of(chat) == gone.version:
                 chat.delete()
@@ -148,7 +184,7 @@ class Recorder:
         named = f" ({excerpt(label, 24)})" if label else ""
         return f"{self.name} {self.number}: {excerpt(opening, 40)}{named}".strip()
 
-    def _may_have_past_of(self, call: Call) -> list[str | None]:
+    def _sessions_to_search(self, call: Call) -> list[str | None]:
         """Return the dormant sessions in which to look for the call that this one goes on from."""
         is_possible = self._dormant if call.follows else None in self._dormant
         if not (is_possible and self._recording.lacks_past_of(call)):
@@ -157,6 +193,7 @@ class Recorder:
         return list(self._dormant) if call.follows else [None]
 
     def _resume(self, session: str | None, most: int | None = None) -> None:
+        """Load a session's stored conversations, or the `most` recent, so that calls can go on."""
         stored, ids = self._stored.setdefault(session, {}), self._dormant.pop(session, [])
         if most and ids[most:]:
             self._dormant[session] = ids[most:]
@@ -167,7 +204,7 @@ class Recorder:
             version, past = version_of(chat), snapshot(chat)
             calls = self._calls_in(past, session)
             self._ends.update(call.ended for call in calls)
-            if version is not None and (log := _if_rebuilt_whole(past, calls)):
+            if version is not None and (log := _rebuilt_log(past, calls)):
                 thread = Thread()
                 pending += [(call, thread) for call in calls]
                 resumed[thread] = _Stored(id, version, log, len(calls), None)
@@ -196,24 +233,32 @@ class Recorder:
         ]
 
 
-def _if_rebuilt_whole(past: Snapshot, calls: Sequence[Call]) -> CallLog | None:
+def _session_digest(label: str) -> str:
+    return hashlib.sha256(to_bytes(label)).hexdigest()[:16]
+
+
+def _new_id(place: Place) -> str:
+    return f"watch.{place.name}.{place.recording}.{secrets.token_hex(8)}{place.session or ''}"
+
+
+def _rebuilt_log(past: Snapshot, calls: Sequence[Call]) -> CallLog | None:
     """Return the stored log. None if it holds more than its calls tell, and must be left alone."""
     if past.state.spec != AsObserved.name or past.clears or past.owner or not calls:
         return None
     thread = Thread()
     for call in calls:
         thread.add(call)
-    log = _log(Telling(thread, {}, Notes()))
+    log = _call_log(Telling(thread, {}, Notes()))
     stored = [data_of(message) for message in past.messages]
     # The words may differ, since some were guessed from fewer calls. The next write mends them.
-    is_whole = _turns(log.messages) == _turns(stored) and stored[-1]["role"] == "assistant"
+    is_whole = _roles(log.messages) == _roles(stored) and stored[-1]["role"] == "assistant"
     has_metadata = any(message.metadata for message in past.messages)
     return log._replace(messages=stored) if is_whole and not has_metadata else None
 
 
-def _turns(messages: Sequence[Json]) -> list[str]:
+def _roles(messages: Sequence[Json]) -> list[str]:
     return [data["role"] for data in messages if KINDS[data["role"]] != "system"]
 
 
-def _log(telling: Telling) -> CallLog:
+def _call_log(telling: Telling) -> CallLog:
     return CallLog(telling.messages, telling.times, telling.calls)

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from cachetools import LRUCache
+
 from memory_core.engine import (
     Listed,
     Memory,
@@ -22,8 +24,13 @@ from memory_core.engine import (
 from memory_core.errors import StoreError
 from memory_core.hosting.key_value import Item, KeyValueStore, now
 from memory_core.hosting.watching.exchange import Exchange
-from memory_core.hosting.watching.names import CONVERSATION_HEADER, checked_watch, watch_of
-from memory_core.hosting.watching.recording import Outdated, Recorder
+from memory_core.hosting.watching.recording import (
+    CONVERSATION_HEADER,
+    Outdated,
+    Recorder,
+    checked_watch,
+    watch_of,
+)
 from memory_core.json_data import Json
 from memory_core.messages import EPOCH, counted
 from memory_core.stores import Store
@@ -32,14 +39,14 @@ from memory_core.transcripts.notes import Notes
 BEHIND = "calls that came while the recording was too far behind"
 NOT_REBUILT = "calls that could not be rebuilt"
 
-_NO_PAST = (
+_NO_HISTORY = (
     "No call has carried an earlier reply, so each is a conversation of its own. If these were one "
     f"chat, the application sends no history; send the header {CONVERSATION_HEADER} to see that."
 )
-_SUSPICIOUS = 3
-_MOST_WAITING_BYTES = 128 * 1024 * 1024
-_MOST_TAPES = 16
-_MOST_WARNINGS = 8
+_MIN_CHATS_TO_WARN = 3
+_MAX_WAITING_BYTES = 128 * 1024 * 1024
+_MAX_RECORDERS = 16
+_MAX_WARNINGS = 8
 # An agent's next call often follows at once. By then it is waiting for the endpoint.
 _FIRST_PAUSE_SECONDS = 0.05
 _RETRY_SECONDS = 2
@@ -50,15 +57,15 @@ _log = logging.getLogger("memory_core")
 
 
 class Watch(NamedTuple):
-    """The counts are those of the current recording."""
+    """A watch's state. The counts are those of its current recording."""
 
     name: str
     recording: int
-    """From 1."""
+    """The number of the current recording, from 1."""
     started_at: datetime
     calls: int
     unrecorded: dict[str, int]
-    """How many of the calls are no step of a conversation, by a reason that is a plural."""
+    """For each reason, how many calls did not become a step of a conversation."""
     warnings: list[str]
     conversations: dict[int, list[Listed]]
     """By recording, earlier ones too; the most recently written first."""
@@ -68,10 +75,12 @@ class Watch(NamedTuple):
         return self.calls - sum(self.unrecorded.values())
 
 
-class _Waiting:
+class _Batch:
+    """One watch's calls that are waiting to be stored."""
+
     def __init__(self) -> None:
         self.id = new_version()
-        """Goes on the card, so that a write in doubt does not count these calls twice."""
+        """Stored with the counts, so that a retried write does not count these calls twice."""
         self.exchanges: list[Exchange] = []
         self.calls = 0
         self.unrecorded = Counter[str]()
@@ -79,46 +88,51 @@ class _Waiting:
 
 
 class Watches:
+    """One tenant's watches. It records their calls on a background thread, in order.
+
+    Queuing never blocks a call. While the store is down, calls stay queued and are retried.
+    """
+
     def __init__(self, store: Store, memory: Callable[[], Memory]) -> None:
         self._store, self._memory = store, memory
-        self._cards = KeyValueStore(store, "watch")
-        self._tapes: dict[str, Recorder] = {}
+        self._records = KeyValueStore(store, "watch")
+        self._recorders = LRUCache[str, Recorder](_MAX_RECORDERS)
         self._writing = threading.RLock()
         self._queue = threading.Condition()
-        self._waiting: dict[str, _Waiting] = {}
+        self._waiting: dict[str, _Batch] = {}
         self._waiting_bytes = 0
-        self._given = self._done = self._hurried = 0
+        self._queued_count = self._stored_count = self._flush_count = 0
         self._is_working = False
         self.unstored = 0
         """How many calls are queued, and would be lost if the process ended now."""
         self.trouble = ""
         """Why calls are waiting to be stored, if they are."""
 
-    def take(self, name: str, passed: Exchange | str) -> None:
+    def take(self, name: str, call: Exchange | str) -> None:
         """Queue a call, or the reason why it is not recorded. It neither waits nor fails."""
         with self._queue:
-            waiting = self._waiting.setdefault(name, _Waiting())
+            waiting = self._waiting.setdefault(name, _Batch())
             waiting.calls += 1
-            if isinstance(passed, str):
-                waiting.unrecorded[passed] += 1
-            elif self._waiting_bytes + passed.size > _MOST_WAITING_BYTES:
+            if isinstance(call, str):
+                waiting.unrecorded[call] += 1
+            elif self._waiting_bytes + call.size > _MAX_WAITING_BYTES:
                 waiting.unrecorded[BEHIND] += 1
             else:
-                waiting.exchanges.append(passed)
-                self._waiting_bytes += passed.size
+                waiting.exchanges.append(call)
+                self._waiting_bytes += call.size
                 self.unstored += 1
-            self._given += 1
+            self._queued_count += 1
             if not self._is_working:
                 self._is_working = True
                 threading.Thread(target=self._work, daemon=True).start()
 
     def flush(self, seconds: float | None = _FLUSH_SECONDS) -> bool:
-        """Wait for the calls so far to be stored. False if that takes too long, or fails."""
+        """Wait for the calls so far to be stored. Return False on a timeout or a failure."""
         with self._queue:
-            given = self._hurried = self._given
+            queued = self._flush_count = self._queued_count
             self._queue.notify_all()
-            self._queue.wait_for(lambda: self._done >= given or self.trouble, seconds)
-            return self._done >= given
+            self._queue.wait_for(lambda: self._stored_count >= queued or self.trouble, seconds)
+            return self._stored_count >= queued
 
     def drain(self) -> None:
         """Wait for the calls so far for as long as the store works, and a little if it fails."""
@@ -135,31 +149,31 @@ class Watches:
             )
 
     def all(self) -> list[Watch]:
-        """The most recently used first."""
+        """List the watches, the most recently used first, once the calls so far are stored."""
         self.flush()
         with self._writing:
             recover_call_log(self._store)
-            cards, stored = self._cards.all(), listing(self._memory())
+            items, stored = self._records.all(), listing(self._memory())
         found: dict[str, dict[int, list[Listed]]] = {}
         for each in stored:
             if place := watch_of(each.id):
                 found.setdefault(place.name, {}).setdefault(place.recording, []).append(each)
-        return [_watch(card, found.get(card.id, {})) for card in cards]
+        return [_watch(item, found.get(item.id, {})) for item in items]
 
     def stamp(self) -> object:
-        """Changes with any watch, and costs little."""
-        return [card.head.version for card in self._cards.all()], self.trouble
+        """Return a cheap value that changes whenever any watch does."""
+        return [item.head.version for item in self._records.all()], self.trouble
 
     def start_recording(self, name: str) -> int:
-        """Later calls go on from no earlier one. Gives the new recording's number."""
+        """Start a recording, whose calls continue no earlier one's, and return its number."""
         checked_watch(name)
         self.require_stored()  # Or the calls so far would land in the new recording.
         with self._writing:
             for _ in tries("the watch"):
-                card = self._cards.get(name)
-                value = _value(card)
-                number: int = value["recording"] + bool(value["calls"])
-                if self._cards.put(name, _value(None) | {"recording": number}, card):
+                item = self._records.get(name)
+                value = _fields(item)
+                number: int = value["recording"] + 1 if value["calls"] else value["recording"]
+                if self._records.put(name, _fields(None) | {"recording": number}, item):
                     break
         return number
 
@@ -171,30 +185,30 @@ class Watches:
         """
         checked_watch(name)
         self.require_stored()
-        if self._cards.get(name) is None:
+        if self._records.get(name) is None:
             return False
         for id in self._conversation_ids(name):
             erase(id)
         with self._writing:
             recover_call_log(self._store)
-            self._tapes.pop(name, None)
+            self._recorders.pop(name, None)
             # The application may have gone on calling meanwhile.
             for id in self._conversation_ids(name):
                 self._memory().conversation(id).delete()
-            if card := self._cards.get(name):
-                self._cards.delete(card)
+            if item := self._records.get(name):
+                self._records.delete(item)
         return True
 
     @contextmanager
     def forgetting(self, id: str) -> Iterator[None]:
-        """Around a conversation's deletion, so that no tape holds it or writes it back."""
+        """Surround a conversation's deletion, so that no recorder holds it or writes it back."""
         if (place := watch_of(id)) is None:
             yield
             return
         self.require_stored()  # Or a queued call would bring the text back.
         with self._writing:
             recover_call_log(self._store)
-            self._tapes.pop(place.name, None)
+            self._recorders.pop(place.name, None)
             yield
 
     def _conversation_ids(self, name: str) -> list[str]:
@@ -205,25 +219,25 @@ class Watches:
         pause = _FIRST_PAUSE_SECONDS
         while True:
             with self._queue:
-                self._queue.wait_for(lambda: self._hurried > self._done, pause)
-                batch, given, self._waiting = self._waiting, self._given, {}
+                self._queue.wait_for(lambda: self._flush_count > self._stored_count, pause)
+                batch, queued, self._waiting = self._waiting, self._queued_count, {}
                 if not batch:
                     self._is_working = False
                     return
             started = time.monotonic()
             for name, waiting in batch.items():
                 count, size = len(waiting.exchanges), sum(x.size for x in waiting.exchanges)
-                self._record_in_the_end(name, waiting)
+                self._record_with_retries(name, waiting)
                 with self._queue:
                     self._waiting_bytes -= size
                     self.unstored -= count
             with self._queue:
-                self._done = given
+                self._stored_count = queued
                 self._queue.notify_all()
             # Rebuilding competes with the calls for the processor, so it rests in between.
             pause = min(4 * (time.monotonic() - started), 2)
 
-    def _record_in_the_end(self, name: str, waiting: _Waiting) -> None:
+    def _record_with_retries(self, name: str, waiting: _Batch) -> None:
         while True:
             try:
                 with self._writing:
@@ -247,38 +261,41 @@ class Watches:
             self.trouble = ""
             return
 
-    def _record(self, name: str, waiting: _Waiting) -> None:
-        number = _value(self._cards.get(name))["recording"]
+    def _record(self, name: str, waiting: _Batch) -> None:
+        number = _fields(self._records.get(name))["recording"]
         if waiting.exchanges:
             # It is put back only if all goes well.
-            tape, memory = self._tapes.pop(name, None), self._memory()
-            if not tape or tape.is_full or (tape.number, tape.memory) != (number, memory):
+            recorder, memory = self._recorders.pop(name, None), self._memory()
+            if (
+                not recorder
+                or recorder.is_full
+                or (recorder.number, recorder.memory) != (number, memory)
+            ):
                 recover_call_log(self._store)
-                tape = Recorder(memory, name, number)
-            waiting.unrecorded.update(tape.record(waiting.exchanges, waiting.notes))
-            waiting.exchanges, self._tapes[name] = [], tape
-            for oldest in list(self._tapes)[:-_MOST_TAPES]:
-                del self._tapes[oldest]
+                recorder = Recorder(memory, name, number)
+            waiting.unrecorded.update(recorder.record(waiting.exchanges, waiting.notes))
+            waiting.exchanges, self._recorders[name] = [], recorder
         for _ in tries("the watch"):
-            card = self._cards.get(name)
-            value = _value(card)
+            item = self._records.get(name)
+            value = _fields(item)
             is_moot = value["recording"] != number or value.get("batch") == waiting.id
-            if is_moot or self._cards.put(name, _with(value, waiting), card):
+            if is_moot or self._records.put(name, _with_batch(value, waiting), item):
                 return
 
 
 def current_recordings(memory: Memory) -> dict[str, int]:
     """Return the number of each watch's current recording, which may have no conversation yet."""
-    cards = KeyValueStore(store_of(memory), "watch").all()
-    return {card.id: _value(card)["recording"] for card in cards}
+    items = KeyValueStore(store_of(memory), "watch").all()
+    return {item.id: _fields(item)["recording"] for item in items}
 
 
-def _value(card: Item | None) -> Json:
+def _fields(item: Item | None) -> Json:
+    """Return a watch's stored fields, with defaults for those that are missing."""
     fresh = {"recording": 1, "started_at": now(), "calls": 0, "unrecorded": {}, "warnings": []}
-    return fresh | (card.value if card else {})
+    return fresh | (item.value if item else {})
 
 
-def _with(value: Json, waiting: _Waiting) -> Json:
+def _with_batch(value: Json, waiting: _Batch) -> Json:
     unrecorded = Counter[str](value["unrecorded"])
     unrecorded.update(waiting.unrecorded)
     warnings: Sequence[str] = list(dict.fromkeys([*value["warnings"], *waiting.notes.warnings]))
@@ -286,14 +303,16 @@ def _with(value: Json, waiting: _Waiting) -> Json:
         "batch": waiting.id,
         "calls": value["calls"] + waiting.calls,
         "unrecorded": dict(+unrecorded),
-        "warnings": warnings[-_MOST_WARNINGS:],
+        "warnings": warnings[-_MAX_WARNINGS:],
     }
 
 
-def _watch(card: Item, conversations: dict[int, list[Listed]]) -> Watch:
-    value = _value(card)
+def _watch(item: Item, conversations: dict[int, list[Listed]]) -> Watch:
+    value = _fields(item)
     started_at = EPOCH + timedelta(microseconds=value["started_at"])
     current = conversations.get(value["recording"], [])
-    is_forgetful = len(current) >= _SUSPICIOUS and all(each.turns == 1 for each in current)
-    counts = value["calls"], value["unrecorded"], value["warnings"] + [_NO_PAST] * is_forgetful
-    return Watch(card.id, value["recording"], started_at, *counts, conversations)
+    warnings = list(value["warnings"])
+    if len(current) >= _MIN_CHATS_TO_WARN and all(each.turns == 1 for each in current):
+        warnings.append(_NO_HISTORY)
+    counts = value["calls"], value["unrecorded"], warnings
+    return Watch(item.id, value["recording"], started_at, *counts, conversations)

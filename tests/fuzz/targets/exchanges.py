@@ -62,13 +62,13 @@ def mutate(data, mutator):
 
 def run(data):
     memory, lines = offline_memory(store := InMemoryStore()), data.split(b"\n")
-    tape = Recorder(memory, "fuzz", 1)
+    recorder = Recorder(memory, "fuzz", 1)
     for number, (request, answer) in enumerate(zip(lines[::2], lines[1::2], strict=False)):
         is_stream, encoding = answer.startswith(b"["), "gzip" * (number % 2)
         body = _as_events(answer) if is_stream else answer
         body = gzip.compress(body) if encoding else body
         exchange = Exchange(None, request, body, ("", encoding), is_stream, number, number + 1, 0.1)
-        tape.record([exchange], Notes())
+        recorder.record([exchange], Notes())
     assert_reads_back(store)
     for chat in memory.conversations():
         read_past(snapshot(chat))

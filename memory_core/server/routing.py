@@ -1,23 +1,51 @@
-"""Ids in paths. A server decodes a path whole, after which an id's slash looks like any other."""
+"""What the routes share: path prefixes, the authenticated caller, and ids in paths."""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
-from fastapi import Path
+from fastapi import Depends, Path, Request
 from pydantic import PlainValidator, WithJsonSchema
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from memory_core.engine import MAX_NAME, checked_name
+from memory_core.hosting.auth import Guest
+from memory_core.hosting.host import Host
+from memory_core.hosting.tenant import TenantSpace
 from memory_core.json_data import from_bytes
+
+SCOPE_KEY = "memory_lab"
+"""Where the middleware leaves the host and the guest in a request's scope."""
+
 
 TUTORIAL = "/api/chat-memory"
 CONVERSATIONS = "/api/v1/conversations"
+ALL_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"]
 
 NAME_SCHEMA = WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_NAME})
 
 
+class CallerInfo(NamedTuple):
+    """Who is calling a route. The middleware has already authenticated them."""
+
+    host: Host
+    guest: Guest
+    space: TenantSpace
+    """The caller's tenant space, which is a route's only way to a conversation."""
+
+
+def _current_caller(request: Request) -> CallerInfo:
+    host, guest = request.scope[SCOPE_KEY]
+    return CallerInfo(host, guest, host.space(guest.tenant))
+
+
+Caller = Annotated[CallerInfo, Depends(_current_caller)]
+
+
 class EncodedPaths:
-    """Hands the router each segment still percent-encoded, in one spelling."""
+    """ASGI middleware that hands the router each segment percent-encoded, in one spelling.
+
+    A server decodes a path whole, after which a slash in an id would look like any other.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -30,7 +58,7 @@ class EncodedPaths:
         await self._app(scope, receive, send)
 
 
-def _decoded(segment: str) -> str:
+def _decode_id(segment: str) -> str:
     try:
         return checked_name(from_bytes(unquote_to_bytes(segment)), "An id")
     except UnicodeDecodeError:
@@ -39,7 +67,7 @@ def _decoded(segment: str) -> str:
 
 Id = Annotated[
     str,
-    PlainValidator(_decoded),
+    PlainValidator(_decode_id),
     NAME_SCHEMA,
     Path(description="The conversation's id.", openapi_examples={"klaus": {"value": "klaus"}}),
 ]

@@ -1,4 +1,4 @@
-"""The quoting reader behind OpenAI's routes, for a watch that has no endpoint."""
+"""Serves OpenAI's routes with the quoting reader, for a watch when no endpoint is configured."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from anyio import to_thread
+from cachetools import FIFOCache
 from fastapi import HTTPException, Request
 
 from memory_core.counting import make_counter
@@ -18,29 +19,32 @@ from memory_core.hosting.tenant import TenantSpace
 from memory_core.json_data import Json, encodable, to_json
 from memory_core.messages import checked_message, excerpt
 from memory_core.models.quoting_reader import quoting_reader
-from memory_core.server.caller import Admitted
-from memory_core.server.upstream import Answer
+from memory_core.server.routing import CallerInfo
+from memory_core.server.upstream import UpstreamResponse
 from memory_core.transcripts.bodies import read_request
 from memory_core.transcripts.notes import Notes
 
 MODEL = "quoting-reader"
 
-_KEPT_RESPONSES = 200
+_MAX_RESPONSES = 200
 
 # For previous_response_id, by which a provider supplies the earlier messages.
-_kept: WeakKeyDictionary[TenantSpace, dict[str, list[Json]]] = WeakKeyDictionary()
-_keeping = threading.Lock()
+_history: WeakKeyDictionary[TenantSpace, FIFOCache[str, list[Json]]] = WeakKeyDictionary()
+_history_lock = threading.Lock()
 
 
-async def answer(caller: Admitted, request: Request, route: str, body: bytes) -> Answer:
+async def respond(
+    caller: CallerInfo, request: Request, route: str, body: bytes
+) -> UpstreamResponse:
+    """Answer a watched call as an OpenAI endpoint would."""
     called = request.method, route.rstrip("/")
     if called == ("GET", "models"):
         model = {"id": MODEL, "object": "model", "created": 0, "owned_by": "memory-lab"}
-        return _as_answer({"object": "list", "data": [model]})
+        return _as_response({"object": "list", "data": [model]})
     if called == ("POST", "chat/completions"):
-        return _as_answer(await to_thread.run_sync(_completion, caller, body))
+        return _as_response(await to_thread.run_sync(_completion, caller, body))
     if called == ("POST", "responses"):
-        return _as_answer(await to_thread.run_sync(_response, caller, body))
+        return _as_response(await to_thread.run_sync(_response, caller, body))
     raise HTTPException(
         404,
         "No endpoint is configured, and the quoting reader answers only POST chat/completions, "
@@ -48,55 +52,67 @@ async def answer(caller: Admitted, request: Request, route: str, body: bytes) ->
     )
 
 
-def _as_answer(said: Json | list[str]) -> Answer:
-    """`said` is a body, or the events of a stream."""
+def _as_response(content: Json | list[str]) -> UpstreamResponse:
+    """Wrap a JSON body, or a list of a stream's events, as an endpoint's response."""
 
     async def chunks() -> AsyncIterator[bytes]:
-        for text in said if isinstance(said, list) else [_json(said)]:
+        for text in content if isinstance(content, list) else [_json(content)]:
             yield text.encode()
 
     async def close() -> None:
         """It holds no connection."""
 
-    kind = b"text/event-stream" if isinstance(said, list) else b"application/json"
-    return Answer(200, [(b"content-type", kind)], chunks(), close)
+    kind = b"text/event-stream" if isinstance(content, list) else b"application/json"
+    return UpstreamResponse(200, [(b"content-type", kind)], chunks(), close)
 
 
-def _completion(caller: Admitted, body: bytes) -> Json | list[str]:
-    asked = _read(body)
-    listed = asked.get("messages")
+def _completion(caller: CallerInfo, body: bytes) -> Json | list[str]:
+    """Answer POST chat/completions."""
+    payload = _parse_body(body)
+    listed = payload.get("messages")
     if not isinstance(listed, list) or not listed:
         raise InvalidInput('The request needs "messages", a list of one or more.')
     messages = [checked_message(each, f"Message {n}") for n, each in enumerate(listed, 1)]
-    reply, read, written = _reply(caller, messages)
-    usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
-    known = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": MODEL}
-    if not asked.get("stream"):
+    reply, prompt_tokens, reply_tokens = _reply(caller, messages)
+    total = prompt_tokens + reply_tokens
+    usage = {
+        "prompt_tokens": prompt_tokens,
+        "completion_tokens": reply_tokens,
+        "total_tokens": total,
+    }
+    common = {
+        "id": f"chatcmpl-{secrets.token_hex(12)}",
+        "created": int(time.time()),
+        "model": MODEL,
+    }
+    if not payload.get("stream"):
         choice = {"index": 0, "message": reply, "finish_reason": "stop"}
-        return {**known, "object": "chat.completion", "choices": [choice], "usage": usage}
+        return {**common, "object": "chat.completion", "choices": [choice], "usage": usage}
     deltas = [{"role": "assistant"}, *({"content": word} for word in _words(reply)), {}]
     chunks: list[Json] = [
         {"choices": [{"index": 0, "delta": delta, "finish_reason": None if delta else "stop"}]}
         for delta in deltas
     ]
-    match asked:
+    match payload:
         case {"stream_options": {"include_usage": True}}:
             chunks.append({"choices": [], "usage": usage})
-    events = (_json({**known, "object": "chat.completion.chunk", **chunk}) for chunk in chunks)
+    events = (_json({**common, "object": "chat.completion.chunk", **chunk}) for chunk in chunks)
     return [f"data: {event}\n\n" for event in (*events, "[DONE]")]
 
 
-def _response(caller: Admitted, body: bytes) -> Json | list[str]:
-    asked, id = _read(body), f"resp_{secrets.token_hex(16)}"
-    if not asked.get("input"):
+def _response(caller: CallerInfo, body: bytes) -> Json | list[str]:
+    """Answer POST responses."""
+    payload, id = _parse_body(body), f"resp_{secrets.token_hex(16)}"
+    if not payload.get("input"):
         raise InvalidInput('The request needs "input": text, or a list of items.')
-    said = read_request({"input": asked["input"]}, "The request", Notes()).messages
-    said = [*_earlier(caller.space, asked.get("previous_response_id")), *said]
-    system = {"role": "system", "content": asked.get("instructions")}
+    messages = read_request({"input": payload["input"]}, "The request", Notes()).messages
+    messages = [*_previous_messages(caller.space, payload.get("previous_response_id")), *messages]
+    system = {"role": "system", "content": payload.get("instructions")}
     opening = [checked_message(system, "The instructions")] if system["content"] else []
-    reply, read, written = _reply(caller, [*opening, *said])
-    if asked.get("store") is not False:
-        _keep(caller.space, id, [*said, reply])
+    reply, prompt_tokens, reply_tokens = _reply(caller, [*opening, *messages])
+    if payload.get("store") is not False:
+        _remember(caller.space, id, [*messages, reply])
+    total = prompt_tokens + reply_tokens
     part = {"type": "output_text", "text": reply["content"], "annotations": []}
     item = {"id": f"msg_{secrets.token_hex(16)}", "type": "message", "role": "assistant"}
     response = {
@@ -104,12 +120,12 @@ def _response(caller: Admitted, body: bytes) -> Json | list[str]:
         **{"status": "completed", "tools": [], "tool_choice": "auto", "parallel_tool_calls": True},
         "output": [{**item, "status": "completed", "content": [part]}],
         "usage": {
-            **{"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
+            **{"input_tokens": prompt_tokens, "output_tokens": reply_tokens, "total_tokens": total},
             "input_tokens_details": {"cached_tokens": 0},
             "output_tokens_details": {"reasoning_tokens": 0},
         },
     }
-    if not asked.get("stream"):
+    if not payload.get("stream"):
         return response
     return [
         f"event: response.{kind}\ndata: "
@@ -133,40 +149,37 @@ def _events(response: Json, words: list[str]) -> Iterator[tuple[str, Json]]:
     yield "completed", {"response": response}
 
 
-def _read(body: bytes) -> Json:
+def _parse_body(body: bytes) -> Json:
     try:
-        asked = json.loads(body)
+        payload = json.loads(body)
     except (ValueError, RecursionError):
-        asked = None
-    if not isinstance(asked, dict):
+        payload = None
+    if not isinstance(payload, dict):
         raise HTTPException(400, "The body must be a JSON object.")
-    return asked
+    return payload
 
 
-def _reply(caller: Admitted, messages: list[Json]) -> tuple[Json, int, int]:
-    """With the tokens of the prompt and of the reply."""
+def _reply(caller: CallerInfo, messages: list[Json]) -> tuple[Json, int, int]:
+    """Return the quoting reader's reply, the prompt's tokens and the reply's tokens."""
     counter = make_counter(caller.host.settings.counter)
     reply = {"role": "assistant", "content": quoting_reader(messages)}
-    written = counter.message(reply) - counter.message({**reply, "content": ""})
-    return reply, sum(map(counter.message, messages)) + counter.priming, written
+    reply_tokens = counter.message(reply) - counter.message({**reply, "content": ""})
+    return reply, sum(map(counter.message, messages)) + counter.priming, reply_tokens
 
 
-def _earlier(space: TenantSpace, id: Any) -> list[Json]:
-    with _keeping:
-        found = _kept.get(space, {}).get(str(id)) if id else []
-    if found is None:
+def _previous_messages(space: TenantSpace, id: Any) -> list[Json]:
+    with _history_lock:
+        found = _history[space].get(str(id)) if space in _history else None
+    if id and found is None:
         raise HTTPException(
             404, f"The response {excerpt(str(id), 80)!r} is not kept, or no longer."
         )
-    return found
+    return found or []
 
 
-def _keep(space: TenantSpace, id: str, messages: list[Json]) -> None:
-    with _keeping:
-        kept = _kept.setdefault(space, {})
-        kept[id] = messages
-        if len(kept) > _KEPT_RESPONSES:
-            del kept[next(iter(kept))]
+def _remember(space: TenantSpace, id: str, messages: list[Json]) -> None:
+    with _history_lock:
+        _history.setdefault(space, FIFOCache(_MAX_RESPONSES))[id] = messages
 
 
 def _words(reply: Json) -> list[str]:
