@@ -13,7 +13,6 @@ _MB = 1024 * 1024
 
 _Proposal = tuple[Head, list[Entry], int | None]
 
-
 _short = reprlib.Repr()
 _short.maxlist = _short.maxtuple = 12
 _short.maxother = 80

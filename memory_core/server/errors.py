@@ -48,9 +48,20 @@ class Refused(HTTPException):
         self.code = code
 
 
-def error_response(path: str, status: int, message: str, code: str | None = None) -> Response:
+def error_response(
+    path: str, status: int, message: str, code: str | None = None, **more: object
+) -> Response:
     """Build an error in OpenAI's shape, which its clients show; or as text, on routes of text."""
-    return _render(path, status, message, {"code": code} if code else {})
+    headers = {"X-Content-Type-Options": "nosniff"}
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    if len(message) > _MAX_CHARACTERS:  # It may quote the request.
+        message = excerpt(message, _MAX_CHARACTERS)
+    if not path.startswith(("/api/v1", "/watch/")):
+        return PlainTextResponse(encodable(message), status, headers)
+    code = code or _CODES.get(status) or HTTPStatus(status).name.lower()
+    error = {"message": encodable(message), "code": code, **more}
+    return JSONResponse({"error": error}, status, headers)
 
 
 def exception_response(path: str, error: Exception) -> Response:
@@ -61,14 +72,13 @@ def exception_response(path: str, error: Exception) -> Response:
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, RequestValidationError):
-        return error_response(
-            path, 422, " ".join(map(_describe_invalid, error.errors()[:_MAX_FAULTS]))
-        )
+        faults = map(_describe_invalid, error.errors()[:_MAX_FAULTS])
+        return error_response(path, 422, " ".join(faults))
     if isinstance(error, ClientDisconnect):
         return error_response(path, 400, "The request broke off before its end.")
     if isinstance(error, PromptTooLarge):
         numbers = {"needed": error.needed, "limit": error.limit, "unit": error.unit}
-        return _render(path, 422, str(error), {"code": "prompt_too_large", **numbers})
+        return error_response(path, 422, str(error), "prompt_too_large", **numbers)
     if isinstance(error, InvalidInput) and str(error).endswith(_OVERSIZE):
         return error_response(path, 413, str(error))
     if isinstance(error, StoreError):
@@ -111,19 +121,6 @@ def add_error_handlers(api: FastAPI) -> None:
     for kind in (HTTPException, RequestValidationError, ClientDisconnect, MemoryCoreError):
         api.add_exception_handler(kind, handle)
     api.add_exception_handler(Exception, handle_unexpected)
-
-
-def _render(path: str, status: int, message: str, more: Mapping[str, object]) -> Response:
-    headers = {"X-Content-Type-Options": "nosniff"}
-    if status == 401:
-        headers["WWW-Authenticate"] = "Bearer"
-    if len(message) > _MAX_CHARACTERS:  # It may quote the request.
-        message = excerpt(message, _MAX_CHARACTERS)
-    if not path.startswith(("/api/v1", "/watch/")):
-        return PlainTextResponse(encodable(message), status, headers)
-    code = _CODES.get(status) or HTTPStatus(status).name.lower()
-    error = {"message": encodable(message), "code": code, **more}
-    return JSONResponse({"error": error}, status, headers)
 
 
 def _without_address(error: StoreError) -> str:

@@ -4,7 +4,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated, TypeVar, TypeVarTuple
 
 import anyio
 from anyio import to_thread
@@ -20,13 +20,14 @@ WAIT_SECONDS = 60.0
 """How long a retry waits for the same request that is still under way."""
 
 _T = TypeVar("_T")
+_Args = TypeVarTuple("_Args")
 
 # A write or a prompt may wait for an embedder, which must not hold up those who only read.
 _THREADS = anyio.CapacityLimiter(40)
 
 
-async def in_write_thread(work: Callable[[], _T]) -> _T:
-    return await to_thread.run_sync(work, limiter=_THREADS)
+async def in_write_thread(work: Callable[[*_Args], _T], *args: *_Args) -> _T:
+    return await to_thread.run_sync(work, *args, limiter=_THREADS)
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,7 @@ class IdempotentWriter:
         self, target: Target, payload: object, action: Callable[[Guarded], object]
     ) -> Guarded:
         """Run a blocking `action` on the conversation, in a thread."""
-        return await self.write_async(
-            target, payload, lambda chat: in_write_thread(lambda: action(chat))
-        )
+        return await self.write_async(target, payload, lambda chat: in_write_thread(action, chat))
 
     async def write_async(
         self, target: Target, payload: object, action: Callable[[Guarded], Awaitable[object]]
@@ -85,9 +84,7 @@ class IdempotentWriter:
 
     async def delete(self, id: str, must_exist: bool) -> None:
         async with self._claim(None) as record:
-            self.is_repeat = await in_write_thread(
-                lambda: erase(self.caller.space, id, record, must_exist)
-            )
+            self.is_repeat = await in_write_thread(erase, self.caller.space, id, record, must_exist)
 
     @asynccontextmanager
     async def _claim(self, payload: object) -> AsyncIterator[Receipt | None]:
@@ -95,9 +92,7 @@ class IdempotentWriter:
         if (key := self._key) is None:
             yield None
             return
-        record = await in_write_thread(
-            lambda: Receipt(self.caller.space, key, [self._route, payload])
-        )
+        record = await in_write_thread(Receipt, self.caller.space, key, [self._route, payload])
         deadline, pause = time.monotonic() + WAIT_SECONDS, 0.01
         while not await in_write_thread(record.claim):
             if time.monotonic() >= deadline:

@@ -73,21 +73,12 @@ def _completion(caller: CallerInfo, body: bytes) -> Json | list[str]:
     if not isinstance(listed, list) or not listed:
         raise InvalidInput('The request needs "messages", a list of one or more.')
     messages = [checked_message(each, f"Message {n}") for n, each in enumerate(listed, 1)]
-    reply, prompt_tokens, reply_tokens = _reply(caller, messages)
-    total = prompt_tokens + reply_tokens
-    usage = {
-        "prompt_tokens": prompt_tokens,
-        "completion_tokens": reply_tokens,
-        "total_tokens": total,
-    }
-    common = {
-        "id": f"chatcmpl-{secrets.token_hex(12)}",
-        "created": int(time.time()),
-        "model": MODEL,
-    }
+    reply, read, written = _reply(caller, messages)
+    usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+    base = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": MODEL}
     if not payload.get("stream"):
         choice = {"index": 0, "message": reply, "finish_reason": "stop"}
-        return {**common, "object": "chat.completion", "choices": [choice], "usage": usage}
+        return {**base, "object": "chat.completion", "choices": [choice], "usage": usage}
     deltas = [{"role": "assistant"}, *({"content": word} for word in _words(reply)), {}]
     chunks: list[Json] = [
         {"choices": [{"index": 0, "delta": delta, "finish_reason": None if delta else "stop"}]}
@@ -96,7 +87,7 @@ def _completion(caller: CallerInfo, body: bytes) -> Json | list[str]:
     match payload:
         case {"stream_options": {"include_usage": True}}:
             chunks.append({"choices": [], "usage": usage})
-    events = (_json({**common, "object": "chat.completion.chunk", **chunk}) for chunk in chunks)
+    events = (_json({**base, "object": "chat.completion.chunk", **chunk}) for chunk in chunks)
     return [f"data: {event}\n\n" for event in (*events, "[DONE]")]
 
 
@@ -109,10 +100,9 @@ def _response(caller: CallerInfo, body: bytes) -> Json | list[str]:
     messages = [*_previous_messages(caller.space, payload.get("previous_response_id")), *messages]
     system = {"role": "system", "content": payload.get("instructions")}
     opening = [checked_message(system, "The instructions")] if system["content"] else []
-    reply, prompt_tokens, reply_tokens = _reply(caller, [*opening, *messages])
+    reply, read, written = _reply(caller, [*opening, *messages])
     if payload.get("store") is not False:
         _remember(caller.space, id, [*messages, reply])
-    total = prompt_tokens + reply_tokens
     part = {"type": "output_text", "text": reply["content"], "annotations": []}
     item = {"id": f"msg_{secrets.token_hex(16)}", "type": "message", "role": "assistant"}
     response = {
@@ -120,7 +110,7 @@ def _response(caller: CallerInfo, body: bytes) -> Json | list[str]:
         **{"status": "completed", "tools": [], "tool_choice": "auto", "parallel_tool_calls": True},
         "output": [{**item, "status": "completed", "content": [part]}],
         "usage": {
-            **{"input_tokens": prompt_tokens, "output_tokens": reply_tokens, "total_tokens": total},
+            **{"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
             "input_tokens_details": {"cached_tokens": 0},
             "output_tokens_details": {"reasoning_tokens": 0},
         },

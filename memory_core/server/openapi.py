@@ -1,5 +1,6 @@
 """The OpenAPI spec, and a Swagger page for it that loads nothing from any other address."""
 
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -100,15 +101,8 @@ async def page_file(name: str) -> Response:
 
 def describe(api: FastAPI) -> None:
     """Add to the spec what FastAPI cannot see: access keys, and our errors in place of its own."""
-    generated = api.openapi
-    done: dict[str, Any] = {}
-
-    def openapi() -> dict[str, Any]:
-        if not done:
-            done.update(_completed(generated()))
-        return done
-
-    api.openapi = openapi  # type: ignore[method-assign]
+    generate = api.openapi
+    api.openapi = cache(lambda: _completed(generate()))  # type: ignore[method-assign]
 
 
 def _completed(spec: dict[str, Any]) -> dict[str, Any]:

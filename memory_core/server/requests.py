@@ -36,7 +36,6 @@ MESSAGE_SCHEMA: dict[str, Any] = {
 }
 _TEXT = {"type": "string"}
 
-
 # The body and its list of messages. The engine then holds each value to the exact limit.
 _LEVELS_AROUND = 2
 _TOO_DEEP = f"The body is nested more than {MAX_DEPTH} levels deep."

@@ -16,7 +16,6 @@ from memory_core.json_data import from_bytes
 SCOPE_KEY = "memory_lab"
 """Where the middleware leaves the host and the guest in a request's scope."""
 
-
 TUTORIAL = "/api/chat-memory"
 CONVERSATIONS = "/api/v1/conversations"
 ALL_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"]

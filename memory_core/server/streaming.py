@@ -73,14 +73,11 @@ class ReplyResponse(Response):
             await response(scope, receive, send)
 
     async def _call_model(self, chat: Guarded, send: Send) -> None:
-        stream = await in_write_thread(lambda: self._open_stream(chat))
-
-        def next_piece() -> str | None:
-            return next(stream, None)
+        stream = await in_write_thread(self._open_stream, chat)
 
         try:
             while piece := await to_thread.run_sync(
-                next_piece, abandon_on_cancel=True, limiter=_THREADS
+                lambda: next(stream, None), abandon_on_cancel=True, limiter=_THREADS
             ):
                 if self._sending.stream:
                     await self._send_delta(piece, send)

@@ -23,7 +23,6 @@ router = APIRouter(
 
 MemoryId = Annotated[Id, Path(alias="memoryId", description="The conversation's id.")]
 
-
 _URLENCODED, _MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 _MAX_FIELDS = 1000
 

@@ -29,10 +29,8 @@ _WOULD_LOSE = {
     "maxmemory-policy noeviction",
 }
 
-
 # The server does one thing at a time, so a long read is asked for in batches.
 _BATCH = 200
-
 
 # The Lua scripts, each of which runs atomically on the server. Lua's numbers and a sorted set's
 # scores are doubles, so ids and times travel as text, and sorted sets are ordered by their members

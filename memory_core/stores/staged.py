@@ -26,7 +26,6 @@ _CLEANUP_SECONDS = 60
 # A first commit that takes longer than this may have to begin again.
 _ABANDONED_SECONDS = 3600
 
-
 _SEQ = attrgetter("seq")
 
 

@@ -34,7 +34,6 @@ _MAX_RESUMED_AT_ONCE = 200
 _MAX_CALLS = 5000
 _MAX_BYTES = 500 * 1024 * 1024
 
-
 CONVERSATION_HEADER = "X-Memory-Lab-Conversation"
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 

@@ -75,7 +75,6 @@ _STATEMENTS = {
     "drop_marks": "DELETE FROM {marks} USING TIMESTAMP 2 WHERE life = :life",
 }
 
-
 _BUCKET_POSITIONS = 64
 _MARK_POSITIONS = 8
 """Every so many positions, a mark says which seq is there. Each bucket begins with one."""

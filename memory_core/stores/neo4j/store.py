@@ -30,7 +30,6 @@ _AFTER = "g"  # Sorts after every hex digit.
 _LARGEST_LIMIT = 1_000_000  # ArcadeDB sets aside room for as many rows as a sort's LIMIT names.
 _CLEANUP_SECONDS = 60
 
-
 _MAX_PREVIEW = 10_000
 _MESSAGE = re.compile(rb'\[[12],"m",')
 
@@ -229,12 +228,8 @@ def _nodes(entries: Sequence[Entry]) -> Iterator[tuple[str, Json, int]]:
         for part, at in enumerate(range(0, len(body) or 1, _PART_BYTES)):
             piece = body[at : at + _PART_BYTES]
             yield "entries", {"place": _place(entry, part), "body": piece}, len(piece)
-        for readable in message_nodes(body):
-            yield (
-                "messages",
-                {**readable, "place": sortable(readable["seq"])},
-                4 * len(readable["text"]),
-            )
+        for node in message_nodes(body):
+            yield "messages", {**node, "place": sortable(node["seq"])}, 4 * len(node["text"])
 
 
 def _write_batches(entries: Sequence[Entry]) -> list[Json]:

@@ -29,7 +29,6 @@ _STATES: dict[str, ErrorKind | Fault] = {
     "40": ErrorKind.BUSY,
 }
 
-
 _CLOSE_SECONDS = 0.2
 
 

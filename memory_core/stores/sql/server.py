@@ -29,7 +29,6 @@ LOCK_SECONDS = 4
 ABANDONED_SECONDS = ANSWER_SECONDS
 """After how long a server should end the transaction of a writer that has gone silent."""
 
-
 POOL_SIZE = 5
 
 
@@ -68,13 +67,9 @@ def open_server(
     return store
 
 
-def driver_options(
-    address: Address, driver_connect: Callable[..., object] | None
-) -> dict[str, Any]:
+def driver_options(address: Address, connect: Callable[..., object]) -> dict[str, Any]:
     """Convert the URL's options to keyword arguments, with numbers and booleans parsed."""
-    if driver_connect and (
-        unknown := address.options.keys() - signature(driver_connect).parameters
-    ):
+    if unknown := address.options.keys() - signature(connect).parameters:
         raise InvalidInput(address.redact(f"This store's driver has no option {min(unknown)!r}."))
     return {name: _parse_option(name, text) for name, text in address.options.items()}
 

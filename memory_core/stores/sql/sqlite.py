@@ -18,7 +18,7 @@ from memory_core.stores.address import DEFAULT_PREFIX, Address
 from memory_core.stores.base import Entry, Head, Key
 from memory_core.stores.retrying import ErrorKind
 from memory_core.stores.sql import migrations
-from memory_core.stores.sql.errors import Classification, Classifier, Fault
+from memory_core.stores.sql.errors import Classification, Fault
 from memory_core.stores.sql.schema import (
     create_schema,
     missing_schema_error,
@@ -43,7 +43,6 @@ _FIRST_VERSION_TABLE = "alembic_version"
 
 _creating = threading.Lock()
 
-
 # These come and go with ordinary turns, which should not pay for wiping the disk.
 _KINDS_WITHOUT_TEXT = ("pending", "request")
 
@@ -62,7 +61,7 @@ def connect(address: Address) -> SqlStore:
     except BaseException:
         file.close()
         raise
-    return SqliteStore(file, address.prefix, _classify)
+    return SqliteStore(file, address.prefix)
 
 
 def schema(address: Address) -> str:
@@ -76,8 +75,8 @@ class SqliteStore(SqlStore):
     compiled once, and run on the driver's own connections.
     """
 
-    def __init__(self, file: File, prefix: str, classify: Classifier) -> None:
-        super().__init__(file, file, prefix, classify)
+    def __init__(self, file: File, prefix: str) -> None:
+        super().__init__(file, file, prefix, _classify)
         self._file, self._eraser = file, Eraser(file, [f"{prefix}heads", f"{prefix}entries"])
         self._head, self._replace_head, self._append = _compiled(prefix)
 

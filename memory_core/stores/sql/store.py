@@ -18,7 +18,6 @@ _NO_STOP = 2**62
 # HSQLDB counts rows in 32 bits, and adds the offset to the limit.
 _ALL_ROWS = 2**30 - 1
 
-
 # Some drivers send bytes as hex, and a server's packet may be as small as 4 MB.
 PART_BYTES = 2**20
 
