@@ -47,12 +47,11 @@ class Moment:
 class Timeline:
     """A whole conversation, analysed step by step for Inspect, checks, lessons and exports.
 
-    It reads only the recorded log and never runs a policy. `moments` has one entry for each step,
-    in order; the costlier indexes are built on first use.
+    `past` must start at the first message. Only the log is read, and no policy is run. `moments`
+    has one entry for each step, in order; the costlier indexes are built on first use.
     """
 
     def __init__(self, past: Snapshot) -> None:
-        """`past` must be the whole conversation."""
         self.past = past
         tally = _Tally(past.messages)
         waiting = deque(sorted(past.evictions, key=lambda eviction: eviction.after_seq))

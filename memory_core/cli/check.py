@@ -1,6 +1,5 @@
 """`memory-lab check`: run scenarios under policies, or against what `--observed` names."""
 
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +10,15 @@ from memory_core.analysis.replay import recorded
 from memory_core.analysis.timeline import Timeline
 from memory_core.cli.check_output import junit_xml, print_json, print_result, print_totals
 from memory_core.cli.output_file import FileKind, OutputFile
-from memory_core.cli.shared import AsJson, CounterName, StoreUrl, store_files, store_url
+from memory_core.cli.shared import (
+    AsJson,
+    CounterName,
+    StoreUrl,
+    option,
+    store_files,
+    store_url,
+    warn,
+)
 from memory_core.counting import DEFAULT_COUNTER, make_counter
 from memory_core.engine import Memory, heads_of, snapshot
 from memory_core.errors import InvalidInput
@@ -23,6 +30,10 @@ from memory_core.scenarios.scenario import Scenario
 from memory_core.transcripts import open_file
 
 _FAILED, _COULD_NOT_RUN = 1, 2
+_MODEL_HELP = "Replies, at OPENAI_BASE_URL with OPENAI_API_KEY. By default, the quoting reader."
+_OBSERVED_HELP = (
+    "Check what was really sent: a call log, or a stored conversation's id. Repeat for each."
+)
 _JUNIT = FileKind("a JUnit report", r"(<\?xml[^>]*>)?\s*<testsuites?\b")
 
 
@@ -38,30 +49,16 @@ def check(
         ),
     ] = None,
     policies: Annotated[
-        list[str] | None,
-        typer.Option("--policy", metavar="SPEC", help="In place of their own. Repeat for each."),
+        list[str] | None, option("--policy", "SPEC", "In place of their own. Repeat for each.")
     ] = None,
-    model: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="Replies, at OPENAI_BASE_URL with OPENAI_API_KEY. By default, the quoting reader.",
-        ),
-    ] = None,
+    model: Annotated[str | None, option("--model", "NAME", _MODEL_HELP)] = None,
     repeat: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Run each N times, for a pass rate.")
+        int, option("--repeat", "N", "Run each N times, for a pass rate.", min=1)
     ] = 1,
     junit: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a JUnit XML report.")
+        Path | None, option("--junit", "FILE", "Also write a JUnit XML report.")
     ] = None,
-    observed: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="SOURCE",
-            help="Check what was really sent: a call log, or a stored conversation's id. "
-            "Repeat for each.",
-        ),
-    ] = None,
+    observed: Annotated[list[str] | None, option("--observed", "SOURCE", _OBSERVED_HELP)] = None,
     classic: Annotated[
         bool, typer.Option("--classic", help="Also run the suite of classic behaviours.")
     ] = False,
@@ -102,7 +99,7 @@ def check(
     if report:
         report.write([junit_xml(results)])
     if error := next((result.error for result in results if result.error), None):
-        print(error, file=sys.stderr)
+        warn(error)
         raise typer.Exit(_COULD_NOT_RUN)
     raise typer.Exit(0 if all(result.passed for result in results) else _FAILED)
 
@@ -129,7 +126,7 @@ def _read_scenarios(paths: list[Path], classic: bool) -> list[Scenario]:
             if is_scenario:
                 files.setdefault(file.resolve(), file)
             else:
-                print(f"{file} was passed over, since it is no scenario.", file=sys.stderr)
+                warn(f"{file} was passed over, since it is no scenario.")
     shipped = reading.classic_files().items() if classic else ()
     return [
         *(each for name, text in shipped for each in reading.read_scenarios(text, name)),
@@ -161,8 +158,7 @@ def read_observations(sources: list[str], counter: str, store_url: str) -> Obser
 def _timelines_in_file(source: str, counter: str) -> dict[str, Timeline]:
     file = open_file(Path(source))
     found = timelines_in([(each.title, recorded(each, counter)) for each in file], source)
-    for sentence in file.notes.sentences():
-        print(sentence, file=sys.stderr)
+    warn(*file.notes.sentences())
     return found
 
 

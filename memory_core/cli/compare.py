@@ -2,14 +2,11 @@
 
 import json
 import shutil
-import sys
 import textwrap
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
-
-import typer
 
 from memory_core.analysis.compare import comparison as comparing
 from memory_core.analysis.compare.advice import WARNING, sliding_note
@@ -32,7 +29,16 @@ from memory_core.analysis.compare.subject import SAMPLE_MESSAGES, sampled, subje
 from memory_core.analysis.compare.tariffs import TARIFFS, first_of
 from memory_core.analysis.replay import read_definitions
 from memory_core.cli.output_file import FileKind, OutputFile
-from memory_core.cli.shared import AsJson, CounterName, File, print_table, printable, progress_bar
+from memory_core.cli.shared import (
+    AsJson,
+    CounterName,
+    File,
+    option,
+    print_table,
+    printable,
+    progress_bar,
+    warn,
+)
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_BYTES, Json
@@ -43,55 +49,51 @@ _REPORT = FileKind("a report of this command", "<!doctype html>.*<title>policies
 _MISSES_SHOWN = 5
 
 
-def _option(name: str, metavar: str, help: str) -> object:
-    return typer.Option(f"--{name}", metavar=metavar, help=help)
-
-
 def compare(
     file: File,
     policies: Annotated[
         list[str] | None,
-        _option("policy", "SPEC", "Repeat for each. Without any, the usual ones are searched."),
+        option("--policy", "SPEC", "Repeat for each. Without any, the usual ones are searched."),
     ] = None,
     budgets: Annotated[
         list[int] | None,
-        _option("budget", "TOKENS", "Repeat for each. Each policy without a limit runs at each."),
+        option("--budget", "TOKENS", "Repeat for each. Each policy without a limit runs at each."),
     ] = None,
     keep: Annotated[
         float | None,
-        _option("keep", "SHARE", "Search for the budget that keeps this share of facts [0.95]."),
+        option("--keep", "SHARE", "Search for the budget that keeps this share of facts [0.95]."),
     ] = None,
     facts: Annotated[
         list[str] | None,
-        _option("fact", "TEXT[@TURN]", "Must be in the prompt at that turn, or once it is said."),
+        option("--fact", "TEXT[@TURN]", "Must be in the prompt at that turn, or once it is said."),
     ] = None,
-    struck: Annotated[list[str] | None, _option("strike", "VALUE", "Is no needed fact.")] = None,
+    struck: Annotated[list[str] | None, option("--strike", "VALUE", "Is no needed fact.")] = None,
     context_limit: Annotated[
-        int | None, _option("context-limit", "TOKENS", "The most that the model takes.")
+        int | None, option("--context-limit", "TOKENS", "The most that the model takes.")
     ] = None,
     tools: Annotated[
-        Path | None, _option("tools", "FILE", "Tool definitions, for a file that lacks them.")
+        Path | None, option("--tools", "FILE", "Tool definitions, for a file that lacks them.")
     ] = None,
     prices: Annotated[
-        str, _option("prices", "VENDOR", "Whose cache rules rank the costs: openai or anthropic.")
+        str, option("--prices", "VENDOR", "Whose cache rules rank the costs: openai or anthropic.")
     ] = "openai",
     input_price: Annotated[
-        float | None, _option("input-price", "DOLLARS", "For a million input tokens.")
+        float | None, option("--input-price", "DOLLARS", "For a million input tokens.")
     ] = None,
     output_price: Annotated[
-        float | None, _option("output-price", "DOLLARS", "For a million tokens of summaries.")
+        float | None, option("--output-price", "DOLLARS", "For a million tokens of summaries.")
     ] = None,
     cached_price: Annotated[
-        float | None, _option("cached-price", "SHARE", "Of the input price [0.1].")
+        float | None, option("--cached-price", "SHARE", "Of the input price [0.1].")
     ] = None,
     factor: Annotated[
         float | None,
-        _option("factor", "N", "The model's tokens for each of ours [by reported usage, or 1]."),
+        option("--factor", "N", "The model's tokens for each of ours [by reported usage, or 1]."),
     ] = None,
     sample: Annotated[
         int | None,
-        _option(
-            "sample",
+        option(
+            "--sample",
             "MESSAGES",
             f"Take random conversations up to this size; 0 for all [{SAMPLE_MESSAGES} in a "
             "search, else 0].",
@@ -99,7 +101,7 @@ def compare(
     ] = None,
     counter: CounterName = DEFAULT_COUNTER,
     html: Annotated[
-        Path | None, _option("html", "FILE", "Also write a report that opens offline.")
+        Path | None, option("--html", "FILE", "Also write a report that opens offline.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -145,8 +147,7 @@ def compare(
     notes += [
         f"{x!r} is no needed fact to strike." for x in struck or () if x.casefold() not in values
     ]
-    for sentence in notes:
-        print(sentence, file=sys.stderr)
+    warn(*notes)
 
 
 def _definitions(path: Path | None) -> list[Json] | None:

@@ -1,8 +1,6 @@
 """`memory-lab convert`: print any known transcript format as OpenAI JSON Lines."""
 
-import sys
-
-from memory_core.cli.shared import File, print_json_lines
+from memory_core.cli.shared import File, print_json_lines, warn
 from memory_core.transcripts import Notes, open_file, to_line
 
 
@@ -21,5 +19,4 @@ def convert(file: File) -> None:
         if transcript.calls or transcript.log:
             lost.warn("OpenAI JSON Lines holds no steps; memory-lab import keeps them.")
     print_json_lines(line.decode() for line in lines)
-    for sentence in (*reading.notes.sentences(), *lost.sentences()):
-        print(sentence, file=sys.stderr)
+    warn(*reading.notes.sentences(), *lost.sentences())

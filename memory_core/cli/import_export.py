@@ -16,12 +16,14 @@ from memory_core.cli.shared import (
     PolicySpec,
     StoreUrl,
     on_interrupt,
+    option,
     print_json_lines,
     printable,
     progress_bar,
     sqlite_file,
     store_files,
     store_url,
+    warn,
 )
 from memory_core.engine import Memory
 from memory_core.errors import InvalidInput
@@ -47,8 +49,7 @@ def import_(
         bool, typer.Option("--list", help="Number the file's conversations, and store nothing.")
     ] = False,
     pick: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NUMBERS", help="Only these of the list, such as 1,4,10-20."),
+        list[str] | None, option("--pick", "NUMBERS", "Only these of the list, such as 1,4,10-20.")
     ] = None,
     store: StoreUrl = None,
 ) -> None:
@@ -59,19 +60,15 @@ def import_(
         _list(reading, picks)
     else:
         _import(reading, picks, policy, store_url(context, store))
-    for sentence in reading.notes.sentences():
-        _warn(sentence)
+    warn(*reading.notes.sentences())
 
 
 def export(
     context: typer.Context,
     id: Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, all.")] = None,
-    format: Annotated[
-        str, typer.Option("--format", metavar="NAME", help=f"One of {', '.join(FORMATS)}.")
-    ] = "openai",
+    format: Annotated[str, option("--format", "NAME", f"One of {', '.join(FORMATS)}.")] = "openai",
     output: Annotated[
-        Path | None,
-        typer.Option("--output", metavar="FILE", help="By default, printed.", readable=False),
+        Path | None, option("--output", "FILE", "By default, printed.", readable=False)
     ] = None,
     store: StoreUrl = None,
 ) -> None:
@@ -91,11 +88,11 @@ def export(
     with Memory(url) as memory:
         texts: Iterable[str]
         if id is not None:
-            texts = [export_one(memory.conversation(id), format, _warn)]
+            texts = [export_one(memory.conversation(id), format, warn)]
         elif memory.conversations(limit=1) or (format == "full" and memory.profiles()):
-            texts = export_lines(memory, _warn, format)
+            texts = export_lines(memory, warn, format)
         else:
-            _warn(f"There are no conversations in {database or 'the store'}.")
+            warn(f"There are no conversations in {database or 'the store'}.")
             return
         if file:
             file.write(text.encode() for text in chain([chosen.heading], texts))
@@ -104,7 +101,7 @@ def export(
         else:
             sys.stdout.buffer.writelines(text.encode() for text in chain([chosen.heading], texts))
     if chosen.lacks:
-        _warn(f"{chosen.lacks.removesuffix('.')}; --format full keeps everything.")
+        warn(f"{chosen.lacks.removesuffix('.')}; --format full keeps everything.")
 
 
 class _Picks:
@@ -160,7 +157,7 @@ def _import(reading: Reading, picks: _Picks | None, policy: str, url: str) -> No
     else:
         print(f"Imported {len(new):,} of {len(imported):,}.")
     if policy != DEFAULT_POLICY and any(each.has_steps for each in imported):
-        _warn("The file has its own steps, which were kept in place of --policy.")
+        warn("The file has its own steps, which were kept in place of --policy.")
 
 
 def _with_bar(
@@ -181,7 +178,3 @@ def _with_bar(
             f"--pick asks for number {picks.highest}, but {reading.name} holds "
             f"{counted(count, 'conversation')}."
         )
-
-
-def _warn(sentence: str) -> None:
-    print(sentence, file=sys.stderr)

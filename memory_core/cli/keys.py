@@ -1,14 +1,20 @@
 """`memory-lab keys`: add, list and revoke access keys."""
 
 import json
-import sys
 from contextlib import closing
 from typing import Annotated
 
 import typer
 
 from memory_core.cli.commands import new_app
-from memory_core.cli.shared import AsJson, StoreUrl, print_json_lines, print_table, store_url
+from memory_core.cli.shared import (
+    AsJson,
+    StoreUrl,
+    print_json_lines,
+    print_table,
+    store_url,
+    warn,
+)
 from memory_core.hosting.keys import add_key, keys_in, revoke_key
 from memory_core.messages import counted
 from memory_core.stores import Store, open_store
@@ -41,7 +47,7 @@ def add(
     if is_first:
         said += " From now on every route and the dashboard need a key"
         said += "." if tenant == "default" else "; what is already stored is the tenant default's."
-    print(said, file=sys.stderr)
+    warn(said)
 
 
 @keys.command("list")
@@ -58,7 +64,7 @@ def list_(context: typer.Context, store: StoreUrl = None, as_json: AsJson = Fals
         cells = [(k.id, k.tenant or "(damaged)", f"{k.created_at:%Y-%m-%d %H:%M}") for k in found]
         print_table([("id", "tenant", "made (UTC)"), *cells], "<<<")
     else:
-        print("There are no keys, so only this machine is served.", file=sys.stderr)
+        warn("There are no keys, so only this machine is served.")
 
 
 @keys.command()
@@ -74,10 +80,9 @@ def revoke(
         gone = revoke_key(opened, name)
         print(f"Revoked {counted(len(gone), 'key')} of {gone[0].tenant}.")
         if not keys_in(opened):
-            print(
+            warn(
                 "No key is left: a server on loopback needs none again, and any other admits "
-                "nobody.",
-                file=sys.stderr,
+                "nobody."
             )
 
 

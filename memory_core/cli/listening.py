@@ -12,28 +12,22 @@ from urllib.parse import urlsplit
 
 import typer
 
-from memory_core.cli.shared import StoreUrl, store_url, warn_if_experimental
+from memory_core.cli.shared import StoreUrl, option, store_url, warn_if_experimental
 from memory_core.errors import InvalidInput
 from memory_core.hosting.options import LOOPBACK, Options, is_loopback
 from memory_core.locations import app_folder
 
 Port = Annotated[
-    int | None,
-    typer.Option(min=1, max=65535, metavar="N", help="By default 8501, or the next free one."),
+    int | None, option("--port", "N", "By default 8501, or the next free one.", min=1, max=65535)
 ]
 Address = Annotated[
-    str,
-    typer.Option(
-        "--host", metavar="H", help="The address to listen on. Beyond loopback it needs a key."
-    ),
+    str, option("--host", "H", "The address to listen on. Beyond loopback it needs a key.")
 ]
 Names = Annotated[
-    list[str] | None,
-    typer.Option("--allow-host", metavar="NAME", help="A further name that clients reach it by."),
+    list[str] | None, option("--allow-host", "NAME", "A further name that clients reach it by.")
 ]
 HttpPolicy = Annotated[
-    str | None,
-    typer.Option("--policy", metavar="SPEC", help="For conversations that are made over HTTP."),
+    str | None, option("--policy", "SPEC", "For conversations that are made over HTTP.")
 ]
 Demo = Annotated[
     bool,
@@ -42,8 +36,7 @@ Demo = Annotated[
     ),
 ]
 Folder = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Lessons and transcripts that everybody may read."),
+    Path | None, option("--folder", "DIR", "Lessons and transcripts that everybody may read.")
 ]
 
 _FIRST_PORT = 8501

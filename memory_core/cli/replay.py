@@ -1,15 +1,12 @@
 """`memory-lab replay`: print each step of a transcript, as a table or as JSON Lines."""
 
 import json
-import sys
 from collections import Counter
 from typing import Annotated
 
-import typer
-
 from memory_core.analysis import replay as replaying
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.cli.shared import AsJson, CounterName, File, print_table, printable
+from memory_core.cli.shared import AsJson, CounterName, File, option, print_table, printable, warn
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.messages import counted
 from memory_core.policies.reasons import defects_sentence
@@ -25,19 +22,14 @@ def replay(
     file: File,
     policy: Annotated[
         str | None,
-        typer.Option(
-            metavar="SPEC",
-            help=f"By default, a log's own steps, and else {DEFAULT_POLICY}.",
-        ),
+        option("--policy", "SPEC", f"By default, a log's own steps, and else {DEFAULT_POLICY}."),
     ] = None,
     counter: CounterName = DEFAULT_COUNTER,
     as_json: AsJson = False,
 ) -> None:
     """Show each step of a file's conversations under a policy. Stores nothing."""
     if policy is not None and by_model(parse_spec(policy)):
-        print(
-            "A replay calls no chat model, so the extractive summariser stands in.", file=sys.stderr
-        )
+        warn("A replay calls no chat model, so the extractive summariser stands in.")
     reading = open_file(file)
     # All is read first, so that a bad file prints nothing.
     for number, transcript in enumerate(list(reading), 1):
@@ -50,8 +42,7 @@ def replay(
             how = "as recorded" if is_recorded else f"simulated under {policy or DEFAULT_POLICY}"
             print(f"Conversation {number} ({printable(transcript.title)}), {how}")
             _print_table(timeline)
-    for sentence in reading.notes.sentences():
-        print(sentence, file=sys.stderr)
+    warn(*reading.notes.sentences())
 
 
 def _line(conversation: int, moment: Moment) -> dict[str, object]:

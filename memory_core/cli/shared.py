@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,17 +14,21 @@ from memory_core.cli import INTERRUPTED
 from memory_core.locations import default_store_url
 from memory_core.stores.urls import EXPERIMENTAL, SQLITE, locate, sqlite_path
 
+
+def option(flag: str, metavar: str, help: str, **settings: Any) -> object:
+    """Declare an option that takes a value. Those that several commands share are below."""
+    return typer.Option(flag, metavar=metavar, help=help, **settings)
+
+
 File = Annotated[
     Path,
     typer.Argument(
         metavar="FILE", help="Transcripts or a call log, in any known format.", readable=False
     ),
 ]
-PolicySpec = Annotated[
-    str, typer.Option("--policy", metavar="SPEC", help="Such as window:max_tokens=2000.")
-]
+PolicySpec = Annotated[str, option("--policy", "SPEC", "Such as window:max_tokens=2000.")]
 CounterName = Annotated[
-    str, typer.Option("--counter", metavar="NAME", help="An encoding's or an OpenAI model's name.")
+    str, option("--counter", "NAME", "An encoding's or an OpenAI model's name.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 StoreUrl = Annotated[
@@ -44,10 +48,15 @@ AnyStore = Annotated[
 _BAR_STEPS = 1000
 
 
+def warn(*sentences: str) -> None:
+    for sentence in sentences:
+        print(sentence, file=sys.stderr)
+
+
 def warn_if_experimental(*urls: str) -> None:
     for backend, _ in filter(None, map(locate, urls)):
         if backend.is_experimental:
-            print(f"The store for {backend.title} is {EXPERIMENTAL}.", file=sys.stderr)
+            warn(f"The store for {backend.title} is {EXPERIMENTAL}.")
 
 
 @contextmanager
@@ -57,7 +66,7 @@ def on_interrupt(sentence: str) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        print(sentence, file=sys.stderr)
+        warn(sentence)
         sys.exit(INTERRUPTED)
 
 

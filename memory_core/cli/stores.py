@@ -3,7 +3,6 @@
 Each imports what only it needs, so that `schema` does not load the engine.
 """
 
-import sys
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +13,7 @@ from memory_core.cli.shared import (
     on_interrupt,
     printable,
     progress_bar,
+    warn,
     warn_if_experimental,
 )
 from memory_core.errors import InvalidInput, MemoryCoreError
@@ -105,14 +105,12 @@ def _print_copy_result(copied: "CopyResult") -> None:
         named = (f"the {key.kind} {key.id!r}" for key in copied.conflicts[:_MOST_NAMED])
         ids = printable(", ".join(named))
         more = " and more" if len(copied.conflicts) > _MOST_NAMED else ""
-        print(
+        warn(
             f"The target has something else as {ids}{more}, which was left as it is. To keep "
-            "both of two conversations, export the source's in the full format and import that.",
-            file=sys.stderr,
+            "both of two conversations, export the source's in the full format and import that."
         )
     if copied.changed:
-        print(
+        warn(
             f"The source changed meanwhile ({copied.changed:,}); stop its writers, and run this "
-            "again to add the rest.",
-            file=sys.stderr,
+            "again to add the rest."
         )

@@ -1,7 +1,6 @@
 """`memory-lab stress`: run the load test, and print its result."""
 
 import json
-import sys
 from contextlib import closing
 from typing import Annotated
 
@@ -13,24 +12,26 @@ from memory_core.cli.shared import (
     AsJson,
     PolicySpec,
     on_interrupt,
+    option,
     print_table,
     progress_bar,
+    warn,
     warn_if_experimental,
 )
 from memory_core.load_test import LEFTOVERS, PARTS, Load, Stressed
 from memory_core.stores import open_store
 
 
-def _number(help: str) -> object:
-    return typer.Option(metavar="N", help=help)
-
-
 def stress(
     url: AnyStore,
-    conversations: Annotated[int, _number("How many go on at once.")] = Load.conversations,
-    turns: Annotated[int, _number("In each.")] = Load.turns,
-    threads: Annotated[int, _number("That share them.")] = Load.threads,
-    seconds: Annotated[float, _number("After which it stops in any case.")] = Load.seconds,
+    conversations: Annotated[
+        int, option("--conversations", "N", "How many go on at once.")
+    ] = Load.conversations,
+    turns: Annotated[int, option("--turns", "N", "In each.")] = Load.turns,
+    threads: Annotated[int, option("--threads", "N", "That share them.")] = Load.threads,
+    seconds: Annotated[
+        float, option("--seconds", "N", "After which it stops in any case.")
+    ] = Load.seconds,
     policy: PolicySpec = Load.policy,
     as_json: AsJson = False,
 ) -> None:
@@ -45,7 +46,7 @@ def stress(
         found = load_test.stress(store, load, progress)
     (_print_json if as_json else _print)(found)
     for sentence, count in found.errors.most_common(3):
-        print(f"{count:,} failed: {sentence}", file=sys.stderr)
+        warn(f"{count:,} failed: {sentence}")
     raise typer.Exit(0 if found.is_sound else 1)
 
 

@@ -73,8 +73,6 @@ class Turn(NamedTuple):
 
 @dataclass(frozen=True)
 class Playback:
-    """The result of playing a scenario."""
-
     timelines: dict[str, Timeline]
     """By conversation, in the order in which they began."""
     turns: list[Turn]

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from memory_core.analysis.timeline import MESSAGE_KINDS, Timeline
@@ -122,10 +123,6 @@ def _as_line(chat: Conversation, notes: Notes, write: Callable[[Transcript], str
     return f"{write(history)}\n" if history.messages else ""
 
 
-def _openai(chat: Conversation, notes: Notes) -> str:
-    return _as_line(chat, notes, to_line)
-
-
 def _langchain4j(chat: Conversation, notes: Notes) -> str:
     return _as_line(chat, notes, lambda history: langchain4j_line(history, notes))
 
@@ -191,7 +188,7 @@ FORMATS = {
         ".jsonl",
         "Every message as it was added, and the latest tool definitions.",
         "OpenAI JSON Lines holds no titles, times, metadata, steps, evictions or summaries.",
-        _openai,
+        partial(_as_line, write=to_line),
         r'\{"messages": \[\{',
     ),
     "langchain4j": ExportFormat(

@@ -82,13 +82,8 @@ class Search:
         for number, family in enumerate(families if plan.search else ()):
             self._expected = self._done + _HALVINGS * (len(families) - number) + _LARGER
             found[family] += self._bisect(family, found[family])
-        acceptable = [
-            (row, f)
-            for f in families
-            for row in found[f]
-            if plan.search and self._is_acceptable(row)
-        ]
-        if acceptable:
+        searched = [(row, f) for f in families for row in found[f]] if plan.search else []
+        if acceptable := [pair for pair in searched if self._is_acceptable(pair[0])]:
             best, family = min(acceptable, key=lambda pair: pair[0].relative_cost)
             found[family] += self._try_larger(family, best, found[family])
         rows = {keep_all.policy: keep_all}
@@ -127,9 +122,10 @@ class Search:
             yield (row := self._run(with_budget(family, middle)))
             if failing and not good and row.input_tokens == failing.input_tokens:
                 return  # It is not for lack of room that it fails.
-            low, high, failing = (
-                (low, middle, failing) if self._is_acceptable(row) else (middle, high, row)
-            )
+            if self._is_acceptable(row):
+                high = middle
+            else:
+                low, failing = middle, row
         # A prompt too short to be cached can cost more than a longer one.
         cacheable = _rounded(self._terms.rules[0].least * _CACHEABLE)
         if good and high < cacheable < self._ceiling and self._may_win(failing):
@@ -156,9 +152,8 @@ class Search:
         tariff = self._terms.tariffs[0]
         share = min(tariff.cached_price, tariff.write_price, 1)
         floor = smaller.costs[0].uncached_dollars * share
-        return all(
-            floor < row.costs[0].dollars for row in self._rows.values() if self._is_acceptable(row)
-        )
+        acceptable = filter(self._is_acceptable, self._rows.values())
+        return all(floor < row.costs[0].dollars for row in acceptable)
 
     def _run(self, policy: str) -> Row:
         if policy not in self._rows:

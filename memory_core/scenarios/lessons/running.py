@@ -12,12 +12,10 @@ from memory_core.messages import excerpt, holds, readable, readable_data
 from memory_core.scenarios.checking import verdicts_on
 from memory_core.scenarios.judging import Verdict
 from memory_core.scenarios.lessons.claims import Figure, format_figure
-from memory_core.scenarios.lessons.costs import Bill, bill_of
+from memory_core.scenarios.lessons.costs import Bill
 from memory_core.scenarios.lessons.lesson import LaneScript, Lesson, Option, filled, placeholders_in
-from memory_core.scenarios.lessons.scene import MessageStatus, Scene, scene_of, status_of
+from memory_core.scenarios.lessons.scene import MessageStatus, Scene, play_lane, scene_of, status_of
 from memory_core.scenarios.lessons.words import READER_WORDS
-from memory_core.scenarios.playing import play
-from memory_core.scenarios.scenario import Scenario
 
 
 class Outcome(NamedTuple):
@@ -53,7 +51,7 @@ class _Lane(NamedTuple):
 
 def run(lesson: Lesson) -> Run:
     """Play a lesson with the quoting reader, in temporary stores."""
-    lane_of = cache(lambda script, watch: _play_lane(lesson, script, watch))
+    lane_of = cache(lambda script, watch: _measure_lane(lesson, script, watch))
     said = set(READER_WORDS.values())
     outcomes, wrong = [], list[tuple[int, str]]()
     for index, option in enumerate(lesson.options):
@@ -79,13 +77,10 @@ def run(lesson: Lesson) -> Run:
     )
 
 
-def _play_lane(lesson: Lesson, script: LaneScript, watch: tuple[str, ...]) -> _Lane:
-    scenario = Scenario(lesson.title, (script.policy,), script.moves, script.system)
-    played = play(scenario, script.policy)
-    timeline = played.timelines[script.moves[-1].conversation]
-    bill = bill_of(timeline, with_bars=lesson.picture == "cost")
-    scene = scene_of(script, played, watch, bill)
-    figures = _figures_of(timeline, watch, bill)
+def _measure_lane(lesson: Lesson, script: LaneScript, watch: tuple[str, ...]) -> _Lane:
+    played = play_lane(script)
+    scene = scene_of(script, played, watch, with_bars=lesson.picture == "cost")
+    figures = _figures_of(played.timelines[script.moves[-1].conversation], watch, scene.bill)
     said = {readable(m) for each in played.timelines.values() for m in each.past.messages}
     return _Lane(scene, figures, verdicts_on(played), said | {str(figures["prompt"])})
 

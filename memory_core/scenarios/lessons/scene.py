@@ -6,10 +6,10 @@ from typing import NamedTuple
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.blocks import parts_of
 from memory_core.messages import Message, excerpt, holds, makes_calls, readable
-from memory_core.scenarios.lessons.costs import Bill
+from memory_core.scenarios.lessons.costs import Bill, bill_of
 from memory_core.scenarios.lessons.lesson import LaneScript
-from memory_core.scenarios.playing import Playback
-from memory_core.scenarios.scenario import Clear, Filler, Reopen, Say, System, Wait
+from memory_core.scenarios.playing import Playback, play
+from memory_core.scenarios.scenario import Clear, Filler, Reopen, Say, Scenario, System, Wait
 from memory_core.spans import covers
 
 _EVENTS: dict[type, str] = {Reopen: "reopen", Clear: "clear", Wait: "wait"}
@@ -65,7 +65,11 @@ class Scene(NamedTuple):
         return [code for code in self.problems if code in _REJECTED]
 
 
-def scene_of(script: LaneScript, played: Playback, watch: Sequence[str], bill: Bill) -> Scene:
+def play_lane(script: LaneScript) -> Playback:
+    return play(Scenario("", (script.policy,), script.moves, script.system), script.policy)
+
+
+def scene_of(script: LaneScript, played: Playback, watch: Sequence[str], with_bars: bool) -> Scene:
     conversation = script.moves[-1].conversation
     timeline = played.timelines[conversation]
     moment = timeline.moments[-1]
@@ -106,7 +110,7 @@ def scene_of(script: LaneScript, played: Playback, watch: Sequence[str], bill: B
         moment.size,
         moment.max_tokens,
         moment.max_messages,
-        bill,
+        bill_of(timeline, with_bars),
     )
 
 

@@ -12,12 +12,10 @@ from memory_core.messages import readable
 from memory_core.models.quoting_reader import found_nothing
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
-from memory_core.scenarios.lessons.costs import bill_of
 from memory_core.scenarios.lessons.lesson import LaneScript
 from memory_core.scenarios.lessons.running import Run
-from memory_core.scenarios.lessons.scene import Scene, scene_of
-from memory_core.scenarios.playing import Playback, play
-from memory_core.scenarios.scenario import Filler, Say, Scenario, System
+from memory_core.scenarios.lessons.scene import Scene, play_lane, scene_of
+from memory_core.scenarios.scenario import Filler, Say, System
 
 _LANES = 4
 _EXTREMES = ("keep-all", "window:max_messages=1")
@@ -46,13 +44,13 @@ def choose_lanes(run: Run, setting: int) -> tuple[Lane, ...]:
     """
     option, outcome = run.lesson.options[setting], run.outcomes[setting]
     lanes = [
-        _play_lane(outcome.fill(name) or in_words(script.policy), _unscripted(script), option.watch)
+        _lane_of(outcome.fill(name) or in_words(script.policy), _unscripted(script), option.watch)
         for name, script in zip(run.lesson.lanes, option.scripts, strict=True)
     ]
     script = lanes[-1].script
     taken = {spec_of(parse_spec(lane.script.policy)) for lane in lanes}
     played = (
-        _play_lane(in_words(spec), script._replace(policy=spec), option.watch)
+        _lane_of(in_words(spec), script._replace(policy=spec), option.watch)
         for spec in dict.fromkeys(map(spec_of, _alternatives(run, parse_spec(script.policy))))
         if spec not in taken
     )
@@ -71,14 +69,14 @@ def ask(lane: Lane, question: str) -> Lane:
     # Filler avoids the words that a step expects, so without them it would be other talk.
     expect = last.action.expect if isinstance(last.action, Say) else ()
     moves = (*earlier, last._replace(action=Say(question, expect=expect)))
-    return _play_lane(lane.name, lane.script._replace(moves=moves), watch=())
+    return _lane_of(lane.name, lane.script._replace(moves=moves), watch=())
 
 
 def is_unanswerable(lanes: tuple[Lane, ...]) -> bool:
     """Tell whether the reader finds no answer in any lane, nor with the whole conversation sent."""
     if not all(found_nothing(lane.scene.reply) for lane in lanes):
         return False
-    everything = _play_lane("", lanes[0].script._replace(policy="keep-all"), watch=())
+    everything = _lane_of("", lanes[0].script._replace(policy="keep-all"), watch=())
     return found_nothing(everything.scene.reply)
 
 
@@ -95,7 +93,7 @@ def is_plain_chat(script: LaneScript) -> bool:
 
 def split_at_question(script: LaneScript) -> tuple[list[Json], str]:
     """Return a plain chat's messages before its last user message, and that message's text."""
-    [timeline] = _play(script).timelines.values()
+    [timeline] = play_lane(script).timelines.values()
     messages = timeline.past.messages
     last = next(message for message in reversed(messages) if message.kind == "user")
     return [message.to_openai() for message in messages[: last.seq]], readable(last)
@@ -128,12 +126,8 @@ def _ending(lane: Lane) -> str | None:
     return None if lane.scene.rejections else lane.scene.reply
 
 
-def _play_lane(name: str, script: LaneScript, watch: tuple[str, ...]) -> Lane:
-    played = _play(script)
+def _lane_of(name: str, script: LaneScript, watch: tuple[str, ...]) -> Lane:
+    played = play_lane(script)
     timeline = played.timelines[script.moves[-1].conversation]
-    scene = scene_of(script, played, watch, bill_of(timeline, with_bars=False))
+    scene = scene_of(script, played, watch, with_bars=False)
     return Lane(name, script, scene, not any(step.too_large for step in timeline.past.steps))
-
-
-def _play(script: LaneScript) -> Playback:
-    return play(Scenario("", (script.policy,), script.moves, script.system), script.policy)
