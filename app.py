@@ -12,21 +12,11 @@ from memory_core.ui.common.streamlit_internals import block_external_ip_lookup
 
 def main() -> None:
     st.set_page_config(page_title="Memory Lab", page_icon="🧠", layout="wide")
-    page = st.navigation(
-        [
-            st.Page(links.CHAT, title="Chat", icon=":material/forum:", default=True),
-            st.Page(links.INSPECT, title="Inspect", icon=":material/search:"),
-            st.Page(links.COMPARE, title="Compare", icon=":material/balance:"),
-            st.Page(links.CHECKS, title="Checks", icon=":material/checklist:"),
-            st.Page(links.WATCH, title="Watch", icon=":material/visibility:"),
-            st.Page(links.LEARN, title="Learn", icon=":material/school:"),
-            st.Page(links.CONVERSATIONS, title="Conversations", icon=":material/list:"),
-            st.Page(links.PROFILES, title="Profiles", icon=":material/person:"),
-            st.Page(links.SETTINGS, title="Settings", icon=":material/settings:"),
-        ],
-        position="top",
-    )
-    run_page(page.run)
+    pages = [
+        st.Page(path, title=path.stem.capitalize(), icon=icon, default=path == links.CHAT)
+        for path, icon in links.ICONS.items()
+    ]
+    run_page(st.navigation(pages, position="top").run)
 
 
 block_external_ip_lookup()

@@ -84,7 +84,7 @@ def draw_list(space: Workspace, stored: list[Dated], query: str) -> None:
     matching = [each for each in stored if is_found(each.conversation, query)]
     if not stored:
         st.info("Nothing is stored yet. Import a transcript, or start talking in Chat.")
-        st.page_link(links.CHAT, label="Go to Chat", icon=":material/forum:")
+        links.draw_link(links.CHAT, "Go to Chat")
     elif not matching:
         st.info("No title holds that text. To look inside conversations, use **Search messages**.")
 

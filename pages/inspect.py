@@ -67,7 +67,7 @@ if not timeline.past.messages:
     is_unknown = source.kind == "conversation" and not timeline.past.state.entries
     fact = "No such conversation is stored" if is_unknown else "This conversation has no messages"
     screen.info(f"{fact}. Choose another, or say something in Chat.")
-    screen.page_link(links.CHAT, label="Go to Chat", icon=":material/forum:")
+    screen.page_link(links.CHAT, label="Go to Chat", icon=links.ICONS[links.CHAT])
     st.stop()
 
 with screen:

@@ -47,9 +47,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     profile = options[label]
     st.query_params["owner"] = owner = printable(profile.owner)
     start = {"policy": NEW_CHAT, "owner": owner}
-    st.page_link(
-        links.CHAT, label="New chat as this owner", icon=":material/forum:", query_params=start
-    )
+    links.draw_link(links.CHAT, "New chat as this owner", start)
     with st.popover("Erase profile", key=f"erase:{label}"), error_boundary():
         st.write("This erases every line, in past prompts too. The conversations stay.")
         if st.button("Erase for good", type="primary"):

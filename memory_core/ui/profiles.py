@@ -24,11 +24,9 @@ def draw_line(profile: Profile, line: ProfileLine, space: Workspace) -> None:
     ):
         st.html(div("ml-line ml-profile", line.text, note(source)))
         if line.conversation is not None:
-            place = {"conversation": printable(line.conversation), "step": str(line.turn)}
-            place |= {} if line.edited else {"find": printable(line.text)}
-            st.page_link(
-                links.INSPECT, label="Source", icon=":material/search:", query_params=place
-            )
+            place = {"conversation": line.conversation, "step": str(line.turn)}
+            place |= {} if line.edited else {"find": line.text}
+            links.draw_link(links.INSPECT, "Source", place)
         # The key holds the text, so the popover closes once that has changed.
         with st.popover("Edit", key=f"edit:{line.id}:{line.text!a}"), error_boundary():
             with st.form(f"form:{line.id}", border=False, width=420):

@@ -158,9 +158,7 @@ def _counts(watch: Watch) -> str:
 def _checks_link(recording: str) -> None:
     """Link to Checks. A watch's bare name means whichever recording is current there."""
     address = {"suite": MINE, "checks": APPLICATION, RECORDING: recording}
-    st.page_link(
-        links.CHECKS, label="Run my checks", icon=":material/checklist:", query_params=address
-    )
+    links.draw_link(links.CHECKS, "Run my checks", address)
 
 
 def _draw_earlier(watch: Watch, numbers: list[int], space: Workspace) -> None:
@@ -192,11 +190,8 @@ def _draw_conversations(stored: list[Listed], key: str, space: Workspace) -> Non
             key=f"row_{each.id}",
         ):
             st.html(one_line(each.name) + _findings_html(each, space))
-            for link, label, icon in (
-                (links.INSPECT, "Inspect", ":material/search:"),
-                (links.COMPARE, "Compare", ":material/balance:"),
-            ):
-                st.page_link(link, label=label, icon=icon, query_params={"conversation": each.id})
+            links.draw_link(links.INSPECT, "Inspect", {"conversation": each.id})
+            links.draw_link(links.COMPARE, "Compare", {"conversation": each.id})
 
 
 def _findings_html(stored: Listed, space: Workspace) -> Markup:

@@ -86,10 +86,7 @@ def _owner_tab(chat: Conversation, number: int, lanes: list[Lane], space: Worksp
             _replace_lane(Lane(id, valid_or_default(chat.policy), owner), number, lanes)
     st.caption("A stored conversation keeps its owner for good.")
     if chat.owner is not None:
-        place = {"owner": printable(chat.owner)}
-        st.page_link(
-            links.PROFILES, label="See the profile", icon=":material/person:", query_params=place
-        )
+        links.draw_link(links.PROFILES, "See the profile", {"owner": chat.owner})
 
 
 def _conversation_tab(chat: Conversation, number: int, lanes: list[Lane], space: Workspace) -> None:

@@ -71,13 +71,10 @@ def example_note(lanes: list[Lane]) -> None:
         with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
             st.html(note(example.watch))
             if example.owner:
-                label, icon = "See the profile", ":material/person:"
-                owner = {"owner": example.owner}
-                st.page_link(links.PROFILES, label=label, icon=icon, query_params=owner)
-                return
-            question = {"conversation": printable(lanes[0].id), "find": example.fact}
-            label, icon = "Why did A forget?", ":material/search:"
-            st.page_link(links.INSPECT, label=label, icon=icon, query_params=question)
+                links.draw_link(links.PROFILES, "See the profile", {"owner": example.owner})
+            else:
+                question = {"conversation": lanes[0].id, "find": example.fact}
+                links.draw_link(links.INSPECT, "Why did A forget?", question)
 
 
 def check_sources(chats: list[Conversation]) -> list[CheckSource]:

@@ -20,6 +20,7 @@ from memory_core.ui.common.policy_form import policy_form
 from memory_core.ui.common.redaction import redact_error
 from memory_core.ui.common.session import current_auth, is_admitted
 from memory_core.ui.common.streamlit_internals import release_upload
+from memory_core.ui.common.widgets import url_tabs
 from memory_core.ui.common.workspace import Workspace
 
 _SUITES = {CLASSIC: "Classic suite", MINE: "My checks"}
@@ -44,31 +45,15 @@ def show_check(name: str) -> None:
 
 def part_choice() -> str:
     part = "Edit" if st.query_params.get("show") == "edit" else "Result"
-    st.session_state["check_part"] = part
-    st.segmented_control(
-        "Show",
-        ("Result", "Edit"),
-        key="check_part",
-        required=True,
-        on_change=lambda: st.query_params.update(show=st.session_state["check_part"].lower()),
-        label_visibility="collapsed",
-    )
+    url_tabs("show", ("Result", "Edit"), part, key="check_part")
     return part
 
 
 def suite_choice() -> str:
-    asked = st.query_params.get("suite")
-    st.session_state["suite"] = suite = asked if asked in _SUITES else CLASSIC
-    st.segmented_control(
-        "Suite",
-        _SUITES,
-        format_func=_SUITES.__getitem__,
-        key="suite",
-        required=True,
-        on_change=lambda: st.query_params.update(suite=st.session_state["suite"]),
-        label_visibility="collapsed",
-    )
-    return str(suite)
+    asked = st.query_params.get("suite", "")
+    suite = asked if asked in _SUITES else CLASSIC
+    url_tabs("suite", list(_SUITES), suite, key="suite", label_of=_SUITES.__getitem__)
+    return suite
 
 
 def recording_choice(space: Workspace) -> tuple[str, str] | None:

@@ -156,12 +156,7 @@ def _draw_link(cell: Cell, verdict: Verdict) -> None:
     address = address | ({"step": verdict.step} if verdict.step else {})
     if isinstance(verdict.expectation.value, str):
         address |= {"find": verdict.expectation.value[:500]}
-    st.page_link(
-        links.INSPECT,
-        label="Open in Inspect",
-        icon=":material/search:",
-        query_params={key: printable(text) for key, text in address.items()},
-    )
+    links.draw_link(links.INSPECT, "Open in Inspect", address)
 
 
 def _draw_delete(check_file: CheckFile) -> None:

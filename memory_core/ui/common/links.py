@@ -1,9 +1,13 @@
 """The dashboard's pages, and what their URLs hold."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 import streamlit as st
 
 from memory_core.hosting.watching import watch_of
 from memory_core.locations import app_folder
+from memory_core.ui.common.escaping import printable
 
 _PAGES = app_folder() / "pages"
 CHAT = _PAGES / "chat.py"
@@ -16,8 +20,27 @@ CONVERSATIONS = _PAGES / "conversations.py"
 PROFILES = _PAGES / "profiles.py"
 SETTINGS = _PAGES / "settings.py"
 
+ICONS = {
+    CHAT: ":material/forum:",
+    INSPECT: ":material/search:",
+    COMPARE: ":material/balance:",
+    CHECKS: ":material/checklist:",
+    WATCH: ":material/visibility:",
+    LEARN: ":material/school:",
+    CONVERSATIONS: ":material/list:",
+    PROFILES: ":material/person:",
+    SETTINGS: ":material/settings:",
+}
+"""Every page's icon, in the order of the navigation bar."""
+
 RECORDING = "watch"
 """The URL parameter that names one recording of a watch."""
+
+
+def draw_link(page: Path, label: str, params: Mapping[str, str] | None = None) -> None:
+    """Draw a link to a page, with that page's icon and these URL parameters."""
+    query = {name: printable(value) for name, value in (params or {}).items()}
+    st.page_link(page, label=label, icon=ICONS[page], query_params=query)
 
 
 def restore_url(page: str) -> None:

@@ -1,4 +1,4 @@
-"""Small controls that several pages use: buttons inside HTML, paging, and a progress bar."""
+"""Small controls that several pages use: buttons inside HTML, tabs, paging and a progress bar."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -57,6 +57,26 @@ def listen_for_click() -> Click | None:
         case [place, action, number] if place.isdecimal() and number.isdecimal():
             return Click(int(place), action, int(number))
     return None
+
+
+def url_tabs(
+    parameter: str,
+    options: Sequence[str],
+    chosen: str,
+    key: str,
+    label_of: Callable[[str], str] = str,
+) -> None:
+    """Draw a row of choices, and write the one that is pressed to the URL, in lower case."""
+    st.session_state[key] = chosen
+    st.segmented_control(
+        parameter.capitalize(),
+        options,
+        format_func=label_of,
+        key=key,
+        required=True,
+        on_change=lambda: st.query_params.update({parameter: st.session_state[key].lower()}),
+        label_visibility="collapsed",
+    )
 
 
 def page_choice(pages: int, key: str) -> int:

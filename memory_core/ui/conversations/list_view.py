@@ -49,20 +49,9 @@ def draw_row(stored: Listed, talked_at: datetime, space: Workspace) -> None:
             one_line(stored.name, f"Id: {stored.id}")
             + note(f"{stored.trouble or figures} · {_local_time(talked_at)}")
         )
-        id = printable(stored.id)
-        st.page_link(links.CHAT, label="Chat", icon=":material/forum:", query_params={"lane": id})
-        st.page_link(
-            links.INSPECT,
-            label="Inspect",
-            icon=":material/search:",
-            query_params={"conversation": id},
-        )
-        st.page_link(
-            links.COMPARE,
-            label="Compare",
-            icon=":material/balance:",
-            query_params={"conversation": id},
-        )
+        links.draw_link(links.CHAT, "Chat", {"lane": stored.id})
+        links.draw_link(links.INSPECT, "Inspect", {"conversation": stored.id})
+        links.draw_link(links.COMPARE, "Compare", {"conversation": stored.id})
         st.button(
             "Export",
             key=f"export:{key}",

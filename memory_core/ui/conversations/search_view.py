@@ -16,7 +16,7 @@ from memory_core.json_data import to_json, unescaped
 from memory_core.messages import excerpt, folded, readable
 from memory_core.ui.common import links
 from memory_core.ui.common.bubbles import html_bubble
-from memory_core.ui.common.escaping import by_label, printable
+from memory_core.ui.common.escaping import by_label
 from memory_core.ui.common.html import note, render
 
 _PAGE = 20
@@ -129,9 +129,4 @@ def _draw_hit(hit: Hit, name: str, text: str) -> None:
     address["find"] = text or " ".join(whole[:60].split())
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         st.html(html_bubble(message.kind, _passage_html(whole, text), figures, why=metadata))
-        st.page_link(
-            links.INSPECT,
-            label="Inspect",
-            icon=":material/search:",
-            query_params={key: printable(each) for key, each in address.items()},
-        )
+        links.draw_link(links.INSPECT, "Inspect", address)

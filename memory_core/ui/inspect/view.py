@@ -13,7 +13,7 @@ from memory_core.policies.reasons import defects_sentence
 from memory_core.ui.checks.form import remember_button
 from memory_core.ui.common import links
 from memory_core.ui.common.bubbles import message_bubble
-from memory_core.ui.common.escaping import printable, unique_labels
+from memory_core.ui.common.escaping import unique_labels
 from memory_core.ui.common.html import (
     NO_HTML,
     chart_html,
@@ -25,7 +25,7 @@ from memory_core.ui.common.html import (
     scrolling,
 )
 from memory_core.ui.common.uploads import file_or_none
-from memory_core.ui.common.widgets import page_choice, paged
+from memory_core.ui.common.widgets import page_choice, paged, url_tabs
 from memory_core.ui.inspect.controls import show_step
 from memory_core.ui.inspect.figures import band_html, latency_figure
 from memory_core.ui.inspect.prompt_panel import PAGE, heading_html, page_count, prompt_html
@@ -148,10 +148,7 @@ def draw_details(timeline: Timeline, source: Source) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.html(note(cost(timeline)), width="content")
         if source.kind == "conversation" or source.file_key:
-            label, address = "Compare policies on it", {source.kind: printable(source.name)}
-            st.page_link(
-                links.COMPARE, label=label, icon=":material/balance:", query_params=address
-            )
+            links.draw_link(links.COMPARE, "Compare policies on it", {source.kind: source.name})
     table = st.expander(f"All evictions ({len(evictions):,})", key="evictions", on_change="rerun")
     if table.open and evictions:
         with table:
@@ -189,16 +186,9 @@ def _part_choice(timeline: Timeline, moment: Moment) -> tuple[str, int]:
     if not parts[1:]:
         return "Prompt", 0
     asked = st.query_params.get("show", "").capitalize()
-    st.session_state["part"] = part = asked if asked in parts else "Prompt"
+    part = asked if asked in parts else "Prompt"
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
-        st.segmented_control(
-            "Show",
-            parts,
-            key="part",
-            required=True,
-            on_change=lambda: st.query_params.update(show=st.session_state["part"].lower()),
-            label_visibility="collapsed",
-        )
+        url_tabs("show", parts, part, key="part")
         if part != "Summary":
             return part, 0
         labels, current = unique_labels(version_labels(summaries)), version_at(summaries, moment)
