@@ -23,7 +23,7 @@ from memory_core.json_data import Json
 from memory_core.models.embedders import Embedder
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.transcripts import Notes, Transcript
-from memory_core.transcripts.tools import read_tools
+from memory_core.transcripts.bodies import read_tools
 
 Tick = Callable[[int], object]
 """A progress callback, given the size of each batch of messages played. It may raise to stop."""

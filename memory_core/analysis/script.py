@@ -9,7 +9,7 @@ from memory_core.json_data import Json
 from memory_core.messages import data_of, in_place_flags, readable, readable_data
 from memory_core.records import StepTaken, Text
 from memory_core.transcripts import Transcript
-from memory_core.transcripts.call_logs.sentences import added_to
+from memory_core.transcripts.call_logs import added_to
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from memory_core.scenarios.document import Node, decoded, documents
 from memory_core.scenarios.scenario import Scenario
 from memory_core.scenarios.steps import Transcripts, no_transcripts, read_steps
 from memory_core.transcripts import read_file
-from memory_core.transcripts.files import opened
+from memory_core.transcripts.files import open_binary
 
 SUFFIX = ".memory.yaml"
 
@@ -37,7 +37,7 @@ def read_path(path: Path) -> list[Scenario]:
 def text_of_file(path: Path) -> str:
     if path.suffix.lower() == ".zip":
         raise InvalidInput(f"{path} is a ZIP; unpack it, and name the folder.")
-    with opened(path) as file:
+    with open_binary(path) as file:
         return decoded(file.read(MAX_BYTES + 1), str(path))
 
 

@@ -142,11 +142,11 @@ def open_file(path: Path) -> Reading:
 
     The file itself is open only during an iteration.
     """
-    with opened(path) as file:
+    with open_binary(path) as file:
         if not path.is_file():  # A pipe has no size to check, and comes only once.
             return open_stream(io.BytesIO(file.read(limits.MAX_FILE_BYTES + 1)), str(path))
         limits.check_size(file.seek(0, io.SEEK_END), str(path))
-    return Reading(str(path), lambda: opened(path), path)
+    return Reading(str(path), lambda: open_binary(path), path)
 
 
 def open_stream(file: IO[bytes], name: str) -> Reading:
@@ -164,7 +164,7 @@ def read_bytes(data: bytes, name: str) -> list[Transcript]:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
+def open_binary(path: Path) -> Iterator[IO[bytes]]:
     """Open a path in binary mode, turning any failure to open or read it into `InvalidInput`."""
     try:
         with _open(path) as file:

@@ -88,7 +88,9 @@ def test_a_late_call_neither_retells_nor_rewrites_its_conversation(name, monkeyp
     recorder, rows = Recorder(), list(APPLICATIONS[name](80))
     for each in rows[: len(rows) // 2]:
         assert recorder.take(each)
-    monkeypatch.setattr(recording, "Telling", retell := Mock(wraps=recording.Telling))
+    monkeypatch.setattr(
+        recording, "TranscriptBuilder", retell := Mock(wraps=recording.TranscriptBuilder)
+    )
     for each in rows[len(rows) // 2 :]:
         assert recorder.take(each)
     assert retell.call_count == 0

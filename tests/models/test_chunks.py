@@ -11,7 +11,7 @@ from memory_core import InvalidInput, ModelError
 from memory_core.hosting.watching.exchange import Exchange, call_in
 from memory_core.models.chunks import merge_chunks
 from memory_core.transcripts import Notes
-from memory_core.transcripts.call_logs import Pool
+from memory_core.transcripts.call_logs import MessagePool
 from tests.talk import assistant, chat_under, user
 from tests.transcripts.call_logs.logs import only, read
 
@@ -51,7 +51,7 @@ def logged(chunks):
 def watched(chunks):
     events = "".join(f"data: {json.dumps(each)}\n\n" for each in chunks) + "data: [DONE]\n\n"
     bodies = json.dumps(REQUEST).encode(), events.encode()
-    call = call_in(Exchange(None, *bodies, ("", ""), True, 0, 1, 0.1), Pool(), Notes())
+    call = call_in(Exchange(None, *bodies, ("", ""), True, 0, 1, 0.1), MessagePool(), Notes())
     return call.reply.data, call.report
 
 

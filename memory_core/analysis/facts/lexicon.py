@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Literal
 
 from memory_core.counting.vocabularies import encoding
-from memory_core.text.extractive.classes import CLASSES
+from memory_core.text.extractive.tagging import WORD_CLASSES
 
 _VOCABULARY = "o200k_base"
 _ABSENT = 1_000_000
@@ -28,7 +28,7 @@ mondays tuesdays wednesdays thursdays fridays saturdays sundays
 """
 _CLOSED_CLASSES = ("self", "own", "you", "other", "calendar", "opener", "yes", "wh", "article")
 _GENERIC = frozenset(
-    " ".join([_GENERIC_TEXT, *(CLASSES[name] for name in (*_CLOSED_CLASSES, "place"))]).split()
+    " ".join([_GENERIC_TEXT, *(WORD_CLASSES[name] for name in (*_CLOSED_CLASSES, "place"))]).split()
 )
 # These complete a name, and are none by themselves.
 _HEADS_TEXT = """

@@ -10,7 +10,7 @@ from memory_core.analysis.facts.chinese_names import chinese_names
 from memory_core.analysis.facts.lexicon import is_rare, is_word, word_class
 from memory_core.analysis.facts.normalise import HAN, NAMED, PERSON
 from memory_core.analysis.facts.values import Mention
-from memory_core.text.extractive.classes import CLASSES
+from memory_core.text.extractive.tagging import WORD_CLASSES
 
 _UPPER = "A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩА-Я"
 _LETTER = "A-Za-zÀ-ÖØ-öø-ɏΆ-ώЀ-ӿ"
@@ -23,7 +23,7 @@ _RUN = re.compile(
     rf"(?<![{_LETTER}_]){_CAPITALISED}"
     rf"(?:(?:[-']| (?:(?:de|da|do|del|van|von|la) )?){_CAPITALISED}){{0,5}}"
 )
-_KIN = "|".join(word for word in CLASSES["kin"].split() if word.isascii())
+_KIN = "|".join(word for word in WORD_CLASSES["kin"].split() if word.isascii())
 _PERSON_NEXT = re.compile(
     rf"(?:{PERSON}|(?i:\b(?:name is|name's|named|called|call me|i'm|i am|mrs?\.?|ms\.?|dr\.?"
     rf"|friend|colleague|boss|neighbou?r|dog|cat|{_KIN}),? ))$"

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from memory_core.errors import InvalidInput
 from memory_core.models.key_masking import KeyMask
-from memory_core.transcripts.call_logs import Pool, read_call
+from memory_core.transcripts.call_logs import FINAL_EVENTS, MessagePool, read_call, stream_events
 from memory_core.transcripts.call_logs.call import Call
-from memory_core.transcripts.call_logs.replies import ENDINGS, stream_events
 from memory_core.transcripts.notes import Notes
 
 MAX_ANSWER_BYTES = 32 * 1024 * 1024
@@ -58,7 +57,7 @@ def without_keys(exchange: Exchange, mask: KeyMask) -> Exchange | str:
     )
 
 
-def call_in(exchange: Exchange, pool: Pool, notes: Notes) -> Call:
+def call_in(exchange: Exchange, pool: MessagePool, notes: Notes) -> Call:
     """Parse an exchange as a model call, or raise `Unrecorded`."""
     try:
         request = json.loads(_decompress(exchange.request, exchange.encodings[0]))
@@ -98,7 +97,7 @@ def _parse_stream(text: str) -> Any:
     if any(e.get("error") or e.get("type") in ("error", "response.failed") for e in events):
         raise Unrecorded(FAILED)
     for event in reversed(events):
-        if event.get("type") in ENDINGS:
+        if event.get("type") in FINAL_EVENTS:
             return event["response"]
     # Not every server names its chunks, or gives each of them choices.
     chunks = [

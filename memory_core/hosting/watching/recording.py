@@ -22,11 +22,14 @@ from memory_core.hosting.watching.exchange import Exchange, Unrecorded, call_in
 from memory_core.json_data import Json, to_bytes
 from memory_core.messages import KINDS, data_of, excerpt, text_of
 from memory_core.policies.as_observed import AsObserved
-from memory_core.transcripts.call_logs import Pool, Recording
+from memory_core.transcripts.call_logs import (
+    MessagePool,
+    Recording,
+    SessionChanges,
+    Thread,
+    TranscriptBuilder,
+)
 from memory_core.transcripts.call_logs.call import Call
-from memory_core.transcripts.call_logs.side_calls import Sorted
-from memory_core.transcripts.call_logs.thread import Thread
-from memory_core.transcripts.call_logs.to_transcript import Telling
 from memory_core.transcripts.notes import Notes
 
 # Applies to conversations without a session. The rest are resumed when a call continues one.
@@ -77,7 +80,7 @@ class _Stored(NamedTuple):
     log: CallLog
     calls: int
     """How many calls its thread had then."""
-    telling: Telling | None
+    builder: TranscriptBuilder | None
     """What `log` comes from, and grows with. None until the first write after resuming."""
 
 
@@ -89,7 +92,7 @@ class Recorder:
 
     def __init__(self, memory: Memory, name: str, number: int) -> None:
         self.memory, self.name, self.number = memory, name, number
-        self._pool, self._recording = Pool(), Recording()
+        self._pool, self._recording = MessagePool(), Recording()
         self._stored: dict[str | None, dict[int, _Stored]] = {}
         """By session, and by the number of the thread's first call."""
         self._ends: set[int | None] = set()
@@ -136,12 +139,14 @@ class Recorder:
     def _store_sessions(self, labels: dict[str | None, str | None], notes: Notes) -> Counter[str]:
         change = Counter[str]()
         for session, label in labels.items():
-            found = self._recording.sorted(session, notes)
+            found = self._recording.classify(session, notes)
             self._store(session, label, found, notes)
             change.update(found.left_out)
         return change
 
-    def _store(self, session: str | None, label: str | None, found: Sorted, notes: Notes) -> None:
+    def _store(
+        self, session: str | None, label: str | None, found: SessionChanges, notes: Notes
+    ) -> None:
         stored = self._stored.setdefault(session, {})
         threads = {thread.calls[0].number: thread for thread in found.conversations}
         for first, thread in threads.items():
@@ -149,11 +154,11 @@ class Recorder:
             if old and old.calls == len(thread.calls):
                 continue
             size = len(old.log.messages) if old else 0
-            telling = old.telling if old else None
-            goes_on = telling and telling.thread is thread and telling.catch_up(found.usage, notes)
-            if not (telling and goes_on):
-                telling = Telling(thread, found.usage, notes, is_live=True)
-            log = _call_log(telling)
+            builder = old.builder if old else None
+            goes_on = builder and builder.thread is thread and builder.catch_up(found.usage, notes)
+            if not (builder and goes_on):
+                builder = TranscriptBuilder(thread, found.usage, notes, is_live=True)
+            log = _call_log(builder)
             if not log.calls:
                 continue
             id = old.id if old else _new_id(Place(self.name, self.number, session))
@@ -170,7 +175,7 @@ class Recorder:
                 version = old.version
             if version is None:
                 raise Outdated
-            stored[first] = _Stored(id, version, log, len(thread.calls), telling)
+            stored[first] = _Stored(id, version, log, len(thread.calls), builder)
         # What has turned out to be a side call, or a part of another conversation.
         candidates = stored if session else [thread.calls[0].number for thread in found.dropped]
         for gone in [stored.pop(x) for x in list(candidates) if x in stored and x not in threads]:
@@ -212,7 +217,7 @@ class Recorder:
         for call, thread in sorted(pending, key=lambda pair: pair[0].ended or 0):
             self._recording.add(call, thread)
         stored |= {thread.calls[0].number: each for thread, each in resumed.items()}
-        self._recording.sorted(session, Notes())  # What these calls leave out is counted already.
+        self._recording.classify(session, Notes())  # What these calls leave out is counted already.
 
     def _calls_in(self, past: Snapshot, session: str | None) -> list[Call]:
         pool, messages = self._pool, past.messages
@@ -247,7 +252,7 @@ def _rebuilt_log(past: Snapshot, calls: Sequence[Call]) -> CallLog | None:
     thread = Thread()
     for call in calls:
         thread.add(call)
-    log = _call_log(Telling(thread, {}, Notes()))
+    log = _call_log(TranscriptBuilder(thread, {}, Notes()))
     stored = [data_of(message) for message in past.messages]
     # The words may differ, since some were guessed from fewer calls. The next write mends them.
     is_whole = _roles(log.messages) == _roles(stored) and stored[-1]["role"] == "assistant"
@@ -259,5 +264,5 @@ def _roles(messages: Sequence[Json]) -> list[str]:
     return [data["role"] for data in messages if KINDS[data["role"]] != "system"]
 
 
-def _call_log(telling: Telling) -> CallLog:
-    return CallLog(telling.messages, telling.times, telling.calls)
+def _call_log(builder: TranscriptBuilder) -> CallLog:
+    return CallLog(builder.messages, builder.times, builder.calls)

@@ -8,7 +8,7 @@ import re
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-CLASSES = {
+WORD_CLASSES = {
     # Who is spoken of.
     "self": """i i'm im i've ive i'll i'd me myself we we're we've we'll us ich je yo io eu я
         我 我们 咱 咱们 本人 我会 俺 私 僕""",
@@ -218,7 +218,7 @@ def is_filler(clause: str) -> bool:
 @cache
 def _lexicon() -> dict[str, frozenset[str]]:
     lexicon: dict[str, frozenset[str]] = {}
-    for name, words in CLASSES.items():
+    for name, words in WORD_CLASSES.items():
         for word in words.split():
             lexicon[word] = lexicon.get(word, _NO_CLASS) | {name}
     return lexicon

@@ -16,27 +16,27 @@ Stages 2 to 5 are incremental, so that a call through the proxy costs the same h
 before it.
 """
 
-from memory_core.transcripts.call_logs.call import Call, Pool
+from memory_core.transcripts.call_logs.call import Call, MessagePool
 from memory_core.transcripts.call_logs.formats import langfuse, otel, plain
 from memory_core.transcripts.call_logs.formats.collector import read_call
-from memory_core.transcripts.call_logs.formats.responses import ENDINGS, stream_events
+from memory_core.transcripts.call_logs.formats.responses import FINAL_EVENTS, stream_events
 from memory_core.transcripts.call_logs.rebuild.heuristics import added_to
 from memory_core.transcripts.call_logs.rebuild.recording import Recording
-from memory_core.transcripts.call_logs.rebuild.side_calls import Sorted
+from memory_core.transcripts.call_logs.rebuild.side_calls import SessionChanges
 from memory_core.transcripts.call_logs.rebuild.thread import Thread
-from memory_core.transcripts.call_logs.rebuild.to_transcript import Telling
+from memory_core.transcripts.call_logs.rebuild.to_transcript import TranscriptBuilder
 
 FORMATS = (langfuse.FORMAT, otel.FORMAT, plain.FORMAT)
 
 __all__ = [
-    "ENDINGS",
+    "FINAL_EVENTS",
     "FORMATS",
     "Call",
-    "Pool",
+    "MessagePool",
     "Recording",
-    "Sorted",
-    "Telling",
+    "SessionChanges",
     "Thread",
+    "TranscriptBuilder",
     "added_to",
     "read_call",
     "stream_events",

@@ -63,7 +63,7 @@ class Call(NamedTuple):
         return self.prompt[self.system_count :]
 
 
-class Pool:
+class MessagePool:
     """Interns messages and tool definitions, which a log repeats in every later prompt.
 
     Equal values come back as one object, so they take memory once and can be compared with `is`.

@@ -3,7 +3,7 @@
 import pytest
 
 from memory_core.transcripts import Notes
-from memory_core.transcripts.call_logs import Pool, Recording, read_call
+from memory_core.transcripts.call_logs import MessagePool, Recording, read_call
 from tests.talk import assistant, call, result, system, user
 from tests.transcripts.call_logs.logs import (
     START,
@@ -336,7 +336,7 @@ def test_chats_that_open_alike_come_apart_without_session_ids():
 
 
 def test_a_recording_can_be_read_after_every_call():
-    recording, pool, sizes = Recording(), Pool(), []
+    recording, pool, sizes = Recording(), MessagePool(), []
     for each in (FIRST, SECOND, THIRD):
         recording.add(read_call(each["request"], each["response"], "A call", pool, Notes()))
         (transcript,) = recording.transcripts(Notes())

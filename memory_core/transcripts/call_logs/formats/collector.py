@@ -11,7 +11,7 @@ from memory_core.json_data import Json
 from memory_core.messages import excerpt
 from memory_core.transcripts.base import Transcript
 from memory_core.transcripts.bodies import read_request
-from memory_core.transcripts.call_logs.call import Call, LoggedMessage, Pool
+from memory_core.transcripts.call_logs.call import Call, LoggedMessage, MessagePool
 from memory_core.transcripts.call_logs.formats.responses import (
     echoed_request,
     is_unread_envelope,
@@ -51,7 +51,9 @@ def is_damaged_body(text: str) -> bool:
     return bool(_BODY_START.search(text[:200]))
 
 
-def read_call(request: Any, response: Any, place: str, pool: Pool, notes: Notes) -> Call | None:
+def read_call(
+    request: Any, response: Any, place: str, pool: MessagePool, notes: Notes
+) -> Call | None:
     """Build a call, without its times, from a request and a response.
 
     Return None, with a note, if it failed or had no messages.
@@ -117,7 +119,7 @@ class CallCollector:
 
     def __init__(self, notes: Notes) -> None:
         self.notes = notes
-        self.pool = Pool()
+        self.pool = MessagePool()
         self.calls: list[tuple[Origin, Call]] = []
 
     def add(

@@ -29,7 +29,7 @@ _BLOCKS = ("text", "tool_use", "thinking", "redacted_thinking")
 _EVENT_STREAM = re.compile(r"\s*(?:(?:event|id|retry)?:.*\n\s*)*data: ?\{")
 _CHUNK_LINES = re.compile(r'(?=.*"(?:delta|done|candidates)":)\{.*\}\s*\n\{')
 
-ENDINGS = ("response.completed", "response.incomplete")
+FINAL_EVENTS = ("response.completed", "response.incomplete")
 """The Responses API's events that carry the whole response."""
 
 # An object with one of these wraps a reply, and is not JSON that a model wrote.
@@ -230,7 +230,7 @@ def _from_stream(items: list[Any], place: str) -> Any:
             case {"object": "chat.completion.chunk"} | {"choices": [{"delta": dict()}, *_]}:
                 return _completion(items, place)
             case {"type": str(kind), "response": dict(response)}:
-                return response if kind in ENDINGS else {"error": kind}
+                return response if kind in FINAL_EVENTS else {"error": kind}
             case {"type": "message_start"}:
                 raise _unreadable_stream(place, "Anthropic's")
             case {"candidates": list()} if len(items) > 1:

@@ -14,8 +14,8 @@ from memory_core.transcripts.call_logs.rebuild.heuristics import (
 )
 from memory_core.transcripts.call_logs.rebuild.side_calls import (
     SIDE_CALLS,
+    SessionChanges,
     SessionClassifier,
-    Sorted,
 )
 from memory_core.transcripts.call_logs.rebuild.thread import Thread
 from memory_core.transcripts.call_logs.rebuild.to_transcript import to_transcript
@@ -34,7 +34,7 @@ class Recording:
 
     Add calls in the order in which they were made, all from one `Pool`. A later call can correct
     what earlier ones seemed to say. Either call `transcripts` after the last call, or follow the
-    changes as they come with `sorted`.
+    changes as they come with `classify`.
     """
 
     def __init__(self) -> None:
@@ -61,7 +61,7 @@ class Recording:
     def transcripts(self, notes: Notes) -> Iterator[Transcript]:
         """Yield every conversation, in the order of their sessions' first calls. Call it once."""
         for session in self._sessions:
-            conversations, _, left_out, summarisers, usage = self.sorted(session, notes)
+            conversations, _, left_out, summarisers, usage = self.classify(session, notes)
             notes.left_out("summariser calls, whose tokens count in the next step", summarisers)
             notes.left_out("side calls, such as for a title", left_out[SIDE_CALLS] - summarisers)
             if session is None and len(conversations) > 1:
@@ -70,7 +70,7 @@ class Recording:
                 title = f"{session} ({number})" if session and number > 1 else session or ""
                 yield to_transcript(thread, title, usage, notes)
 
-    def sorted(self, session: str | None, notes: Notes) -> Sorted:
+    def classify(self, session: str | None, notes: Notes) -> SessionChanges:
         """Classify a session's calls, and return what has changed since the last time."""
         if self._calls_missing_past:
             notes.warn(

@@ -34,7 +34,7 @@ _REACH = 256
 _RETRY_REACH = 32
 
 
-class Sorted(NamedTuple):
+class SessionChanges(NamedTuple):
     """What may have changed in a session since its calls were last classified."""
 
     conversations: list[Thread]
@@ -96,7 +96,7 @@ class SessionClassifier:
         thread.add(call)
         self._recent.add(thread)
 
-    def classify(self) -> Sorted:
+    def classify(self) -> SessionChanges:
         verdicts = self._judge_session() if self._one_session else self._judge_sessionless()
         dropped, left_out = [], Counter[str]()
         for thread, new in verdicts.items():
@@ -116,7 +116,9 @@ class SessionClassifier:
                 self._summarisers.add(thread, side_calls[known:])
         kept = [thread for thread, verdict in verdicts.items() if verdict.is_kept]
         self._summarisers.search(kept, is_alone=self._kept == 1)
-        return Sorted(kept, dropped, left_out, self._summarisers.count, self._summarisers.usage)
+        return SessionChanges(
+            kept, dropped, left_out, self._summarisers.count, self._summarisers.usage
+        )
 
     def _judge_session(self) -> dict[Thread, _Verdict]:
         main = max(

@@ -34,7 +34,7 @@ def to_transcript(
     thread: Thread, title: str, extra: Mapping[Step, Json], notes: Notes
 ) -> Transcript:
     """Return the thread as a transcript. `extra` adds to the reports of steps."""
-    builder = Telling(thread, extra, notes)
+    builder = TranscriptBuilder(thread, extra, notes)
     steps = [step for step in thread.steps if step.reply.message is not UNKNOWN_REPLY]
     notes.left_out("replies to calls that were retried or regenerated", thread.repeated)
     unanswered = thread.unanswered + len(thread.steps) - len(steps)
@@ -51,7 +51,7 @@ def to_transcript(
     )
 
 
-class Telling:
+class TranscriptBuilder:
     """Builds a thread's `messages`, `times` and `calls`, and extends them as the thread grows.
 
     With `is_live`, more calls are expected, and a long thread's newest messages are predicted.

@@ -1,3 +1,0 @@
-"""Keeps an old import path until its importers use `transcripts.call_logs`."""
-
-from memory_core.transcripts.call_logs import Sorted as Sorted
