@@ -3,7 +3,7 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from memory_core.server import Gate, lifespan
+from memory_core.server import AccessMiddleware, lifespan
 from memory_core.ui.common import links
 from memory_core.ui.common.layout import run_page
 from memory_core.ui.common.session import sign_file_urls
@@ -22,5 +22,5 @@ def main() -> None:
 block_external_ip_lookup()
 sign_file_urls()
 # A function, not a plain script: beside a `pages` folder, a script is skipped for a deep link.
-# The gate hands /api and /watch to FastAPI, clear of what Streamlit would add to an answer.
-app = st.App(main, middleware=[Middleware(Gate)], lifespan=lifespan)
+# The middleware hands /api and /watch to FastAPI, clear of what Streamlit would add to an answer.
+app = st.App(main, middleware=[Middleware(AccessMiddleware)], lifespan=lifespan)

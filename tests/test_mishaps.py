@@ -11,7 +11,7 @@ import pytest
 
 from memory_core import Memory, StoreError
 from memory_core.stores import InMemoryStore
-from memory_core.stores.sql.sqlite_file import File
+from memory_core.stores.sql.sqlite_file import SqliteFile
 from memory_core.transcripts import Transcript
 from memory_core.transfer import import_all
 from tests.talk import assistant, turns, user
@@ -34,14 +34,14 @@ def with_room_for(size, *arguments):
 
 
 def connecting_with(monkeypatch, pragma):
-    connect = File._connect
+    connect = SqliteFile._connect
 
     def changed(file):
         connection = connect(file)
         connection.execute(f"PRAGMA {pragma}")
         return connection
 
-    monkeypatch.setattr(File, "_connect", changed)
+    monkeypatch.setattr(SqliteFile, "_connect", changed)
 
 
 @pytest.fixture

@@ -105,13 +105,13 @@ def serve(
 
     import uvicorn
 
-    from memory_core.server import Gate
+    from memory_core.server import AccessMiddleware
 
     if options.demo:
         announce_demo(host, port)
     print(f"The routes are described at {_address_of(host, port)}/api/docs", flush=True)
     uvicorn.run(
-        Gate(),
+        AccessMiddleware(),
         host=host,
         port=port,
         log_level="warning",

@@ -15,8 +15,7 @@ from memory_core.errors import MemoryCoreError
 from memory_core.hosting.auth import VISITORS, Authenticator
 from memory_core.hosting.options import Options
 from memory_core.hosting.settings import Settings, load_settings, save_settings
-from memory_core.hosting.tenant import TenantSpace
-from memory_core.hosting.visits import Visits
+from memory_core.hosting.tenant import TenantSpace, Visits
 from memory_core.hosting.watching import Watches
 from memory_core.locations import data_folder, default_store_url
 from memory_core.stores import open_store
@@ -37,7 +36,7 @@ class Host:
         self.store_url = store_url
         self.options = options
         self.store = open_store(store_url)
-        self.door = Authenticator(self.store, options)
+        self.auth = Authenticator(self.store, options)
         self.settings = load_settings(folder / "settings.json")
         if options.demo:
             self.settings = Settings(counter=self.settings.counter, tariffs=self.settings.tariffs)

@@ -1,16 +1,24 @@
-"""One tenant's share of the server: its conversations, watches and files."""
+"""Each tenant's conversations, watches and files, and the expiry of a demo visitor's."""
 
 import hashlib
+import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from memory_core.engine import Memory
+from memory_core.hosting.auth import VISITORS
+from memory_core.hosting.key_value import Item, KeyValueStore, now
 from memory_core.hosting.keys import DEFAULT_TENANT
 from memory_core.hosting.settings import Settings
 from memory_core.hosting.watching import Watches
 from memory_core.stores import Store
 from memory_core.stores.scoped import Scoped
+
+HOURS = 4
+"""How long a demo visitor's space lasts after its last use."""
+
+_RENEWED_AFTER = 60 * 1_000_000
 
 
 class TenantSpace:
@@ -42,3 +50,38 @@ def folder_of(tenant: str, home: Path) -> Path:
     if tenant == DEFAULT_TENANT:
         return home
     return home / "tenants" / hashlib.sha256(tenant.encode()).hexdigest()[:32]
+
+
+class Visits:
+    """Tracks when each demo visitor's space expires. The caller must lock around each call."""
+
+    def __init__(self, store: Store, home: Path) -> None:
+        self._store, self._home = store, home
+        self._visits = KeyValueStore(store, "visit", VISITORS)
+        self._renewed: dict[str, int] = {}
+
+    def renew(self, tenant: str) -> bool:
+        """Extend a visitor's time. Return True if the space had expired, and now begins empty."""
+        if now() - self._renewed.get(tenant, 0) < _RENEWED_AFTER:
+            return False
+        visit = self._visits.get(tenant)
+        has_expired = visit is not None and (visit.head.expires_at or 0) <= now()
+        if visit and has_expired:
+            self._erase(visit)
+            visit = None
+        self._visits.put(tenant, {}, visit, HOURS * 3600)
+        self._renewed[tenant] = now()
+        return has_expired
+
+    def sweep(self) -> list[str]:
+        """Erase one batch of expired spaces, and return their tenants."""
+        expired = self._visits.expired()
+        for visit in expired:
+            self._erase(visit)
+        return [visit.id for visit in expired]
+
+    def _erase(self, visit: Item) -> None:
+        Scoped(self._store, visit.id).erase_all()
+        shutil.rmtree(folder_of(visit.id, self._home), ignore_errors=True)
+        self._visits.delete(visit)
+        self._renewed.pop(visit.id, None)

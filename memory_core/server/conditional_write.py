@@ -11,8 +11,8 @@ from memory_core.engine import Build, Call, Change, Conversation, Observed, Open
 from memory_core.hosting.tenant import TenantSpace
 from memory_core.json_data import Json
 from memory_core.messages import Message
-from memory_core.server.errors import Refused
-from memory_core.server.idempotency import Attempt, Receipt
+from memory_core.server.errors import ApiError
+from memory_core.server.idempotency import Attempt, IdempotencyRecord
 from memory_core.stores import Head
 
 
@@ -23,7 +23,9 @@ class Repeated(Exception):
 class Guarded(Conversation):
     """`exists` says whether the conversation must be stored already, must not, or (None) may."""
 
-    def __init__(self, chat: Conversation, receipt: Receipt | None, exists: bool | None) -> None:
+    def __init__(
+        self, chat: Conversation, receipt: IdempotencyRecord | None, exists: bool | None
+    ) -> None:
         super().__init__(chat._core, chat._key, chat._first_spec, chat._owner)
         self._receipt, self._exists = receipt, exists
         self._origin: int | None = None
@@ -46,7 +48,7 @@ class Guarded(Conversation):
         """The messages that the request stored, now or the first time."""
         if self._added is None:
             sentence = "The conversation has been deleted since this request was first made."
-            raise Refused(410, sentence, "deleted")
+            raise ApiError(410, sentence, "deleted")
         return self._added
 
     def _call(self) -> Call:
@@ -76,14 +78,14 @@ class Guarded(Conversation):
         if self._receipt and self._finds_earlier(self._receipt, head):
             raise Repeated
         if self._exists is False and head:
-            raise Refused(409, "A conversation with this id exists already.", "id_taken")
+            raise ApiError(409, "A conversation with this id exists already.", "id_taken")
         if self._exists and head is None:
             raise unknown()
         if self._origin is not None and (head is None or head.origin != self._origin):
             sentence = "The conversation was deleted during this request, which stored nothing."
-            raise Refused(410, sentence, "deleted")
+            raise ApiError(410, sentence, "deleted")
 
-    def _finds_earlier(self, receipt: Receipt, head: Head | None) -> bool:
+    def _finds_earlier(self, receipt: IdempotencyRecord, head: Head | None) -> bool:
         for attempt in receipt.earlier:
             if head and head.origin == (attempt.origin or head.origin):
                 for entry in self._journal.store.read(head, attempt.start, attempt.start + 1):
@@ -113,7 +115,7 @@ class _GuardedCall(Call):
         return super().add(first_spec, self._guard(build), messages, observed)
 
 
-def erase(space: TenantSpace, id: str, receipt: Receipt | None, must_exist: bool) -> bool:
+def erase(space: TenantSpace, id: str, receipt: IdempotencyRecord | None, must_exist: bool) -> bool:
     """True if the same request has done so before: a successor of that id is then left alone."""
     head = head_of(space, id)
     if receipt and (receipt.is_done or _is_gone(receipt, head)):
@@ -132,10 +134,10 @@ def head_of(space: TenantSpace, id: str) -> Head | None:
     return chat._journal.head(chat._key)
 
 
-def unknown() -> Refused:
-    return Refused(404, "There is no conversation with this id.", "not_found")
+def unknown() -> ApiError:
+    return ApiError(404, "There is no conversation with this id.", "not_found")
 
 
-def _is_gone(receipt: Receipt, head: Head | None) -> bool:
+def _is_gone(receipt: IdempotencyRecord, head: Head | None) -> bool:
     """Whether the conversation that an earlier attempt was meant for has been deleted."""
     return any(each.origin not in (None, head and head.origin) for each in receipt.earlier)

@@ -40,7 +40,7 @@ _MAX_FAULTS = 3
 _log = logging.getLogger("memory_core")
 
 
-class Refused(HTTPException):
+class ApiError(HTTPException):
     """An HTTP error with a `code`, by which a program can tell it from others of its status."""
 
     def __init__(self, status: int, message: str, code: str) -> None:
@@ -67,7 +67,7 @@ def error_response(
 def exception_response(path: str, error: Exception) -> Response:
     """Build the response to an exception. What only the operator may know goes to the log."""
     if isinstance(error, HTTPException):
-        code = error.code if isinstance(error, Refused) else None
+        code = error.code if isinstance(error, ApiError) else None
         response = error_response(path, error.status_code, error.detail, code)
         response.headers.update(error.headers or {})
         return response
@@ -159,5 +159,5 @@ def _no_route(api: FastAPI, scope: Scope) -> HTTPException:
         if any(route.matches({**scope, "method": method})[0] is Match.FULL for route in api.routes)
     )
     if not allowed:
-        return Refused(404, f"There is no route {path}; /api/docs lists them.", "no_route")
+        return ApiError(404, f"There is no route {path}; /api/docs lists them.", "no_route")
     return HTTPException(405, f"{path} takes {allowed}, not {scope['method']}.", {"Allow": allowed})

@@ -17,7 +17,7 @@ from memory_core.engine import new_id
 from memory_core.errors import StoreError
 from memory_core.hosting.key_value import Item, KeyValueStore, now
 from memory_core.hosting.tenant import TenantSpace
-from memory_core.server.errors import Refused
+from memory_core.server.errors import ApiError
 
 _KEPT_SECONDS = 24 * 3600
 LEASE_SECONDS = 10.0
@@ -42,7 +42,7 @@ class Attempt(NamedTuple):
     """With `start`, the seqs of the commit's messages."""
 
 
-class Receipt:
+class IdempotencyRecord:
     """One request's claim on its Idempotency-Key, and the commits attempted under that key.
 
     A request calls `claim`, then `note` before each commit, and lastly `finish` or `release`. Every
@@ -73,7 +73,7 @@ class Receipt:
         if item and item.value and (item.head.expires_at or 0) > now():
             if item.value["request"] != self._request:
                 message = "This Idempotency-Key was used for another request; give each its own."
-                raise Refused(422, message, "key_reused")
+                raise ApiError(422, message, "key_reused")
             self.earlier = [Attempt(*each) for each in item.value["attempts"]]
             self.new_id, self.is_done = item.value["new_id"], bool(item.value["done"])
             if self.is_done or item.value["lease"] > now():
@@ -137,6 +137,6 @@ class Receipt:
             _next_sweep[self._space] = time.monotonic() + (0 if expired else _SWEEP_SECONDS)
 
 
-def in_progress() -> Refused:
+def in_progress() -> ApiError:
     message = "Another request with this Idempotency-Key is under way; try again shortly."
-    return Refused(409, message, "in_progress")
+    return ApiError(409, message, "in_progress")

@@ -13,7 +13,7 @@ from fastapi import Depends, Header, Request
 from memory_core.engine import MAX_NAME, new_id, starting_with
 from memory_core.policies.spec import DEFAULT_POLICY
 from memory_core.server.conditional_write import Guarded, Repeated, erase
-from memory_core.server.idempotency import Receipt, in_progress
+from memory_core.server.idempotency import IdempotencyRecord, in_progress
 from memory_core.server.routing import Caller, CallerInfo
 
 WAIT_SECONDS = 60.0
@@ -87,12 +87,14 @@ class IdempotentWriter:
             self.is_repeat = await in_write_thread(erase, self.caller.space, id, record, must_exist)
 
     @asynccontextmanager
-    async def _claim(self, payload: object) -> AsyncIterator[Receipt | None]:
+    async def _claim(self, payload: object) -> AsyncIterator[IdempotencyRecord | None]:
         """Hold the Idempotency-Key, if there is one, first waiting for any request that has it."""
         if (key := self._key) is None:
             yield None
             return
-        record = await in_write_thread(Receipt, self.caller.space, key, [self._route, payload])
+        record = await in_write_thread(
+            IdempotencyRecord, self.caller.space, key, [self._route, payload]
+        )
         deadline, pause = time.monotonic() + WAIT_SECONDS, 0.01
         while not await in_write_thread(record.claim):
             if time.monotonic() >= deadline:

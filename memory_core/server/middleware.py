@@ -39,7 +39,7 @@ _KEYS_SECONDS = 1
 _ANONYMOUS = Guest("")
 
 
-class Gate:
+class AccessMiddleware:
     """ASGI middleware that checks each request's origin and credentials, and then dispatches it.
 
     The API's routes go to FastAPI, and all else to `app`, the dashboard. Without `app`, the routes
@@ -68,8 +68,8 @@ class Gate:
                 await outcome(scope, receive, send)
             return
         host, guest = scope[SCOPE_KEY] = outcome
-        if guest.token and guest.token != HTTPConnection(scope).cookies.get(host.door.cookie):
-            send = _with_header(send, "Set-Cookie", cookie_header(scope, host.door, guest.token))
+        if guest.token and guest.token != HTTPConnection(scope).cookies.get(host.auth.cookie):
+            send = _with_header(send, "Set-Cookie", cookie_header(scope, host.auth, guest.token))
         if not is_route and _FILE.search(path):
             # Or the browser's cache, or a reverse proxy's, would serve it to the next tenant.
             send = _with_header(send, "Cache-Control", "no-store")
@@ -81,7 +81,7 @@ async def _admit(
 ) -> Response | tuple[Host, Guest]:
     """Return the host and who is calling, or else the response that turns the request away."""
     scope, path, host = request.scope, request.scope["path"], current_host()
-    auth = host.door
+    auth = host.auth
     is_page = not is_route or bool(_DOCUMENTATION.match(path))
     # `streamlit run` and other ASGI servers listen where they are told, without asking us.
     if not is_loopback((scope.get("server") or ("",))[0]):

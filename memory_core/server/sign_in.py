@@ -31,18 +31,18 @@ async def sign_in(request: Request) -> Response:
     key, address = fields.get("key", [""])[0], fields.get("next", [""])[0]
     address = address if _OWN_ADDRESS.fullmatch(address) else "/"
     try:
-        session = host.door.sign_in(key, request.cookies.get(host.door.cookie, ""))
+        session = host.auth.sign_in(key, request.cookies.get(host.auth.cookie, ""))
     except NotAdmitted as error:
         return _page(address, str(error))
-    cookie = cookie_header(request.scope, host.door, session)
+    cookie = cookie_header(request.scope, host.auth, session)
     return RedirectResponse(address, 303, {"Set-Cookie": cookie})
 
 
 @router.api_route(SIGN_OUT, methods=ALL_METHODS)
 async def sign_out(request: Request) -> Response:
     host, _ = request.scope[SCOPE_KEY]
-    host.door.sign_out(request.cookies.get(host.door.cookie, ""))
-    expired = cookie_header(request.scope, host.door, "") + "; Max-Age=0"
+    host.auth.sign_out(request.cookies.get(host.auth.cookie, ""))
+    expired = cookie_header(request.scope, host.auth, "") + "; Max-Age=0"
     return RedirectResponse("/", 303, {"Set-Cookie": expired})
 
 

@@ -18,12 +18,12 @@ _SECRET_OPTION = re.compile(r"pass|pwd|secret|token|key", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Address:
-    """A parsed store URL. Its `repr` and `shown` never hold a password."""
+    """A parsed store URL. Its `repr` and `display_url` never hold a password."""
 
     scheme: str
     url: str = field(repr=False)
     """The URL to give the driver, without Memory Lab's own options."""
-    shown: str
+    display_url: str
     """The URL without the user, the password and the options."""
     prefix: str = DEFAULT_PREFIX
     """Begins every table, key and label. Safe to put in any statement as it is."""
@@ -42,13 +42,13 @@ class Address:
     @property
     def where(self) -> str:
         """The subject of an error message about this store."""
-        return f"The store {self.shown}"
+        return f"The store {self.display_url}"
 
     def redact(self, text: str) -> str:
         """Remove the URL's secrets from a driver's message, which may repeat them."""
         secrets = {self.password or "", urlsplit(self.url).password or "" if self.host else ""}
         secrets |= {value for key, value in self.options.items() if _SECRET_OPTION.search(key)}
-        text = text.replace(self.url, self.shown)
+        text = text.replace(self.url, self.display_url)
         for secret in sorted(filter(None, secrets), key=len, reverse=True):
             text = text.replace(secret, "***")
         return text

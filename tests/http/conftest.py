@@ -11,7 +11,7 @@ import uvicorn
 from memory_core.hosting.host import current_host, start_with
 from memory_core.hosting.keys import add_key
 from memory_core.hosting.options import Options
-from memory_core.server import Gate
+from memory_core.server import AccessMiddleware
 from tests.mock_openai import KEY, MODEL
 
 
@@ -20,7 +20,7 @@ def address():
     """One server for all tests: it finds each test's store and options at every request."""
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    server = uvicorn.Server(uvicorn.Config(Gate(), log_config=None, lifespan="off"))
+    server = uvicorn.Server(uvicorn.Config(AccessMiddleware(), log_config=None, lifespan="off"))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     while not server.started:

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from memory_core.engine import frame
-from memory_core.hosting import auth, key_value, visits
+from memory_core.hosting import auth, key_value, tenant
 from memory_core.hosting.host import Host, current_host, start_with
 from memory_core.hosting.keys import keys_in, revoke_key
 from memory_core.hosting.options import Options
@@ -78,13 +78,13 @@ def test_a_slow_reading_of_the_keys_does_not_undo_a_later_one(monkeypatch):
         monkeypatch.setattr(auth, "keys_in", keys_in)
         keys = keys_in(store)
         revoke_key(store, key)
-        host.door.refresh()
+        host.auth.refresh()
         return keys
 
     monkeypatch.setattr(auth, "keys_in", overtaken)
-    host.door.refresh()
+    host.auth.refresh()
     with pytest.raises(auth.NotAdmitted, match="revoked"):
-        host.door.by_token(key, {})
+        host.auth.by_token(key, {})
 
 
 def test_beyond_loopback_revoking_the_last_key_admits_nobody(client):
@@ -152,9 +152,9 @@ def test_a_cookie_is_worth_nothing_to_another_process_on_the_store(client, home)
     value = cookie_for(client, key_for("ann"))["Cookie"].partition("=")[2]
     first = current_host()
     second = Host(first.store_url, home, Options())
-    assert first.door.by_cookie({first.door.cookie: value}).tenant == "ann"
+    assert first.auth.by_cookie({first.auth.cookie: value}).tenant == "ann"
     with pytest.raises(auth.NotAdmitted):
-        second.door.by_cookie({second.door.cookie: value})
+        second.auth.by_cookie({second.auth.cookie: value})
 
 
 def test_a_keys_oldest_sessions_make_room_but_not_another_tenants(client, monkeypatch):
@@ -221,14 +221,14 @@ def test_each_visitor_to_a_demo_has_a_space_by_cookie_or_by_token(client):
 def test_a_visitors_space_is_erased_some_hours_after_its_last_use(client, monkeypatch, home):
     def after(hours):
         micros = start + round(hours * 3600e6)
-        for module in (key_value, visits):
+        for module in (key_value, tenant):
             monkeypatch.setattr(module, "now", lambda: micros)
 
     start_with(Options(demo=True))
     start, host = key_value.now(), current_host()
     client.get("/")
     client.post(CHAT, json=HELLO)
-    folder = host.space(host.door.by_cookie(client.cookies).tenant).folder
+    folder = host.space(host.auth.by_cookie(client.cookies).tenant).folder
     folder.mkdir(parents=True)
     for hours in (3, 6):
         after(hours)

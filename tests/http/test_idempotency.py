@@ -10,7 +10,7 @@ from memory_core.hosting import host, key_value
 from memory_core.hosting.host import current_host
 from memory_core.hosting.key_value import KeyValueStore
 from memory_core.server import idempotency, idempotent_writer
-from memory_core.server.idempotency import Receipt
+from memory_core.server.idempotency import IdempotencyRecord
 from tests.http.conftest import memory_of
 from tests.http.test_conversations import AT, create, held, texts, turns, user
 from tests.http.test_conversations_send import REPLY, events, send, until
@@ -74,7 +74,7 @@ def pinned(client):
 def test_a_retry_after_a_restart_lands_once(client, pinned, monkeypatch, name, has_crashed):
     if has_crashed:
         monkeypatch.setattr(idempotency, "LEASE_SECONDS", 0.03)
-        monkeypatch.setattr(Receipt, "finish", crash)
+        monkeypatch.setattr(IdempotencyRecord, "finish", crash)
     before, first = versions(), write(client, name)
     assert first.is_success
     assert versions() != before
@@ -137,7 +137,7 @@ def test_a_slow_reply_keeps_its_claim(configured, client, monkeypatch):
 
 def test_a_send_that_has_lost_its_claim_does_not_commit(configured, client, monkeypatch):
     monkeypatch.setattr(idempotency, "LEASE_SECONDS", 0.03)
-    monkeypatch.setattr(Receipt, "_renew", lambda _: None)
+    monkeypatch.setattr(IdempotencyRecord, "_renew", lambda _: None)
     create(client)
     configured.mode = "pause"
     with ThreadPoolExecutor() as pool:
@@ -154,9 +154,9 @@ def test_a_send_that_has_lost_its_claim_does_not_commit(configured, client, monk
 SECOND_PROCESS = """
 import json, sys
 from starlette.testclient import TestClient
-from memory_core.server import Gate
+from memory_core.server import AccessMiddleware
 
-client = TestClient(Gate(), base_url="http://127.0.0.1")
+client = TestClient(AccessMiddleware(), base_url="http://127.0.0.1")
 print(client.get(sys.argv[1]).status_code, flush=True)
 for n in map(str, range(30)):
     body = {"messages": [{"role": "user", "content": n}]}

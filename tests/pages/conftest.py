@@ -45,8 +45,8 @@ def sign_in(browser):
     def as_tenant(tenant):
         served = host.current_host()
         key = add_key(served.store, tenant)
-        served.door.refresh()
-        browser[served.door.cookie] = served.door.sign_in(key)
+        served.auth.refresh()
+        browser[served.auth.cookie] = served.auth.sign_in(key)
         return served.space(tenant)
 
     return as_tenant

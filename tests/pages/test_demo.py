@@ -26,7 +26,7 @@ def test_a_visitor_without_a_cookie_keeps_one_space(folder, browser):
 
 def test_a_visitor_is_given_their_token_and_no_endpoint(monkeypatch, folder, browser):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
-    browser[host.current_host().door.cookie] = token = "mlv_" + "a" * 48
+    browser[host.current_host().auth.cookie] = token = "mlv_" + "a" * 48
     app = visit("watch", name="shop")
     assert f'/watch/shop/v1",\n    api_key="{token}")' in app.code[1].value
     assert "To the quoting reader" in words(app)

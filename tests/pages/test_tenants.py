@@ -222,7 +222,7 @@ def test_a_store_that_is_down_is_said_and_can_be_tried_again(monkeypatch, sign_i
 def test_signing_out_ends_the_sessions_replies_and_downloads(slow_reply):
     space, ann = slow_reply
     download = ann.auth.bind(lambda: transfer.zipped_suite("mine", []))
-    current_host().door.sign_out(ann.auth.cookie)
+    current_host().auth.sign_out(ann.auth.cookie)
     until(lambda: not ann.replies.job("c"))
     assert (space.memory.conversations(), ann.replies.failure("c").unsent) == ([], ("Hello",))
     with pytest.raises(NotAdmitted):

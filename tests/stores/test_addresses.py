@@ -21,8 +21,8 @@ def test_a_url_is_taken_apart():
     )
     assert (address.database, address.prefix, address.creates) == ("chat", "a_", False)
     assert address.url == "postgresql://k%40s:p%2Fw@[::1]:5433/chat?sslmode=require"
-    assert address.shown == "postgresql://[::1]:5433/chat"
-    assert address.redact(f"p/w, p%2Fw and {address.url}") == f"***, *** and {address.shown}"
+    assert address.display_url == "postgresql://[::1]:5433/chat"
+    assert address.redact(f"p/w, p%2Fw and {address.url}") == f"***, *** and {address.display_url}"
     assert "p/w" not in repr(address)
     assert "p%2Fw" not in repr(address)
 

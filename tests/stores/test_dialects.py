@@ -18,8 +18,7 @@ from memory_core import InvalidInput, StoreError
 from memory_core.stores import open_store
 from memory_core.stores.retrying import ErrorKind
 from memory_core.stores.sql import hsqldb, mssql, mysql, oracle, postgresql, server
-from memory_core.stores.sql.migrations import REVISIONS
-from memory_core.stores.sql.schema import tables_under
+from memory_core.stores.sql.schema import REVISION, tables_under
 from memory_core.stores.sql.store import statements_under
 from memory_core.stores.urls import schema_of
 
@@ -83,7 +82,7 @@ def test_a_schema_has_the_prefix_on_every_name_and_ends_with_the_stamp(dialect):
     assert len(set(names)) == 8
     assert all(name.startswith(prefix) and len(name) <= 30 for name in names)
     assert not re.search("SERIAL|IDENTITY|AUTO_INCREMENT", text)
-    assert text.removesuffix("\nCOMMIT;\n").endswith(f"VALUES ('{REVISIONS[-1]}');\n")
+    assert text.removesuffix("\nCOMMIT;\n").endswith(f"VALUES ('{REVISION}');\n")
 
 
 def test_a_schema_needs_no_driver():

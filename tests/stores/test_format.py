@@ -250,29 +250,3 @@ def test_the_exports_use_every_kind_of_record_and_every_field():
             for record in log["records"]:
                 note(layout.KINDS[record["type"]], record)
     assert fields_of(*declared_in(layout), *layout.KINDS.values()) - seen == set()
-
-
-def test_a_file_with_the_first_schema_is_migrated_whole_and_goes_on(url, tmp_path):
-    shutil.copyfile(FIXTURES / "format-1.sqlite", tmp_path / "chat.db")
-    old = json.loads((FIXTURES / "format-1.json").read_bytes())
-    with Memory(url) as memory:
-        assert {chat.id: _as_first_listed(chat) for chat in memory.conversations()} == old
-        for chat in memory.conversations():
-            assert chat.send("More", lambda _: "Yes").seq == len(old[chat.id]["history"]) + 1
-
-
-def _as_first_listed(chat):
-    return {
-        "title": chat.title,
-        "policy": chat.policy,
-        "history": [
-            [m.to_openai(), m.tokens, m.created_at.isoformat(), m.metadata] for m in chat.history()
-        ],
-        "window": [message.to_openai() for message in chat.window()],
-        "evictions": [[e.seq, e.turn, e.reason, e.returned_at] for e in chat.evictions()],
-        "steps": [
-            [s.label, s.policy, s.observed, bool(s.too_large), s.prompt.tokens, s.prompt.tools]
-            for s in chat.steps()
-        ],
-        "prompts": [step.prompt.messages for step in chat.steps()],
-    }

@@ -7,18 +7,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import create_engine
 from sqlalchemy.dialects import sqlite
 from sqlmodel import SQLModel
 
 from memory_core import InvalidInput, Memory, StoreError
 from memory_core.errors import NewerDataError
 from memory_core.stores import open_store
-from memory_core.stores.sql import migrations
-from memory_core.stores.sql.schema import tables_under
 from memory_core.stores.sql.store import statements_under
 from memory_core.stores.urls import schema_of
 from tests.talk import (
@@ -34,7 +28,7 @@ from tests.talk import (
     user,
 )
 
-FIRST_RELEASE = Path(__file__).parents[1] / "fixtures" / "format-1.sqlite"
+RELEASED = Path(__file__).parents[1] / "fixtures" / "release-1" / "store.sqlite"
 
 
 @pytest.fixture
@@ -46,50 +40,50 @@ def sql(tmp_path):
     return run
 
 
-@pytest.fixture
-def first_release(tmp_path):
-    return shutil.copyfile(FIRST_RELEASE, tmp_path / "chat.db")
-
-
-def test_the_migrations_make_the_declared_tables(url, first_release, sql):
-    before = sql("SELECT origin, seq, position, version, body FROM memory_entries")
+def test_a_new_database_has_the_released_schema_and_version(url, tmp_path, sql):
+    queries = ("SELECT name, sql FROM sqlite_master ORDER BY name", "SELECT * FROM memory_version")
+    with closing(sqlite3.connect(shutil.copyfile(RELEASED, tmp_path / "old.db"))) as released:
+        expected = [released.execute(query).fetchall() for query in queries]
     Memory(url).close()
-    engine = create_engine(url)
-    with engine.connect() as connection:
-        declared = tables_under("memory_").heads.metadata
-        assert compare_metadata(MigrationContext.configure(connection), declared) == []
-    engine.dispose()
-    assert sql("SELECT origin, seq, position, version, body FROM memory_entries") == before
-    assert sql("SELECT * FROM memory_version") == [(migrations.REVISIONS[-1],)]
-    assert not sql("SELECT * FROM sqlite_master WHERE name = 'alembic_version'")
-    scripts = ScriptDirectory(str(Path(migrations.__file__).parent))
-    assert [each.revision for each in scripts.walk_revisions()][::-1] == list(migrations.REVISIONS)
+    assert [sql(query) for query in queries] == expected
     assert not SQLModel.metadata.tables
 
 
-def test_a_migration_that_fails_halfway_leaves_the_old_schema(url, first_release, sql):
-    sql("CREATE TABLE memory_heads_expiry (in_the_way)")
-    before = sql("SELECT * FROM sqlite_master")
-    with pytest.raises(StoreError):
-        Memory(url)
-    assert sql("SELECT * FROM sqlite_master") == before
+def test_opening_a_released_database_changes_nothing(url, tmp_path):
+    path = shutil.copyfile(RELEASED, tmp_path / "chat.db")
+    with closing(sqlite3.connect(path)) as connection:
+        before = list(connection.iterdump())
+        open_store(url).close()
+        assert list(connection.iterdump()) == before
 
 
-def test_many_may_migrate_at_once(url, first_release):
-    def count(_):
-        with Memory(url) as memory:
-            return len(memory.conversations())
-
+def test_many_may_set_up_at_once(url, sql):
     with ThreadPoolExecutor(8) as threads:
-        assert set(threads.map(count, range(8))) == {count(0)} != {0}
+        list(threads.map(lambda _: open_store(url).close(), range(8)))
+    assert sql("SELECT * FROM memory_version") == [("0002",)]
 
 
-def test_a_newer_version_in_the_first_releases_table_is_refused(url, first_release, sql):
-    sql("UPDATE alembic_version SET version_num = '0042'")
-    before = first_release.read_bytes()
-    with pytest.raises(NewerDataError, match="0042"):
-        Memory(url)
-    assert first_release.read_bytes() == before
+@pytest.mark.parametrize(
+    ("revision", "kind"), [("0001", StoreError), ("0042", NewerDataError), ("ab12", NewerDataError)]
+)
+def test_another_revision_is_refused_untouched(url, tmp_path, sql, revision, kind):
+    open_store(url).close()
+    sql(f"UPDATE memory_version SET version_num = '{revision}'")
+    before = (tmp_path / "chat.db").read_bytes()
+    with pytest.raises(StoreError, match=f"schema version {revision}") as raised:
+        open_store(url)
+    assert (raised.type, (tmp_path / "chat.db").read_bytes()) == (kind, before)
+
+
+def test_older_tables_without_a_version_row_are_refused_untouched(url, sql):
+    open_store(url).close()
+    for table in ("memory_version", "memory_entries"):
+        sql(f"DROP TABLE {table}")
+    sql("CREATE TABLE memory_entries (origin, seq, position, version, body)")
+    before = sql("SELECT * FROM sqlite_master")
+    with pytest.raises(StoreError, match="older than version 0002"):
+        open_store(url)
+    assert sql("SELECT * FROM sqlite_master") == before
 
 
 @pytest.mark.parametrize("theirs", ["0001", "ab12cd34"])
@@ -121,12 +115,6 @@ def test_without_create_it_needs_the_printed_schema(url, tmp_path):
         Memory(f"{url}?create=false")
     with Memory(f"{url}?prefix=a_&create=false") as memory:
         memory.conversation("c").add(user())
-
-
-def test_without_create_an_older_file_is_not_migrated(url, first_release):
-    with pytest.raises(StoreError, match="older schema version 0001"):
-        Memory(f"{url}?create=false")
-    assert first_release.read_bytes() == FIRST_RELEASE.read_bytes()
 
 
 @pytest.mark.parametrize("name", ["head", "expired", "floor", "read", "landed", "delete_entries"])

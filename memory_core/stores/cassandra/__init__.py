@@ -179,7 +179,7 @@ def _cluster(address: Address) -> Any:
         request_timeout=ANSWER_SECONDS,
         row_factory=tuple_factory,
     )
-    hosts = address.shown.split("/")[2].split(",")
+    hosts = address.display_url.split("/")[2].split(",")
     login = address.user and PlainTextAuthProvider(address.user, address.password or "")
     server_name = address.options.get("ssl_server_name")
     return Cluster(

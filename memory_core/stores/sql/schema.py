@@ -32,7 +32,9 @@ from sqlmodel import Field, SQLModel
 from memory_core.errors import NewerDataError, StoreError
 from memory_core.stores.retrying import ErrorKind
 from memory_core.stores.sql.errors import SET_UP_HINT, Classifier, Fault, diagnose_with, is_fault
-from memory_core.stores.sql.migrations import REVISIONS
+
+REVISION = "0002"
+"""The schema's version. A release that raises it must migrate the databases that have this one."""
 
 # Oracle takes empty bytes for NULL, SQL Server compares as if trailing zeros were not there, and
 # pymssql sends bytes that are all ASCII as text. One last byte that is neither cures all three.
@@ -116,7 +118,7 @@ class EntryRow(_Table, table=True):
 
 
 class VersionRow(_Table, table=True):
-    """Alembic's own table, under a name that leaves `alembic_version` to the application."""
+    """The schema's revision, in the shape of Alembic's table, so that Alembic could migrate it."""
 
     __tablename__ = "version"
 
@@ -148,24 +150,27 @@ def tables_under(prefix: str) -> Tables:
     return tables
 
 
-def read_revision(
-    connection: Connection, version: Table, where: str, classify: Classifier
-) -> str | None:
-    """Return the schema's revision, or None if there is no schema. Raise if it is unknown."""
+def has_schema(connection: Connection, prefix: str, where: str, classify: Classifier) -> bool:
+    """Tell whether the schema is set up, and raise if it has another revision. It only reads."""
     try:
-        found: list[str] = list(connection.scalars(select(version)))
+        found = [str(each) for each in connection.scalars(select(tables_under(prefix).version))]
     except DBAPIError as error:
         if is_fault(Fault.MISSING, error, classify):
-            return None
+            return False
         raise
     for revision in found:
-        if revision not in REVISIONS:
+        if revision.isdecimal() and int(revision) < int(REVISION):
+            raise StoreError(
+                f"{where} has schema version {revision}, and this release reads none older than "
+                f"{REVISION}; it was left untouched, so choose another store."
+            )
+        if revision != REVISION:
             raise NewerDataError(
                 f"{where} has schema version {revision}, from a newer release of Memory Lab or "
-                f"from another program, and this release reads up to {REVISIONS[-1]}; it was left "
+                f"from another program, and this release reads up to {REVISION}; it was left "
                 "untouched, so upgrade Memory Lab or choose another store."
             )
-    return max(found, default=None)
+    return bool(found)
 
 
 def create_schema(connection: Connection, prefix: str, where: str, classify: Classifier) -> None:
@@ -200,16 +205,11 @@ def create_schema(connection: Connection, prefix: str, where: str, classify: Cla
     cause = message.partition(";")[0].rstrip(".")
     raise StoreError(
         f"{where} could not be set up ({cause}); choose another ?prefix= if {prefix} is another "
-        f"program's, or else {SET_UP_HINT}."
+        f"program's or has a schema older than version {REVISION}, or else {SET_UP_HINT}."
     )
 
 
-def missing_schema_error(where: str, prefix: str, revision: str | None) -> StoreError:
-    if revision:
-        return StoreError(
-            f"{where} has the older schema version {revision}; open it once without create=false "
-            "to bring it to the one that `memory-lab schema URL` prints."
-        )
+def missing_schema_error(where: str, prefix: str) -> StoreError:
     return StoreError(
         f"{where} has no tables under the prefix {prefix} that this user may read, and "
         f"create=false forbids making them; {SET_UP_HINT}."
@@ -240,4 +240,4 @@ def _table_ddl(table: Table, dialect: Dialect) -> list[str]:
 
 
 def _version_insert(prefix: str) -> str:
-    return f"INSERT INTO {prefix}version (version_num) VALUES ('{REVISIONS[-1]}')"
+    return f"INSERT INTO {prefix}version (version_num) VALUES ('{REVISION}')"

@@ -14,14 +14,8 @@ from sqlalchemy import Connection, Engine, create_engine
 from memory_core.errors import InvalidInput
 from memory_core.stores.address import Address
 from memory_core.stores.retrying import ANSWER_SECONDS
-from memory_core.stores.sql import migrations
 from memory_core.stores.sql.errors import Classifier, NoFreeConnection
-from memory_core.stores.sql.schema import (
-    create_schema,
-    missing_schema_error,
-    read_revision,
-    tables_under,
-)
+from memory_core.stores.sql.schema import create_schema, has_schema, missing_schema_error
 from memory_core.stores.sql.store import SqlStore
 
 LOCK_SECONDS = 4
@@ -54,11 +48,9 @@ def open_server(
     prefix, where = address.prefix, address.where
     try:
         with readers.lend() as connection:
-            revision = read_revision(connection, tables_under(prefix).version, where, classify)
-            if revision != migrations.REVISIONS[-1]:
-                # No server had an older revision. The first to come must take a lock and migrate.
-                if revision or not address.creates:
-                    raise missing_schema_error(where, prefix, None)
+            if not has_schema(connection, prefix, where, classify):
+                if not address.creates:
+                    raise missing_schema_error(where, prefix)
                 before_set_up(connection)
                 create_schema(connection, prefix, where, classify)
     except BaseException:

@@ -9,25 +9,23 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from sqlalchemy import Connection, MetaData, inspect
+from sqlalchemy import Connection
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import OperationalError
 
 from memory_core.errors import StoreError
-from memory_core.stores.address import DEFAULT_PREFIX, Address
+from memory_core.stores.address import Address
 from memory_core.stores.base import Entry, Head, Key
 from memory_core.stores.retrying import ErrorKind
-from memory_core.stores.sql import migrations
 from memory_core.stores.sql.errors import Classification, Fault
 from memory_core.stores.sql.schema import (
     create_schema,
+    has_schema,
     missing_schema_error,
-    read_revision,
     schema_script,
-    tables_under,
 )
 from memory_core.stores.sql.sqlite_eraser import Eraser
-from memory_core.stores.sql.sqlite_file import WAIT_SECONDS, File
+from memory_core.stores.sql.sqlite_file import WAIT_SECONDS, SqliteFile
 from memory_core.stores.sql.store import (
     HEAD_COLUMNS,
     SqlStore,
@@ -39,8 +37,6 @@ from memory_core.stores.sql.store import (
 )
 from memory_core.stores.urls import sqlite_path
 
-_FIRST_VERSION_TABLE = "alembic_version"
-
 _creating = threading.Lock()
 
 # These come and go with ordinary turns, which should not pay for wiping the disk.
@@ -49,11 +45,11 @@ _KINDS_WITHOUT_TEXT = ("pending", "request")
 
 def connect(address: Address) -> SqlStore:
     path = sqlite_path(address)
-    file = File(path)
+    file = SqliteFile(path)
     if not path.parent.is_dir():
         raise StoreError(f"{file.where} cannot be opened: its folder does not exist.")
     if not address.creates and not path.exists():
-        raise missing_schema_error(file.where, address.prefix, None)
+        raise missing_schema_error(file.where, address.prefix)
     _create_private(path)
     try:
         with file.lend() as connection:
@@ -75,7 +71,7 @@ class SqliteStore(SqlStore):
     compiled once, and run on the driver's own connections.
     """
 
-    def __init__(self, file: File, prefix: str) -> None:
+    def __init__(self, file: SqliteFile, prefix: str) -> None:
         super().__init__(file, file, prefix, _classify)
         self._file, self._eraser = file, Eraser(file, [f"{prefix}heads", f"{prefix}entries"])
         self._head, self._replace_head, self._append = _compiled(prefix)
@@ -137,47 +133,18 @@ def _classify(error: BaseException) -> Classification | None:
 
 
 def _prepare(connection: Connection, address: Address, where: str) -> None:
-    prefix, latest = address.prefix, migrations.REVISIONS[-1]
-    # In one snapshot, since another process may be setting it up.
-    connection.exec_driver_sql("BEGIN")
-    revision = _revision(connection, prefix, where)
-    connection.rollback()
-    if revision != latest and not address.creates:
-        raise missing_schema_error(where, prefix, revision)
+    """Check the schema, switch to WAL mode, and create the schema if it is missing."""
+    prefix = address.prefix
+    is_set_up = has_schema(connection, prefix, where, _classify)
+    if not (is_set_up or address.creates):
+        raise missing_schema_error(where, prefix)
     _use_write_ahead_log(connection)
-    if revision == latest:
-        return
-    # Taking the write lock first lets only one of several new processes migrate.
-    connection.exec_driver_sql("BEGIN IMMEDIATE")
-    revision = _revision(connection, prefix, where)
-    if revision is None:
-        create_schema(connection, prefix, where, _classify)
-    elif revision != latest:
-        if _is_from_first_release(connection, prefix):
-            connection.exec_driver_sql(
-                f"ALTER TABLE {_FIRST_VERSION_TABLE} RENAME TO {prefix}version"
-            )
-        migrations.upgrade(connection, prefix)
-    connection.commit()
-
-
-def _revision(connection: Connection, prefix: str, where: str) -> str | None:
-    version = tables_under(prefix).version
-    revision = read_revision(connection, version, where, _classify)
-    if revision is None and _is_from_first_release(connection, prefix):
-        first = version.to_metadata(MetaData(), name=_FIRST_VERSION_TABLE)
-        return read_revision(connection, first, where, _classify)
-    return revision
-
-
-def _is_from_first_release(connection: Connection, prefix: str) -> bool:
-    """Then `alembic_version` is ours. In any other file it is the application's."""
-    names = set(inspect(connection).get_table_names())
-    return (
-        prefix == DEFAULT_PREFIX
-        and names >= {f"{prefix}heads", f"{prefix}entries", _FIRST_VERSION_TABLE}
-        and f"{prefix}version" not in names
-    )
+    if not is_set_up:
+        # Taking the write lock first lets only one of several new processes create it.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        if not has_schema(connection, prefix, where, _classify):
+            create_schema(connection, prefix, where, _classify)
+        connection.commit()
 
 
 def _use_write_ahead_log(connection: Connection) -> None:

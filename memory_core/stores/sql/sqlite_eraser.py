@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from memory_core.stores.sql.sqlite_file import WAIT_SECONDS, File
+from memory_core.stores.sql.sqlite_file import WAIT_SECONDS, SqliteFile
 
 # A checkpoint holds writers up while it waits for readers, so it gives way to one that takes long.
 _PATIENCE_MS = 1000
@@ -36,7 +36,7 @@ if hasattr(os, "register_at_fork"):
 class Eraser:
     """Wipes deleted text: from the log at once if it can, and the rest later or on closing."""
 
-    def __init__(self, file: File, tables: Sequence[str]) -> None:
+    def __init__(self, file: SqliteFile, tables: Sequence[str]) -> None:
         self._file, self._tables = file, tables
         self._lock = threading.Lock()
         self._closing = threading.Event()

@@ -39,7 +39,7 @@ _ADVICE = {
 }
 
 
-class File:
+class SqliteFile:
     """Lends connections to one SQLite file, either SQLAlchemy's or the driver's own.
 
     It raises `StoreError` itself. No `RetryingStore` wraps it, since there is nothing to reconnect
@@ -103,7 +103,7 @@ class File:
         return connection
 
 
-_files: WeakSet[File] = WeakSet()
+_files: WeakSet[SqliteFile] = WeakSet()
 
 
 def _before_fork() -> None:

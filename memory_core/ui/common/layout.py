@@ -9,7 +9,7 @@ import streamlit as st
 from memory_core.engine import new_id
 from memory_core.errors import MemoryCoreError, StoreError
 from memory_core.hosting.auth import Guest, NotAdmitted
-from memory_core.hosting.visits import HOURS
+from memory_core.hosting.tenant import HOURS
 from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.html import render
 from memory_core.ui.common.redaction import redact_error

@@ -33,9 +33,9 @@ class SessionAuth:
     """
 
     def __init__(self, cookie: str) -> None:
-        door = current_host().door
-        door.refresh()
-        self.guest = door.by_cookie({door.cookie: cookie})
+        auth = current_host().auth
+        auth.refresh()
+        self.guest = auth.by_cookie({auth.cookie: cookie})
         # A visitor who came without a cookie would otherwise be a new one at every run.
         self.cookie = self.guest.token or cookie
         self.first_cookie = cookie
@@ -46,9 +46,9 @@ class SessionAuth:
 
         Comparing guests matters: revoking the last key must not make its holder the operator.
         """
-        door = current_host().door
-        door.refresh()
-        if door.by_cookie({door.cookie: self.cookie}) != self.guest:
+        auth = current_host().auth
+        auth.refresh()
+        if auth.by_cookie({auth.cookie: self.cookie}) != self.guest:
             raise NotAdmitted("This tab was signed out, or its access key was revoked.")
         self._checked_at = time.monotonic()
 
@@ -82,7 +82,7 @@ def current_auth() -> SessionAuth:
     if (id := session_id()) is None:
         return SessionAuth("")
     if _KEY not in st.session_state:
-        st.session_state[_KEY] = current_host().door.tabs[id] = SessionAuth(_cookie())
+        st.session_state[_KEY] = current_host().auth.tabs[id] = SessionAuth(_cookie())
     auth: SessionAuth = st.session_state[_KEY]
     return auth
 
@@ -121,7 +121,7 @@ def sign_file_urls() -> None:
 
 
 def _cookie() -> str:
-    return st.context.cookies.get(current_host().door.cookie, "")
+    return st.context.cookies.get(current_host().auth.cookie, "")
 
 
 def _signed_id(data: bytes, mimetype: str, filename: str | None = None) -> str:
@@ -129,7 +129,7 @@ def _signed_id(data: bytes, mimetype: str, filename: str | None = None) -> str:
     digest = hashlib.sha256(ascii((mimetype, filename)).encode())
     digest.update(data)
     tenant = _deferred_for.get() or current_auth().guest.tenant
-    return current_host().door.sign_file(digest.hexdigest()[:32], tenant)
+    return current_host().auth.sign_file(digest.hexdigest()[:32], tenant)
 
 
 def _for_this_tenant(make: MakeFile) -> MakeFile:

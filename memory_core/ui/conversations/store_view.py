@@ -31,7 +31,7 @@ def store_location(url: str | None) -> str:
     backend, address = found
     if backend is not SQLITE:
         mark = f", {EXPERIMENTAL}" if backend.is_experimental else ""
-        return f"at {address.shown} ({backend.title}{mark})"
+        return f"at {address.display_url} ({backend.title}{mark})"
     path = sqlite_path(address)
     files = [path, path.with_name(f"{path.name}-wal")]
     return f"in {path} (SQLite, {sum(x.stat().st_size for x in files if x.exists()) / 1e6:,.1f} MB)"

@@ -24,7 +24,7 @@ from tests.transcripts.reading import FIXTURES
 
 
 def seeds():
-    for name in ("format-1.sqlite", "release-1/store.sqlite"):
+    for name in ("release-1/store.sqlite", "release-2/store.sqlite"):
         with TemporaryDirectory() as folder:
             path = shutil.copyfile(FIXTURES.parent / name, Path(folder, "seed.db"))
             with closing(open_store(f"sqlite:///{path}")) as store:
