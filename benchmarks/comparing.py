@@ -10,10 +10,10 @@ from langchain_core.messages.utils import count_tokens_approximately
 from benchmarks.harness import Result
 from benchmarks.texts import messages
 from memory_core.analysis.compare.comparison import compare
+from memory_core.analysis.compare.conversations import prepare_conversation
 from memory_core.analysis.compare.rows import Terms
 from memory_core.analysis.compare.search import Plan
 from memory_core.analysis.compare.study import Study
-from memory_core.analysis.compare.subject import subject_of
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.counting.vocabularies import encoding
 from memory_core.json_data import Json
@@ -63,8 +63,8 @@ def _chat(size: int) -> list[Json]:
 def _ours(chat: list[Json], policies: tuple[str, ...]) -> float:
     """Time a whole comparison: counting, finding facts, the runs, both caches and the checker."""
     start, terms = time.process_time(), Terms()
-    subject = subject_of("", "", Transcript("", chat), DEFAULT_COUNTER)
-    rows = compare(Study([subject], terms.rules), terms, Plan(policies, _BUDGETS, False)).rows
+    conversation = prepare_conversation("", "", Transcript("", chat), DEFAULT_COUNTER)
+    rows = compare(Study([conversation], terms.rules), terms, Plan(policies, _BUDGETS, False)).rows
     assert len(rows) == 1 + len(policies) * len(_BUDGETS)
     return time.process_time() - start
 

@@ -68,7 +68,7 @@ class Timing(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stressed:
+class LoadTestResult:
     """The result of a load test: its timings, and what reading it back found."""
 
     load: Load
@@ -116,7 +116,7 @@ class Stressed:
 
 def stress(
     store: Store, load: Load | None = None, progress: Callable[[float], object] = lambda _: None
-) -> Stressed:
+) -> LoadTestResult:
     """Run a load test under a tenant of its own, and erase it, also if `progress` raises."""
     load, ours = load or Load(), Scoped(store, _SCOPE)
     for tenant, kind in ours.scopes():
@@ -135,7 +135,7 @@ def stress(
         raise StoreError(
             f"{error} The load test stopped after {counted(len(run.timings), 'turn')}; {LEFTOVERS}"
         ) from None
-    return Stressed(load, sorted(run.timings), seconds, lost, doubled, Counter(run.errors))
+    return LoadTestResult(load, sorted(run.timings), seconds, lost, doubled, Counter(run.errors))
 
 
 def _count_lost_and_doubled(memory: Memory, acknowledged: dict[str, list[str]]) -> tuple[int, int]:

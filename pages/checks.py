@@ -4,7 +4,7 @@ import streamlit as st
 
 from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import parse_spec
-from memory_core.scenarios.playing import Means
+from memory_core.scenarios.playing import PlayOptions
 from memory_core.ui.checks import controls, results, storage
 from memory_core.ui.checks.detail import draw_download, draw_editor, draw_result
 from memory_core.ui.checks.form import new_check_button
@@ -64,7 +64,7 @@ with screen:
     if embeds:
         with st.container(horizontal=True, vertical_alignment="center"):
             batch = batch._replace(may_embed=may_embed(space, f"checks:{suite}"))
-    means = Means(counter=settings.counter, embedder=settings.embedder)
+    means = PlayOptions(counter=settings.counter, embedder=settings.embedder)
     means = means if batch.name == READER else means._replace(model=settings.model)
     try:
         with stoppable((suite, recording, tuple(policies), batch.name)) as progress:

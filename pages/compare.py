@@ -35,7 +35,7 @@ with status:
     uploads.take_upload(lambda digest: controls.go_to(Source("upload", digest)))
     with stoppable((source, question.size, tools[0])) as progress:
         loaded = load(source, question.size, tools, space.memory, settings.counter, progress)
-    reported = reported_factor(loaded.subjects)
+    reported = reported_factor(loaded.conversations)
     with bar:
         controls.facts_popover(question, loaded)
         controls.prices_popover(question, space, reported)

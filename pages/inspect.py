@@ -97,8 +97,8 @@ if not timeline.moments:
     st.stop()
 
 start = 0 if source.kind == "upload" else len(timeline.moments) - 1
-if fork and fork.parting:
-    start = fork.parting.index
+if fork and fork.first_difference:
+    start = fork.first_difference.index
 elif finding and finding.step is not None:
     start = finding.step
 bar = row(key="inspect_steps")

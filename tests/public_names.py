@@ -18,9 +18,9 @@ from memory_core.policies.reasons import REASONS
 from memory_core.policies.registry import BUILT_IN
 from memory_core.pytest_plugin import pytest_addoption
 from memory_core.records import Recalled
-from memory_core.scenarios.document import Node
 from memory_core.scenarios.lessons.reading import read_lesson, shipped_files
 from memory_core.scenarios.reading import read_path
+from memory_core.scenarios.yaml_nodes import Node
 from memory_core.server import proxy
 from memory_core.server.api import make_api
 from memory_core.transcripts import Notes, Reading, Transcript, open_file

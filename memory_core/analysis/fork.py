@@ -17,27 +17,27 @@ class Fork:
         self.first, self.second = first, second
         self._by_label = {moment.step.label: moment for moment in second.moments}
 
-    def beside(self, moment: Moment) -> Moment | None:
+    def counterpart(self, moment: Moment) -> Moment | None:
         """Return the second timeline's step for one of the first's. None only if it is damaged."""
         return self._by_label.get(moment.step.label)
 
     @cached_property
-    def parting(self) -> Moment | None:
+    def first_difference(self) -> Moment | None:
         """The first step at which their prompts differ."""
         return self.next_difference(-1)
 
     def next_difference(self, after: int) -> Moment | None:
         for moment in self.first.moments[after + 1 :]:
-            if (other := self.beside(moment)) and not _are_same(moment.step, other.step):
+            if (other := self.counterpart(moment)) and not _are_same(moment.step, other.step):
                 return moment
         return None
 
     def sentence(self, moment: Moment) -> str:
         """Say where the prompts first differ, and how they differ at this step."""
-        if self.parting is None:
+        if self.first_difference is None:
             return "The two policies give the same prompt at every step."
-        opening = f"They first differ at {step_in_words(self.parting.step)}."
-        other = self.beside(moment)
+        opening = f"They first differ at {step_in_words(self.first_difference.step)}."
+        other = self.counterpart(moment)
         if other is None or _are_same(moment.step, other.step):
             return f"{opening} Here their prompts are the same."
         sides = (

@@ -1,16 +1,22 @@
-"""Run the prompt checker on a conversation's recorded steps."""
+"""Find what went wrong in recorded steps: faults of a prompt, and truncation by the endpoint."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from memory_core.analysis.checker import Checker, Expected, Numbered, Problem
+from memory_core.counting import FUNCTION
 from memory_core.engine import Conversation, Snapshot, Step
 from memory_core.messages import Message, data_of, instruction_key
 from memory_core.policies.as_observed import AsObserved
+from memory_core.reasoning import thoughts_of
 from memory_core.records import UNSAVED
 from memory_core.spans import Spans, each_seq, extension, length
 
 # Reading a longer prompt again on every click would make a long conversation feel slow.
 _MOST_MESSAGES = 500
+
+# Other vocabularies seldom need fewer tokens than ours, and never by this much.
+_LEAST_SHARE = 0.8
+_LEAST_GAP = 200
 
 
 class Instructions:
@@ -106,6 +112,21 @@ def last_prompt_problems(chat: Conversation, recent: Snapshot) -> list[Problem]:
     return checker.problems(step.prompt.tokens, expected)
 
 
+def truncation(past: Snapshot, step: Step, sent: Callable[[], Iterable[Message]]) -> str:
+    """Explain that the endpoint read only part of a step's prompt; "" if nothing shows that."""
+    reported, ours = step.report.get("input_tokens", 0), step.prompt.tokens
+    if past.state.counter == FUNCTION or not _is_far_fewer(reported, ours):
+        return ""
+    if not _is_far_fewer(reported, ours - sum(m.tokens for m in sent() if _may_cost_less(m))):
+        return ""
+    return (
+        f"It reports reading {reported:,} of the {ours:,} tokens that were sent, so the model "
+        "probably never saw the oldest messages. Ollama drops them when its context is full: start "
+        f"it with OLLAMA_CONTEXT_LENGTH={1 << ours.bit_length()} or more, set num_ctx in the "
+        "model's Modelfile, or lower the policy's token limit."
+    )
+
+
 def _as_logged(step: Step) -> Iterator[Numbered]:
     """Yield a logged prompt's messages for the checker.
 
@@ -120,3 +141,15 @@ def _as_logged(step: Step) -> Iterator[Numbered]:
         elif not (has_opened and data["role"] == "user"):
             yield UNSAVED, data
         has_opened = has_opened or data["role"] == "user"
+
+
+def _is_far_fewer(reported: int, ours: int) -> bool:
+    return 0 < reported < min(_LEAST_SHARE * ours, ours - _LEAST_GAP)
+
+
+def _may_cost_less(message: Message) -> bool:
+    """Tell whether we may overcount it: media are estimated, and templates often drop reasoning."""
+    data = data_of(message)
+    content = data.get("content")
+    has_media = isinstance(content, list) and any(part["type"] != "text" for part in content)
+    return has_media or bool(thoughts_of(data))

@@ -9,8 +9,7 @@ from itertools import accumulate, chain, pairwise
 
 from memory_core.analysis.checker import Problem
 from memory_core.analysis.prefixes import CacheMiss, cache_misses
-from memory_core.analysis.problems import problems_by_step
-from memory_core.analysis.truncation import truncation
+from memory_core.analysis.problems import problems_by_step, truncation
 from memory_core.engine import Eviction, Snapshot, Step
 from memory_core.messages import Message
 from memory_core.records import StepTaken, Summarised

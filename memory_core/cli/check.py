@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from memory_core.analysis.replay import recorded
+from memory_core.analysis.replay import load_recorded
 from memory_core.analysis.timeline import Timeline
 from memory_core.cli.check_output import junit_xml, print_json, print_result, print_totals
 from memory_core.cli.output_file import FileKind, OutputFile
@@ -25,7 +25,7 @@ from memory_core.errors import InvalidInput
 from memory_core.hosting.watching import current_recordings, watch_of
 from memory_core.scenarios import checking, reading
 from memory_core.scenarios.observed import Observations, timelines_in
-from memory_core.scenarios.playing import Means, model_named
+from memory_core.scenarios.playing import PlayOptions, model_named
 from memory_core.scenarios.scenario import Scenario
 from memory_core.transcripts import open_file
 
@@ -72,9 +72,12 @@ def check(
             "--observed reads what was already sent, so it takes no --policy, --model or --repeat."
         )
     for policy in policies or ():
-        reading.runnable(policy)
+        reading.require_runnable(policy)
     make_counter(counter)
-    options, scenarios = Means(model_named(model), counter), _read_scenarios(paths or [], classic)
+    options, scenarios = (
+        PlayOptions(model_named(model), counter),
+        _read_scenarios(paths or [], classic),
+    )
     report = None
     if junit:
         inputs = [Path(scenario.file) for scenario in scenarios]
@@ -157,7 +160,7 @@ def read_observations(sources: list[str], counter: str, store_url: str) -> Obser
 
 def _timelines_in_file(source: str, counter: str) -> dict[str, Timeline]:
     file = open_file(Path(source))
-    found = timelines_in([(each.title, recorded(each, counter)) for each in file], source)
+    found = timelines_in([(each.title, load_recorded(each, counter)) for each in file], source)
     warn(*file.notes.sentences())
     return found
 

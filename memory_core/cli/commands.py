@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperGroup
 from typer.main import get_command
 
-from memory_core.cli.listening import dashboard
+from memory_core.cli.serving import dashboard
 from memory_core.errors import MemoryCoreError
 
 # Each subcommand's module and summary. The module has a function of the subcommand's name.
@@ -22,7 +22,7 @@ _COMMANDS = {
     "replay": ("replay", "Show each step of a transcript under a policy."),
     "compare": ("compare", "Say which policy and budget suit a transcript."),
     "check": ("check", "Run scenario files."),
-    "serve": ("listening", "Serve the HTTP routes and the watch proxy alone."),
+    "serve": ("serving", "Serve the HTTP routes and the watch proxy alone."),
     "keys": ("keys", "Manage access keys."),
     "convert": ("convert", "Print a transcript as OpenAI JSON Lines."),
     "import": ("import_export", "Store a file's conversations."),

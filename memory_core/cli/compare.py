@@ -10,8 +10,12 @@ from typing import Annotated
 
 from memory_core.analysis.compare import comparison as comparing
 from memory_core.analysis.compare.advice import WARNING, sliding_note
-from memory_core.analysis.compare.comparison import Comparison
-from memory_core.analysis.compare.misses import explained
+from memory_core.analysis.compare.comparison import Comparison, explain_misses
+from memory_core.analysis.compare.conversations import (
+    SAMPLE_MESSAGES,
+    prepare_conversation,
+    sample_by_size,
+)
 from memory_core.analysis.compare.own_facts import parse_fact
 from memory_core.analysis.compare.rows import (
     Row,
@@ -25,8 +29,7 @@ from memory_core.analysis.compare.rows import (
 from memory_core.analysis.compare.search import Plan
 from memory_core.analysis.compare.snippets import OPENAI
 from memory_core.analysis.compare.study import Study
-from memory_core.analysis.compare.subject import SAMPLE_MESSAGES, sampled, subject_of
-from memory_core.analysis.compare.tariffs import TARIFFS, first_of
+from memory_core.analysis.compare.tariffs import TARIFFS, move_to_front
 from memory_core.analysis.replay import read_definitions
 from memory_core.cli.output_file import FileKind, OutputFile
 from memory_core.cli.shared import (
@@ -110,7 +113,7 @@ def compare(
     searches = not (policies or budgets) or keep is not None
     plan = Plan(tuple(policies or ()), tuple(budgets or ()), searches)
     edits = {"input_price": input_price, "output_price": output_price, "cached_price": cached_price}
-    first, *others = first_of(TARIFFS, prices)
+    first, *others = move_to_front(TARIFFS, prices)
     terms = Terms(
         (first.edited(edits), *others),
         1.0 if factor is None else factor,
@@ -125,10 +128,14 @@ def compare(
     if sample is None:
         sample = SAMPLE_MESSAGES if plan.search else 0
     reading = open_file(file)
-    chosen, available = sampled(enumerate(reading, 1), lambda pair: len(pair[1].messages), sample)
-    subjects = [subject_of(str(n), each.title, each, counter, definitions) for n, each in chosen]
-    terms = replace(terms, factor=factor or reported_factor(subjects) or 1.0)
-    study = Study(subjects, terms.rules, own)
+    chosen, available = sample_by_size(
+        enumerate(reading, 1), lambda pair: len(pair[1].messages), sample
+    )
+    conversations = [
+        prepare_conversation(str(n), each.title, each, counter, definitions) for n, each in chosen
+    ]
+    terms = replace(terms, factor=factor or reported_factor(conversations) or 1.0)
+    study = Study(conversations, terms.rules, own)
     with progress_bar("Comparing") as progress:
         comparison = comparing.compare(study, terms, plan, lambda done, _: progress(done))
 
@@ -139,7 +146,7 @@ def compare(
         report.write([report_html(file.name, comparison, available, notes).encode()])
     if as_json:
         print_json(comparison)
-        if len(subjects) < available:
+        if len(conversations) < available:
             notes.append(comparison.sample_sentence(available))
     else:
         print_for_people(comparison, plan, available)
@@ -238,8 +245,8 @@ def _print_misses(comparison: Comparison, row: Row) -> None:
     study, count = comparison.study, len(row.missed)
     some = f", the first {_MISSES_SHOWN} of {count:,}" if count > _MISSES_SHOWN else ""
     print(f"\nMisses under {printable(row.policy)}{some}:")
-    for miss in islice(explained(study, row.spec, row.missed), _MISSES_SHOWN):
-        name = study.subjects[miss.subject].name
+    for miss in islice(explain_misses(study, row.spec, row.missed), _MISSES_SHOWN):
+        name = study.conversations[miss.conversation].name
         print(f"  Conversation {name}: {printable(miss.sentence)}")
 
 

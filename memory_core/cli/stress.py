@@ -18,7 +18,7 @@ from memory_core.cli.shared import (
     warn,
     warn_if_experimental,
 )
-from memory_core.load_test import LEFTOVERS, PARTS, Load, Stressed
+from memory_core.load_test import LEFTOVERS, PARTS, Load, LoadTestResult
 from memory_core.stores import open_store
 
 
@@ -50,7 +50,7 @@ def stress(
     raise typer.Exit(0 if found.is_sound else 1)
 
 
-def _print(found: Stressed) -> None:
+def _print(found: LoadTestResult) -> None:
     print(f"{found.sentence}\n")
     rows = [
         (part.capitalize(), *(f"{found.milliseconds(part, x):,.2f}" for x in (0.5, 0.99)))
@@ -60,7 +60,7 @@ def _print(found: Stressed) -> None:
     print(f"\n{load_test.CLOCKS}\n{found.verdict}")
 
 
-def _print_json(found: Stressed) -> None:
+def _print_json(found: LoadTestResult) -> None:
     line = {
         "turns": len(found.timings),
         "seconds": round(found.seconds, 3),

@@ -8,10 +8,10 @@ from memory_core.analysis.timeline import Timeline
 from memory_core.errors import ModelError
 from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.spec import parse_spec
-from memory_core.scenarios.judging import INCONCLUSIVE, Judge, Verdict
 from memory_core.scenarios.observed import Observations
-from memory_core.scenarios.playing import Means, Playback, play
+from memory_core.scenarios.playing import Playback, PlayOptions, play
 from memory_core.scenarios.scenario import Scenario
+from memory_core.scenarios.verdicts import INCONCLUSIVE, Judge, Verdict
 
 SIMULATED = "Simulated: this tests our policy, and proves nothing about another application."
 NEEDS_RECORDING = (
@@ -107,7 +107,7 @@ def is_for_an_application(scenario: Scenario) -> bool:
 def check(
     scenario: Scenario,
     policy: str,
-    options: Means | None = None,
+    options: PlayOptions | None = None,
     repeat: int = 1,
     tick: Callable[[], object] = lambda: None,
 ) -> Result:

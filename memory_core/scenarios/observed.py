@@ -12,9 +12,9 @@ from memory_core.analysis.timeline import Timeline
 from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.messages import excerpt
-from memory_core.scenarios.judging import Judge, Verdict
 from memory_core.scenarios.matching import Line, Match, Outline, Session, too_soon
 from memory_core.scenarios.scenario import Expectation, Scenario
+from memory_core.scenarios.verdicts import Judge, Verdict
 
 
 class _Occurrence(NamedTuple):

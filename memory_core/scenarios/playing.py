@@ -53,7 +53,7 @@ _BATCH = 50
 _TOKENS_AN_ANSWER = 20
 
 
-class Means(NamedTuple):
+class PlayOptions(NamedTuple):
     """The model, token counter and embedder that a scenario is played with."""
 
     model: Model = quoting_reader
@@ -82,7 +82,7 @@ class Playback:
 def play(
     scenario: Scenario,
     policy: str,
-    options: Means | None = None,
+    options: PlayOptions | None = None,
     tick: Callable[[], object] = lambda: None,
 ) -> Playback:
     """Play a scenario under a policy, with every step simulated.
@@ -94,7 +94,7 @@ def play(
         if any(isinstance(move.action, Reopen) for move in scenario.moves):
             folder = stack.enter_context(TemporaryDirectory(prefix="memory-lab-"))
             url = f"sqlite:///{Path(folder, 'scenario.db')}"
-        player = _Player(scenario, policy, options or Means(), url, tick)
+        player = _Player(scenario, policy, options or PlayOptions(), url, tick)
         stack.callback(player.close)
         for move in scenario.moves:
             player.play_move(move)
@@ -139,7 +139,7 @@ class _Player:
         self,
         scenario: Scenario,
         policy: str,
-        options: Means,
+        options: PlayOptions,
         url: str | None,
         tick: Callable[[], object],
     ) -> None:

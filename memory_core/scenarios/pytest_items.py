@@ -8,7 +8,7 @@ import pytest
 
 from memory_core.errors import MemoryCoreError
 from memory_core.scenarios.checking import check, needs_recording
-from memory_core.scenarios.playing import Means, model_named
+from memory_core.scenarios.playing import PlayOptions, model_named
 from memory_core.scenarios.reading import read_path
 from memory_core.scenarios.scenario import Scenario
 
@@ -34,7 +34,7 @@ class ScenarioItem(pytest.Item):
         if needs_recording(self._policy):
             pytest.skip("It tests an application: run it with memory-lab check --observed.")
         try:
-            options = Means(model_named(self.config.getoption("memory_model")))
+            options = PlayOptions(model_named(self.config.getoption("memory_model")))
             result = check(self._scenario, self._policy, options)
         except MemoryCoreError as error:
             lines = [str(error)]

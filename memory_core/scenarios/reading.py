@@ -11,9 +11,9 @@ from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_BYTES, Json
 from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
-from memory_core.scenarios.document import Node, decoded, documents
 from memory_core.scenarios.scenario import Scenario
 from memory_core.scenarios.steps import Transcripts, no_transcripts, read_steps
+from memory_core.scenarios.yaml_nodes import Node, decode_file, documents
 from memory_core.transcripts import read_file
 from memory_core.transcripts.files import open_binary
 
@@ -38,7 +38,7 @@ def text_of_file(path: Path) -> str:
     if path.suffix.lower() == ".zip":
         raise InvalidInput(f"{path} is a ZIP; unpack it, and name the folder.")
     with open_binary(path) as file:
-        return decoded(file.read(MAX_BYTES + 1), str(path))
+        return decode_file(file.read(MAX_BYTES + 1), str(path))
 
 
 def files_in(folder: Path) -> Iterator[tuple[Path, bool]]:
@@ -58,7 +58,7 @@ def classic_files() -> dict[str, str]:
     return {each.name: each.read_text(encoding="utf-8") for each in found}
 
 
-def runnable(spec: str) -> str:
+def require_runnable(spec: str) -> str:
     """Return the spec, or refuse it if it is as-observed, which cannot be simulated."""
     if isinstance(parse_spec(spec), AsObserved):
         raise InvalidInput("The policy as-observed cannot be run; use --observed with a call log.")

@@ -8,7 +8,6 @@ from memory_core.errors import InvalidInput
 from memory_core.json_data import to_json
 from memory_core.messages import counted, excerpt, holds, readable_data
 from memory_core.policies.parameters import Duration
-from memory_core.scenarios.document import Node
 from memory_core.scenarios.scenario import (
     FIRST_CONVERSATION,
     TEXT_KEYS,
@@ -25,6 +24,7 @@ from memory_core.scenarios.scenario import (
     System,
     Wait,
 )
+from memory_core.scenarios.yaml_nodes import Node
 from memory_core.transcripts import Transcript
 
 Transcripts = Callable[[str], list[Transcript]]

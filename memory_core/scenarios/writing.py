@@ -1,8 +1,11 @@
-"""Write a scenario's YAML from a stored conversation, or from the answers to a form."""
+"""Write a scenario's YAML from a conversation or a form, or change one value in a scenario file.
+
+A change leaves the file's comments and layout as they were typed.
+"""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -15,6 +18,7 @@ from memory_core.messages import Message, calls_of, data_of, holds, makes_calls,
 from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.parameters import Duration
 from memory_core.scenarios.scenario import FIRST_CONVERSATION
+from memory_core.scenarios.yaml_nodes import documents
 from memory_core.spans import covers
 from memory_core.text.words import phrases
 
@@ -26,7 +30,7 @@ _LONG_PAUSE_SECONDS = 3600
 _ABOUT_AN_APPLICATION = "It tests an application. Run it on a recording or a call log."
 
 
-class Wish(NamedTuple):
+class CheckRequest(NamedTuple):
     """The check that a user asks for: at the existing `turn`, or else at a new `question`."""
 
     name: str
@@ -36,7 +40,13 @@ class Wish(NamedTuple):
     filler: int = 0
 
 
-def notable(message: Message) -> str:
+class _Replacement(NamedTuple):
+    start: int
+    stop: int
+    text: str
+
+
+def notable_text(message: Message) -> str:
     """Return the part of a message that is most likely worth remembering, or ""."""
     found = _NOTABLE.findall(readable(message)[:5000])
     found = [each for each in found if not re.fullmatch(r"\d+(?:st|nd|rd|th|am|pm)", each)]
@@ -58,7 +68,7 @@ def likely_turn(past: Snapshot, told: Message, text: str) -> int | None:
     return best if best and scores[best][1] else None
 
 
-def scenario_text(past: Snapshot, request: Wish) -> str:
+def scenario_text(past: Snapshot, request: CheckRequest) -> str:
     """Write the history up to the check as a scenario. Only the last reply is left to the model."""
     said = [m for m in past.messages if not m.damaged and m.turn <= (request.turn or m.turn)]
     document: Json = {"name": request.name}
@@ -88,7 +98,7 @@ def scenario_text(past: Snapshot, request: Wish) -> str:
     return _as_yaml(document)
 
 
-def new_scenario_text(fact: str, policies: Sequence[str], request: Wish) -> str:
+def new_scenario_text(fact: str, policies: Sequence[str], request: CheckRequest) -> str:
     """Write a scenario in which the user tells `fact`, talks of other things, and then asks."""
     document: Json = {"name": request.name}
     if AsObserved.name in policies:
@@ -115,7 +125,42 @@ def left_out(past: Snapshot) -> list[str]:
     return [what for what, is_lacking in lacks.items() if is_lacking]
 
 
-def _new_question(request: Wish) -> list[Json]:
+def with_policies(text: str, policies: Sequence[str]) -> str:
+    """Make every scenario of a valid file run under `policies`, in place of its own."""
+    line, replacements = f"policy: {_quoted(list(policies))}", []
+    for scenario in _scenarios(text):
+        if entry := _entry(scenario, "policy"):
+            key, value = entry
+            replacements.append(_Replacement(key.start_mark.index, _end_of(value, text), line))
+        else:
+            first = scenario.value[0][0].start_mark
+            gap = ", " if scenario.flow_style else "\n" + " " * first.column
+            replacements.append(_Replacement(first.index, first.index, line + gap))
+    return _replaced(text, replacements)
+
+
+def transcript_paths(text: str, file: str) -> list[str]:
+    """List the files that its `transcript` steps name. Refuse text that is not plain YAML."""
+    documents(text, file, "a scenario")
+    return [node.value for node in _transcript_nodes(text)]
+
+
+def with_transcripts(text: str, new_paths: Mapping[str, str]) -> str:
+    """Point its `transcript` steps at other files. `new_paths` is by the path that they have."""
+    replacements = [
+        _Replacement(node.start_mark.index, _end_of(node, text), _quoted(new_paths[node.value]))
+        for node in _transcript_nodes(text)
+        if new_paths.get(node.value, node.value) != node.value
+    ]
+    return _replaced(text, replacements)
+
+
+def file_name(path: str) -> str:
+    """Return the last part of a path from any operating system."""
+    return re.split(r"[/\\]", path)[-1]
+
+
+def _new_question(request: CheckRequest) -> list[Json]:
     filler: list[Json] = [{"filler": request.filler}] if request.filler else []
     return [*filler, {"user": request.question}]
 
@@ -204,3 +249,44 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def _scenarios(text: str) -> list[yaml.MappingNode]:
+    nodes = yaml.compose_all(text, yaml.BaseLoader)
+    return [each for each in nodes if isinstance(each, yaml.MappingNode)]
+
+
+def _transcript_nodes(text: str) -> Iterator[yaml.Node]:
+    for scenario in _scenarios(text):
+        steps = _entry(scenario, "steps")
+        for step in steps[1].value if steps else ():
+            if (entry := _entry(step, "transcript")) and isinstance(entry[1], yaml.ScalarNode):
+                yield entry[1]
+
+
+def _entry(mapping: object, name: str) -> tuple[yaml.Node, yaml.Node] | None:
+    if not isinstance(mapping, yaml.MappingNode):
+        return None
+    return next(((key, value) for key, value in mapping.value if key.value == name), None)
+
+
+def _end_of(node: yaml.Node, text: str) -> int:
+    """Find where a value's own text ends. YAML counts the lines after a block as part of it."""
+    if isinstance(node, yaml.SequenceNode) and not node.flow_style:
+        node = node.value[-1]
+    start = node.start_mark.index
+    return int(start + len(text[start : node.end_mark.index].rstrip()))
+
+
+def _quoted(value: str | list[str]) -> str:
+    return yaml.safe_dump(
+        value, default_style='"', default_flow_style=True, allow_unicode=True, width=10**9
+    ).strip()
+
+
+def _replaced(text: str, replacements: Sequence[_Replacement]) -> str:
+    pieces, position = [], 0
+    for start, stop, new in replacements:
+        pieces += [text[position:start], new]
+        position = stop
+    return "".join(pieces) + text[position:]

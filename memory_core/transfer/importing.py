@@ -33,7 +33,7 @@ from memory_core.transcripts.full import is_lone_profile
 _MINUTE = 60_000_000
 
 
-class Imported(NamedTuple):
+class ImportResult(NamedTuple):
     """The outcome of importing one transcript."""
 
     id: str
@@ -49,7 +49,7 @@ class Imported(NamedTuple):
     """True for a profile that was exported without a conversation. Its `id` names nothing."""
 
 
-class Previewed(NamedTuple):
+class Preview(NamedTuple):
     """A description of one transcript of a file, for choosing what to import."""
 
     number: int
@@ -71,13 +71,13 @@ def import_all(
     policy: str | None = None,
     tick: Callable[[int], object] = lambda _: None,
     picked: Container[int] | None = None,
-) -> list[Imported]:
+) -> list[ImportResult]:
     """Store each transcript as a conversation: all of them, or on any failure none.
 
     `picked` holds the numbers of those wanted, from 1. After each transcript, wanted or not,
     `tick` is told how many are in the store so far; it may raise, to take the import back.
     """
-    done: list[Imported] = []
+    done: list[ImportResult] = []
     twins, links = Counter[str](), Links()
     try:
         for number, transcript in enumerate(transcripts, 1):
@@ -93,7 +93,7 @@ def import_all(
                 )
                 # Listed first, so that an interruption during the commit takes this one back too.
                 is_free = version_of(chat) is None
-                done.append(Imported(*about, is_free, is_profile=is_lone_profile(transcript)))
+                done.append(ImportResult(*about, is_free, is_profile=is_lone_profile(transcript)))
                 if done[-1].is_new and not store():
                     done[-1] = done[-1]._replace(is_new=False, has_expired=expired)
             tick(len(done))
@@ -109,13 +109,13 @@ def import_all(
     return done
 
 
-def preview(transcripts: Iterable[Transcript], memory: Memory | None = None) -> Iterator[Previewed]:
+def preview(transcripts: Iterable[Transcript], memory: Memory | None = None) -> Iterator[Preview]:
     """Describe each transcript, and with `memory`, mark those that it already has."""
     twins = Counter[str]()
     for number, transcript in enumerate(transcripts, 1):
         micros = next((each for each in transcript.times or () if each is not None), None)
         asked = (readable_data(data) for data in transcript.messages if data["role"] == "user")
-        yield Previewed(
+        yield Preview(
             number,
             transcript.title,
             len(transcript.messages),
@@ -127,7 +127,7 @@ def preview(transcripts: Iterable[Transcript], memory: Memory | None = None) -> 
         )
 
 
-def count_in_words(found: Sequence[Previewed | Imported]) -> str:
+def count_in_words(found: Sequence[Preview | ImportResult]) -> str:
     """Count them, as in "2 conversations and 1 profile"."""
     profiles = sum(each.is_profile for each in found)
     conversations = counted(len(found) - profiles, "conversation")

@@ -7,7 +7,7 @@ from memory_core.analysis.find.remedies import remedy
 from memory_core.analysis.replay import simulate
 from memory_core.analysis.timeline import Timeline
 from memory_core.engine import snapshot
-from memory_core.scenarios.examples import examples, played
+from memory_core.scenarios.examples import examples, play_example
 from tests.finding import find
 from tests.talk import (
     TOOLS,
@@ -109,15 +109,15 @@ def test_simulating_the_same_policy_gives_the_same_prompts():
 def test_in_each_example_the_first_lane_forgets_and_the_second_does_not(name):
     example = examples()[name]
     for counter in ("o200k_base", "cl100k_base"):
-        forgets = played(example, counter)
-        remembers = played(example, counter, lane=1)
+        forgets = play_example(example, counter)
+        remembers = play_example(example, counter, lane=1)
         assert example.fact not in forgets.messages[-1].text
         assert example.fact in remembers.messages[-1].text
         assert not any(moment.problems for moment in Timeline(remembers).moments)
 
 
 def test_the_agent_example_makes_a_prompt_that_providers_reject():
-    moments = Timeline(played(examples()["agent"], "o200k_base")).moments
+    moments = Timeline(play_example(examples()["agent"], "o200k_base")).moments
     assert "orphan_tool_result" in {problem.code for m in moments for problem in m.problems}
 
 

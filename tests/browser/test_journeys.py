@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from memory_core import Memory
 from memory_core.policies.registry import BUILT_IN
-from memory_core.scenarios.examples import examples, played
+from memory_core.scenarios.examples import examples, play_example
 from tests.browser.conftest import COMMAND, downloading, lane, prefilled, say, say_and_wait, serving
 from tests.mock_openai import KEY, MODEL
 from tests.talk import assistant, turns, user
@@ -80,7 +80,7 @@ def step_through(page, path, labels):
 
 
 def test_an_agents_transcript_is_uploaded_stepped_through_and_downloaded(tab, dashboard, tmp_path):
-    messages = [m.to_openai() for m in played(examples()["agent"], "o200k_base").messages]
+    messages = [m.to_openai() for m in play_example(examples()["agent"], "o200k_base").messages]
     (tmp_path / "run.json").write_text(json.dumps([{"traj": messages}]), encoding="utf-8")
     page = tab(f"{dashboard}/inspect")
     heading = step_through(page, tmp_path / "run.json", ["step 1.1", "step 1.2", "step 1.3"])

@@ -3,7 +3,7 @@
 from textwrap import dedent
 
 from memory_core.scenarios.checking import check
-from memory_core.scenarios.playing import Means, play
+from memory_core.scenarios.playing import PlayOptions, play
 from memory_core.scenarios.reading import read_scenarios
 
 EXAMPLE = """\
@@ -39,7 +39,7 @@ def steps(text, head=""):
 
 
 def checked(text, policy="keep-all", head="", **means):
-    return check(steps(text, head), policy, Means(**means))
+    return check(steps(text, head), policy, PlayOptions(**means))
 
 
 def history(text, policy="keep-all", conversation="main", head=""):

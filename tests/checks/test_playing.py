@@ -5,7 +5,7 @@ import pytest
 
 from memory_core import InvalidInput, Memory, ModelError, quoting_reader
 from memory_core.scenarios.checking import check
-from memory_core.scenarios.playing import FillerTalk, Means, play
+from memory_core.scenarios.playing import FillerTalk, PlayOptions, play
 from memory_core.scenarios.reading import classic_files, read_path, read_scenarios
 from tests.checks.scenarios import ASK, EXAMPLE, causes, checked, history, scenario, steps
 from tests.talk import TOOLS, assistant, system, user
@@ -138,7 +138,9 @@ def test_the_prompt_that_is_judged_is_the_one_that_the_model_got(name):
     [found] = read_scenarios(f"tools: '{json.dumps(TOOLS)}'\n{classic_files()[name]}", name)
     for policy in found.policies:
         got = []
-        played = play(found, policy, Means(lambda m, got=got: got.append(m) or quoting_reader(m)))
+        played = play(
+            found, policy, PlayOptions(lambda m, got=got: got.append(m) or quoting_reader(m))
+        )
         last_steps = [
             step
             for say, conversation, seqs, _ in played.turns
@@ -161,7 +163,7 @@ def test_a_models_summary_is_waited_for():
 def test_repeats_give_a_rate_and_keep_the_first_failure():
     replies = iter(["QX4471", "Who knows?", "QX4471", "No idea."])
     asked = steps(f"{TOLD}  assistant: Yes.\n- user: Code?\n  expect: {{reply_contains: QX4471}}")
-    result = check(asked, "keep-all", Means(lambda _: next(replies)), repeat=4)
+    result = check(asked, "keep-all", PlayOptions(lambda _: next(replies)), repeat=4)
     assert (result.passed, result.rate) == (False, "2 of 4 runs passed (50%)")
     assert "Who knows?" in result.failures[0].explanation
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from memory_core.scenarios.reading import read_scenarios
-from memory_core.scenarios.rewriting import transcript_paths, with_policies, with_transcripts
+from memory_core.scenarios.writing import transcript_paths, with_policies, with_transcripts
 from tests.checks.scenarios import ASK, EXAMPLE
 
 POLICIES = ("window:max_tokens=300,max_messages=4", "keep-all")

@@ -4,13 +4,19 @@ from hypothesis import strategies as st
 
 from memory_core import Memory
 from memory_core.engine import snapshot
-from memory_core.scenarios.examples import examples, played
+from memory_core.scenarios.examples import examples, play_example
 from memory_core.scenarios.playing import play
 from memory_core.scenarios.reading import read_scenarios
-from memory_core.scenarios.writing import Wish, left_out, likely_turn, notable, scenario_text
+from memory_core.scenarios.writing import (
+    CheckRequest,
+    left_out,
+    likely_turn,
+    notable_text,
+    scenario_text,
+)
 from tests.talk import TOOLS, assistant, call, result, small_talk, system, user
 
-WISH = Wish("A check", {"valid": True}, question="And now?")
+WISH = CheckRequest("A check", {"valid": True}, question="And now?")
 
 
 def again(past, wish=WISH):
@@ -27,8 +33,8 @@ def windows(past):
 )
 def test_a_saved_example_plays_as_it_happened(example):
     for lane in range(len(example.policies)):
-        past = played(example, "o200k_base", lane)
-        copy = again(past, Wish("A check", {"valid": True}, past.state.turn))
+        past = play_example(example, "o200k_base", lane)
+        copy = again(past, CheckRequest("A check", {"valid": True}, past.state.turn))
         assert [m.text for m in copy.messages[:-1]] == [m.text for m in past.messages[:-1]]
         assert [s.prompt.tokens for s in copy.steps] == [s.prompt.tokens for s in past.steps]
 
@@ -69,13 +75,15 @@ def test_any_text_reads_back_as_it_was(text):
 def test_a_check_at_an_earlier_turn_ends_there():
     chat = Memory().conversation("c")
     chat.add(small_talk(5))
-    assert again(snapshot(chat), Wish("A check", {"valid": True}, 2)).state.turn == 2
+    assert again(snapshot(chat), CheckRequest("A check", {"valid": True}, 2)).state.turn == 2
     assert again(snapshot(chat), WISH._replace(filler=3)).state.turn == 9
 
 
 def test_a_profile_becomes_an_earlier_conversation():
     example = examples()["returning"]
-    copy = again(played(example, "o200k_base", 1), Wish("A check", {"valid": True}, 1))
+    copy = again(
+        play_example(example, "o200k_base", 1), CheckRequest("A check", {"valid": True}, 1)
+    )
     assert example.fact in str(copy.steps[-1].prompt.messages)
 
 
@@ -107,4 +115,4 @@ def test_what_cannot_be_carried_is_named():
     ],
 )
 def test_the_form_guesses_what_to_remember(text, wanted):
-    assert notable(Memory().conversation("c").add(user(text))[0]) == wanted
+    assert notable_text(Memory().conversation("c").add(user(text))[0]) == wanted

@@ -1,10 +1,10 @@
 from memory_core import Memory
 from memory_core.analysis.compare.comparison import compare
+from memory_core.analysis.compare.conversations import prepare_conversation
 from memory_core.analysis.compare.own_facts import parse_fact
 from memory_core.analysis.compare.rows import Terms
 from memory_core.analysis.compare.search import Plan
 from memory_core.analysis.compare.study import Study
-from memory_core.analysis.compare.subject import subject_of
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.transcripts import Transcript
 from tests.talk import assistant, small_talk, user
@@ -13,9 +13,12 @@ from tests.talk import assistant, small_talk, user
 def compared(chats, *policies, facts=(), budgets=(), search=False, tools=None, **terms):
     """`chats` is one conversation's messages, or a list of transcripts or snapshots."""
     sources = [Transcript("chat", chats)] if isinstance(chats[0], dict) else chats
-    subjects = [subject_of(str(n), "", x, DEFAULT_COUNTER, tools) for n, x in enumerate(sources, 1)]
+    conversations = [
+        prepare_conversation(str(n), "", x, DEFAULT_COUNTER, tools)
+        for n, x in enumerate(sources, 1)
+    ]
     chosen = Terms(**terms)
-    study = Study(subjects, chosen.rules, [parse_fact(fact) for fact in facts])
+    study = Study(conversations, chosen.rules, [parse_fact(fact) for fact in facts])
     return compare(study, chosen, Plan(policies, budgets, search))
 
 

@@ -103,8 +103,8 @@ def test_a_clock_amid_the_instructions_is_replayed_without_them():
         row([system(f"Rent out boats. It is 09:{seq:02}. Be brief."), *NEAR[:seq]], NEAR[seq])
         for seq in range(1, 20, 2)
     ]
-    [subject] = compared([only(*rows)], "keep-all").study.subjects
-    sent = str(subject.bound.steps[-1].prompt.messages)
+    [conversation] = compared([only(*rows)], "keep-all").study.conversations
+    sent = str(conversation.keep_all.steps[-1].prompt.messages)
     assert (sent.count("Rent out boats"), sent.count("It is 09:")) == (1, 1)
 
 

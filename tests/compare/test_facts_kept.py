@@ -1,10 +1,10 @@
 import pytest
 
 from memory_core import Memory
-from memory_core.analysis.compare.misses import explained
+from memory_core.analysis.compare.comparison import explain_misses
+from memory_core.analysis.compare.conversations import sample_by_size
 from memory_core.analysis.compare.own_facts import OwnFact, parse_fact
 from memory_core.analysis.compare.rows import reported_factor
-from memory_core.analysis.compare.subject import sampled
 from memory_core.calls import Altered, LoggedCall
 from memory_core.engine import snapshot
 from memory_core.errors import InvalidInput
@@ -19,7 +19,7 @@ def kept(comparison):
 
 def misses(comparison, row=1):
     chosen = comparison.rows[row]
-    return [miss.sentence for miss in explained(comparison.study, chosen.spec, chosen.missed)]
+    return [miss.sentence for miss in explain_misses(comparison.study, chosen.spec, chosen.missed)]
 
 
 def test_a_fact_is_kept_while_its_message_is_in_the_window():
@@ -147,15 +147,15 @@ def test_a_models_summaries_are_paid_for():
 def test_reported_usage_scales_only_other_vendors_models(model, factor):
     logged = LoggedCall(1, (0,), None, {"model": model, "input_tokens": 150})
     found = compared([Transcript("", [sized("user", 97), assistant()], calls=[logged])])
-    assert reported_factor(found.study.subjects) == factor
+    assert reported_factor(found.study.conversations) == factor
 
 
 def test_a_sample_is_seeded_in_order_and_just_large_enough():
-    chosen, count = sampled(range(1000), lambda _: 30, 100)
+    chosen, count = sample_by_size(range(1000), lambda _: 30, 100)
     assert (len(chosen), count) == (4, 1000)
-    assert chosen == sorted(chosen) == sampled(iter(range(1000)), lambda _: 30, 100)[0]
+    assert chosen == sorted(chosen) == sample_by_size(iter(range(1000)), lambda _: 30, 100)[0]
     assert chosen[-1] > 100
-    assert sampled(range(3), lambda _: 500, 0) == ([0, 1, 2], 3)
+    assert sample_by_size(range(3), lambda _: 500, 0) == ([0, 1, 2], 3)
 
 
 def test_a_file_without_a_reply_is_refused():

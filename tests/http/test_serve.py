@@ -9,7 +9,7 @@ import httpx2
 import pytest
 
 from memory_core import Memory
-from memory_core.cli import listening
+from memory_core.cli import serving
 from tests.talk import user
 
 
@@ -46,5 +46,5 @@ def test_ctrl_c_stores_the_last_call_and_ends_quietly(url):
 def test_a_demo_prints_an_address_that_others_can_type(host, printed, monkeypatch, capsys):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: None)
     monkeypatch.setattr(socket.socket, "getsockname", lambda _: ("192.168.1.9", 1))
-    listening.announce_demo(host, 80)
+    serving.announce_demo(host, 80)
     assert printed in capsys.readouterr().out

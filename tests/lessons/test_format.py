@@ -3,8 +3,8 @@ import pytest
 from memory_core import quoting_reader
 from memory_core.analysis.checker import PROBLEMS
 from memory_core.errors import InvalidInput
+from memory_core.scenarios.lessons.lesson import READER_WORDS, WORDS
 from memory_core.scenarios.lessons.reading import read_lesson
-from memory_core.scenarios.lessons.words import READER_WORDS, WORDS
 from memory_core.ui.learn.pictures import picture_html
 from tests.lessons.example import DOCS, EXAMPLE, GERMAN_WORDS, changed, line_of, ran
 

@@ -7,9 +7,9 @@ import pytest
 
 from memory_core import Memory, quoting_reader
 from memory_core.scenarios.lessons.claims import NUMBERS, TEXTS
+from memory_core.scenarios.lessons.lesson import READER_WORDS
 from memory_core.scenarios.lessons.reading import read_lesson, shipped_files
 from memory_core.scenarios.lessons.running import run
-from memory_core.scenarios.lessons.words import READER_WORDS
 from memory_core.ui.learn.pictures import picture_html
 from tests.lessons.example import DOCS
 

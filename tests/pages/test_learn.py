@@ -4,7 +4,7 @@ import re
 import pytest
 
 from memory_core.scenarios.lessons import running
-from memory_core.scenarios.lessons.words import WORDS
+from memory_core.scenarios.lessons.lesson import WORDS
 from memory_core.ui.learn import catalog
 from tests.lessons.example import EXAMPLE, GERMAN_WORDS, changed
 from tests.pages.conftest import markup, visit, words

@@ -16,7 +16,7 @@ from tests.talk import told, turns
 CHECK = "name: Slow\npolicy: keep-all\nsteps:\n- user: Hi\n  expect: {prompt_contains: Hi}\n"
 
 TOLD = {"_read": (0, ""), "_recording": (0, ""), "check": ()}
-TOLD |= dict.fromkeys(("replay", "played", "remedy", "stress"), (1,))
+TOLD |= dict.fromkeys(("replay", "play_script", "remedy", "stress"), (1,))
 
 
 @pytest.fixture(autouse=True)
@@ -90,7 +90,7 @@ def test_a_fork_and_a_find_both_stay_stopped_and_the_fork_can_be_closed(memory):
     memory.conversation("c", "window:max_messages=2").add(*told("It is 48213."), *turns(3))
     app = visit("inspect", conversation="c")
     app.query_params.update(fork="keep-all", find="48213")
-    with cut_short(sources, "played"):
+    with cut_short(sources, "play_script"):
         app.run()
     with cut_short(sources, "remedy"):
         press(app, "Stop")

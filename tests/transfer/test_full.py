@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_core import InvalidInput, Memory
-from memory_core.analysis.replay import recorded
+from memory_core.analysis.replay import load_recorded
 from memory_core.calls import Altered, LoggedCall
 from memory_core.engine import listing
 from memory_core.policies.registry import BUILT_IN
@@ -205,9 +205,9 @@ def test_a_damaged_conversation_moves_with_its_gap(url, tmp_path):
 def test_a_file_shows_its_own_steps_without_being_stored():
     eventful(source := lab())
     [transcript] = read_bytes(exported(source, "full").encode(), "moved.jsonl")
-    past, chat = recorded(transcript, "cl100k_base"), source.conversation("eventful")
+    past, chat = load_recorded(transcript, "cl100k_base"), source.conversation("eventful")
     assert (past.steps, past.evictions) == (chat.steps(), chat.evictions())
-    assert recorded(Transcript("plain", told("Hi")), "cl100k_base") is None
+    assert load_recorded(Transcript("plain", told("Hi")), "cl100k_base") is None
 
 
 def test_spacing_and_encoding_may_change():
@@ -331,4 +331,4 @@ def test_an_impossible_expiry_or_profile_is_refused(backup, number, field, wrong
 def test_an_expired_conversation_is_reported_and_its_file_can_still_be_read(backup):
     assert [each.has_expired for each in imported(on_day(31), backup)] == [True, False]
     transcript, _ = read_bytes(backup.encode(), "backup.jsonl")
-    assert len(recorded(transcript, "cl100k_base").steps) == 1
+    assert len(load_recorded(transcript, "cl100k_base").steps) == 1

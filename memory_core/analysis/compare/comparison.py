@@ -1,14 +1,18 @@
-"""Run a comparison, and hold its result for the page, the report and the command."""
+"""Run a comparison, hold its result for the page, report and command, and explain its misses."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
 
 from memory_core.analysis.compare.advice import FORGOTTEN, Advice, Evidence, advise
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.rows import Row, Terms, percent
 from memory_core.analysis.compare.search import Plan, Progress, Search
 from memory_core.analysis.compare.study import Study
-from memory_core.messages import counted
+from memory_core.engine import Step
+from memory_core.messages import counted, excerpt
 from memory_core.policies.reasons import defects_sentence
 from memory_core.policies.spec import in_words, parse_spec
 from memory_core.policies.summary import by_model
@@ -27,12 +31,12 @@ class Comparison:
 
     @cached_property
     def evidence(self) -> Evidence:
-        subjects, far, own = self.study.subjects, 0, 0
+        conversations, far, own = self.study.conversations, 0, 0
         for number, need in (self.study.uses[index] for index in self.counted):
-            messages = subjects[number].bound.messages
+            messages = conversations[number].keep_all.messages
             far += messages[need.source].turn < messages[need.step].turn
             own += need.kind == OWN
-        early = any(subject.has_early_context for subject in subjects)
+        early = any(conversation.has_early_context for conversation in conversations)
         return Evidence(len(self.counted), far, own, early)
 
     @cached_property
@@ -41,11 +45,11 @@ class Comparison:
 
     @property
     def counter(self) -> str:
-        return self.study.subjects[0].bound.state.counter
+        return self.study.conversations[0].keep_all.state.counter
 
     def sample_sentence(self, available: int) -> str:
         """Say how much evidence there is. `available` is how many conversations the source has."""
-        evidence, row, count = self.evidence, self.advice.row, len(self.study.subjects)
+        evidence, row, count = self.evidence, self.advice.row, len(self.study.conversations)
         source = counted(count, "conversation")
         if available > count:
             source = f"a random {count:,} of {counted(available, 'conversation')}"
@@ -70,9 +74,9 @@ class Comparison:
     @property
     def assumptions(self) -> list[str]:
         """A sentence for each assumption behind the figures that the user may not expect."""
-        subjects, rows, factor = self.study.subjects, self.rows, self.terms.factor
-        untimed = sum(not subject.has_times for subject in subjects)
-        where = "" if untimed == len(subjects) else f" in {counted(untimed, 'conversation')}"
+        conversations, rows, factor = self.study.conversations, self.rows, self.terms.factor
+        untimed = sum(not conversation.has_times for conversation in conversations)
+        where = "" if untimed == len(conversations) else f" in {counted(untimed, 'conversation')}"
         sentences = {
             "There are tool calls but no tool definitions, so every prompt is counted smaller than "
             "it really is.": self.study.lacks_tools,
@@ -97,6 +101,17 @@ class Comparison:
         return [sentence for sentence, applies in sentences.items() if applies]
 
 
+class Miss(NamedTuple):
+    """A needed fact that a step's prompt lacked."""
+
+    conversation: int
+    """The index of its conversation in the study."""
+    step: str
+    """The step's label."""
+    value: str
+    sentence: str
+
+
 def compare(
     study: Study, terms: Terms, plan: Plan, progress: Progress = lambda *_: None
 ) -> Comparison:
@@ -109,3 +124,27 @@ def compare(
         sorted(search.pricer.counted),
         search.pricer.conversations_with_needs,
     )
+
+
+def explain_misses(study: Study, spec: str, missed: Sequence[int]) -> Iterator[Miss]:
+    """Explain the `missed` uses. A trial keeps no prompts, so their conversations are replayed."""
+    for number, uses in groupby(
+        (study.uses[index] for index in missed), lambda use: use.conversation
+    ):
+        past = study.past(number, spec)
+        steps, presences = past.steps, study.presences(number, past)
+        places = {step.seq: index for index, step in enumerate(steps)}
+        for _, need in uses:
+            index, has = places[need.step], presences[need.kind == OWN].has
+            earlier = (step for step in reversed(steps[:index]) if step.seq > need.source)
+            seen = next((step for step in earlier if has(step.record, need.value)), None)
+            value = excerpt(need.value, 80)
+            used = f"needed “{value}”" if need.kind == OWN else f"used {value}"
+            sentence = f"Step {steps[index].label} {used}, {_last_seen_clause(steps[index], seen)}."
+            yield Miss(number, steps[index].label, need.value, sentence)
+
+
+def _last_seen_clause(step: Step, seen: Step | None) -> str:
+    if step.too_large:
+        return "but its prompt could not fit"
+    return f"last seen at step {seen.label}" if seen else "which no prompt had held"

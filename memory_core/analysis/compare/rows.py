@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from memory_core.analysis.checker import PROBLEMS
+from memory_core.analysis.compare.conversations import PreparedConversation
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.study import Study, Trial
-from memory_core.analysis.compare.subject import Subject
 from memory_core.analysis.compare.tariffs import TARIFFS, CacheRules, Tariff, Usage
 from memory_core.counting.vocabularies import encoding_name
 from memory_core.errors import InvalidInput
@@ -146,7 +146,9 @@ class Pricer:
             if need.kind == OWN or need.value.casefold() not in struck
         }
         """The indexes into the study's `uses` of the facts that were not struck."""
-        self.conversations_with_needs = len({study.uses[index].subject for index in self.counted})
+        self.conversations_with_needs = len(
+            {study.uses[index].conversation for index in self.counted}
+        )
         self._unit = self._costs(study.trial(KeepAll.name))[0].dollars
 
     def row(self, policy: str, trial: Trial) -> Row:
@@ -157,7 +159,7 @@ class Pricer:
             sum(n > limit for n in sizes) for sizes in (trial.valid_sizes, trial.faulty_sizes)
         )
         problems = {**trial.problems, **({OVER_CONTEXT: valid + faulty} if valid + faulty else {})}
-        with_misses = len({uses[index].subject for index in missed})
+        with_misses = len({uses[index].conversation for index in missed})
         return Row(
             policy=policy,
             spec=spec_of(parse_spec(policy)),
@@ -196,11 +198,11 @@ def with_budget(spec: str, budget: int | None) -> str:
     return spec_of(replace(parse_spec(spec), max_tokens=budget))  # type: ignore[call-arg]
 
 
-def reported_factor(subjects: Sequence[Subject]) -> float | None:
+def reported_factor(conversations: Sequence[PreparedConversation]) -> float | None:
     """Return the ratio of reported tokens to ours, over observed calls to non-OpenAI models."""
     ours = theirs = 0
-    for subject in subjects:
-        for step in subject.observed.steps if subject.observed else ():
+    for conversation in conversations:
+        for step in conversation.observed.steps if conversation.observed else ():
             if step.report.get("input_tokens") and not _is_openai(str(step.report.get("model"))):
                 ours += step.prompt.tokens
                 theirs += step.report["input_tokens"]

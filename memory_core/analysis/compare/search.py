@@ -171,7 +171,10 @@ class Search:
 
 
 def _usual_policies(study: Study) -> tuple[str, ...]:
-    has_calls = any(any(map(makes_calls, subject.bound.messages)) for subject in study.subjects)
+    has_calls = any(
+        any(map(makes_calls, conversation.keep_all.messages))
+        for conversation in study.conversations
+    )
     return (*USUAL, MASKING) if has_calls else USUAL
 
 

@@ -10,12 +10,12 @@ from itertools import groupby
 from typing import NamedTuple, Protocol
 
 from memory_core.analysis.compare.cache import cache_usage
+from memory_core.analysis.compare.conversations import PreparedConversation
 from memory_core.analysis.compare.own_facts import OWN, OwnFact, OwnFacts, check_applied
-from memory_core.analysis.compare.subject import Subject
 from memory_core.analysis.compare.tariffs import CacheRules, Usage
 from memory_core.analysis.facts import Need
 from memory_core.analysis.problems import problems_by_step
-from memory_core.analysis.replay import Tick, no_tick, played
+from memory_core.analysis.replay import Tick, no_tick, play_script
 from memory_core.analysis.timeline import summariser_usage
 from memory_core.counting import make_counter, text_tokens
 from memory_core.edits import Edit, edited
@@ -37,7 +37,7 @@ _TASK_TOKENS = 32
 class Use(NamedTuple):
     """One need of a fact, with the index of its conversation in the study."""
 
-    subject: int
+    conversation: int
     need: Need
 
 
@@ -124,24 +124,26 @@ class Study:
 
     def __init__(
         self,
-        subjects: Sequence[Subject],
+        conversations: Sequence[PreparedConversation],
         rules: Sequence[CacheRules],
         own: Sequence[OwnFact] = (),
         embedder: Embedder | None = None,
     ) -> None:
-        self.subjects, self.own = subjects, own
-        self.size = sum(map(len, subjects))
-        self.steps = sum(len(subject.bound.steps) for subject in subjects)
+        self.conversations, self.own = conversations, own
+        self.size = sum(map(len, conversations))
+        self.steps = sum(len(conversation.keep_all.steps) for conversation in conversations)
         if not self.steps:
             raise InvalidInput("There is no assistant message here, and so no step to compare.")
         self._rules, self._embedder = list(dict.fromkeys(rules)), embedder
-        self._own = [OwnFacts(subject.bound, own) for subject in subjects]
+        self._own = [OwnFacts(conversation.keep_all, own) for conversation in conversations]
         check_applied(own, self._own)
         self.uses: list[Use] = []
         self._ranges: list[range] = []
-        for number, (subject, added) in enumerate(zip(subjects, self._own, strict=True)):
+        for number, (conversation, added) in enumerate(zip(conversations, self._own, strict=True)):
             same = {(need.step, need.value.casefold()) for need in added.needed}
-            found = [n for n in subject.facts.needed if (n.step, n.value.casefold()) not in same]
+            found = [
+                n for n in conversation.facts.needed if (n.step, n.value.casefold()) not in same
+            ]
             start, needs = len(self.uses), sorted(found + added.needed, key=lambda n: n.step)
             self.uses += (Use(number, need) for need in needs)
             self._ranges.append(range(start, len(self.uses)))
@@ -149,20 +151,30 @@ class Study:
 
     @property
     def is_observed(self) -> bool:
-        return all(subject.observed or not subject.bound.steps for subject in self.subjects)
+        return all(
+            conversation.observed or not conversation.keep_all.steps
+            for conversation in self.conversations
+        )
 
     @property
     def lacks_tools(self) -> bool:
-        return any(subject.lacks_tools for subject in self.subjects)
+        return any(conversation.lacks_tools for conversation in self.conversations)
 
     @cached_property
     def largest_prompt(self) -> int:
-        return max(step.prompt.tokens for subject in self.subjects for step in subject.bound.steps)
+        return max(
+            step.prompt.tokens
+            for conversation in self.conversations
+            for step in conversation.keep_all.steps
+        )
 
     @cached_property
     def least_budget(self) -> int:
         """The smallest token budget under which every step fits."""
-        pasts = (played(subject.script, "window:max_tokens=1") for subject in self.subjects)
+        pasts = (
+            play_script(conversation.script, "window:max_tokens=1")
+            for conversation in self.conversations
+        )
         steps = (step for past in pasts for step in past.steps)
         return max((step.too_large.needed for step in steps if step.too_large), default=1)
 
@@ -171,30 +183,30 @@ class Study:
         spec = spec_of(parse_spec(spec))
         if spec not in self._trials:
             trial = Trial(dict.fromkeys(self._rules, Usage()))
-            for number in range(len(self.subjects)):
+            for number in range(len(self.conversations)):
                 self._measure(trial, number, self.past(number, spec, tick), spec)
             self._trials[spec] = trial
         return self._trials[spec]
 
     def past(self, number: int, spec: str, tick: Tick = no_tick) -> Snapshot:
         """Return the conversation at index `number` as it runs under a policy."""
-        subject = self.subjects[number]
+        conversation = self.conversations[number]
         if spec == AsObserved.name:
-            return subject.observed or subject.bound
+            return conversation.observed or conversation.keep_all
         if spec == KeepAll.name:
-            return subject.bound
-        return played(subject.script, spec, self._embedder, tick)
+            return conversation.keep_all
+        return play_script(conversation.script, spec, self._embedder, tick)
 
     def presences(self, number: int, past: Snapshot) -> dict[bool, Presence]:
         """Return a `Presence` for the detected facts (False) and one for the user's (True)."""
-        found, added = self.subjects[number].facts, self._own[number]
+        found, added = self.conversations[number].facts, self._own[number]
         return {False: Presence(past, found), True: Presence(past, added)}
 
     def _measure(self, trial: Trial, number: int, past: Snapshot, spec: str) -> None:
-        subject, policy = self.subjects[number], parse_spec(spec)
+        conversation, policy = self.conversations[number], parse_spec(spec)
         trial.defects += past.defects
         for step, bound, problems in zip(
-            past.steps, subject.bound.steps, problems_by_step(past), strict=True
+            past.steps, conversation.keep_all.steps, problems_by_step(past), strict=True
         ):
             trial.input_tokens += (bound if step.too_large else step).prompt.tokens
             if step.too_large:
@@ -206,7 +218,9 @@ class Study:
                 trial.valid_sizes.append(step.prompt.tokens)
 
         sent = (step for step in past.steps if not step.too_large)
-        usages = cache_usage(subject.layouts, sent, self._rules, make_counter(past.state.counter))
+        usages = cache_usage(
+            conversation.layouts, sent, self._rules, make_counter(past.state.counter)
+        )
         for rules, (cached, written) in zip(self._rules, usages, strict=True):
             before = trial.usage[rules]
             trial.usage[rules] = Usage(before.cached + cached, before.written + written)

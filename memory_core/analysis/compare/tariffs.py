@@ -75,7 +75,7 @@ TARIFFS = (
 )
 
 
-def first_of(tariffs: Sequence[Tariff], name: str) -> tuple[Tariff, ...]:
+def move_to_front(tariffs: Sequence[Tariff], name: str) -> tuple[Tariff, ...]:
     """Reorder the tariffs so that the one with this name comes first."""
     names = [tariff.name.lower() for tariff in tariffs]
     if name.lower() not in names:

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from statistics import median_high
 from typing import Any
 
-from memory_core.analysis.replay import simulate_windows
-from memory_core.analysis.script import Script, script_of_past
+from memory_core.analysis.replay import ReplayScript, script_of_past, simulate_windows
 from memory_core.analysis.timeline import Timeline
 from memory_core.counting import FUNCTION
 from memory_core.edits import has_lost_text
@@ -70,7 +69,7 @@ def remedy(
     return f"{', and '.join(ways).capitalize()}." if ways else ""
 
 
-def _with_further_turns(past: Snapshot) -> Script:
+def _with_further_turns(past: Snapshot) -> ReplayScript:
     """Return the history with turns of its usual size added, since a person will ask again."""
     script, turn = script_of_past(past), []
     for role in ("user", "assistant"):

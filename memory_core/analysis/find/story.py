@@ -44,7 +44,7 @@ def with_remedy(finding: Finding, advice: str) -> Finding:
     return replace(finding, answer=f"{finding.answer} {advice}".rstrip(), to_remedy=None)
 
 
-class Search:
+class TextSearch:
     """Finds the messages that contain a text, and explains what became of it.
 
     Whole words are matched if any message has them, and else parts of words. With `as_fact`, a

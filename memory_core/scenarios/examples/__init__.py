@@ -40,7 +40,7 @@ def examples() -> dict[str, Example]:
     return {name: _load(name) for name in _ORDER}
 
 
-def played(example: Example, counter: str, lane: int = 0) -> Snapshot:
+def play_example(example: Example, counter: str, lane: int = 0) -> Snapshot:
     """Play one lane of the example, with the quoting reader as the model."""
     memory = Memory(policy=example.policies[lane], counter=counter)
     tell_earlier(example, memory, "earlier")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memory_core.messages import excerpt, holds
 from memory_core.policies.registry import suggestion
-from memory_core.scenarios.document import Node
+from memory_core.scenarios.yaml_nodes import Node
 
 Figure = int | float | str | None
 """A measurement of a lane. None if there is none, such as the turn at which a held message left."""

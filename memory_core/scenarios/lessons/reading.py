@@ -9,23 +9,23 @@ from memory_core.policies.recall import is_semantic
 from memory_core.policies.registry import suggestion
 from memory_core.policies.spec import parse_spec
 from memory_core.policies.summary import by_model
-from memory_core.scenarios.document import Node, decoded, documents
 from memory_core.scenarios.lessons.claims import NUMBERS, figure_names, limited_list, read_claims
 from memory_core.scenarios.lessons.lesson import (
     PICTURES,
     SIZES,
+    WORDS,
     Choice,
     LaneScript,
     Lesson,
     Option,
-    filled,
+    fill_placeholders,
     placeholders_in,
     slide_text,
 )
-from memory_core.scenarios.lessons.words import WORDS
 from memory_core.scenarios.reading import read_policy
 from memory_core.scenarios.scenario import Filler, Move, Reopen, Say
 from memory_core.scenarios.steps import read_steps
+from memory_core.scenarios.yaml_nodes import Node, decode_file, documents
 
 MOST_BYTES = 64_000
 
@@ -49,7 +49,7 @@ _MOST_CHARACTERS = 20_000
 def read_lesson(data: bytes, file: str) -> Lesson:
     if len(data) > MOST_BYTES:
         raise InvalidInput(f"{file} is over the limit of 64 KB for a lesson.")
-    source = decoded(data, file)
+    source = decode_file(data, file)
     first, *others = documents(source, file, "a lesson")
     if others:
         raise others[0].refusal("a file holds one lesson; move this one to a file of its own.")
@@ -239,7 +239,7 @@ def _read_script(policy: Node, system: Node | None, steps: Node, setting: str) -
 def _with_setting(node: Node, setting: str) -> Node:
     """Return a copy of the node with the control's value in place of each {setting}."""
     if isinstance(node.value, str):
-        return replace(node, value=filled(node.value, {"setting": setting}))
+        return replace(node, value=fill_placeholders(node.value, {"setting": setting}))
     if isinstance(node.value, list):
         return replace(node, value=[_with_setting(each, setting) for each in node.value])
     if list(node.value) == ["setting"]:

@@ -10,12 +10,24 @@ from memory_core.analysis.timeline import Timeline
 from memory_core.blocks import unmarked
 from memory_core.messages import excerpt, holds, readable, readable_data
 from memory_core.scenarios.checking import verdicts_on
-from memory_core.scenarios.judging import Verdict
 from memory_core.scenarios.lessons.claims import Figure, format_figure
-from memory_core.scenarios.lessons.costs import Bill
-from memory_core.scenarios.lessons.lesson import LaneScript, Lesson, Option, filled, placeholders_in
-from memory_core.scenarios.lessons.scene import MessageStatus, Scene, play_lane, scene_of, status_of
-from memory_core.scenarios.lessons.words import READER_WORDS
+from memory_core.scenarios.lessons.lesson import (
+    READER_WORDS,
+    LaneScript,
+    Lesson,
+    Option,
+    fill_placeholders,
+    placeholders_in,
+)
+from memory_core.scenarios.lessons.scene import (
+    Bill,
+    MessageStatus,
+    Scene,
+    play_lane,
+    scene_of,
+    status_of,
+)
+from memory_core.scenarios.verdicts import Verdict
 
 
 class Outcome(NamedTuple):
@@ -26,12 +38,12 @@ class Outcome(NamedTuple):
 
     def fill(self, text: str) -> str:
         """Replace the text's placeholders with these figures."""
-        return filled(
+        return fill_placeholders(
             text, {name: format_figure(self.figures[name]) for name in placeholders_in(text)}
         )
 
 
-class Run(NamedTuple):
+class LessonRun(NamedTuple):
     """A lesson played at every setting. It is immutable, so that a whole class can share it."""
 
     lesson: Lesson
@@ -49,7 +61,7 @@ class _Lane(NamedTuple):
     said: set[str]
 
 
-def run(lesson: Lesson) -> Run:
+def run(lesson: Lesson) -> LessonRun:
     """Play a lesson with the quoting reader, in temporary stores."""
     lane_of = cache(lambda script, watch: _measure_lane(lesson, script, watch))
     said = set(READER_WORDS.values())
@@ -69,7 +81,7 @@ def run(lesson: Lesson) -> Run:
         wrong += [(line, at + why) for line, why in _false_claims(option, lanes, figures, texts)]
     wrong += _vacuous_claims(lesson, "\n".join(sorted(said)))
     watch = lesson.options[lesson.start].watch
-    return Run(
+    return LessonRun(
         lesson,
         tuple(lane_of(script, watch).scene for script in lesson.opening),
         tuple(outcomes),

@@ -1,12 +1,16 @@
-"""Describe a played lane at its last model call, as plain data for a lesson's picture."""
+"""Describe and price a played lane, as plain data for a lesson's picture."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
+from memory_core.analysis.compare.cache import cache_usage
+from memory_core.analysis.compare.tariffs import TARIFFS, Usage
+from memory_core.analysis.prefixes import Layouts
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.blocks import parts_of
+from memory_core.counting import make_counter
 from memory_core.messages import Message, excerpt, holds, makes_calls, readable
-from memory_core.scenarios.lessons.costs import Bill, bill_of
 from memory_core.scenarios.lessons.lesson import LaneScript
 from memory_core.scenarios.playing import Playback, play
 from memory_core.scenarios.scenario import Clear, Filler, Reopen, Say, Scenario, System, Wait
@@ -15,6 +19,11 @@ from memory_core.spans import covers
 _EVENTS: dict[type, str] = {Reopen: "reopen", Clear: "clear", Wait: "wait"}
 _LONGEST = 96
 _REJECTED = ("orphan_tool_result", "unanswered_call", "empty")
+
+# Never the dashboard's own prices: a lesson's claim must be true on every machine.
+TARIFF = TARIFFS[0]
+
+_CONVERSATIONS = 1000
 
 
 class Row(NamedTuple):
@@ -43,6 +52,29 @@ class MessageStatus(NamedTuple):
     """The turn at which it left the window."""
     is_after: bool = False
     """Whether that turn's reply pushed it out, so that the turn's own prompt still had it."""
+
+
+class Bar(NamedTuple):
+    """One step's tokens in the cost chart."""
+
+    turn: int
+    tokens: int
+    cached: int
+
+
+class Bill(NamedTuple):
+    """The total tokens and cost of a lane's prompts."""
+
+    tokens: int
+    cached: int
+    cost: float
+    """In dollars, for a thousand such conversations, since one costs a fraction of a cent."""
+    uncached_cost: float
+    bars: tuple[Bar, ...]
+
+    @property
+    def cached_percent(self) -> int:
+        return round(100 * self.cached / max(self.tokens, 1))
 
 
 class Scene(NamedTuple):
@@ -112,6 +144,24 @@ def scene_of(script: LaneScript, played: Playback, watch: Sequence[str], with_ba
         moment.max_messages,
         bill_of(timeline, with_bars),
     )
+
+
+def bill_of(timeline: Timeline, with_bars: bool) -> Bill:
+    layouts, counter = Layouts(timeline.past.messages), make_counter(timeline.past.state.counter)
+    steps = [step for step in timeline.past.steps if not step.too_large]
+
+    def usage(count: int) -> Usage:
+        return cache_usage(layouts, steps[:count], [TARIFF.rules(1)], counter)[0]
+
+    # Compare gives only sums, so a step's share is what it adds to the sum before it.
+    sums = [usage(count).cached for count in range(len(steps) + 1)] if with_bars else []
+    bars = (
+        Bar(step.turn, step.prompt.tokens, after - before)
+        for step, (before, after) in zip(steps, pairwise(sums), strict=False)
+    )
+    tokens, whole = timeline.input_tokens, usage(len(steps))
+    cost, uncached = (_CONVERSATIONS * TARIFF.dollars(tokens, each) for each in (whole, Usage()))
+    return Bill(tokens, whole.cached, cost, uncached, tuple(bars))
 
 
 def status_of(timeline: Timeline, moment: Moment, seq: int) -> MessageStatus:

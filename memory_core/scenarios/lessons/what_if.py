@@ -13,7 +13,7 @@ from memory_core.models.quoting_reader import found_nothing
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.scenarios.lessons.lesson import LaneScript
-from memory_core.scenarios.lessons.running import Run
+from memory_core.scenarios.lessons.running import LessonRun
 from memory_core.scenarios.lessons.scene import Scene, play_lane, scene_of
 from memory_core.scenarios.scenario import Filler, Say, System
 
@@ -37,7 +37,7 @@ def own_question(script: LaneScript) -> str:
     return (last.user or "") if isinstance(last, Say) else ""
 
 
-def choose_lanes(run: Run, setting: int) -> tuple[Lane, ...]:
+def choose_lanes(run: LessonRun, setting: int) -> tuple[Lane, ...]:
     """Play the lesson's own question under its policies and their most telling alternatives.
 
     If the first four all end alike, the fourth gives way to a policy that ends otherwise.
@@ -99,7 +99,7 @@ def split_at_question(script: LaneScript) -> tuple[list[Json], str]:
     return [message.to_openai() for message in messages[: last.seq]], readable(last)
 
 
-def _alternatives(run: Run, own: Policy) -> Iterator[Policy]:
+def _alternatives(run: LessonRun, own: Policy) -> Iterator[Policy]:
     """Yield the policies to set beside `own`, the most closely related first."""
     named = zip(("max_tokens", "max_messages"), limits_of(own), strict=True)
     if limits := {name: limit for name, limit in named if limit}:

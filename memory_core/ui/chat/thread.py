@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from memory_core.analysis.checker import Problem
 from memory_core.analysis.find.unanswered import Explanation, why_unanswered
-from memory_core.analysis.truncation import truncation
+from memory_core.analysis.problems import truncation
 from memory_core.blocks import profile_block
 from memory_core.engine import Conversation, Memory, Snapshot, Step, snapshot
 from memory_core.messages import Message, calls_of, data_of, readable

@@ -7,7 +7,7 @@ from memory_core.errors import InvalidInput
 from memory_core.hosting.watching import current_recordings, watch_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.scenarios.checking import is_for_an_application, needs_recording
-from memory_core.scenarios.reading import runnable
+from memory_core.scenarios.reading import require_runnable
 from memory_core.ui.checks import storage
 from memory_core.ui.checks.results import Batch, Row
 from memory_core.ui.checks.storage import ALL, APPLICATION, CLASSIC, MINE
@@ -114,7 +114,7 @@ def policies_choice(own: list[str]) -> list[str]:
     chosen, own = [], [spec for spec in own if not needs_recording(spec)]
     for text in st.query_params.get_all("policy"):
         try:
-            chosen.append(spec_of(parse_spec(runnable(text))))
+            chosen.append(spec_of(parse_spec(require_runnable(text))))
         except InvalidInput as error:
             st.toast(escape_markdown(f"Part of this link was ignored. {error}"))
     label = f"Policies ({len(chosen)})" if chosen else "Policies"
@@ -130,7 +130,7 @@ def policies_choice(own: list[str]) -> list[str]:
         )
         with st.expander("Add any other policy"):
             if added := policy_form("checks", "hybrid:max_tokens=500", "Add"):
-                _set_policies([*(chosen or own), runnable(added)])
+                _set_policies([*(chosen or own), require_runnable(added)])
                 st.rerun()
     return chosen
 

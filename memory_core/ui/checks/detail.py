@@ -11,7 +11,7 @@ from memory_core.counting import DEFAULT_COUNTER
 from memory_core.messages import counted
 from memory_core.policies.spec import in_words
 from memory_core.scenarios.checking import NEEDS_RECORDING, SIMULATED, Result
-from memory_core.scenarios.judging import CAUSES, Verdict
+from memory_core.scenarios.verdicts import CAUSES, Verdict
 from memory_core.ui.checks import storage
 from memory_core.ui.checks.controls import show_check
 from memory_core.ui.checks.grid import verdict_html

@@ -16,15 +16,15 @@ from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import in_words, parse_spec
 from memory_core.scenarios.checking import check, check_observed, needs_recording
 from memory_core.scenarios.observed import Observations
-from memory_core.scenarios.playing import Means
+from memory_core.scenarios.playing import PlayOptions
 from memory_core.scenarios.scenario import Scenario
 from memory_core.scenarios.steps import MOST_FILLER
 from memory_core.scenarios.writing import (
-    Wish,
+    CheckRequest,
     left_out,
     likely_turn,
     new_scenario_text,
-    notable,
+    notable_text,
     scenario_text,
 )
 from memory_core.ui.checks import storage
@@ -179,7 +179,7 @@ def _form(sources: list[CheckSource], seq: int | None) -> dict[str, str] | None:
     return {"suite": storage.MINE, "check": name, **(source.address if is_logged else {})}
 
 
-def _wish(source: CheckSource, seq: int | None) -> Wish | None:
+def _wish(source: CheckSource, seq: int | None) -> CheckRequest | None:
     """Ask what to look for and when, with a guess filled in. Return None until that is complete."""
     messages = source.past.messages
     about = messages[seq] if seq is not None and seq < len(messages) else None
@@ -187,10 +187,10 @@ def _wish(source: CheckSource, seq: int | None) -> Wish | None:
     if about and source.sought and holds(readable(about), source.sought):
         guess = source.sought
     elif about:
-        guess = notable(about) or " ".join(readable(about)[:200].split()[:8])[:60]
+        guess = notable_text(about) or " ".join(readable(about)[:200].split()[:8])[:60]
     else:
-        about = next(filter(notable, questions[:-1][:_MOST_TURNS]), None)
-        guess = notable(about) if about else ""
+        about = next(filter(notable_text, questions[:-1][:_MOST_TURNS]), None)
+        guess = notable_text(about) if about else ""
     wanted, unwanted = _texts_to_seek(guess)
     likely = likely_turn(source.past, about, guess) if about else None
     turn, question, filler = _when(questions, source.turn or likely)
@@ -208,14 +208,14 @@ def _texts_to_seek(guess: str) -> tuple[str, str]:
     return wanted.strip(), right.text_input("It must not contain", placeholder="Optional").strip()
 
 
-def _named_wish(wanted: str, unwanted: str) -> Wish:
+def _named_wish(wanted: str, unwanted: str) -> CheckRequest:
     """Ask whether the reply is checked too, and for the check's name."""
     in_reply = st.checkbox("Ask the same of the reply")
     name = f"Remembers {excerpt(wanted, 40)}" if wanted else f"Never sends {excerpt(unwanted, 40)}"
     typed = st.text_input("Name", placeholder=name if wanted or unwanted else "", key="check_name")
     expect: Json = {"prompt_contains": wanted, "prompt_lacks": unwanted}
     expect |= {"reply_contains": wanted, "reply_lacks": unwanted} if in_reply else {}
-    return Wish(typed.strip() or name, {key: text for key, text in expect.items() if text})
+    return CheckRequest(typed.strip() or name, {key: text for key, text in expect.items() if text})
 
 
 def _when(questions: list[Message], in_view: int | None) -> tuple[int | None, str, int]:
@@ -245,7 +245,7 @@ def _draw_outcome(scenario: Scenario, past: Snapshot, is_logged: bool) -> None:
     elif is_semantic(parse_spec(policy)):
         return  # It would have to embed the whole conversation at every keystroke.
     else:
-        result, how = check(scenario, policy, Means()), f"simulated under {in_words(policy)}"
+        result, how = check(scenario, policy, PlayOptions()), f"simulated under {in_words(policy)}"
     shown = (result.failures or result.verdicts)[:1]
     st.html(
         note(f"Today it {'passes' if result.passed else 'fails'}, {how}:")

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from memory_core.messages import counted, excerpt
 from memory_core.policies.spec import in_words
 from memory_core.scenarios.checking import Result
-from memory_core.scenarios.judging import CAUSES, Verdict
+from memory_core.scenarios.verdicts import CAUSES, Verdict
 from memory_core.ui.checks.results import OBSERVED, Grid
 from memory_core.ui.common.escaping import printable
 from memory_core.ui.common.html import render, scrolling

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from memory_core.analysis.replay import recorded
+from memory_core.analysis.replay import load_recorded
 from memory_core.analysis.timeline import Timeline
 from memory_core.engine import Memory, Snapshot, heads_of, snapshot, version_of
 from memory_core.errors import InvalidInput
@@ -21,8 +21,8 @@ from memory_core.scenarios.checking import (
     is_for_an_application,
 )
 from memory_core.scenarios.observed import Observations, timelines_in
-from memory_core.scenarios.playing import Means
-from memory_core.scenarios.reading import runnable
+from memory_core.scenarios.playing import PlayOptions
+from memory_core.scenarios.reading import require_runnable
 from memory_core.stores import Head
 from memory_core.ui.checks import storage
 from memory_core.ui.checks.storage import CheckFile
@@ -54,10 +54,10 @@ class Run(NamedTuple):
             *self[1:],
         )
 
-    def cached(self, means: Means) -> Result | None:
+    def cached(self, means: PlayOptions) -> Result | None:
         return _results.get(self._key(means), is_public=self._is_public)
 
-    def result(self, means: Means, repeat: int, tick: Callable[[], object]) -> Result:
+    def result(self, means: PlayOptions, repeat: int, tick: Callable[[], object]) -> Result:
         scenario = self.check_file.scenarios[self.number - 1]
         run = partial(check, scenario, self.policy, means, repeat, tick)
         return _results.get_or_make(self._key(means), run, is_public=self._is_public)
@@ -66,7 +66,7 @@ class Run(NamedTuple):
     def _is_public(self) -> bool:
         return self.check_file.suite == storage.CLASSIC and self.batch == READER
 
-    def _key(self, means: Means) -> tuple[object, ...]:
+    def _key(self, means: PlayOptions) -> tuple[object, ...]:
         return *self.stamp(), means.counter, means.embedder and means.embedder.name
 
 
@@ -88,11 +88,11 @@ class RunLink(NamedTuple):
             case [suite, name, number, conversation, batch, policy] if _is_count(conversation):
                 for check_file in (each for each in storage.read_suite(suite) if each.name == name):
                     if _is_count(number) and int(number) <= len(check_file.scenarios):
-                        run = Run(check_file, int(number), runnable(policy), batch)
+                        run = Run(check_file, int(number), require_runnable(policy), batch)
                         return RunLink(run, int(conversation))
         raise InvalidInput("The check of this link is gone, or cannot be read; see Checks.")
 
-    def timeline(self, means: Means, tick: Callable[[], object]) -> Timeline:
+    def timeline(self, means: PlayOptions, tick: Callable[[], object]) -> Timeline:
         """Return the conversation's timeline. A link may replay it, but never with a real model."""
         is_free = self.run.batch == READER
         result = self.run.result(means, 1, tick) if is_free else self.run.cached(means)
@@ -186,7 +186,7 @@ def runs_of(rows: Sequence[Row], policies: Sequence[str]) -> Iterator[tuple[int,
 
 
 def simulated(
-    rows: list[Row], policies: Sequence[str], means: Means, batch: Batch, progress: Progress
+    rows: list[Row], policies: Sequence[str], means: PlayOptions, batch: Batch, progress: Progress
 ) -> Grid:
     """Run each row under each policy, or take the result from the cache."""
     runs = [(index, run._replace(batch=batch.name)) for index, run in runs_of(rows, policies)]
@@ -205,7 +205,7 @@ def simulated(
     return Grid(rows, columns, cells)
 
 
-def cached_only(rows: list[Row], policies: Sequence[str], means: Means, batch: Batch) -> Grid:
+def cached_only(rows: list[Row], policies: Sequence[str], means: PlayOptions, batch: Batch) -> Grid:
     """Return the grid of only those results that are cached, and run nothing."""
     return simulated(rows, policies, means, batch._replace(may_call=False), lambda *_: None)
 
@@ -275,7 +275,7 @@ def _recording(
         file, pasts, names = file_of(kind, digest), [], []
         for number, transcript in enumerate(file.transcripts, 1):
             progress(number / len(file.transcripts), f"Reading {file.title}")
-            if past := recorded(transcript, counter):
+            if past := load_recorded(transcript, counter):
                 pasts.append((transcript.title, past))
                 names.append(f"{digest}.{number}")
         title = file.title

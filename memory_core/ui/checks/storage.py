@@ -13,8 +13,8 @@ from memory_core.errors import InvalidInput, StoreError
 from memory_core.hosting.tenant import folder_of
 from memory_core.locations import data_folder, write_private
 from memory_core.scenarios.reading import SUFFIX, classic_files, read_scenarios, text_of_file
-from memory_core.scenarios.rewriting import file_name
 from memory_core.scenarios.scenario import Scenario
+from memory_core.scenarios.writing import file_name
 from memory_core.transcripts import Transcript, read_file
 from memory_core.ui.common.cache import TenantCache
 from memory_core.ui.common.session import current_auth

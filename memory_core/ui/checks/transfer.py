@@ -8,14 +8,14 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from memory_core.errors import InvalidInput, MemoryCoreError
-from memory_core.scenarios.document import decoded
-from memory_core.scenarios.rewriting import (
+from memory_core.scenarios.scenario import Load
+from memory_core.scenarios.writing import (
     file_name,
     transcript_paths,
     with_policies,
     with_transcripts,
 )
-from memory_core.scenarios.scenario import Load
+from memory_core.scenarios.yaml_nodes import decode_file
 from memory_core.transcripts.containers.archive import (
     SIGNATURES,
     check_members,
@@ -87,7 +87,7 @@ class Upload:
             self.remarks.append(f'Saved as a transcript. A step "transcript: {name}" uses it.')
 
     def _take_scenario(self, file: File) -> None:
-        text = decoded(file.data, file.name)
+        text = decode_file(file.data, file.name)
         # A transcript whose name was taken has got another, which its scenario must follow.
         names = {path: file_name(path) for path in transcript_paths(text, file.name)}
         moved = {path: self._saved_as.get(name, name) for path, name in names.items()}
@@ -177,7 +177,7 @@ def _transcripts_named_in(scenarios: Sequence[File]) -> set[str]:
     names = set[str]()
     for name, data in scenarios:
         with suppress(InvalidInput):  # It is refused when its own turn comes.
-            names.update(map(file_name, transcript_paths(decoded(data, name), name)))
+            names.update(map(file_name, transcript_paths(decode_file(data, name), name)))
     return names
 
 

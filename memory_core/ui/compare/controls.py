@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import streamlit as st
 
+from memory_core.analysis.compare.conversations import SAMPLE_MESSAGES
 from memory_core.analysis.compare.own_facts import OwnFact, OwnFacts, check_applied, parse_fact
 from memory_core.analysis.compare.rows import Terms
 from memory_core.analysis.compare.search import MASKING, USUAL, Plan
-from memory_core.analysis.compare.subject import SAMPLE_MESSAGES
-from memory_core.analysis.compare.tariffs import TARIFFS, Tariff, first_of
+from memory_core.analysis.compare.tariffs import TARIFFS, Tariff, move_to_front
 from memory_core.engine import Memory, listing
 from memory_core.errors import InvalidInput
 from memory_core.hosting.watching import watch_of
@@ -58,7 +58,7 @@ class Question(NamedTuple):
     struck: tuple[str, ...]
 
     def terms(self, tariffs: tuple[Tariff, ...], reported_factor: float | None) -> Terms:
-        factor, ranked = self.factor or reported_factor or 1.0, first_of(tariffs, self.prices)
+        factor, ranked = self.factor or reported_factor or 1.0, move_to_front(tariffs, self.prices)
         return Terms(ranked, factor, self.limit, self.keep / 100, frozenset(self.struck))
 
     @property
@@ -73,7 +73,9 @@ def read_question() -> Question:
         budgets=_read_all("budget", lambda text: int(_number(text, 1, MOST_TOKENS))),
         keep=_read_one("keep", lambda text: _number(text, 0, 100), Terms.keep * 100),
         limit=_read_one("limit", lambda text: int(_number(text, 1, MOST_TOKENS)), _USUAL_LIMIT),
-        prices=_read_one("prices", lambda text: first_of(TARIFFS, text)[0].name, TARIFFS[0].name),
+        prices=_read_one(
+            "prices", lambda text: move_to_front(TARIFFS, text)[0].name, TARIFFS[0].name
+        ),
         factor=_read_one("factor", lambda text: _number(text, 0.01, 100), None),
         size=_read_one("size", lambda text: int(_number(text, 0, MOST_TOKENS)), SAMPLE_MESSAGES),
         own=_read_all("fact", parse_fact),
@@ -178,7 +180,7 @@ def facts_popover(question: Question, loaded: LoadedSource) -> None:
                 st.button("Remove", f"fact:{number}", on_click=set_param, args=("fact", *others))
         with error_boundary():
             _add_fact(question, loaded)
-        uses = Counter(need.value for each in loaded.subjects for need in each.facts.needed)
+        uses = Counter(need.value for each in loaded.conversations for need in each.facts.needed)
         values = [*question.struck, *(value for value, _ in uses.most_common(_MOST_STRIKABLE))]
         st.session_state["struck"] = list(question.struck)
         st.multiselect(
@@ -216,7 +218,7 @@ def definitions_request(loaded: LoadedSource) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption("Your tool definitions count wherever there were none.", width="content")
             st.button("Remove them", type="tertiary", on_click=set_param, args=("tools",))
-    if not any(subject.lacks_tools for subject in loaded.subjects):
+    if not any(conversation.lacks_tools for conversation in loaded.conversations):
         return
     with st.container(horizontal=True, vertical_alignment="center", key="no_definitions"):
         st.caption(
@@ -275,7 +277,10 @@ def _add_fact(question: Question, loaded: LoadedSource) -> None:
         fact = parse_fact(f"{text}@{at}" if at else text)
         if at and fact.at != at:
             raise InvalidInput(f"A turn is a number such as 40 or 14.2, not {excerpt(at, 20)!r}.")
-        check_applied([fact], [OwnFacts(subject.bound, [fact]) for subject in loaded.subjects])
+        check_applied(
+            [fact],
+            [OwnFacts(conversation.keep_all, [fact]) for conversation in loaded.conversations],
+        )
         set_param("fact", *question.own, fact)
         st.rerun()
 

@@ -6,8 +6,7 @@ from itertools import islice
 from markupsafe import Markup
 
 from memory_core.analysis.compare.advice import FORGOTTEN, WARNING, sliding_note
-from memory_core.analysis.compare.comparison import Comparison
-from memory_core.analysis.compare.misses import Miss, explained
+from memory_core.analysis.compare.comparison import Comparison, Miss, explain_misses
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.rows import (
     MEASURES,
@@ -56,7 +55,7 @@ def report_html(title: str, comparison: Comparison, available: int, notes: list[
     grid = grid_html(comparison, columns, islice(facts.items(), _MOST_FACTS), None)
     sections = [(f"Missed facts by policy{_first(_MOST_FACTS, len(facts))}", grid)]
     if (row := advice.limited or advice.row) and row.missed:
-        misses = explained(comparison.study, row.spec, row.missed[:_MOST_MISSES])
+        misses = explain_misses(comparison.study, row.spec, row.missed[:_MOST_MISSES])
         heading = f"Misses: {in_words(row.spec)}{_first(_MOST_MISSES, len(row.missed))}"
         sections.append((heading, misses_html(comparison, row, misses, None)))
     if advice.advised:
@@ -118,7 +117,7 @@ def missed_facts(comparison: Comparison, columns: Sequence[Row]) -> dict[Fact, l
     """Return the uses of each fact that any column misses: the user's first, then the worst."""
     uses, facts = comparison.study.uses, dict[Fact, list[int]]()
     for index in comparison.counted:
-        facts.setdefault((uses[index].subject, uses[index].need.value), []).append(index)
+        facts.setdefault((uses[index].conversation, uses[index].need.value), []).append(index)
     missed = {
         fact: sum(row.misses(index) for row in columns for index in own)
         for fact, own in facts.items()
@@ -138,14 +137,14 @@ def grid_html(
         return note(NO_FACTS)
     study, rows = comparison.study, []
     for (number, value), own in facts:
-        subject, cells = study.subjects[number], []
-        labels = {step.seq: step.label for step in subject.bound.steps}
+        conversation, cells = study.conversations[number], []
+        labels = {step.seq: step.label for step in conversation.keep_all.steps}
         for row in columns:
             steps = [labels[study.uses[index].need.step] for index in own if row.misses(index)]
             cells.append((steps, link(row, number, steps[0], value) if link and steps else None))
         about = f"{study.uses[own[0]].need.kind}, needed {counted(len(own), 'time')}"
-        if len(study.subjects) > 1:
-            about += f", in {excerpt(subject.title, 40)}"
+        if len(study.conversations) > 1:
+            about += f", in {excerpt(conversation.title, 40)}"
         rows.append((excerpt(value, 60), about, cells))
     if not rows:
         return note("None of these policies misses a needed fact.")
@@ -156,11 +155,13 @@ def grid_html(
 def misses_html(
     comparison: Comparison, row: Row, misses: Iterable[Miss], link: Link | None
 ) -> Markup:
-    subjects, items = comparison.study.subjects, []
+    conversations, items = comparison.study.conversations, []
     for miss in misses:
-        title = excerpt(subjects[miss.subject].title, 60) if len(subjects) > 1 else None
+        title = (
+            excerpt(conversations[miss.conversation].title, 60) if len(conversations) > 1 else None
+        )
         items.append(
-            (miss.sentence, link and link(row, miss.subject, miss.step, miss.value), title)
+            (miss.sentence, link and link(row, miss.conversation, miss.step, miss.value), title)
         )
     return render("compare.misses", items) if items else note("It misses nothing.")
 

@@ -4,9 +4,13 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from memory_core.analysis.compare.conversations import (
+    PreparedConversation,
+    prepare_conversation,
+    sample_by_size,
+)
 from memory_core.analysis.compare.own_facts import OwnFact
 from memory_core.analysis.compare.study import Study
-from memory_core.analysis.compare.subject import Subject, sampled, subject_of
 from memory_core.analysis.compare.tariffs import CacheRules
 from memory_core.engine import Memory, Snapshot, listing, snapshot, version_of
 from memory_core.errors import InvalidInput
@@ -29,9 +33,11 @@ class Source(NamedTuple):
     name: str
     """An id; "all"; a recording; a digest or a sample's name, with ".3" for its third alone."""
 
-    def address_of(self, subject: Subject) -> dict[str, str]:
+    def address_of(self, conversation: PreparedConversation) -> dict[str, str]:
         """Return the URL parameters that open one of its conversations in Inspect."""
-        return {self.kind if self.kind in ("upload", "sample") else "conversation": subject.name}
+        return {
+            self.kind if self.kind in ("upload", "sample") else "conversation": conversation.name
+        }
 
     def has(self, id: str) -> bool:
         if self.kind == RECORDING:
@@ -43,7 +49,7 @@ class LoadedSource(NamedTuple):
     """A sample of a source's conversations, with their tokens counted and their facts found."""
 
     key: Hashable
-    subjects: list[Subject]
+    conversations: list[PreparedConversation]
     available: int
     notes: list[str]
     is_public: bool
@@ -53,7 +59,7 @@ _MOST_MESSAGES = 50_000
 _loaded = TenantCache[LoadedSource](
     "subjects",
     _MOST_MESSAGES,
-    lambda each: sum(map(len, each.subjects)) + 2000,
+    lambda each: sum(map(len, each.conversations)) + 2000,
     holds_conversations=True,
 )
 _studies = TenantCache[Study](
@@ -90,19 +96,21 @@ def load(
             for number, each in numbered
             if only in ("", str(number))
         ]
-    chosen, available = sampled(found, lambda each: each[2], most)
+    chosen, available = sample_by_size(found, lambda each: each[2], most)
     versions = tuple(
         (name, transcript is None and version_of(memory.conversation(name)))
         for name, _, _, transcript in chosen
     )
 
     def make() -> LoadedSource:
-        subjects: list[Subject] = []
+        conversations: list[PreparedConversation] = []
         for name, title, _, transcript in chosen:
-            progress(len(subjects) / len(chosen), "Counting tokens and finding the needed facts")
+            progress(
+                len(conversations) / len(chosen), "Counting tokens and finding the needed facts"
+            )
             held: Transcript | Snapshot = transcript or snapshot(memory.conversation(name))
-            subjects.append(subject_of(name, title, held, counter, tools[1]))
-        return LoadedSource(key_of_all, subjects, available, notes, is_public)
+            conversations.append(prepare_conversation(name, title, held, counter, tools[1]))
+        return LoadedSource(key_of_all, conversations, available, notes, is_public)
 
     key_of_all = (source, stamp, versions, available, tools[0], counter)
     return _loaded.get_or_make(key_of_all, make, is_public=is_public)
@@ -112,5 +120,5 @@ def study_of(
     loaded: LoadedSource, rules: Sequence[CacheRules], own: Sequence[OwnFact], embedder: Embedder
 ) -> Study:
     key = (loaded.key, frozenset(rules), tuple(own), embedder.name)
-    make = partial(Study, loaded.subjects, rules, own, embedder)
+    make = partial(Study, loaded.conversations, rules, own, embedder)
     return _studies.get_or_make(key, make, is_public=loaded.is_public and not own)

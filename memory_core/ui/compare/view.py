@@ -5,8 +5,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from memory_core.analysis.compare.comparison import Comparison
-from memory_core.analysis.compare.misses import explained
+from memory_core.analysis.compare.comparison import Comparison, explain_misses
 from memory_core.analysis.compare.rows import Row
 from memory_core.analysis.compare.snippets import FORMS
 from memory_core.messages import counted
@@ -39,7 +38,7 @@ _BEST = "Each at its best budget"
 
 def draw_tabs(comparison: Comparison, source: Source) -> None:
     def link(row: Row, number: int, step: str, value: str) -> str:
-        address = source.address_of(comparison.study.subjects[number])
+        address = source.address_of(comparison.study.conversations[number])
         address |= {} if row.is_observed else {"policy": row.spec}
         address |= {"tools": st.query_params["tools"]} if "tools" in st.query_params else {}
         address |= {"step": step, "find": value, "as": "fact"}
@@ -109,7 +108,7 @@ def _draw_misses(comparison: Comparison, link: Link) -> None:
         row = _run_choice(comparison, "misses", comparison.rows, advice.limited or advice.row)
         st.caption("Click a miss to see that step's prompt in Inspect.")
     slot = st.empty()
-    misses = explained(comparison.study, row.spec, paged(row.missed, _PAGE, "misses_page"))
+    misses = explain_misses(comparison.study, row.spec, paged(row.missed, _PAGE, "misses_page"))
     slot.html(misses_html(comparison, row, misses, link))
 
 

@@ -7,7 +7,7 @@ import unicodedata
 import streamlit as st
 
 from memory_core.transcripts import Reading, open_stream
-from memory_core.transfer import Previewed
+from memory_core.transfer import Preview
 from memory_core.ui.common.escaping import printable
 from memory_core.ui.common.streamlit_internals import release_upload
 
@@ -49,14 +49,14 @@ def for_search(text: str) -> str:
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
 
 
-def matching(found: list[Previewed], query: str) -> list[Previewed]:
+def matching(found: list[Preview], query: str) -> list[Preview]:
     words = for_search(query).split()
     texts = (for_search(f"{each.title}\n{each.opening}") for each in found)
     pairs = zip(found, texts, strict=True)
     return [each for each, text in pairs if all(word in text for word in words)]
 
 
-def draw_table(shown: list[Previewed], ticked: set[int], key: str) -> None:
+def draw_table(shown: list[Preview], ticked: set[int], key: str) -> None:
     """Draw the table, and update the numbers in `ticked`. Those that a search hides stay."""
     columns: dict[str, list[object]] = {
         "Title": [printable(each.title) for each in shown],

@@ -13,7 +13,7 @@ from memory_core.errors import MemoryCoreError
 from memory_core.messages import counted
 from memory_core.policies.spec import DEFAULT_POLICY, in_words
 from memory_core.transcripts import Reading
-from memory_core.transfer import Imported, Previewed, count_in_words, import_all, preview
+from memory_core.transfer import ImportResult, Preview, count_in_words, import_all, preview
 from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.html import note, one_line
 from memory_core.ui.common.layout import show_error
@@ -87,11 +87,11 @@ class _Import:
 
     key: str = field(default_factory=lambda: secrets.token_hex(4))
     reading: Reading | None = None
-    reader: BackgroundJob[list[Previewed]] | None = None
+    reader: BackgroundJob[list[Preview]] | None = None
     notes: list[str] = field(default_factory=list)
     ticked: set[int] = field(default_factory=set)
     policy: str = DEFAULT_POLICY
-    storer: BackgroundJob[list[Imported]] | None = None
+    storer: BackgroundJob[list[ImportResult]] | None = None
     wanted: int = 0
     failure: str = ""
 
@@ -141,7 +141,7 @@ def _heading(state: _Import, about: str) -> None:
 
 
 def _begin(state: _Import, reading: Reading, memory: Memory) -> None:
-    def read(tick: Tick) -> list[Previewed]:
+    def read(tick: Tick) -> list[Preview]:
         found = []
         for each in preview(reading, memory):
             found.append(each)
@@ -157,7 +157,7 @@ def _read(
     view: Container,
     state: _Import,
     reading: Reading,
-    reader: BackgroundJob[list[Previewed]],
+    reader: BackgroundJob[list[Preview]],
     memory: Memory,
 ) -> None:
     def stop() -> None:
@@ -190,7 +190,7 @@ def _read(
             st.rerun()
 
 
-def _pick(state: _Import, found: list[Previewed]) -> set[int]:
+def _pick(state: _Import, found: list[Preview]) -> set[int]:
     """Draw the preview. Return the numbers of what to import, once the button is pressed."""
     bar = st.container(horizontal=True, vertical_alignment="center")
     query = bar.text_input(
@@ -227,7 +227,7 @@ def _pick(state: _Import, found: list[Previewed]) -> set[int]:
     return {each.number for each in picked} if is_pressed else set()
 
 
-def _pick_profiles(profiles: list[Previewed], by_default: bool) -> list[Previewed]:
+def _pick_profiles(profiles: list[Preview], by_default: bool) -> list[Preview]:
     """Offer the profiles that were exported without a conversation, and return those wanted."""
     new = [each for each in profiles if not each.is_stored]
     if not new:
@@ -238,7 +238,7 @@ def _pick_profiles(profiles: list[Previewed], by_default: bool) -> list[Previewe
     return new if st.checkbox(label, by_default) else []
 
 
-def _button_label(picked: list[Previewed], profiles: list[Previewed], how: str) -> str:
+def _button_label(picked: list[Preview], profiles: list[Preview], how: str) -> str:
     """Say what a press would store. `how` is "ticked" or "found", or empty for the whole file."""
     new = [each for each in picked if not each.is_stored]
     if profiles:
@@ -253,7 +253,7 @@ def _button_label(picked: list[Previewed], profiles: list[Previewed], how: str) 
 
 
 def _store(
-    view: Container, state: _Import, reading: Reading, storer: BackgroundJob[list[Imported]]
+    view: Container, state: _Import, reading: Reading, storer: BackgroundJob[list[ImportResult]]
 ) -> None:
     def progress() -> tuple[float, str]:
         if storer.is_stopping:

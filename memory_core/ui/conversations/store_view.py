@@ -7,7 +7,7 @@ from functools import partial
 import plotly.graph_objects as go
 import streamlit as st
 
-from memory_core.load_test import CLOCKS, PARTS, Load, Stressed, stress
+from memory_core.load_test import CLOCKS, PARTS, Load, LoadTestResult, stress
 from memory_core.stores import Key
 from memory_core.stores.urls import BACKENDS, EXPERIMENTAL, SQLITE, locate, sqlite_path
 from memory_core.ui.common.html import div, join_html, note, render, warning_box
@@ -99,7 +99,7 @@ def draw_load_test(space: Workspace) -> None:
         _draw_results(found)
 
 
-def _draw_results(found: Stressed) -> None:
+def _draw_results(found: LoadTestResult) -> None:
     outcome = render("conversations.load_test", found.is_sound, found.sentence, found.verdict)
     errors = (warning_box(f"{n:,} failed.", text) for text, n in found.errors.most_common(3))
     st.html(join_html([outcome, *errors]))
@@ -111,7 +111,7 @@ def _draw_results(found: Stressed) -> None:
         st.html(note(CLOCKS))
 
 
-def _throughput_figure(found: Stressed) -> go.Figure:
+def _throughput_figure(found: LoadTestResult) -> go.Figure:
     width = found.seconds / _BINS
     counts = Counter(min(int(each.ended / width), _BINS - 1) for each in found.timings)
     figure = go.Figure(
@@ -131,7 +131,7 @@ def _throughput_figure(found: Stressed) -> go.Figure:
     )
 
 
-def _latency_figure(found: Stressed) -> go.Figure:
+def _latency_figure(found: LoadTestResult) -> go.Figure:
     figure, names = go.Figure(), [part.capitalize() for part in PARTS]
     series = (("Median", 0.5, KIND_STYLES["user"]), ("99th percentile", 0.99, KIND_STYLES["tool"]))
     for name, share, style in series:

@@ -77,7 +77,7 @@ def sides_html(fork: Fork, moment: Moment, found: Sequence[int]) -> Markup:
 
 def _sides(fork: Fork, moment: Moment) -> list[tuple[Timeline, Moment, set[int]]]:
     """Return each side's timeline, its step, and the seqs that only it sends."""
-    other = fork.beside(moment)
+    other = fork.counterpart(moment)
     if other is None:
         return [(fork.first, moment, set())]
     return [

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import plotly.graph_objects as go
 
 from memory_core.analysis.find.remedies import remedy
-from memory_core.analysis.find.story import Finding, Search, with_remedy
-from memory_core.analysis.replay import played, replay
-from memory_core.analysis.script import script_of_past, with_tools
+from memory_core.analysis.find.story import Finding, TextSearch, with_remedy
+from memory_core.analysis.replay import play_script, replay, script_of_past, with_tools
 from memory_core.analysis.timeline import Timeline
 from memory_core.engine import Listed, Memory, profile_version, snapshot, version_of
 from memory_core.errors import InvalidInput
@@ -17,7 +16,7 @@ from memory_core.messages import counted
 from memory_core.models.embedders import Embedder
 from memory_core.policies.spec import in_words
 from memory_core.scenarios import examples
-from memory_core.scenarios.playing import Means
+from memory_core.scenarios.playing import PlayOptions
 from memory_core.transcripts import Transcript
 from memory_core.ui.checks.results import RunLink
 from memory_core.ui.common.cache import TenantCache
@@ -61,13 +60,13 @@ class LoadedTimeline:
 
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
-        self._search = lru_cache(maxsize=_CACHED_FINDINGS)(partial(Search, timeline))
-        self._finding = lru_cache(maxsize=_CACHED_FINDINGS)(Search.finding)
+        self._search = lru_cache(maxsize=_CACHED_FINDINGS)(partial(TextSearch, timeline))
+        self._finding = lru_cache(maxsize=_CACHED_FINDINGS)(TextSearch.finding)
         self._remedies: dict[int, str] = {}
         self.figure = lru_cache(maxsize=_CACHED_FINDINGS)(self._figure)
 
     def find(self, query: str, as_fact: bool, at: int | None) -> Finding:
-        """Answer at once, with a remedy only if that has been worked out. See `Search`."""
+        """Answer at once, with a remedy only if that has been worked out. See `TextSearch`."""
         finding = self._finding(self._search(query, as_fact), at)
         if finding.to_remedy in self._remedies:
             return with_remedy(finding, self._remedies[finding.to_remedy])
@@ -150,15 +149,15 @@ def _replayed(
             chat = memory.conversation(source.name)
             past = read_with_retry(chat.id, lambda: snapshot(chat), lambda found: found.messages)
         elif source.kind == "scenario":
-            means = Means(counter=counter, embedder=embedder)
+            means = PlayOptions(counter=counter, embedder=embedder)
             past = RunLink.read(source.name).timeline(means, partial(tick, 1, 0)).past
         elif example := examples.examples().get(source.name):
-            past = examples.played(example, counter, example.sample_lane)
+            past = examples.play_example(example, counter, example.sample_lane)
         else:
             raise InvalidInput(
                 f"There is no sample named {source.name!r}; choose one from the list."
             )
         if policy:
             script = script_of_past(past).with_tools(tools)
-            past = played(script, policy, embedder, partial(tick, len(past.messages)))
+            past = play_script(script, policy, embedder, partial(tick, len(past.messages)))
         return LoadedTimeline(Timeline(past))

@@ -10,7 +10,7 @@ from memory_core.errors import InvalidInput
 from memory_core.locations import data_folder
 from memory_core.messages import excerpt
 from memory_core.scenarios.lessons.reading import MOST_BYTES, read_lesson, shipped_files
-from memory_core.scenarios.lessons.running import Run, run
+from memory_core.scenarios.lessons.running import LessonRun, run
 from memory_core.ui.common.cache import TenantCache
 from memory_core.ui.common.escaping import printable, unique_labels
 from memory_core.ui.common.uploads import LESSON_ENDINGS, class_files
@@ -52,7 +52,7 @@ def misnamed() -> list[str]:
     ][:_MOST_LESSONS]
 
 
-def load(id: str) -> Run:
+def load(id: str) -> LessonRun:
     """Read and play a lesson. An id is only ever looked up, and never made into a path."""
     if found := shipped().get(id) or _uploads.get(id):
         return _run(*found)
@@ -93,5 +93,5 @@ def _listed() -> list[Path]:
 
 # Unlike `TenantCache`, this has a class that arrives at once share one play, not start thirty.
 @st.cache_resource(show_spinner=False, max_entries=2 * _MOST_LESSONS)
-def _run(data: bytes, name: str) -> Run:
+def _run(data: bytes, name: str) -> LessonRun:
     return run(read_lesson(data, name))

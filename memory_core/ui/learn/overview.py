@@ -5,7 +5,7 @@ from markupsafe import Markup
 
 from memory_core.errors import InvalidInput
 from memory_core.scenarios.lessons.reading import MOST_BYTES
-from memory_core.scenarios.lessons.running import Run
+from memory_core.scenarios.lessons.running import LessonRun
 from memory_core.ui.common.escaping import by_label, escape_markdown
 from memory_core.ui.common.html import div, render
 from memory_core.ui.common.layout import show_error
@@ -55,13 +55,13 @@ def take_upload() -> None:
             st.toast(hint, icon=":material/link:", duration="long")
 
 
-def _card(id: str, run: Run, number: str) -> Markup:
+def _card(id: str, run: LessonRun, number: str) -> Markup:
     lesson = run.lesson
     marks = marks_html(run.outcomes[lesson.start].scenes[0].history[:_MOST_MARKS])
     return render("learn.card", number, lesson.title, id in predictions(), lesson.about, marks)
 
 
-def _draw_files(runs: list[Run]) -> None:
+def _draw_files(runs: list[LessonRun]) -> None:
     st.markdown("A lesson is one text file. Download one, change or translate it, and upload it.")
     lessons = by_label((run.lesson.title for run in runs), runs)
     lesson = lessons[st.selectbox("Lesson", list(lessons))].lesson

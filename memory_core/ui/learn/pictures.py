@@ -10,12 +10,10 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from memory_core.scenarios.lessons.costs import TARIFF, Bill
-from memory_core.scenarios.lessons.lesson import Lesson, filled
-from memory_core.scenarios.lessons.running import Run
-from memory_core.scenarios.lessons.scene import Row, Scene
+from memory_core.scenarios.lessons.lesson import READER_WORDS, Lesson, fill_placeholders
+from memory_core.scenarios.lessons.running import LessonRun
+from memory_core.scenarios.lessons.scene import TARIFF, Bill, Row, Scene
 from memory_core.scenarios.lessons.what_if import Lane
-from memory_core.scenarios.lessons.words import READER_WORDS
 from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.html import NO_HTML, div, join_html, render
 
@@ -38,7 +36,7 @@ class Wording(NamedTuple):
 
     def __call__(self, key: str, **values: object) -> str:
         texts = {name: f"{v:,}" if isinstance(v, int) else v for name, v in values.items()}
-        return filled(self.lesson.words[key], texts)
+        return fill_placeholders(self.lesson.words[key], texts)
 
     def label(self, key: str) -> str:
         """Return the words for a widget's label, which Streamlit reads as Markdown."""
@@ -55,7 +53,7 @@ class Wording(NamedTuple):
         return text
 
 
-def picture_html(run: Run, step: str, setting: int) -> Markup:
+def picture_html(run: LessonRun, step: str, setting: int) -> Markup:
     """Render the picture of one step of a lesson, at one setting of its control."""
     say, outcome, is_covered = Wording(run.lesson), run.outcomes[setting], step == "predict"
     scenes = run.opening if step == "idea" else outcome.scenes

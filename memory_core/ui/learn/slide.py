@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import streamlit as st
 
-from memory_core.scenarios.lessons.running import Run
+from memory_core.scenarios.lessons.running import LessonRun
 from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.html import NO_HTML, div, join_html, render
 from memory_core.ui.learn import catalog
@@ -12,7 +12,7 @@ from memory_core.ui.learn.navigation import STEPS, WHAT_IF, Place, go_to, predic
 from memory_core.ui.learn.pictures import Wording, picture_html
 
 
-def draw_heading(run: Run, place: Place) -> None:
+def draw_heading(run: LessonRun, place: Place) -> None:
     """Draw the title, a tab for each step, and the way to the overview."""
     say, ids = Wording(run.lesson), list(catalog.shipped())
     number = f"{ids.index(place.id) + 1}. " if place.id in ids else ""
@@ -31,12 +31,12 @@ def draw_heading(run: Run, place: Place) -> None:
         st.button(label, key="learn_home", on_click=go_to, icon=":material/apps:", type="tertiary")
 
 
-def draw_falsehoods(run: Run) -> None:
+def draw_falsehoods(run: LessonRun) -> None:
     """Warn the lesson's author, in our words and not the lesson's, of a claim that is false."""
     st.html(render("learn.false_claim", run.falsehoods[0], len(run.falsehoods) - 1))
 
 
-def draw_slide(run: Run, place: Place) -> None:
+def draw_slide(run: LessonRun, place: Place) -> None:
     """Draw all that is below the heading."""
     with st.container(key="learn_slide", horizontal=True, wrap=False):
         with st.container(key="learn_words"):
@@ -46,7 +46,7 @@ def draw_slide(run: Run, place: Place) -> None:
     _draw_foot(run, place)
 
 
-def _draw_words(run: Run, place: Place) -> None:
+def _draw_words(run: LessonRun, place: Place) -> None:
     lesson, say, fill = run.lesson, Wording(run.lesson), run.outcomes[run.lesson.start].fill
     chosen = predictions().get(place.id)
     choices = [f"{n}. {fill(each.text)}" for n, each in enumerate(lesson.choices, 1)]
@@ -67,7 +67,7 @@ def _draw_words(run: Run, place: Place) -> None:
         _draw_control(run, place)
 
 
-def _draw_foot(run: Run, place: Place) -> None:
+def _draw_foot(run: LessonRun, place: Place) -> None:
     """Draw Back and Next, which lead through all the lessons as through one deck of slides.
 
     The keyboard presses only these two. Neither leads to the overview, where one more press
@@ -101,7 +101,7 @@ def _draw_next(label: str, id: str, step: str) -> None:
     st.button(f"{label} →", key="learn_next", on_click=go_to, args=(id, step), type="primary")
 
 
-def _draw_control(run: Run, place: Place) -> None:
+def _draw_control(run: LessonRun, place: Place) -> None:
     lesson, fill = run.lesson, run.outcomes[run.lesson.start].fill
     pairs = zip(lesson.options, run.outcomes, strict=True)
     st.html(div("ln-ask", fill(lesson.control)))

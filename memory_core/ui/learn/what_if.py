@@ -3,7 +3,7 @@
 import streamlit as st
 
 from memory_core.engine import new_id, starting_with
-from memory_core.scenarios.lessons.running import Run
+from memory_core.scenarios.lessons.running import LessonRun
 from memory_core.scenarios.lessons.what_if import (
     Lane,
     ask,
@@ -22,7 +22,7 @@ from memory_core.ui.learn.navigation import LONGEST_QUESTION, STEPS, WHAT_IF, Pl
 from memory_core.ui.learn.pictures import Wording, what_if_html
 
 
-def draw_what_if(run: Run, place: Place) -> None:
+def draw_what_if(run: LessonRun, place: Place) -> None:
     """Draw all that is below the heading. Only the button that opens Chat stores anything."""
     lesson, say = run.lesson, Wording(run.lesson)
     _draw_question(run, place)
@@ -41,7 +41,7 @@ def draw_what_if(run: Run, place: Place) -> None:
             _open_in_chat(lesson.title, lanes)
 
 
-def _draw_question(run: Run, place: Place) -> None:
+def _draw_question(run: LessonRun, place: Place) -> None:
     say, own = Wording(run.lesson), own_question(run.lesson.options[place.setting].scripts[0])
     # A key for each address, so that the box follows the browser's Back and Forward.
     key = f"learn_question:{place!r}"
@@ -68,7 +68,9 @@ def _draw_question(run: Run, place: Place) -> None:
 
 # Streamlit leaves `_run` out of the cache's key; the lesson's source stands for it.
 @st.cache_resource(show_spinner=False, max_entries=200)
-def _played(_run: Run, source: str, setting: int, question: str) -> tuple[tuple[Lane, ...], bool]:
+def _played(
+    _run: LessonRun, source: str, setting: int, question: str
+) -> tuple[tuple[Lane, ...], bool]:
     """Play the lanes once for everybody, and tell whether the question is beyond the reader."""
     if question:  # The policies stay the same, whatever is asked.
         lanes = tuple(ask(lane, question) for lane in _played(_run, source, setting, "")[0])

@@ -6,9 +6,9 @@ from itertools import count
 import yaml
 
 from memory_core.scenarios.checking import check
-from memory_core.scenarios.document import decoded
-from memory_core.scenarios.playing import Means
+from memory_core.scenarios.playing import PlayOptions
 from memory_core.scenarios.reading import classic_files, read_scenarios
+from memory_core.scenarios.yaml_nodes import decode_file
 from memory_core.transcripts import read_bytes
 from tests.fuzz.reading import letters
 from tests.transcripts.reading import LINE
@@ -67,9 +67,11 @@ def run(data):
         if next(commits) == _MOST_COMMITS:
             raise _Enough
 
-    for scenario in read_scenarios(decoded(data, "file"), "file", _whatever_is_named):
+    for scenario in read_scenarios(decode_file(data, "file"), "file", _whatever_is_named):
         with suppress(_Enough):
-            check(scenario, scenario.policies[-1], Means(embedder=letters), tick=tick).explanation()
+            check(
+                scenario, scenario.policies[-1], PlayOptions(embedder=letters), tick=tick
+            ).explanation()
 
 
 def _whatever_is_named(_):

@@ -2,7 +2,7 @@
 
 import json
 
-from memory_core.analysis.replay import recorded
+from memory_core.analysis.replay import load_recorded
 from memory_core.calls import Altered
 from memory_core.transcripts import Notes
 from memory_core.transcripts.base import Record
@@ -51,7 +51,7 @@ def shapes(transcript):
 
 
 def past(transcript):
-    return recorded(transcript, "o200k_base")
+    return load_recorded(transcript, "o200k_base")
 
 
 def prompts(transcript):

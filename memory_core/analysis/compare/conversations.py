@@ -8,8 +8,16 @@ from typing import TypeVar
 
 from memory_core.analysis.facts import Facts
 from memory_core.analysis.prefixes import Layouts
-from memory_core.analysis.replay import Tick, no_tick, played, recorded
-from memory_core.analysis.script import Script, script_of_past, script_of_transcript, with_tools
+from memory_core.analysis.replay import (
+    ReplayScript,
+    Tick,
+    load_recorded,
+    no_tick,
+    play_script,
+    script_of_past,
+    script_of_transcript,
+    with_tools,
+)
 from memory_core.counting import FUNCTION
 from memory_core.engine import Snapshot
 from memory_core.json_data import Json
@@ -24,29 +32,29 @@ SAMPLE_MESSAGES = 2000
 _T = TypeVar("_T")
 
 
-class Subject:
+class PreparedConversation:
     """A conversation that is ready to compare: its replay script and its needed facts.
 
     `name` identifies it in its source. `past` is its recorded log, if it has one.
     """
 
     def __init__(
-        self, name: str, title: str, script: Script, past: Snapshot | None, tick: Tick
+        self, name: str, title: str, script: ReplayScript, past: Snapshot | None, tick: Tick
     ) -> None:
         self.name, self.title, self.script = name, title, script
-        self.bound = played(script, KeepAll.name, None, tick)
+        self.keep_all = play_script(script, KeepAll.name, None, tick)
         """The conversation replayed under keep-all."""
         self.observed = past if past and _is_comparable(past) else None
         tools = {each.tools.text for each in script.inputs if each.tools}
-        self.facts = Facts(self.bound.messages, "\n".join(sorted(tools)))
-        self.lacks_tools = not tools and any(map(makes_calls, self.bound.messages))
+        self.facts = Facts(self.keep_all.messages, "\n".join(sorted(tools)))
+        self.lacks_tools = not tools and any(map(makes_calls, self.keep_all.messages))
 
     def __len__(self) -> int:
         return len(self.script.counted)
 
     @cached_property
     def layouts(self) -> Layouts:
-        return Layouts(self.bound.messages)
+        return Layouts(self.keep_all.messages)
 
     @property
     def has_early_context(self) -> bool:
@@ -54,7 +62,7 @@ class Subject:
         for step in self.observed.steps if self.observed else ():
             record = step.record
             if contexts := [each.position for each in record.altered if each.kind == "context"]:
-                sent = (self.bound.messages[seq] for seq in each_seq(record.spans))
+                sent = (self.keep_all.messages[seq] for seq in each_seq(record.spans))
                 older = sum(m.turn < step.turn or m.kind == "system" for m in sent)
                 if older > 1 and min(contexts) < older:
                     return True
@@ -65,24 +73,28 @@ class Subject:
         return len({each.micros for each in self.script.inputs}) > 1
 
 
-def subject_of(
+def prepare_conversation(
     name: str,
     title: str,
     source: Transcript | Snapshot,
     counter: str,
     tools: list[Json] | None = None,
     tick: Tick = no_tick,
-) -> Subject:
+) -> PreparedConversation:
     """Prepare a transcript or a stored history. `tools` is used wherever it has no definitions."""
     if isinstance(source, Snapshot):
-        return Subject(name, title, script_of_past(source).with_tools(tools), source, tick)
+        return PreparedConversation(
+            name, title, script_of_past(source).with_tools(tools), source, tick
+        )
     source = with_tools(source, tools)
-    past = recorded(source, counter)
+    past = load_recorded(source, counter)
     script = script_of_past(past) if past else script_of_transcript(source, counter)
-    return Subject(name, title, script.with_tools(tools), past, tick)
+    return PreparedConversation(name, title, script.with_tools(tools), past, tick)
 
 
-def sampled(items: Iterable[_T], size_of: Callable[[_T], int], most: int) -> tuple[list[_T], int]:
+def sample_by_size(
+    items: Iterable[_T], size_of: Callable[[_T], int], most: int
+) -> tuple[list[_T], int]:
     """Return a seeded sample, in order, whose size just reaches `most`; and the number of items.
 
     A `most` of 0 takes all. Only the sample is held in memory, however many items pass.

@@ -120,7 +120,7 @@ class Node:
         return "a list" if isinstance(self.value, list) else "keys"
 
 
-def decoded(data: bytes, file: str) -> str:
+def decode_file(data: bytes, file: str) -> str:
     """Decode a YAML file's bytes in their detected encoding. Refuse a file over the size limit."""
     if len(data) > MAX_BYTES:
         raise InvalidInput(f"{file} is over the limit of 8 MB; move long talk to a transcript.")
