@@ -34,6 +34,7 @@ fuzz: .venv/dev.ready
 
 docs: .venv/run.ready
 	$(BIN)/python docs/policy_reference.py
+	$(BIN)/python docs/command_reference.py
 
 weights: .venv/run.ready
 	$(BIN)/python -m training.fit

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         Profile,
         ProfileLine,
         Prompt,
+        Shortening,
         Step,
         Summary,
         fit,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from memory_core.models.embedders import LocalEmbedder, OpenAIEmbedder
     from memory_core.models.openai_model import OpenAIModel
     from memory_core.models.quoting_reader import quoting_reader
+    from memory_core.plugins import load_plugin
 
 __all__ = [
     "Conversation",
@@ -46,10 +48,12 @@ __all__ = [
     "ProfileLine",
     "Prompt",
     "PromptTooLarge",
+    "Shortening",
     "Step",
     "StoreError",
     "Summary",
     "fit",
+    "load_plugin",
     "quoting_reader",
 ]
 
@@ -63,10 +67,12 @@ _HOMES = {
         "Profile",
         "ProfileLine",
         "Prompt",
+        "Shortening",
         "Step",
         "Summary",
         "fit",
     ),
+    "plugins": ("load_plugin",),
     "messages": ("Message",),
     "models.embedders": ("LocalEmbedder", "OpenAIEmbedder"),
     "models.openai_model": ("OpenAIModel",),

@@ -4,7 +4,7 @@ Steps store references, not these texts, so their wording is part of the stored 
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -65,6 +65,15 @@ def quoted(lines: Iterable[Line]) -> str:
     """The passages of one message share a line."""
     runs = groupby(lines, lambda line: (line.seq, line.kind))
     return "".join(spoken(kind, " ".join(line.text for line in run)) for (_, kind), run in runs)
+
+
+def summary_body(written: str, lines: Sequence[Line]) -> str:
+    """Join what a model wrote and the lines that were quoted after it."""
+    return (f"{written}\n" if written else "") + quoted(lines)
+
+
+def summary_block(written: str, lines: Sequence[Line]) -> str:
+    return block("summary", summary_body(written, lines)) if written or lines else ""
 
 
 def listed(text: str) -> str:

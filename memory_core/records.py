@@ -18,10 +18,25 @@ class Left(NamedTuple):
     spans: Spans
     turn: int
     reason: str
-    numbers: tuple[int, ...] = ()
+    numbers: tuple[float, ...] = ()
     occasion: str = ""
     """Empty in the ordinary course; "refused" if they never entered; else what reworked the
     window: "policy", "pin", "unpin" or "damage"."""
+    why: str = ""
+    """The policy's own words on why it chose these messages."""
+
+
+class Shortened(NamedTuple):
+    """Why a held message was shortened. How it reads now is in the window's `Edit`."""
+
+    seq: int
+    turn: int
+    tokens_before: int
+    tokens: int
+    reason: str
+    numbers: tuple[float, ...] = ()
+    occasion: str = ""
+    why: str = ""
 
 
 class Returned(NamedTuple):
@@ -80,6 +95,8 @@ class Alteration(NamedTuple):
 
 
 class PolicySet(NamedTuple):
+    """The policy from here on, with its limits, which stay known if its plugin is missing."""
+
     spec: str
     max_tokens: int | None
     max_messages: int | None
@@ -150,6 +167,8 @@ class FoldFailed(NamedTuple):
 
 
 class Embedded(NamedTuple):
+    """A message's vector, for semantic recall."""
+
     seq: int
     model: str
     vector: str
@@ -157,6 +176,8 @@ class Embedded(NamedTuple):
 
 
 class Started(NamedTuple):
+    """The first record of a log."""
+
     counter: str
 
 
@@ -181,6 +202,7 @@ class Owned(NamedTuple):
 Record = (
     Message
     | Left
+    | Shortened
     | Returned
     | Text
     | StepTaken

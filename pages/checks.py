@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import parse_spec
 from memory_core.scenarios.playing import PlayOptions
 from memory_core.ui.checks import controls, results, storage
@@ -60,23 +59,23 @@ with screen:
             "press **Save as check** in Chat, or **Must remember this** on a message in Inspect."
         )
         st.stop()
-    embeds = not recording and any(is_semantic(parse_spec(run.policy)) for _, run in runs)
+    embeds = not recording and any(parse_spec(run.policy).needs_embedder for _, run in runs)
     if embeds:
         with st.container(horizontal=True, vertical_alignment="center"):
             batch = batch._replace(may_embed=may_embed(space, f"checks:{suite}"))
-    means = PlayOptions(counter=settings.counter, embedder=settings.embedder)
-    means = means if batch.name == READER else means._replace(model=settings.model)
+    options = PlayOptions(counter=settings.counter, embedder=settings.embedder)
+    options = options if batch.name == READER else options._replace(model=settings.model)
     try:
         with stoppable((suite, recording, tuple(policies), batch.name)) as progress:
             if recording:
                 grid = results.observed(rows, *recording, space.memory, settings.counter, progress)
             else:
-                grid = results.simulated(rows, policies, means, batch, progress)
+                grid = results.simulated(rows, policies, options, batch, progress)
     except Stopped:  # So that the slow check can be changed or deleted.
         grid = (
             results.unobserved(rows)
             if recording
-            else results.cached_only(rows, policies, means, batch)
+            else results.cached_only(rows, policies, options, batch)
         )
 
 chosen = chosen_cell(grid, click)

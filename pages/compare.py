@@ -4,7 +4,6 @@ import streamlit as st
 
 from memory_core.analysis.compare.comparison import compare
 from memory_core.analysis.compare.rows import reported_factor
-from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import parse_spec
 from memory_core.ui.common import uploads
 from memory_core.ui.common.html import join_html, note
@@ -39,7 +38,7 @@ with status:
     with bar:
         controls.facts_popover(question, loaded)
         controls.prices_popover(question, space, reported)
-    embeds = any(is_semantic(parse_spec(policy)) for policy in question.policies)
+    embeds = any(parse_spec(policy).needs_embedder for policy in question.policies)
     if embeds and not may_embed(space, repr(source)):
         st.stop()
     with stoppable((source, question, tools[0], settings.tariffs)) as progress:

@@ -5,7 +5,6 @@ from functools import partial
 import streamlit as st
 
 from memory_core.analysis.fork import Fork
-from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.ui.checks.form import REMEMBER, CheckSource, form_if_open, open_form
 from memory_core.ui.common import links, uploads
@@ -48,7 +47,7 @@ with screen, error_boundary():
         with policy_place:
             controls.policy_choice(policy, controls.has_record(source))
     specs = policy, other, source.own_policy
-    embeds = any(spec and is_semantic(parse_spec(spec)) for spec in specs)
+    embeds = any(spec and parse_spec(spec).needs_embedder for spec in specs)
     if not embeds or may_embed(space, repr(source)):
         shown = load(source, policy, *replay_with)
         fork = Fork(shown.timeline, load(source, other, *replay_with).timeline) if other else None

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from memory_core import Memory
+from memory_core.policies import reasons, registry, spec
 from tests.mock_openai import MockOpenAI
+from tests.policies.plugin_policies import POLICIES
 from tests.servers.harness import SERVERS, ServerError, chosen
 
 os.environ["LANGSMITH_TRACING"] = "false"
@@ -76,3 +78,14 @@ def memory(request, url):
 def endpoint():
     with MockOpenAI() as server:
         yield server
+
+
+@pytest.fixture
+def plugins(monkeypatch):
+    """Registers the tests' own policies, and afterwards forgets any that a test has registered."""
+    monkeypatch.setattr(registry, "_registered", {})
+    for policy in POLICIES:
+        registry.register(policy)
+    yield
+    spec._parse.cache_clear()
+    reasons._own_reasons.cache_clear()

@@ -35,11 +35,13 @@ MODULES = ("memory_core", "memory_core.policies", "memory_core.stores", "memory_
 UNNAMED = (ReplyStream, Recalled, Reading, Notes, Transcript)
 GIVEN = {
     *("Conversation", "Eviction", "Hit", "Message", "Profile", "ProfileLine", "Prompt", "Step"),
-    *("Summary", "Window", *(each.__name__ for each in UNNAMED)),
+    *("Part", "Shortening", "Summary", "Window", *(each.__name__ for each in UNNAMED)),
 }
 
 # Other modules of ours use these members, so they have no underscore. The manual leaves them out.
 _KIND = {"read", "write", "takes", "least", "options", "several"}
+_SECTION = {"claim", "kind", "needs_embedder", "needs_model"}
+_POLICY = {"can_simulate", "checks_signatures", "needs_embedder", "needs_model", "section"}
 INTERNAL = {
     **dict.fromkeys(("Choice", "Count", "Duration", "Flag", "Share"), _KIND),
     "LocalEmbedder": {"check"},
@@ -47,14 +49,19 @@ INTERNAL = {
     "Notes": {"left_out", "warn", "warnings"},
     "OpenAIEmbedder": {"host"},
     "OpenAIModel": {"host"},
-    "Policy": {"checks_signatures"},
+    **dict.fromkeys(("Policy", "Evicting"), _POLICY),
+    **dict.fromkeys(("ProfileSection", "RecallSection", "SummarySection"), _SECTION),
+    "Conversation": {"handle"},
+    "Memory": {"services"},
+    "Part": {"needs"},
     "Reading": {"name"},
-    "Prompt": {"contents"},
+    "Prompt": {"contents", "held", "origin", "record", "texts"},
     "Step": {"limits", "record", "spans", "stored"},
     "Transcript": {"calls", "log", "source_id"},
     "Window": {
-        *("aside", "copy", "count", "departed", "edit", "edits", "first_turn", "priming"),
-        *("profile_tokens", "records", "restore", "set_aside", "spans", "summary_tokens"),
+        *("aside", "count", "edit", "edit_of", "edits", "first_turn", "index_of", "priming"),
+        *("instruction_tokens", "join_evictions", "just_evicted", "records", "restore"),
+        *("section_tokens", "set_aside", "shorten", "spans", "working_copy"),
         *("evict_around_instructions", "hold", "insert", "instructions", "newest"),
         *("opening_instructions", "take_back"),
     },

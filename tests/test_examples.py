@@ -126,7 +126,8 @@ class Reader:
         elif block.text.startswith("$ "):
             self.session(block.text)
         elif self.page == "own-policy.md" and block.text in self.plugin_files():
-            pass  # Its page goes on to install and use it.
+            for plugin in PLUGIN.glob("*.py"):  # Its page goes on to use it.
+                shutil.copy(plugin, ".")
         elif block.text.startswith("Left out: "):
             one = json.dumps([chatgpt_conversation(1)])
             Path("conversations.json").write_text(one, encoding="utf-8")

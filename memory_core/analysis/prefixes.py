@@ -9,10 +9,11 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from memory_core.counting import Counter, text_tokens
+from memory_core.edits import Edit, edited
 from memory_core.engine import Snapshot, Step
 from memory_core.json_data import Json, to_json
 from memory_core.messages import Message, data_of, text_of
-from memory_core.policies.as_observed import AsObserved
+from memory_core.policies.keep_all import AsObserved
 from memory_core.records import UNSAVED, StepTaken
 from memory_core.spans import covers
 
@@ -68,6 +69,7 @@ class Layouts:
     def __init__(self, messages: Sequence[Message]) -> None:
         first: dict[str, int] = {}
         self.messages = messages
+        self._edited: dict[Edit, str] = {}
         self.contents = [first.setdefault(to_json(data_of(m)), m.seq) for m in messages]
         """For each message, the seq of the first message with the same content."""
         self.sums = [0, *accumulate(message.tokens for message in messages)]
@@ -107,8 +109,10 @@ class Layouts:
     def _changed(self, record: StepTaken) -> dict[int, Part]:
         """Return a part, by seq, for each message that was not sent as the history holds it."""
         changed: dict[int, Part] = {}
-        for seq, how, keep, tokens in record.edits:
-            changed[seq] = Part(seq, seq + 1, tokens, (self.contents[seq], how, keep))
+        for edit in record.edits:
+            if edit not in self._edited:  # Two results that are masked may now read alike.
+                self._edited[edit] = to_json(data_of(edited(self.messages[edit.seq], edit)))
+            changed[edit.seq] = Part(edit.seq, edit.seq + 1, edit.tokens, self._edited[edit])
         for each in record.altered:
             if each.seq is not None:
                 changed[each.seq] = Part(each.seq, each.seq + 1, each.tokens, each.ref)

@@ -6,7 +6,7 @@ from memory_core.analysis.checker import Checker, Expected, Numbered, Problem
 from memory_core.counting import FUNCTION
 from memory_core.engine import Conversation, Snapshot, Step
 from memory_core.messages import Message, data_of, instruction_key
-from memory_core.policies.as_observed import AsObserved
+from memory_core.policies.keep_all import AsObserved
 from memory_core.reasoning import thoughts_of
 from memory_core.records import UNSAVED
 from memory_core.spans import Spans, each_seq, extension, length

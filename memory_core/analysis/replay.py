@@ -17,10 +17,10 @@ from memory_core.engine import (
     MessageInputs,
     Snapshot,
     Tools,
+    WindowsOnlyMemory,
     all_times,
     context_text,
     create,
-    for_windows_only,
     play,
     restore,
     snapshot,
@@ -103,7 +103,7 @@ def play_script(
 
 def simulate_windows(script: ReplayScript, policy: str, tick: Tick = no_tick) -> Snapshot:
     """Replay like `play_script`, but skip recall, for callers that need only the windows."""
-    return _play_into(script, for_windows_only(Memory(counter=script.counter)), policy, tick)
+    return _play_into(script, WindowsOnlyMemory(counter=script.counter), policy, tick)
 
 
 def load_recorded(transcript: Transcript, counter: str) -> Snapshot | None:

@@ -13,6 +13,7 @@ from memory_core.cli.output_file import FileKind, OutputFile
 from memory_core.cli.shared import (
     AsJson,
     CounterName,
+    Plugins,
     StoreUrl,
     option,
     store_files,
@@ -32,7 +33,7 @@ from memory_core.transcripts import open_file
 _FAILED, _COULD_NOT_RUN = 1, 2
 _MODEL_HELP = "Replies, at OPENAI_BASE_URL with OPENAI_API_KEY. By default, the quoting reader."
 _OBSERVED_HELP = (
-    "Check what was really sent: a call log, or a stored conversation's id. Repeat for each."
+    "Check what was really sent: a call log, a watch or a stored conversation. Repeat for each."
 )
 _JUNIT = FileKind("a JUnit report", r"(<\?xml[^>]*>)?\s*<testsuites?\b")
 
@@ -65,6 +66,7 @@ def check(
     counter: CounterName = DEFAULT_COUNTER,
     store: StoreUrl = None,
     as_json: AsJson = False,
+    plugins: Plugins = None,
 ) -> None:
     """Run scenario files. Exits 1 if a check fails. Stores nothing."""
     if observed and (policies or model or repeat > 1):

@@ -30,7 +30,7 @@ _COMMANDS = {
     "copy": ("stores", "Copy one store to another, and verify it."),
     "stress": ("stress", "Load-test a store."),
     "schema": ("stores", "Print a store's set-up, for an administrator."),
-    "contract": ("stores", "Check that a store keeps the contract."),
+    "contract": ("contract", "Check that a store or a policy keeps its contract."),
 }
 
 _BAD_INPUT = 2

@@ -36,6 +36,7 @@ from memory_core.cli.shared import (
     AsJson,
     CounterName,
     File,
+    Plugins,
     option,
     print_table,
     printable,
@@ -70,7 +71,9 @@ def compare(
         list[str] | None,
         option("--fact", "TEXT[@TURN]", "Must be in the prompt at that turn, or once it is said."),
     ] = None,
-    struck: Annotated[list[str] | None, option("--strike", "VALUE", "Is no needed fact.")] = None,
+    struck: Annotated[
+        list[str] | None, option("--strike", "VALUE", "Do not count this value as a needed fact.")
+    ] = None,
     context_limit: Annotated[
         int | None, option("--context-limit", "TOKENS", "The most that the model takes.")
     ] = None,
@@ -107,6 +110,7 @@ def compare(
         Path | None, option("--html", "FILE", "Also write a report that opens offline.")
     ] = None,
     as_json: AsJson = False,
+    plugins: Plugins = None,
 ) -> None:
     """Run a file's conversations under many policies, and say which to use. Stores nothing."""
     report = OutputFile(html, "--html", _REPORT, filter(None, [file, tools])) if html else None

@@ -6,12 +6,20 @@ from typing import Annotated
 
 from memory_core.analysis import replay as replaying
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.cli.shared import AsJson, CounterName, File, option, print_table, printable, warn
+from memory_core.cli.shared import (
+    AsJson,
+    CounterName,
+    File,
+    Plugins,
+    option,
+    print_table,
+    printable,
+    warn,
+)
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.messages import counted
 from memory_core.policies.reasons import defects_sentence
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
-from memory_core.policies.summary import by_model
 from memory_core.spans import Spans, each_seq, to_spans
 from memory_core.transcripts import open_file
 
@@ -26,9 +34,10 @@ def replay(
     ] = None,
     counter: CounterName = DEFAULT_COUNTER,
     as_json: AsJson = False,
+    plugins: Plugins = None,
 ) -> None:
     """Show each step of a file's conversations under a policy. Stores nothing."""
-    if policy is not None and by_model(parse_spec(policy)):
+    if policy is not None and parse_spec(policy).needs_model:
         warn("A replay calls no chat model, so the extractive summariser stands in.")
     reading = open_file(file)
     # All is read first, so that a bad file prints nothing.

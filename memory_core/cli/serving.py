@@ -5,14 +5,13 @@ Every command imports this module, so the servers' own modules are imported only
 
 import os
 import socket
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
 import typer
 
-from memory_core.cli.shared import StoreUrl, option, store_url, warn_if_experimental
+from memory_core.cli.shared import Plugins, StoreUrl, option, store_url, warn_if_experimental
 from memory_core.errors import InvalidInput
 from memory_core.hosting.options import LOOPBACK, Options, is_loopback
 from memory_core.locations import app_folder
@@ -21,7 +20,8 @@ Port = Annotated[
     int | None, option("--port", "N", "By default 8501, or the next free one.", min=1, max=65535)
 ]
 Address = Annotated[
-    str, option("--host", "H", "The address to listen on. Beyond loopback it needs a key.")
+    str,
+    option("--host", "H", "The address to listen on. Beyond loopback it needs a key or --demo."),
 ]
 Names = Annotated[
     list[str] | None, option("--allow-host", "NAME", "A further name that clients reach it by.")
@@ -54,6 +54,7 @@ def dashboard(
     demo: Demo = False,
     folder: Folder = None,
     version: Annotated[bool, typer.Option("--version", help="Print it, and stop.")] = False,
+    plugins: Plugins = None,
 ) -> None:
     """See and test LLM chat memory. With no command, this starts the dashboard.
 
@@ -79,12 +80,9 @@ def dashboard(
         flags.append(f"--server.maxUploadSize={_DEMO_UPLOAD_MB}")
         announce_demo(host, port)
 
-    from streamlit.web import cli
+    from memory_core.ui.common.streamlit_internals import run_app
 
-    arguments = ["run", str(app_folder() / "app.py"), *flags]
-    # Ctrl-C is how a server ends. Going round `cli.main` spares the user its "Aborted!".
-    with suppress(KeyboardInterrupt), cli.main.make_context("streamlit", arguments) as streamlit:
-        cli.main.invoke(streamlit)
+    run_app(app_folder() / "app.py", flags)
 
 
 def serve(
@@ -95,6 +93,7 @@ def serve(
     policy: HttpPolicy = None,
     allow_host: Names = None,
     demo: Demo = False,
+    plugins: Plugins = None,
 ) -> None:
     """Serve the HTTP routes and the watch proxy, without the dashboard."""
     root = context.find_root().params  # The same flags count before the command's name.

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+import memory_core
 from memory_core.cli import INTERRUPTED
 from memory_core.locations import default_store_url
 from memory_core.stores.urls import EXPERIMENTAL, SQLITE, locate, sqlite_path
@@ -20,6 +21,22 @@ def option(flag: str, metavar: str, help: str, **settings: Any) -> object:
     return typer.Option(flag, metavar=metavar, help=help, **settings)
 
 
+def _load_plugins(paths: list[Path] | None) -> list[Path] | None:
+    for path in paths or ():
+        memory_core.load_plugin(path)
+    return paths
+
+
+Plugins = Annotated[
+    list[Path] | None,
+    option(
+        "--plugin",
+        "FILE.py",
+        "Load the policies in this file. Repeat for each.",
+        callback=_load_plugins,
+        readable=False,
+    ),
+]
 File = Annotated[
     Path,
     typer.Argument(

@@ -1,4 +1,4 @@
-"""`memory-lab copy`, `schema` and `contract`: the commands that administer a store.
+"""`memory-lab copy` and `schema`: the commands that administer a store.
 
 Each imports what only it needs, so that `schema` does not load the engine.
 """
@@ -16,7 +16,7 @@ from memory_core.cli.shared import (
     warn,
     warn_if_experimental,
 )
-from memory_core.errors import InvalidInput, MemoryCoreError
+from memory_core.errors import InvalidInput
 from memory_core.messages import counted
 from memory_core.stores import open_store
 from memory_core.stores.urls import SQLITE, locate, schema_of, sqlite_path
@@ -68,26 +68,6 @@ def schema(url: AnyStore) -> None:
     """Print a store's set-up, for an administrator to run. Connects to nothing."""
     print(schema_of(url).strip())
     warn_if_experimental(url)
-
-
-def contract(url: AnyStore) -> None:
-    """Check that a store keeps the contract. Touches nothing else in it; exits 1 if it fails."""
-    from memory_core.contract import CHECKS, run_check
-
-    warn_if_experimental(url)
-    failed = 0
-    with on_interrupt("Stopped."), closing(open_store(url)) as store:
-        for name in CHECKS:
-            words = name.replace("_", " ")
-            try:
-                run_check(name, store)
-            except (AssertionError, MemoryCoreError) as error:
-                failed += 1
-                print(f"FAIL  {words}\n      {printable(str(error))}", flush=True)
-            else:
-                print(f"PASS  {words}", flush=True)
-    print(f"\n{len(CHECKS) - failed} of {len(CHECKS)} checks passed.")
-    raise typer.Exit(1 if failed else 0)
 
 
 def _print_copy_result(copied: "CopyResult") -> None:

@@ -1,13 +1,14 @@
-"""The store contract: checks that every `Store` must pass, runnable against any of them."""
+"""The contracts: checks that every `Store`, and every `Evicting` policy, must pass."""
 
 import secrets
 from collections.abc import Callable
 
 from memory_core.contract import conversations, logs
+from memory_core.contract.policies import check_policy
 from memory_core.stores import Store
 from memory_core.stores.scoped import SCRATCH, Scoped
 
-__all__ = ["CHECKS", "run_check"]
+__all__ = ["CHECKS", "check_policy", "run_check"]
 
 _CHECKS: dict[str, Callable[[Store], None]] = {
     check.__name__: check for check in (*logs.CHECKS, *conversations.CHECKS)

@@ -1,31 +1,28 @@
 """The one place where policies, stores and models meet. Other packages import only from here."""
 
+from memory_core.blocks import summary_body
 from memory_core.engine.arguments import MAX_NAME, all_times, checked_name, checked_time, new_id
 from memory_core.engine.attachments import MessageInputs, Tools, context_text, tools_text
-from memory_core.engine.beside import current_sections, is_summarising
-from memory_core.engine.call import Build, Call
-from memory_core.engine.carrier import recalled_text
-from memory_core.engine.change import Change
-from memory_core.engine.codec import frame, unframe
+from memory_core.engine.bulk import add_part_of_list, create, play
 from memory_core.engine.conversation import (
     Conversation,
-    add_part_of_list,
-    create,
-    play,
+    current_sections,
+    is_summarising,
     snapshot,
     version_of,
 )
 from memory_core.engine.fitting import fit
-from memory_core.engine.journal import Opened, new_version, tries
+from memory_core.engine.log.codec import frame, unframe
+from memory_core.engine.log.state import NO_SUMMARY
 from memory_core.engine.memory import (
     Memory,
+    WindowsOnlyMemory,
     finish_summaries,
-    for_windows_only,
     heads_of,
     profile_version,
     starting_with,
+    store_of,
 )
-from memory_core.engine.observed import Observed
 from memory_core.engine.portable import (
     Links,
     dump,
@@ -37,27 +34,31 @@ from memory_core.engine.portable import (
     unpack,
 )
 from memory_core.engine.profiles import Profile, ProfileLine
-from memory_core.engine.profiles.stored import decode_profile
-from memory_core.engine.prompt import Prompt
+from memory_core.engine.profiles.records import decode_profile
+from memory_core.engine.prompt import Prompt, recalled_text
 from memory_core.engine.read.listing import Dated, Listed, by_last_message, listed, listing
 from memory_core.engine.read.search import Hit
-from memory_core.engine.read.snapshot import Eviction, Snapshot, Step, step_in_words
-from memory_core.engine.relogging import (
+from memory_core.engine.read.snapshot import (
+    Eviction,
+    Shortening,
+    Snapshot,
+    Step,
+    Summary,
+    step_in_words,
+)
+from memory_core.engine.stream import ReplyStream
+from memory_core.engine.write.call_log import (
     CallLog,
     extend_call_log,
     recover_call_log,
     replace_call_log,
-    store_of,
 )
-from memory_core.engine.rolling import NO_SUMMARY, summary_body
-from memory_core.engine.stream import ReplyStream
-from memory_core.engine.summaries import Summary
+from memory_core.engine.write.change import Change
+from memory_core.engine.write.journal import new_version, tries
 
 __all__ = [
     "MAX_NAME",
     "NO_SUMMARY",
-    "Build",
-    "Call",
     "CallLog",
     "Change",
     "Conversation",
@@ -68,16 +69,16 @@ __all__ = [
     "Listed",
     "Memory",
     "MessageInputs",
-    "Observed",
-    "Opened",
     "Profile",
     "ProfileLine",
     "Prompt",
     "ReplyStream",
+    "Shortening",
     "Snapshot",
     "Step",
     "Summary",
     "Tools",
+    "WindowsOnlyMemory",
     "add_part_of_list",
     "all_times",
     "by_last_message",
@@ -92,7 +93,6 @@ __all__ = [
     "extend_call_log",
     "finish_summaries",
     "fit",
-    "for_windows_only",
     "frame",
     "has_expired",
     "heads_of",

@@ -1,20 +1,19 @@
-"""Checks on what callers pass to a conversation."""
+"""Checks the ids, messages, times and metadata that callers pass in."""
 
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from memory_core.engine.foreign import foreign_shape
 from memory_core.errors import InvalidInput
-from memory_core.json_data import Json, checked_copy
+from memory_core.json_data import Json, checked_copy, from_sdk
 from memory_core.messages import EPOCH, checked_message
 
 MAX_NAME = 256
 
 
 def new_id() -> str:
-    """An unguessable conversation id. Hex, so that it never reads as a command's flag."""
+    """Make an unguessable conversation id, in hex so that it never reads as a command's flag."""
     return secrets.token_hex(12)
 
 
@@ -55,7 +54,7 @@ def _refuse_foreign(value: Any, what: str) -> None:
 
 
 def checked_question(value: Any) -> Json | None:
-    """The new user message of a prompt, given as text or whole."""
+    """Check the new user message of a prompt, which is given as text or whole."""
     if value is None:
         return None
     data = _checked({"role": "user", "content": value} if isinstance(value, str) else value)
@@ -75,13 +74,13 @@ def checked_metadata(value: Mapping[str, Any] | None) -> Json | None:
 
 
 def all_times(times: Sequence[int | None], otherwise: int) -> list[int]:
-    """A message without a time takes that of the one before, or else the first there is."""
+    """Fill in missing times: each is that of the message before, or else the first there is."""
     latest = next((micros for micros in times if micros is not None), otherwise)
     return [latest := latest if micros is None else micros for micros in times]
 
 
 def checked_time(value: datetime | str | float) -> int:
-    """Microseconds since 1970. A time without a zone is local, as elsewhere in Python."""
+    """Return microseconds since 1970. A time without a zone is local, as elsewhere in Python."""
     try:
         if isinstance(value, str):
             value = datetime.fromisoformat(value)
@@ -91,3 +90,56 @@ def checked_time(value: datetime | str | float) -> int:
         raise InvalidInput(
             f"created_at takes a datetime, ISO 8601 text or seconds since 1970, not {value!r}."
         ) from None
+
+
+_LANGCHAIN_TYPES = ("human", "ai", "system", "tool")
+_BY_PART_TYPE = {
+    "tool-call": "the Vercel AI SDK's",
+    "tool-result": "the Vercel AI SDK's",
+    "tool_call": "LangChain's",
+}
+
+
+def foreign_shape(message: Any) -> str | None:
+    """Return words such as "Anthropic's shape (a tool_use block)", or None for any other.
+
+    Taken for OpenAI's shape, such a message's calls and results would go unseen, and a policy could
+    part them.
+    """
+    if type(message).__module__.startswith("langchain"):
+        return "LangChain's shape"
+    match from_sdk(message):
+        case {"role": "tool", "tool_call_id": _}:
+            return None
+        case {"role": "tool", "tool_name": _}:
+            return "Ollama's shape (a result without tool_call_id)"
+        case {"role": "tool", "tool_call_ids": _}:
+            return "SWE-agent's shape (a result with tool_call_ids)"
+        case {"role": _, "content": list(parts)}:
+            return next(filter(None, map(_foreign_part, parts)), None)
+        case {"role": _, "content": _} | {"role": "assistant", "tool_calls": _}:
+            return None
+        case {"kind": "request" | "response", "parts": _}:
+            return "Pydantic AI's shape"
+        case {"parts": [{"type": _}, *_]}:
+            return "the Vercel AI SDK's shape (it has parts)"
+        case {"parts": list()}:
+            return "Gemini's shape (it has parts)"
+        case {"role": _}:
+            return None
+        case {"type": str(kind)} if kind in _LANGCHAIN_TYPES:
+            return "LangChain's shape"
+        case {"type": "reasoning" | "compaction" as kind} | {"type": str(kind), "call_id": _}:
+            return f"the shape of OpenAI's Responses API (a {kind[:40]} item)"
+    return None
+
+
+def _foreign_part(part: Any) -> str | None:
+    match from_sdk(part):
+        case {"type": str(kind)} if kind.endswith(("tool_use", "tool_result")):
+            return f"Anthropic's shape (a {kind[:40]} block)"
+        case {"type": str(kind)} if kind in _BY_PART_TYPE:
+            return f"{_BY_PART_TYPE[kind]} shape (a {kind} block)"
+        case {"toolUse": _} | {"toolResult": _}:
+            return "Bedrock Converse's shape"
+    return None

@@ -18,7 +18,7 @@ Context = str | Iterable[str]
 
 
 class MessageInputs(NamedTuple):
-    """The circumstances of one message of a replay."""
+    """What came with one message of a transcript: its time, tool definitions and context."""
 
     micros: int
     tools: Text | None = None
@@ -42,7 +42,7 @@ def tools_text(tools: Tools | None) -> Text | None:
 
 
 def context_text(context: Context | None) -> Text | None:
-    """The marked block that goes before the newest user message."""
+    """Make the marked block that goes before the newest user message."""
     if context is None:
         return None
     documents = [context] if isinstance(context, str) else _listed(context)
@@ -54,7 +54,7 @@ def context_text(context: Context | None) -> Text | None:
 
 @lru_cache(maxsize=16)
 def tools_attachment(tools: Text, counter: Counter) -> Attachment:
-    """Providers publish no formula, so the definitions are counted as a system message of JSON."""
+    """Count tool definitions as a system message of JSON, since providers publish no formula."""
     cost = counter.message({"role": "system", "content": tools.text})
     return Attachment("tools", tools.ref, cost)
 

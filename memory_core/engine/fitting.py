@@ -6,8 +6,8 @@ from typing import Any
 from memory_core.counting import DEFAULT_COUNTER, CounterChoice
 from memory_core.engine.arguments import checked_messages, new_id
 from memory_core.engine.attachments import Context, Tools
-from memory_core.engine.conversation import create
-from memory_core.engine.memory import Memory, for_windows_only
+from memory_core.engine.bulk import create
+from memory_core.engine.memory import Memory, WindowsOnlyMemory
 from memory_core.engine.prompt import Prompt
 from memory_core.errors import InvalidInput
 from memory_core.models.embedders import Embedder
@@ -24,15 +24,15 @@ def fit(
     counter: CounterChoice = DEFAULT_COUNTER,
     embedder: Embedder | None = None,
 ) -> Prompt:
-    """The prompt that `policy` makes of a list that another framework owns. Stores nothing."""
+    """Return the prompt that `policy` makes of a list of messages. Stores nothing."""
     if isinstance(messages, str | dict) or not isinstance(messages, Iterable):
         raise InvalidInput("fit takes a list of messages.")
-    memory = Memory(policy=policy, counter=counter, embedder=embedder)
     checked = checked_messages((list(messages),))
     # A signature holds only beside the context and the recalled text that its own step was sent.
     is_signed = any(map(has_claudes_signature, checked))
-    if not is_signed:
-        for_windows_only(memory)
+    memory = (Memory if is_signed else WindowsOnlyMemory)(
+        policy=policy, counter=counter, embedder=embedder
+    )
     chat = memory.conversation(new_id())
     # Tools weigh on every step, as they would have live, so that batches fall in the same places.
     listed, documents = _listed(tools), _listed(context)

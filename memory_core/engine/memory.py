@@ -1,21 +1,22 @@
-"""The way in: a store, a default policy and a counter."""
+"""`Memory`, the library's entry point: a store, a default policy and a counter."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from memory_core.counting import DEFAULT_COUNTER, CounterChoice, make_counter
 from memory_core.engine.arguments import checked_name
-from memory_core.engine.conversation import Conversation, version_of
-from memory_core.engine.core import Core, check_embedder
-from memory_core.engine.expiry import Sweeper, Ttl, checked_ttl
-from memory_core.engine.folds import Folds
-from memory_core.engine.indexes import Indexes
-from memory_core.engine.journal import Journal
-from memory_core.engine.profiles import Profile, Profiles
+from memory_core.engine.conversation import Conversation
+from memory_core.engine.profiles import Profile, ProfileStore
 from memory_core.engine.read.search import Hit, Query, Range, Time, hits
+from memory_core.engine.sections.recall_index import RecallIndexes
+from memory_core.engine.sections.summary_worker import SummaryWorkers
+from memory_core.engine.write.expiry import Sweeper, Ttl, checked_ttl
+from memory_core.engine.write.handle import ConversationHandle, Services, check_embedder
+from memory_core.engine.write.journal import Journal
 from memory_core.errors import InvalidInput
 from memory_core.models.embedders import Embedder, LocalEmbedder
 from memory_core.models.reply import Model
@@ -40,6 +41,8 @@ class Memory:
     With `ttl`, such as "30d", a conversation that this writes expires after that long without a
     write. It keeps that time to live until a `Memory` with another, or with "never", writes it.
     """
+
+    _recalls_in_steps = True
 
     def __init__(
         self,
@@ -74,32 +77,40 @@ class Memory:
             raise InvalidInput(
                 f'The store must be a URL such as "sqlite:///chat.db" or a store, not {store!r}.'
             )
-        self._journal = journal = Journal(store, chosen_counter, clock, life)
-        profiles = Profiles(journal, _ANY)
-        self._core = Core(journal, profiles, Indexes(), Folds(journal), summariser, embedder)
-        journal.after_expiry = partial(_forget, self._core.indexes)
+        indexes = RecallIndexes()
+        journal = Journal(store, chosen_counter, clock, life, partial(_forget, indexes))
+        self.services = Services(
+            journal,
+            ProfileStore(journal, _ANY),
+            indexes,
+            SummaryWorkers(journal),
+            summariser,
+            embedder,
+            self._recalls_in_steps,
+        )
+        """For the engine and its neighbours. Programs use the methods below."""
         self._sweeper = Sweeper(journal, _ANY, life) if life else None
 
     def conversation(
         self, id: str, policy: str | None = None, *, owner: str | None = None
     ) -> Conversation:
-        """The conversation with exactly this id. `policy` sets its policy from now on.
+        """Return the conversation with exactly this id. `policy` sets its policy from now on.
 
         `owner` gives it to that owner for good, and is refused if it is another's.
         """
         key = Key(_TENANT, _KIND, checked_name(id, "A conversation's id"))
-        chat = Conversation(self._core, key, self._spec, owner)
+        chat = Conversation(ConversationHandle(self.services, key, self._spec, owner))
         if policy is not None:
             parse_spec(policy)
         if owner is not None:
             checked_name(owner, "An owner")
-            chat._call().adopt(self._spec)
+            chat.handle.adopt()
         if policy is not None:
             chat.set_policy(policy)
         return chat
 
     def conversations(self, limit: int | None = None, offset: int = 0) -> list[Conversation]:
-        """The stored conversations, the most recently written first."""
+        """List the stored conversations, the most recently written first."""
         return [self.conversation(head.key.id) for head in heads_of(self, limit, offset)]
 
     def search(
@@ -117,7 +128,7 @@ class Memory:
         limit: int | None = 50,
         offset: int = 0,
     ) -> list[Hit]:
-        """The messages that meet all that is given, evicted ones too.
+        """Find the messages that meet all that is given, evicted ones too.
 
         They come by conversation, the most recently written first, and then by `seq`. A text may
         be any part, whatever its case. `until` is excluded; a range's two ends are included.
@@ -127,29 +138,29 @@ class Memory:
         if conversation is None:
             heads = heads_of(self)
         else:
-            heads = list(filter(None, [self._journal.head(self.conversation(conversation)._key)]))
+            heads = list(filter(None, [self.conversation(conversation).handle.head()]))
         if owner is not None:
             checked_name(owner, "An owner")
             heads = [head for head in heads if head.owner == owner]
-        found = hits(self._journal.store, heads, tests)
+        found = hits(self.services.journal.store, heads, tests)
         return list(islice(found, offset, None if limit is None else offset + limit))
 
     def profile(self, owner: str) -> Profile:
-        """What this owner's conversations have told. It has no lines until one has."""
-        return Profile(self._core.profiles, checked_name(owner, "An owner"))
+        """Return what this owner's conversations have told. It is empty until one has."""
+        return Profile(self.services.profiles, checked_name(owner, "An owner"))
 
     def profiles(self) -> list[Profile]:
-        """The stored profiles, the most recently changed first."""
+        """List the stored profiles, the most recently changed first."""
         _sweep(self)
-        return [self.profile(owner) for owner in self._core.profiles.owners()]
+        return [self.profile(owner) for owner in self.services.profiles.owners()]
 
     def close(self) -> None:
         """Wait for summaries under way, and close the store unless it came as an object."""
-        self._core.folds.close()
+        self.services.summaries.close()
         if self._sweeper:
             self._sweeper.stop()
         if self._owns_store:
-            self._journal.store.close()
+            self.services.journal.store.close()
 
     def __enter__(self) -> "Memory":
         return self
@@ -158,46 +169,53 @@ class Memory:
         self.close()
 
 
+class WindowsOnlyMemory(Memory):
+    """Spares simulated steps their recall, on which no later window or prompt depends."""
+
+    _recalls_in_steps = False
+
+
 def starting_with(memory: Memory, id: str, policy: str, owner: str | None = None) -> Conversation:
-    """A conversation that takes `policy` and `owner` if it is new, and else keeps its own."""
-    chat = memory.conversation(id)
-    chat._first_spec = spec_of(parse_spec(policy))
-    if owner is not None and version_of(chat) is None:
-        chat._owner = checked_name(owner, "An owner")
-    return chat
+    """Return a conversation that takes `policy` and `owner` only if it is new."""
+    handle = memory.conversation(id).handle.with_initial_spec(spec_of(parse_spec(policy)))
+    if owner is not None and handle.head() is None:
+        handle = replace(handle, owner=checked_name(owner, "An owner"))
+    return Conversation(handle)
 
 
-def for_windows_only(memory: Memory) -> Memory:
-    """Spares the simulated steps their searches, on which no later window or prompt depends."""
-    memory._core.recalls_in_steps = False
-    return memory
+def store_of(memory: Memory) -> Store:
+    return memory.services.journal.store
 
 
 def finish_summaries(memory: Memory) -> None:
     """Wait for a model's summaries, so that a script's next prompt does not race them."""
-    memory._core.folds.close()
+    memory.services.summaries.close()
 
 
 def profile_version(memory: Memory, owner: str | None) -> int | None:
-    """Changes whenever a past step of this owner's might read otherwise."""
-    return None if owner is None else memory._core.profiles.version(owner)
+    """Return a number that changes whenever a past step of this owner's might read otherwise."""
+    return None if owner is None else memory.services.profiles.version(owner)
 
 
 def heads_of(memory: Memory, limit: int | None = None, offset: int = 0) -> list[Head]:
+    """List the stored conversations' heads, the most recently written first."""
     _check_page(limit, offset)
     _sweep(memory)
-    heads = memory._journal.store.heads(_TENANT, _KIND, limit, offset)
-    return [head for head in heads if not memory._journal.is_expired(head)]
+    heads = memory.services.journal.store.heads(_TENANT, _KIND, limit, offset)
+    return [head for head in heads if not memory.services.journal.is_expired(head)]
 
 
-def _forget(indexes: Indexes, journal: Journal, conversation: Head) -> None:
-    """It holds nothing that holds the journal, so that a dropped `Memory` is freed at once."""
+def _forget(indexes: RecallIndexes, journal: Journal, conversation: Head) -> None:
+    """Erase what derives from an expired conversation.
+
+    It is given the journal, and does not hold it, so that a dropped `Memory` is freed at once.
+    """
     indexes.drop(conversation.key)
-    Profiles(journal, conversation.key).forget(conversation)
+    ProfileStore(journal, conversation.key).forget(conversation)
 
 
 def _sweep(memory: Memory) -> None:
-    while memory._journal.sweep(_ANY):
+    while memory.services.journal.sweep(_ANY):
         pass
 
 

@@ -1,27 +1,72 @@
-"""Exactly what one model call is sent."""
+"""`Prompt`, and how a step's record is turned into the messages that are sent."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from memory_core.engine.carrier import (
-    LOST_TEXT,
-    NO_SYSTEM_MESSAGE,
-    Sources,
-    through_template,
-    with_blocks,
-)
+from memory_core.blocks import ORDER, filled, spoken
+from memory_core.edits import with_block
 from memory_core.json_data import Json, encodable
-from memory_core.messages import Message, data_of, sendable, sendables
-from memory_core.records import UNSAVED, Recalled, StepTaken
+from memory_core.messages import Message, data_of, readable, sendable, sendables, text_of
+from memory_core.records import UNSAVED, Attachment, Recalled, StepTaken
 from memory_core.stores import Key
 
+LOST_TEXT = "[Damaged record: this text could not be read from the store.]\n\n"
+NO_SYSTEM_MESSAGE: Json = {"role": "system", "content": ""}
 
-class Basis(NamedTuple):
+
+class StepTexts(NamedTuple):
+    """Gives the texts that a step refers to, for a live prompt and a past one alike."""
+
+    stored: Mapping[str, str]
+    """By their refs."""
+    recalled: Callable[[StepTaken], str]
+    """Gives the block of the messages that a step recalls."""
+    profile: Callable[[str], str]
+    """Turns a profile's stored text into its block."""
+
+    def message(self, ref: str) -> Json:
+        """Return a message that was sent, and is not in the history."""
+        text = self.stored.get(ref)
+        data: Json = json.loads(text) if text else {"role": "user", "content": LOST_TEXT}
+        return data
+
+    def text_of(self, step: StepTaken, attachment: Attachment) -> str:
+        if attachment.kind == "recalled":
+            return self.recalled(step)
+        text = self.stored.get(attachment.ref)
+        if text is None:
+            return LOST_TEXT
+        return self.profile(text) if attachment.kind == "profile" else text
+
+
+NO_TEXTS = StepTexts({}, lambda _: "", str)
+
+
+def recalled_text(message: Message) -> str:
+    name = data_of(message).get("name")
+    return f"({name}) {readable(message)}" if name else readable(message)
+
+
+def recalled_line(message: Message) -> str:
+    return spoken("user" if message.damaged else message.kind, recalled_text(message))
+
+
+def with_blocks(data: Json, blocks: Mapping[str, str]) -> Json:
+    """Put blocks, given by their kinds, before a user message's own content."""
+    return with_block(data, "".join([blocks[kind] for kind in ORDER if kind in blocks]))
+
+
+def through_template(system: Json, template: str, recalled: str) -> Json:
+    return {**system, "content": filled(template, text_of(system), recalled.strip())}
+
+
+class PromptOrigin(NamedTuple):
     """What a live prompt was made from, so that `add(sent=...)` can record it."""
 
     key: Key
-    origin: int | None
+    log: int | None
+    """The origin of the conversation's log, or None if it was not stored yet."""
     counter: str
     spec: str
     draft: Message | None
@@ -29,38 +74,45 @@ class Basis(NamedTuple):
 
 
 class Prompt:
+    """Exactly what one model call is sent: the window, with tool definitions, sections and context.
+
+    Its messages are put together when they are first asked for.
+    """
+
     def __init__(
         self,
-        plan: StepTaken,
+        record: StepTaken,
         held: Callable[[], list[Message]],
-        sources: Sources,
-        basis: Basis | None = None,
+        texts: StepTexts,
+        origin: PromptOrigin | None = None,
     ) -> None:
-        self.tokens = plan.tokens
+        self.tokens = record.tokens
         """All that is sent: messages and their blocks, framing and tool definitions."""
-        self._plan = plan
-        self._held = held
-        self._sources = sources
-        self._basis = basis
+        self.record = record
+        self.held = held
+        self.texts = texts
+        self.origin = origin
         self._messages: list[Any] | None = None
 
     @property
     def messages(self) -> list[Any]:
         """Dicts ready for the openai client. Changing them changes nothing stored."""
         if self._messages is None:
-            plan = self._plan
-            adds_text = plan.attachments and any(each.kind != "tools" for each in plan.attachments)
-            if plan.altered or adds_text:
+            record = self.record
+            adds_text = record.attachments and any(
+                each.kind != "tools" for each in record.attachments
+            )
+            if record.altered or adds_text:
                 self._messages = [sendable(data) for data in self.contents()]
             else:
-                self._messages = sendables(self._held())
+                self._messages = sendables(self.held())
         return self._messages
 
     @property
     def tools(self) -> list[Any] | None:
         """The tool definitions, if any were given."""
-        texts = self._sources.texts
-        for attachment in self._plan.attachments:
+        texts = self.texts.stored
+        for attachment in self.record.attachments:
             if attachment.kind == "tools" and attachment.ref in texts:
                 tools: list[Any] = encodable(json.loads(texts[attachment.ref]))
                 return tools
@@ -69,29 +121,30 @@ class Prompt:
     @property
     def recalled(self) -> list[Recalled]:
         """The evicted messages that it brings back, in order, each with `seq` and `score`."""
-        return list(self._plan.recalled)
+        return list(self.record.recalled)
 
     def contents(self) -> list[Json]:
-        plan, texts = self._plan, self._sources.texts
-        contents: dict[int | None, Json] = {held.seq: data_of(held) for held in self._held()}
+        """List the messages uncopied, and before they are made safe for a client."""
+        record, texts = self.record, self.texts.stored
+        contents: dict[int | None, Json] = {held.seq: data_of(held) for held in self.held()}
         blocks: dict[int | None, dict[str, str]] = {}
-        for attachment in plan.attachments:
+        for attachment in record.attachments:
             kind, ref, _, seq = attachment
             if kind == "message":
-                contents[UNSAVED] = self._sources.message(ref)
+                contents[UNSAVED] = self.texts.message(ref)
             elif kind == "recalled" and ref:
                 contents = contents if seq in contents else {seq: NO_SYSTEM_MESSAGE, **contents}
                 template = texts.get(ref, LOST_TEXT)
-                recalled = self._sources.text_of(plan, attachment)
+                recalled = self.texts.text_of(record, attachment)
                 contents[seq] = through_template(contents[seq], template, recalled)
             elif seq is not None:
-                blocks.setdefault(seq, {})[kind] = self._sources.text_of(plan, attachment)
+                blocks.setdefault(seq, {})[kind] = self.texts.text_of(record, attachment)
         sent = [
             with_blocks(data, blocks[seq]) if seq in blocks else data
             for seq, data in contents.items()
         ]
-        for extra in (each for each in plan.altered if each.seq is None):
-            sent.insert(extra.position, self._sources.message(extra.ref))
+        for extra in (each for each in record.altered if each.seq is None):
+            sent.insert(extra.position, self.texts.message(extra.ref))
         return sent
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""A reply on its way."""
+"""`ReplyStream`: a model's reply, a piece at a time."""
 
 import threading
 from collections.abc import Callable, Generator

@@ -1,4 +1,4 @@
-"""The policy protocol."""
+"""`Policy`, the protocol that the engine calls. Most policies subclass `Evicting` instead."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from memory_core.errors import PromptTooLarge
 from memory_core.messages import Message
+from memory_core.policies.sections import Section
 from memory_core.policies.window import Window
 
 
@@ -31,6 +32,8 @@ class Policy(ABC):
     honours_pins: ClassVar[bool] = False
     checks_signatures: ClassVar[bool] = False
     """Whether Claude's thinking is left out once the prompt before it has changed."""
+    can_simulate: ClassVar[bool] = True
+    """False for the stand-in of a recording, whose windows another application chose."""
 
     @abstractmethod
     def add(self, window: Window, message: Message) -> None:
@@ -46,7 +49,25 @@ class Policy(ABC):
         """
         return None
 
+    @property
+    def sections(self) -> tuple[Section, ...]:
+        """The text that it sends beside the window. A subclass may set this to a plain tuple."""
+        return ()
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether it calls a chat model of its own accord."""
+        return any(section.needs_model for section in self.sections)
+
+    @property
+    def needs_embedder(self) -> bool:
+        return any(section.needs_embedder for section in self.sections)
+
+    def section(self, kind: str) -> Section | None:
+        """Return its section of this kind: "summary", "recalled" or "profile"."""
+        return next((section for section in self.sections if section.kind == kind), None)
+
 
 def limits_of(policy: Policy) -> tuple[int | None, int | None]:
-    """The limits in tokens and in messages; None where there is none."""
+    """Return the limits in tokens and in messages; None where there is none."""
     return getattr(policy, "max_tokens", None), getattr(policy, "max_messages", None)

@@ -1,11 +1,11 @@
-"""The policy that never evicts for size."""
+"""The policies that never evict for size."""
 
 from dataclasses import dataclass
 
 from memory_core.messages import Message
 from memory_core.policies.base import Policy
 from memory_core.policies.thinking import note_signature, reasoning_flag
-from memory_core.policies.well_formed import admit, drop_unanswered_round
+from memory_core.policies.well_formed import admit, drop_unanswered_round, place_instruction
 from memory_core.policies.window import Window
 
 
@@ -28,3 +28,19 @@ class KeepAll(Policy):
 
     def prepare(self, window: Window) -> None:
         drop_unanswered_round(window)
+
+
+@dataclass(frozen=True)
+class AsObserved(Policy):
+    """Stands for the policy of a conversation whose windows another application chose."""
+
+    name = "as-observed"
+    title = "As observed"
+    description = "Holds what the application last sent, and whatever has been added since."
+    can_simulate = False
+
+    def add(self, window: Window, message: Message) -> None:
+        if message.kind == "system":
+            place_instruction(window, message)
+        else:
+            window.append(message)

@@ -11,13 +11,13 @@ class Kind(Protocol):
 
     @property
     def takes(self) -> str:
-        """What is accepted, to follow "takes" in a sentence."""
+        """What it accepts, in words that follow "takes" in a sentence."""
 
     def read(self, text: str) -> Any:
-        """The value that `text` means. Raises ValueError if there is none."""
+        """Return the value that `text` means, or raise ValueError."""
 
     def write(self, value: Any) -> str:
-        """The text that `read` turns back into `value`."""
+        """Return the text that `read` turns back into `value`."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 class Duration:
-    """Whole seconds."""
+    """A length of time, held as whole seconds."""
 
     takes = "a duration such as 90s, 30m, 12h, 7d or 2w"
 
@@ -122,6 +122,8 @@ class Prose:
 
 @dataclass(frozen=True)
 class Parameter:
+    """What `parameter` was told about one field of a policy."""
+
     kind: Kind
     label: str
     help: str
@@ -157,12 +159,18 @@ def _field(described: Parameter) -> Any:
 
 
 def parameters_of(policy: Any) -> dict[str, Parameter]:
-    """The parameters of a policy or its class, in the order declared."""
+    """Return the parameters of a policy or its class, in the order declared."""
     return {
         field.name: field.metadata["parameter"]
         for field in dataclasses.fields(policy)
         if "parameter" in field.metadata
     }
+
+
+def with_settings(policy: Any, **settings: Any) -> Any:
+    """Return a copy of a policy with these settings, as far as it has such parameters."""
+    known = parameters_of(policy)
+    return dataclasses.replace(policy, **{k: v for k, v in settings.items() if k in known})
 
 
 def message_limit(default: int | None = None) -> Any:

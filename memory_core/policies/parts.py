@@ -1,10 +1,10 @@
-"""Divides a window into the parts that can leave it, in the order in which they do."""
+"""Divides a window into the parts that can be evicted, and says which of them may go now."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from memory_core.messages import Message, makes_calls
 from memory_core.policies.window import Window
@@ -16,21 +16,80 @@ class Part(NamedTuple):
     """Messages that leave together. What stays without them is still a valid prompt."""
 
     kind: Literal["turn", "round", "reply"]
+    """A "reply" is the current turn's final one, which goes only when nothing else can."""
     messages: Sequence[Message]
-    """Of a turn that gives up its rounds first, only those that remain after the rounds."""
     needs: Sequence[Message] = ()
     """The messages beside which it must fit, or else it is of no use to make room for it."""
+
+    @property
+    def tokens(self) -> int:
+        return sum([message.tokens for message in self.messages])
 
     @property
     def turn(self) -> int:
         return self.messages[0].turn
 
+    @property
+    def rounds(self) -> list["Part"]:
+        """List the rounds within a turn. Any of them may be evicted in its place."""
+        return _split(self.messages, ())[0] if self.kind == "turn" else []
+
+    def __repr__(self) -> str:
+        first, last = self.messages[0].seq, self.messages[-1].seq
+        return f"Part({self.kind}, seq {first} to {last}, {self.tokens} tokens)"
+
+
+class Candidates(Sequence[Part]):
+    """A list of parts that finds each one only when it is asked for.
+
+    So a policy that takes the oldest costs no more on a long window than on a short one.
+    """
+
+    def __init__(self, parts: Iterable[Part]) -> None:
+        self._rest = iter(parts)
+        self._found = list(islice(self._rest, 1))
+
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
+    def __len__(self) -> int:
+        return len(self._all())
+
+    def __iter__(self) -> Iterator[Part]:
+        return iter(self._all())
+
+    def __getitem__(self, index: Any) -> Any:
+        return (self._found if index == 0 else self._all())[index]
+
+    def __repr__(self) -> str:
+        return repr(self._all())
+
+    def find(self, chosen: Part) -> Part | None:
+        """Return the part, or the round within one, that starts where `chosen` does."""
+        first = chosen.messages[0]
+        if (part := self.holding(first)) is None:
+            return None
+        if part.messages[0] is first:
+            return part
+        return next((each for each in part.rounds if each.messages[0] is first), None)
+
+    def holding(self, message: Message) -> Part | None:
+        for part in chain(self._found, self._rest):
+            for each in part.messages:
+                if each is message:
+                    return part
+        return None
+
+    def _all(self) -> list[Part]:
+        self._found += self._rest
+        return self._found
+
 
 class Parts:
-    """The parts of a window as it stands. Instructions and pinned turns are in none of them.
+    """The parts of a window as it stands. Make it anew after evicting any.
 
-    Parts are found only as far as they are asked for, so a long window costs no more than a short
-    one. Ask anew after evicting any.
+    Instructions, pinned turns and the essentials are in none of them. The turn before the current
+    one, and those that `keep_first` keeps, give up their rounds before their user message goes.
     """
 
     def __init__(self, window: Window, keep_first: int) -> None:
@@ -55,38 +114,79 @@ class Parts:
         """Yield the earlier turns that `keep_first` does not keep, oldest first."""
         return (turn for turn in self._earlier_turns() if turn[0].turn >= self._first_unkept)
 
-    def earlier(self) -> Iterator[Part]:
-        """Yield the same turns as parts. The one before the current gives up its rounds first."""
-        previous = self.previous_turn()
-        for turn in self.whole_turns():
-            if turn[0].turn == previous:
-                rounds, rest = self._split(turn)
-                yield from rounds
-                yield Part("turn", rest)
-            else:
-                yield Part("turn", turn)
+    def before_previous_turn(self) -> Iterator[Part]:
+        """Yield those turns as parts, but for the one before the current turn."""
+        previous = self._previous_turn()
+        return (Part("turn", turn) for turn in self.whole_turns() if turn[0].turn != previous)
+
+    def unkept(self) -> Iterator[Part]:
+        """Yield what may go without touching a turn that `keep_first` keeps, oldest first."""
+        for rounds, rest in self._earlier():
+            yield from rounds or [rest]
+        yield from self._current_rounds()
+
+    def unkept_or_kept_rounds(self) -> Iterator[Part]:
+        """Yield the same, and once no other earlier turn is left, a kept turn's rounds too."""
+        if self._first_unkept and not any(self.whole_turns()):
+            yield from next((rounds for rounds, _ in self._kept() if rounds), ())
+        yield from self.unkept()
+
+    def evictable(self) -> Iterator[Part]:
+        """Yield all that may go now. When nothing else is left, that is one last resort."""
+        parts = self.unkept_or_kept_rounds()
+        if first := next(parts, None):
+            return chain([first], parts)
+        return islice(self._last_resorts(self._kept()), 1)
 
     def in_order(self) -> Iterator[Part]:
-        """Yield every part: earlier turns, the remaining rounds, the kept turns, and the reply."""
-        yield from self.earlier()
-        if self._first_unkept:
-            turns = (turn for turn in self._earlier_turns() if turn[0].turn < self._first_unkept)
-            kept = [self._split(turn) for turn in turns][::-1]
-        else:
-            kept = []
+        """Yield every part, as it would go if the oldest were always chosen.
+
+        A turn that comes after its own rounds has only the messages that remain without them.
+        """
+        for rounds, rest in self._earlier():
+            yield from (*rounds, rest)
+        kept = self._kept()
         for rounds, _ in kept:
             yield from rounds
-        current = _rounds(self._window.held[self._current + 1 :]) if self.essentials else []
-        yield from (Part("round", messages, self.essentials) for messages in current[:-1])
-        yield from (Part("turn", rest, self.essentials) for _, rest in kept)
-        if current and not makes_calls(current[-1][0]):
-            yield Part("reply", current[-1], self.essentials)
+        yield from self._current_rounds()
+        yield from self._last_resorts(kept)
 
-    def previous_turn(self) -> int | None:
-        """Return the number of the held turn before the current one."""
+    def _earlier(self) -> Iterator[tuple[list[Part], Part]]:
+        """Yield each turn that is not kept: the rounds that must go first, and the rest."""
+        previous = self._previous_turn()
+        for turn in self.whole_turns():
+            rounds, rest = _split(turn, self.essentials) if turn[0].turn == previous else ([], turn)
+            yield rounds, Part("turn", rest)
+
+    def _kept(self) -> list[tuple[list[Part], list[Message]]]:
+        """List the rounds and the rest of each turn that `keep_first` keeps, latest first."""
+        if not self._first_unkept:
+            return []
+        turns = (turn for turn in self._earlier_turns() if turn[0].turn < self._first_unkept)
+        return [_split(turn, self.essentials) for turn in turns][::-1]
+
+    def _current_rounds(self) -> Iterator[Part]:
+        """Yield the current turn's rounds, but for its newest round or its reply."""
+        if self.essentials:
+            rounds = _rounds(islice(self._window.held, self._current + 1, None))
+            earlier = next(rounds, [])
+            for later in rounds:
+                yield Part("round", earlier, self.essentials)
+                earlier = later
+
+    def _last_resorts(self, kept: list[tuple[list[Part], list[Message]]]) -> Iterator[Part]:
+        for _, rest in kept:
+            yield Part("turn", rest, self.essentials)
+        reply = self._window.newest()
+        if self.essentials and reply and reply.kind == "assistant" and not makes_calls(reply):
+            yield Part("reply", [reply], self.essentials)
+
+    def _previous_turn(self) -> int | None:
         held = self._window.held
-        before = (held[index] for index in range(self._current - 1, -1, -1))
-        return next((message.turn for message in before if message.kind != "system"), None)
+        for index in range(self._current - 1, -1, -1):
+            if held[index].kind != "system":
+                return held[index].turn
+        return None
 
     def _earlier_turns(self) -> Iterator[list[Message]]:
         window = self._window
@@ -95,25 +195,31 @@ class Parts:
             if turn and number not in window.pinned_turns:
                 yield turn
 
-    def _split(self, turn: list[Message]) -> tuple[list[Part], list[Message]]:
-        """Part an earlier turn's rounds from the rest: its user message and its final reply."""
-        end = len(turn)
-        while end > 1 and turn[end - 1].kind != "tool":
-            end -= 1
-        rest = [turn[0], *turn[end:]]
-        needs = [*rest, *self.essentials]
-        return [Part("round", messages, needs) for messages in _rounds(turn[1:end])], rest
+
+def _split(
+    turn: Sequence[Message], essentials: Sequence[Message]
+) -> tuple[list[Part], list[Message]]:
+    """Part an earlier turn's rounds from the rest: its user message and its final reply."""
+    end = len(turn)
+    while end > 1 and turn[end - 1].kind != "tool":
+        end -= 1
+    rest = [turn[0], *turn[end:]]
+    needs = [*rest, *essentials]
+    return [Part("round", messages, needs) for messages in _rounds(turn[1:end])], rest
 
 
-def _rounds(messages: Iterable[Message]) -> list[list[Message]]:
+def _rounds(messages: Iterable[Message]) -> Iterator[list[Message]]:
     """Group each assistant message with its results."""
-    rounds: list[list[Message]] = []
+    group: list[Message] = []
     for message in messages:
-        if message.kind == "tool" and rounds:
-            rounds[-1].append(message)
+        if message.kind == "tool" and group:
+            group.append(message)
         elif message.kind != "system":
-            rounds.append([message])
-    return rounds
+            if group:
+                yield group
+            group = [message]
+    if group:
+        yield group
 
 
 def _newest_round(held: list[Message]) -> list[Message]:

@@ -1,14 +1,15 @@
 """The sentence for each eviction. It is made on reading, from a stored code and numbers."""
 
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 from memory_core.errors import InvalidInput
 from memory_core.messages import counted
-from memory_core.policies.registry import policy_class, policy_names
-from memory_core.records import Left
+from memory_core.policies.registry import plugin_count, policy_class
+from memory_core.records import Left, Shortened
 
 
 class Reason(NamedTuple):
@@ -110,9 +111,9 @@ def defects_sentence(count: int) -> str:
     )
 
 
-def explain(left: Left, seq: int, kind: str) -> str:
-    """Why the message `seq`, of this kind, is among those that `left`."""
-    when = f"at turn {left.turn}{_OCCASIONS.get(left.occasion, '')}"
+def explain(left: Left, seq: int, kind: str, spec: str) -> str:
+    """Say why the message `seq`, of this kind, is among those that `left` under this policy."""
+    when = _when(left)
     opening = f"Left {when}"
     if left.occasion == "refused":
         opening = f"Kept out {when}"
@@ -121,34 +122,51 @@ def explain(left: Left, seq: int, kind: str) -> str:
             opening = f"Left with its tool call {when}"
         elif left.reason in LIMITS:
             opening = f"Left {when}, with the rest of its turn"
-    return f"{opening}: {_clause(left)}."
+    return f"{opening}: {_cause(left, spec)}."
 
 
-def _clause(left: Left) -> str:
-    if left.reason == "max_age":
-        age, limit = map(_in_units, left.numbers)
-        # Two units are enough, unless the age would then read equal to its limit.
-        shown = 2 if age[:2] != limit[:2] else None
-        return REASONS["max_age"].clause.format(" ".join(age[:shown]), " ".join(limit[:shown]))
-    if left.reason in REASONS:
-        return REASONS[left.reason].clause.format(*left.numbers)
-    if clause := _plugins_clause(left.reason, tuple(sys.path)):
-        with suppress(LookupError):
-            return clause.format(*left.numbers)
-    return f"the rule {left.reason} applied"
+def explain_shortening(record: Shortened, spec: str) -> str:
+    sizes = f"from {record.tokens_before:,} tokens to {record.tokens:,}"
+    return f"Shortened {sizes} {_when(record)}: {_cause(record, spec)}."
+
+
+def _when(record: Left | Shortened) -> str:
+    return f"at turn {record.turn}{_OCCASIONS.get(record.occasion, '')}"
+
+
+def _cause(record: Left | Shortened, spec: str) -> str:
+    """Fill in the clause of the record's code. The policy's own wording comes before ours."""
+    code, numbers = record.reason, record.numbers
+    own = _own_reasons(spec.partition(":")[0], tuple(sys.path), plugin_count())
+    clause = f"the rule {code} applied"
+    with suppress(LookupError, ValueError, TypeError, AttributeError):  # The numbers do not fit it.
+        if code in own:
+            clause = own[code].format(*numbers)
+        elif code == "max_age":
+            clause = _age_clause(*numbers)
+        else:
+            clause = REASONS[code].clause.format(*numbers)
+    return f"{clause}; {record.why}" if record.why else clause
+
+
+def _age_clause(*seconds: float) -> str:
+    age, limit = (_in_units(int(each)) for each in seconds)
+    # Two units are enough, unless the age would then read equal to its limit.
+    shown = 2 if age[:2] != limit[:2] else None
+    return REASONS["max_age"].clause.format(" ".join(age[:shown]), " ".join(limit[:shown]))
 
 
 @lru_cache(maxsize=256)
-def _plugins_clause(reason: str, path: tuple[str, ...]) -> str | None:
-    """Listing the installed packages takes milliseconds. `path` is where they are looked for."""
-    for name in policy_names():
-        with suppress(InvalidInput, KeyError):
-            return policy_class(name).reasons[reason]
-    return None
+def _own_reasons(name: str, *_where_it_is_sought: object) -> Mapping[str, str]:
+    """Return a policy's clauses. It is cached, since listing the installed packages is slow."""
+    try:
+        return policy_class(name).reasons
+    except InvalidInput:
+        return {}
 
 
 def _in_units(seconds: int) -> list[str]:
-    """The largest first, without those that are zero."""
+    """Split a duration into days, hours, minutes and seconds, without those that are zero."""
     parts = []
     for unit, size in (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1)):
         amount, seconds = divmod(seconds, size)

@@ -24,6 +24,14 @@ def parse_spec(spec: str) -> Policy:
     return _parse(spec)
 
 
+def policy_if_known(spec: str) -> Policy | None:
+    """Read a stored spec, or return None if its plugin is missing here."""
+    try:
+        return parse_spec(spec)
+    except InvalidInput:
+        return None
+
+
 @lru_cache(maxsize=256)
 def _parse(spec: str) -> Policy:
     name, _, settings = spec.partition(":")
@@ -72,7 +80,7 @@ def write_spec(name: str, settings: dict[str, str]) -> str:
 
 
 def spec_of(policy: Policy) -> str:
-    """The one spelling of a policy's spec: parameters in order, defaults left out."""
+    """Write a policy's spec in its one spelling: parameters in order, defaults left out."""
     settings = {
         key: described.kind.write(getattr(policy, key))
         for key, described in parameters_of(policy).items()
@@ -82,10 +90,8 @@ def spec_of(policy: Policy) -> str:
 
 
 def in_words(spec: str) -> str:
-    """Such as "Sliding window · 500 tokens". A spec that is not installed here stays as it is."""
-    try:
-        policy = parse_spec(spec)
-    except InvalidInput:
+    """Name a spec for people, as "Sliding window · 500 tokens". An unknown one stays as it is."""
+    if (policy := policy_if_known(spec)) is None:
         return spec
     phrases = []
     limits_first = sorted(parameters_of(policy).items(), key=lambda p: not p[0].startswith("max_"))

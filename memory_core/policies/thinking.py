@@ -72,10 +72,9 @@ def drop_stale_signatures(window: Window, step: StepTaken) -> StepTaken:
 
     A prompt that was recorded without tool definitions may have had any.
     """
-    seq = window.notes.get(_SIGNED)
-    if seq is None:
+    if _SIGNED not in window.notes:
         return step
-    signed = window.notes.get(_SIGNED_PROMPT)
+    seq, signed = int(window.notes[_SIGNED]), window.notes.get(_SIGNED_PROMPT)
     if any(_checksum(step, seq, with_tools) == signed for with_tools in (True, False)):
         return step
     tokens = window.tokens

@@ -44,10 +44,10 @@ def drop_unanswered_round(window: Window) -> None:
         window.evict(_last_round_start(window.held), len(window.held), "unanswered_call")
 
 
-def quotable(turns: Iterable[Message]) -> list[Message]:
-    """The messages of finished turns, but for system messages and defects."""
-    messages, window = [message for message in turns if not message.damaged], Window()
-    window.turn, window.records = 0, []
+def quotable(stretch: Iterable[Message]) -> list[Message]:
+    """List the messages that a section may quote: all but instructions and defects."""
+    messages = [message for message in stretch if not message.damaged]
+    window = Window().working_copy(lambda _: 0, 0, 0, [])
     for message in messages:
         if message.kind != "system":
             admit(window, message)
@@ -84,7 +84,7 @@ def _last_round_start(held: list[Message]) -> int:
 
 
 def _awaited_calls(held: list[Message]) -> list[str | None]:
-    """The calls of the last round that have no result yet. Ids repeat, so no other is searched."""
+    """List the last round's calls that have no result yet. Ids repeat, so no other is searched."""
     start = _last_round_start(held)
     if start < 0 or not makes_calls(held[start]):
         return []

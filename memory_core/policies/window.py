@@ -1,16 +1,25 @@
-"""The window that a policy works on."""
+"""`Window`: the messages that a policy holds, and the only ways to change them."""
 
+import math
+from bisect import bisect_left
 from collections.abc import Callable, Collection
+from numbers import Integral, Real
+from operator import attrgetter
 
-from memory_core.edits import Edit, EditKind, edited, edited_data
+from memory_core.edits import Edit, EditKind, Gap, edited, edited_data
+from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import Message, data_of, instruction_key
-from memory_core.records import Left, Record, Returned
-from memory_core.spans import Spans, split_out, to_spans
+from memory_core.policies.shortening import Rank, gaps_to_fit
+from memory_core.records import Left, Record, Returned, Shortened
+from memory_core.spans import Spans, split_out, to_spans, union
+
+_LARGEST_NUMBER = 2**63
+_SEQ = attrgetter("seq")
 
 
 class Window:
-    """The held messages, and the circumstances of the decision at hand.
+    """The messages that a policy holds now, and what it may know when it decides.
 
     Read any attribute, but change the messages only through the methods: they keep the totals
     right and give every eviction its record.
@@ -20,19 +29,18 @@ class Window:
         "_instructions",
         "aside",
         "count",
-        "departed",
         "edits",
         "first_turn",
         "held",
+        "just_evicted",
         "notes",
         "now",
         "pinned_turns",
         "priming",
-        "profile_tokens",
         "records",
         "reserved",
+        "section_tokens",
         "spans",
-        "summary_tokens",
         "tokens",
         "turn",
     )
@@ -47,10 +55,11 @@ class Window:
     """In microseconds, like `Message.micros`."""
     turn: int
     records: list[Record]
-    departed: list[Message]
-    """What an extended window has evicted for a limit, until the engine has folded it."""
-    summary_tokens: int
-    profile_tokens: int
+    """Where evictions are recorded."""
+    just_evicted: list[Message]
+    """What a policy with sections has evicted for a limit, until the sections have been told."""
+    section_tokens: dict[str, int]
+    """What each section's text would take, by its kind."""
 
     def __init__(self, first_turn: int = 1, pinned_turns: frozenset[int] = frozenset()) -> None:
         self.held: list[Message] = []
@@ -60,7 +69,7 @@ class Window:
         """The sum over `held`."""
         self.edits: tuple[Edit, ...] = ()
         self.aside: tuple[Message, ...] = ()
-        self.notes: dict[str, int] = {}
+        self.notes: dict[str, float] = {}
         """A few numbers of the policy's own, stored with the window."""
         self.first_turn = first_turn
         """The first turn since the last clear."""
@@ -81,6 +90,23 @@ class Window:
                 return index
         return len(self.held)
 
+    def instruction_tokens(self) -> int:
+        return sum([message.tokens for message in self.instructions.values()])
+
+    def index_of(self, message: Message) -> int:
+        """Find a message's place in `held`."""
+        held = self.held
+        index = bisect_left(held, message.seq, key=_SEQ)  # Only instructions are out of order.
+        if index < len(held) and held[index].seq == message.seq:
+            return index
+        return next(index for index, each in enumerate(held) if each.seq == message.seq)
+
+    def edit_of(self, message: Message) -> Edit | None:
+        """Return how a held message differs from the history's, if it does."""
+        if not message.whole:
+            return None
+        return next(edit for edit in reversed(self.edits) if edit.seq == message.seq)
+
     def newest(self) -> Message | None:
         """Return the last held message that is no instruction."""
         for message in reversed(self.held):
@@ -88,7 +114,10 @@ class Window:
                 return message
         return None
 
-    def copy(self) -> "Window":
+    def working_copy(
+        self, count: Callable[[Json], int], priming: int, turn: int, records: list[Record]
+    ) -> "Window":
+        """Return a copy for a policy to work on, which writes its evictions to `records`."""
         twin = Window.__new__(Window)
         twin.first_turn = self.first_turn
         twin.pinned_turns = self.pinned_turns
@@ -98,7 +127,10 @@ class Window:
         twin.edits = self.edits
         twin.aside = self.aside
         twin.notes = self.notes.copy()
-        twin._instructions = self._instructions
+        twin._instructions = self._instructions  # noqa: SLF001
+        twin.count, twin.turn, twin.records = count, turn, records
+        twin.priming = twin.reserved = priming
+        twin.just_evicted, twin.section_tokens = [], {}
         return twin
 
     def hold(self, messages: list[Message], spans: Spans) -> None:
@@ -131,22 +163,30 @@ class Window:
         if message.kind == "system":
             self._instructions = self._instructions_with(message)
 
-    def evict(self, start: int, stop: int, reason: str, *numbers: int) -> None:
+    def evict(self, start: int, stop: int, reason: str, *numbers: float) -> None:
         """Evict `held[start:stop]`: the first for `reason`, and the others with it."""
-        self.records.append(Left(self._remove(start, stop), self.turn, reason, numbers))
+        self._record_left(self._remove(start, stop), reason, numbers)
 
-    def evict_around_instructions(self, start: int, stop: int, reason: str, *numbers: int) -> None:
+    def evict_around_instructions(
+        self, start: int, stop: int, reason: str, *numbers: float, why: str = ""
+    ) -> None:
         """Like `evict`, but any instruction among the messages stays."""
         taken: Spans = ()
         for index in range(stop - 1, start - 1, -1):
             if self.held[index].kind == "system":
                 taken, stop = self._remove(index + 1, stop) + taken, index
-        self.records.append(Left(self._remove(start, stop) + taken, self.turn, reason, numbers))
+        self._record_left(self._remove(start, stop) + taken, reason, numbers, "", why)
 
-    def refuse(self, message: Message, reason: str, *numbers: int) -> None:
+    def join_evictions(self, count: int) -> None:
+        """Record the last `count` evictions as one, with the reason of the first."""
+        joined = [record for record in self.records[-count:] if isinstance(record, Left)]
+        spans = union(tuple(span for left in joined for span in left.spans), ())
+        self.records[-count:] = [joined[0]._replace(spans=spans)]
+        self.just_evicted.sort(key=_SEQ)
+
+    def refuse(self, message: Message, reason: str, *numbers: float) -> None:
         """Record that the new message never enters."""
-        spans = ((message.seq, message.seq + 1),)
-        self.records.append(Left(spans, self.turn, reason, numbers, "refused"))
+        self._record_left(((message.seq, message.seq + 1),), reason, numbers, "refused")
 
     def set_aside(self, message: Message, reason: str) -> None:
         """Refuse the new message for now, and keep it at hand for `take_back`."""
@@ -163,17 +203,64 @@ class Window:
 
     def edit(self, index: int, kind: EditKind, keep: int = 0) -> None:
         """Hold a masked or cut copy in place of `held[index]`. History keeps the original."""
-        self.restore(index)
+        old = self.edit_of(self.held[index]) if kind == "no_reasoning" else None
+        if old and old.gaps:
+            self._apply(index, self._new_edit(index, "shortened_no_reasoning", 0, old.gaps))
+        else:
+            self._apply(index, self._new_edit(index, kind, keep))
+
+    def shorten(
+        self, index: int, tokens: int, rank: Rank | None, reason: str, *numbers: int, why: str = ""
+    ) -> bool:
+        """Cut `held[index]` down to `tokens`. Return False if it cannot be made any shorter."""
         message = self.held[index]
-        edit = Edit(message.seq, kind, keep, self.count(edited_data(data_of(message), kind, keep)))
-        self.edits += (edit,)
-        self._swap(index, edited(message, edit))
+        old = self.edit_of(message)
+        if tokens >= message.tokens or (old and old.kind == "mask"):
+            return False
+        lacks_reasoning = old and old.kind.endswith("no_reasoning")
+        kind: EditKind = "shortened_no_reasoning" if lacks_reasoning else "shortened"
+        data = edited_data(data_of(message.whole or message), kind)
+        gaps = gaps_to_fit(data, old.gaps if old else (), message.tokens, tokens, self.count, rank)
+        edit = self._new_edit(index, kind, 0, gaps)
+        if edit.tokens >= message.tokens:
+            return False
+        self._apply(index, edit)
+        sizes = message.tokens, edit.tokens
+        self.records.append(Shortened(message.seq, self.turn, *sizes, reason, numbers, why=why))
+        return True
 
     def restore(self, index: int) -> None:
         """Undo any edit of `held[index]`."""
         if whole := self.held[index].whole:
             self._forget_edits([whole.seq])
             self._swap(index, whole)
+
+    def _record_left(
+        self,
+        spans: Spans,
+        reason: str,
+        numbers: tuple[float, ...],
+        occasion: str = "",
+        why: str = "",
+    ) -> None:
+        for number in numbers:
+            if type(number) is not int or abs(number) >= _LARGEST_NUMBER:
+                numbers = tuple(storable_number(each, "An eviction's numbers") for each in numbers)
+                break
+        if not isinstance(reason, str):
+            raise InvalidInput(f"An eviction's reason must be a code in text, not {reason!r}.")
+        if spans:
+            self.records.append(Left(spans, self.turn, reason, numbers, occasion, why))
+
+    def _new_edit(self, index: int, kind: EditKind, keep: int, gaps: tuple[Gap, ...] = ()) -> Edit:
+        message = self.held[index]
+        data = edited_data(data_of(message.whole or message), kind, keep, gaps)
+        return Edit(message.seq, kind, keep, self.count(data), gaps)
+
+    def _apply(self, index: int, edit: Edit) -> None:
+        self.restore(index)
+        self.edits += (edit,)
+        self._swap(index, edited(self.held[index], edit))
 
     def _swap(self, index: int, message: Message) -> None:
         self.tokens += message.tokens - self.held[index].tokens
@@ -212,3 +299,10 @@ class Window:
 
     def _forget_edits(self, seqs: Collection[int]) -> None:
         self.edits = tuple(edit for edit in self.edits if edit.seq not in seqs)
+
+
+def storable_number(value: object, what: str) -> float:
+    """Return a policy's number as a plain int or float, and refuse one that would not read back."""
+    if not (isinstance(value, Real) and math.fabs(value) < _LARGEST_NUMBER):
+        raise InvalidInput(f"{what} must be finite numbers below 2**63, and {value!r} is not.")
+    return int(value) if isinstance(value, Integral) else float(value)

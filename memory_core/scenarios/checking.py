@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from memory_core.analysis.timeline import Timeline
 from memory_core.errors import ModelError
-from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.spec import parse_spec
 from memory_core.scenarios.observed import Observations
 from memory_core.scenarios.playing import Playback, PlayOptions, play
@@ -96,7 +95,7 @@ class Result:
 
 
 def needs_recording(policy: str) -> bool:
-    return isinstance(parse_spec(policy), AsObserved)
+    return not parse_spec(policy).can_simulate
 
 
 def is_for_an_application(scenario: Scenario) -> bool:

@@ -28,7 +28,6 @@ from memory_core.models.openai_model import OpenAIModel
 from memory_core.models.quoting_reader import quoting_reader
 from memory_core.models.reply import Model, ask
 from memory_core.policies.spec import parse_spec
-from memory_core.policies.summary import by_model
 from memory_core.scenarios.scenario import (
     Call,
     Clear,
@@ -157,7 +156,7 @@ class _Player:
         said = said[:-1] or said  # Another last question must not change the talk before it.
         sought = (each.value for each in scenario.expectations if isinstance(each.value, str))
         self._talk = FillerTalk(is_chinese(" ".join(text[:200] for text in said)), sought)
-        if by_model(parse_spec(policy)) and options.model is quoting_reader:
+        if parse_spec(policy).needs_model and options.model is quoting_reader:
             self._note("There is no chat model, so the extractive summariser stood in.")
 
     def play_move(self, move: Move) -> None:

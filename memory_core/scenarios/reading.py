@@ -9,7 +9,6 @@ from pathlib import Path, PurePath
 from memory_core.analysis.replay import read_definitions
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_BYTES, Json
-from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.scenarios.scenario import Scenario
 from memory_core.scenarios.steps import Transcripts, no_transcripts, read_steps
@@ -60,7 +59,7 @@ def classic_files() -> dict[str, str]:
 
 def require_runnable(spec: str) -> str:
     """Return the spec, or refuse it if it is as-observed, which cannot be simulated."""
-    if isinstance(parse_spec(spec), AsObserved):
+    if not parse_spec(spec).can_simulate:
         raise InvalidInput("The policy as-observed cannot be run; use --observed with a call log.")
     return spec
 

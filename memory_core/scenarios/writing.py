@@ -15,7 +15,7 @@ from memory_core.blocks import unmarked
 from memory_core.engine import Snapshot
 from memory_core.json_data import Json
 from memory_core.messages import Message, calls_of, data_of, holds, makes_calls, readable
-from memory_core.policies.as_observed import AsObserved
+from memory_core.policies.keep_all import AsObserved
 from memory_core.policies.parameters import Duration
 from memory_core.scenarios.scenario import FIRST_CONVERSATION
 from memory_core.scenarios.yaml_nodes import documents

@@ -12,10 +12,9 @@ from memory_core.engine import Conversation, heads_of, listed, snapshot
 from memory_core.errors import InvalidInput
 from memory_core.hosting.tenant import TenantSpace
 from memory_core.models.embedders import LocalEmbedder
-from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.server import responses
-from memory_core.server.conditional_write import Guarded, head_of, unknown
+from memory_core.server.conditional_write import ConditionalConversation, head_of, unknown
 from memory_core.server.idempotent_writer import IdempotentWriter, Target, Writing, in_write_thread
 from memory_core.server.requests import (
     Draft,
@@ -58,7 +57,7 @@ async def create_conversation(
     if policy is None:
         policy = writer.caller.host.options.policy or DEFAULT_POLICY
 
-    def create(chat: Guarded) -> None:
+    def create(chat: ConditionalConversation) -> None:
         _check_usable(policy, writer)
         details = {"tools": body.tools, "metadata": body.metadata, "created_at": body.created_at}
         chat.create(body.title, body.messages, **details)
@@ -71,7 +70,7 @@ async def create_conversation(
 async def add_messages(id: Id, body: NewMessages, writer: Writing) -> Response:
     """All land, or none. A simulated step is recorded before each assistant message."""
 
-    def add(chat: Guarded) -> None:
+    def add(chat: ConditionalConversation) -> None:
         chat.add(
             body.messages, tools=body.tools, metadata=body.metadata, created_at=body.created_at
         )
@@ -95,7 +94,7 @@ async def send_message(id: Id, body: Sending, writer: Writing) -> Response:
 async def set_policy(id: Id, body: NewPolicy, writer: Writing) -> Response:
     """Works the window out anew from the history since the last clear. Past steps stay."""
 
-    def change(chat: Guarded) -> None:
+    def change(chat: ConditionalConversation) -> None:
         _check_usable(body.policy, writer)
         chat.set_policy(body.policy)
 
@@ -216,7 +215,7 @@ def search_conversation(id: Id, body: Search, caller: Caller) -> Response:
 def _check_usable(policy: str, writer: IdempotentWriter) -> None:
     """Refuse a policy that this server cannot run, or every later write would fail."""
     embedder = writer.caller.host.settings.embedder
-    needs_one = is_semantic(parse_spec(policy))
+    needs_one = parse_spec(policy).needs_embedder
     if needs_one and isinstance(embedder, LocalEmbedder) and not embedder.is_ready:
         raise InvalidInput(
             "This server has no embedding model for retriever=semantic. Use retriever=lexical, or "
@@ -224,7 +223,7 @@ def _check_usable(policy: str, writer: IdempotentWriter) -> None:
         )
 
 
-async def _added_response(chat: Guarded, writer: IdempotentWriter) -> Response:
+async def _added_response(chat: ConditionalConversation, writer: IdempotentWriter) -> Response:
     def answer() -> Response:
         added: responses.Added = {
             "id": chat.id,

@@ -12,7 +12,7 @@ from fastapi import Depends, Header, Request
 
 from memory_core.engine import MAX_NAME, new_id, starting_with
 from memory_core.policies.spec import DEFAULT_POLICY
-from memory_core.server.conditional_write import Guarded, Repeated, erase
+from memory_core.server.conditional_write import ConditionalConversation, RepeatedRequest, erase
 from memory_core.server.idempotency import IdempotencyRecord, in_progress
 from memory_core.server.routing import Caller, CallerInfo
 
@@ -59,26 +59,29 @@ class IdempotentWriter:
         return {"Idempotent-Replayed": "true"} if self.is_repeat else {}
 
     async def write(
-        self, target: Target, payload: object, action: Callable[[Guarded], object]
-    ) -> Guarded:
+        self, target: Target, payload: object, action: Callable[[ConditionalConversation], object]
+    ) -> ConditionalConversation:
         """Run a blocking `action` on the conversation, in a thread."""
         return await self.write_async(target, payload, lambda chat: in_write_thread(action, chat))
 
     async def write_async(
-        self, target: Target, payload: object, action: Callable[[Guarded], Awaitable[object]]
-    ) -> Guarded:
+        self,
+        target: Target,
+        payload: object,
+        action: Callable[[ConditionalConversation], Awaitable[object]],
+    ) -> ConditionalConversation:
         async with self._claim(payload) as record:
             id = target.id or (record.new_id if record else new_id())
 
-            def open_chat() -> Guarded:
+            def open_chat() -> ConditionalConversation:
                 plain = starting_with(self.caller.space.memory, id, target.policy, target.owner)
-                return Guarded(plain, record, target.exists)
+                return ConditionalConversation(plain, record, target.exists)
 
             chat = await in_write_thread(open_chat)
             try:
                 await in_write_thread(chat.begin)
                 await action(chat)
-            except Repeated:
+            except RepeatedRequest:
                 self.is_repeat = True
         return chat
 

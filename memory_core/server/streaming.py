@@ -12,7 +12,7 @@ from memory_core.engine import ReplyStream
 from memory_core.errors import InvalidInput
 from memory_core.json_data import to_portable_json
 from memory_core.messages import Message
-from memory_core.server.conditional_write import Guarded
+from memory_core.server.conditional_write import ConditionalConversation
 from memory_core.server.errors import response_for_caller
 from memory_core.server.idempotent_writer import IdempotentWriter, Target, in_write_thread
 from memory_core.server.requests import Sending
@@ -72,7 +72,7 @@ class ReplyResponse(Response):
             response.headers.update(self._writer.headers)
             await response(scope, receive, send)
 
-    async def _call_model(self, chat: Guarded, send: Send) -> None:
+    async def _call_model(self, chat: ConditionalConversation, send: Send) -> None:
         stream = await in_write_thread(self._open_stream, chat)
 
         try:
@@ -85,7 +85,7 @@ class ReplyResponse(Response):
             with anyio.CancelScope(shield=True):
                 await in_write_thread(stream.close)
 
-    def _open_stream(self, chat: Guarded) -> ReplyStream:
+    def _open_stream(self, chat: ConditionalConversation) -> ReplyStream:
         sending, model = self._sending, self._writer.caller.host.settings.model
         stream = chat.stream(
             sending.message,

@@ -149,7 +149,7 @@ def test_an_unrelated_test_run_imports_only_the_hook(tmp_path):
 
 
 def test_the_manuals_examples_do_what_it_says(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "checks.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guide/test-memory.md").read_text(encoding="utf-8")
     order, calls = re.findall(r"```yaml\n(.*?)```", manual, re.S)
     monkeypatch.chdir(tmp_path)
     Path("order.memory.yaml").write_text(f"{order}---\n{calls}", encoding="utf-8")

@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 from memory_core import Memory, NewerDataError, StoreError
-from memory_core.engine import codec, listing
+from memory_core.engine import listing
+from memory_core.engine.log import codec
 from memory_core.transfer import export_lines
 from tests.finding import find
 from tests.mock_openai import rejection

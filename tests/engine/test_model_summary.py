@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from memory_core import Memory, ModelError, OpenAIModel, StoreError, quoting_reader
-from memory_core.engine import folds
+from memory_core.engine.sections import summary_worker
 from memory_core.stores import InMemoryStore
 from tests.mock_openai import KEY, MODEL
 from tests.talk import call, result, small_talk, text_of, timeline, told, user
@@ -18,7 +18,7 @@ POLICY = "summary:max_tokens=300,summariser=model"
 @pytest.fixture(autouse=True)
 def patience(monkeypatch):
     """A busy machine must not decide whether a prompt sees the summary."""
-    monkeypatch.setattr(folds, "_GRACE_SECONDS", 30)
+    monkeypatch.setattr(summary_worker, "_GRACE_SECONDS", 30)
 
 
 class Scribe:
@@ -146,11 +146,11 @@ def test_reasoning_is_no_part_of_the_summary():
 def test_no_prompt_waits_for_a_model_that_has_proved_slow(monkeypatch):
     slow = Slow()
     with Memory(policy=POLICY, summariser=slow) as memory:
-        monkeypatch.setattr(folds, "_GRACE_SECONDS", 0)
+        monkeypatch.setattr(summary_worker, "_GRACE_SECONDS", 0)
         slow.go.set()
         memory.conversation("first").add(small_talk(12))
         memory.close()
-        monkeypatch.setattr(folds, "_GRACE_SECONDS", 3600)
+        monkeypatch.setattr(summary_worker, "_GRACE_SECONDS", 3600)
         slow.go.clear()
         assert fold(memory.conversation("c"), "I live in Oslo.").summariser == "extractive"
         slow.go.set()
@@ -187,11 +187,12 @@ def test_tool_rounds_are_folded_though_no_user_message_is_among_them():
     chat = Memory(policy=POLICY, summariser=scribe).conversation("c")
     rounds = [(call(f"c{n}"), result(f"c{n}", "Parcel in Oslo. " * 25)) for n in range(3)]
     chat.add(user("Trace it."), *itertools.chain(*rounds))
-    assert (chat.summaries()[-1].text, chat.summaries()[-1].seqs) == ("Notes: in Oslo", [1, 2])
+    latest = chat.summaries()[-1]
+    assert (latest.text, latest.seqs) == ("Notes: in Oslo", [1, 2, 3, 4])
 
 
 def while_it_runs(monkeypatch, act, store=None):
-    monkeypatch.setattr(folds, "_GRACE_SECONDS", 0)
+    monkeypatch.setattr(summary_worker, "_GRACE_SECONDS", 0)
     slow = Slow()
     with Memory(store, POLICY, summariser=slow) as memory:
         chat = memory.conversation("c")

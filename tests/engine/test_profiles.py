@@ -122,7 +122,7 @@ def test_it_keeps_to_its_share_and_stays_short(memory):
     for number in range(70):
         say(memory, f"c{number}", f"My account at bank {number} has the code K{number * 7919}.")
     say(memory, "last", NAME)
-    assert len(memory._core.profiles.view("klaus").stored.items) <= 60
+    assert len(memory.services.profiles.view("klaus").stored.items) <= 60
     prompt = memory.conversation("today", POLICY, owner="klaus").prompt("Hello.")
     assert NAME in text_of(prompt)
     assert prompt.tokens <= 150 + 9

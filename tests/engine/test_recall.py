@@ -161,10 +161,10 @@ def test_a_message_is_indexed_once_and_an_idle_index_is_dropped(monkeypatch):
     for _ in range(3):
         chat.send(ASK, quoting_reader)
     assert appended == [message.text for message in chat.history()[:-2]]
-    assert len(memory._core.indexes) == 1
+    assert len(memory.services.indexes) == 1
     now[0] = 3600
     memory.conversation("another", "window").add(user())
-    assert len(memory._core.indexes) == 0
+    assert len(memory.services.indexes) == 0
     assert "0048213" in text_of(chat.prompt(ASK))
 
 

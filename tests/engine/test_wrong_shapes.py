@@ -11,8 +11,8 @@ import pytest
 
 from memory_core import Memory
 from memory_core.engine import listing
-from memory_core.engine.codec import decode, frame, unframe
-from memory_core.engine.state import decode_state
+from memory_core.engine.log.codec import decode, frame, unframe
+from memory_core.engine.log.state import decode_state
 from memory_core.transfer import export_lines
 from tests.talk import TOOLS, assistant, call, held, reasons, result, system, told, user
 
@@ -92,7 +92,7 @@ def test_a_step(forge, memory, path, value):
     assert [step.seq for step in memory.conversation("c").steps() if step.damaged] == [4]
 
 
-@pytest.mark.parametrize(("path", "value"), [([0], [[1, HUGE]]), ([3], []), ([3], ["x", "y"])])
+@pytest.mark.parametrize(("path", "value"), [([0], [[1, HUGE]]), ([3], [None]), ([3], ["x", "y"])])
 def test_an_eviction(forge, memory, path, value):
     forge(["left"], path, value)
     assert reasons(memory.conversation("c")) == {1: "damaged", 2: "damaged"}

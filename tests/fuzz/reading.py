@@ -1,9 +1,9 @@
 """Reading all that a conversation has, since much of it is put together only when asked for."""
 
 from memory_core import Memory
-from memory_core.engine.codec import decode
-from memory_core.engine.soundness import sound
-from memory_core.engine.state import decode_state
+from memory_core.engine.log.codec import decode
+from memory_core.engine.log.state import decode_state
+from memory_core.engine.log.validation import valid_records
 
 
 def letters(texts):
@@ -31,4 +31,6 @@ def assert_reads_back(store):
         state, entries = decode_state(bytes(head.body)), store.read(head)
         assert state is not None
         records = [record for entry in entries for record in decode(bytes(entry.body))]
-        assert len(list(sound(records, state.size))) == sum(len(each.body) for each in entries)
+        assert len(list(valid_records(records, state.size))) == sum(
+            len(each.body) for each in entries
+        )

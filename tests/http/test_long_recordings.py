@@ -84,16 +84,16 @@ def imported(rows):
 
 
 @pytest.mark.parametrize("name", APPLICATIONS)
-def test_a_late_call_neither_retells_nor_rewrites_its_conversation(name, monkeypatch):
+def test_a_late_call_neither_converts_nor_rewrites_its_conversation(name, monkeypatch):
     recorder, rows = Recorder(), list(APPLICATIONS[name](80))
     for each in rows[: len(rows) // 2]:
         assert recorder.take(each)
     monkeypatch.setattr(
-        recording, "TranscriptBuilder", retell := Mock(wraps=recording.TranscriptBuilder)
+        recording, "TranscriptBuilder", convert := Mock(wraps=recording.TranscriptBuilder)
     )
     for each in rows[len(rows) // 2 :]:
         assert recorder.take(each)
-    assert retell.call_count == 0
+    assert convert.call_count == 0
     [(prompts, _, messages)], [(sent, _, history)] = stored(recorder), imported(rows)
     assert prompts == sent
     # Only the next call would show the last turn's forms.

@@ -9,7 +9,7 @@ import pytest
 
 from tests.http.test_conversations import AT
 
-MANUAL = Path(__file__).parents[2] / "docs" / "http.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/http.md"
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.large_import import write_export
 from memory_core import Memory, StoreError
-from memory_core.engine import codec
+from memory_core.engine.log import codec
 from memory_core.transcripts import Transcript
 from memory_core.transfer import import_all
 from memory_core.ui.conversations import list_view
@@ -116,7 +116,9 @@ def test_rows_go_by_their_last_message_and_each_log_is_read_once(memory, monkeyp
     bern.rename("Basel")
     bern.set_policy("window:max_tokens=900")
     with monkeypatch.context() as patch:
-        patch.setattr(memory._journal.store, "read", lambda *_: pytest.fail("A log was read."))
+        patch.setattr(
+            memory.services.journal.store, "read", lambda *_: pytest.fail("A log was read.")
+        )
         assert shown()[-1] == ("Basel", "2019")
     bern.add(turns(1))
     assert shown()[0] == ("Basel", str(bern.history()[-1].created_at.astimezone().year))
@@ -168,7 +170,7 @@ def test_notes_are_shown_before_and_after_the_import(tmp_path):
 
 def test_a_store_that_fails_keeps_nothing_and_the_import_can_be_tried_again(memory, monkeypatch):
     app = uploading("trips.jsonl", trips("Oslo", "Lima"))
-    store = memory._journal.store
+    store = memory.services.journal.store
     commit = store.commit
 
     def filling_up(*arguments):

@@ -47,7 +47,7 @@ def test_the_load_test_runs_only_when_asked_and_leaves_nothing(memory):
     press(app, "Run the load test")
     assert "80 turns of 4 conversations" in words(app)
     assert "0 lost" in words(app)
-    assert (len(app.get("plotly_chart")), memory._journal.store.scopes()) == (2, [])
+    assert (len(app.get("plotly_chart")), memory.services.journal.store.scopes()) == (2, [])
 
 
 def test_the_page_names_a_server_without_its_password():

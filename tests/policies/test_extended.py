@@ -88,7 +88,7 @@ def test_every_prompt_is_sound_and_counted_exactly(messages, spec, counter, data
         assert not sent or rejection({"messages": sent}) is None
         assert_instructions_open(sent)
         assert len(sent) <= (parse_spec(spec).max_messages or len(sent))
-        assert {hit.seq for hit in prompt.recalled}.isdisjoint(m.seq for m in prompt._held())
+        assert {hit.seq for hit in prompt.recalled}.isdisjoint(m.seq for m in prompt.held())
     for moment in timeline(chat).moments:
         assert [problem.code for problem in moment.problems] in ([], ["too_large"])
         assert moment.step.prompt.tokens == recounted(moment.step.prompt, counter)

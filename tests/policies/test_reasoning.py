@@ -189,7 +189,7 @@ def test_under_fit_a_turns_context_ends_its_signatures_with_the_turn():
 
 def test_a_window_stored_without_notes_on_its_signatures_drops_them(url, monkeypatch):
     with monkeypatch.context() as patch, Memory(url) as memory:
-        for module in ("policies.window", "engine.change"):
+        for module in ("policies.evicting", "engine.write.steps"):
             patch.setattr(f"memory_core.{module}.note_signature", lambda *_: None)
         signed = assistant(reasoning_details=[{"text": "Hm.", "signature": "c2ln"}])
         memory.conversation("c").add(user(), signed)

@@ -18,7 +18,7 @@ from memory_core import Memory, records
 from memory_core.blocks import ORDER, Line
 from memory_core.edits import Edit, EditKind
 from memory_core.engine.portable import layout
-from memory_core.engine.profiles.stored import Item, Source, Stored, decode_profile
+from memory_core.engine.profiles.records import Item, Source, StoredProfile, decode_profile
 from memory_core.hosting.host import current_host
 from memory_core.scenarios.checking import check
 from memory_core.scenarios.reading import read_path
@@ -219,7 +219,10 @@ def test_the_stores_use_every_kind_of_log_and_record_and_every_field(tmp_path):
             kinds |= {kind for _, kind in store.scopes()}
             note_fields(list(records_in(store).values()), seen)
             note_fields([decode_profile(head.body) for head in store.heads("", "profile")], seen)
-    assert fields_of(*declared_in(records), Edit, Line, Stored, Item, Source) - seen.keys() == set()
+    assert (
+        fields_of(*declared_in(records), Edit, Line, StoredProfile, Item, Source) - seen.keys()
+        == set()
+    )
     assert set(seen["Edit", "kind"]) == set(get_args(EditKind))
     assert set(seen["Attachment", "kind"]) == {*ORDER, "tools", "message"}
     assert set(seen["Alteration", "kind"]) == {"summary", "context", "rewritten"}
@@ -243,8 +246,8 @@ def test_the_exports_use_every_kind_of_record_and_every_field():
             if "profile" in (log := json.loads(line)["log"]):
                 note(layout.LoneProfile, log)
                 continue
-            note(layout.Log, log)
-            note(layout.Standing, log["head"])
+            note(layout.PortableLog, log)
+            note(layout.PortableHead, log["head"])
             for passage in log.get("passages", ()):
                 note(layout.Passage, passage)
             for record in log["records"]:

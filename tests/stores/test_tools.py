@@ -166,7 +166,7 @@ def test_the_contract_fails_a_store_that_breaks_it(method, broken, check):
 
 
 def test_the_manuals_own_store_keeps_the_contract(capsys):
-    manual = (Path(__file__).parents[2] / "docs" / "own-store.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/stores.md").read_text(encoding="utf-8")
     [code] = re.findall(r"```python\n(.*?)```", manual, re.S)
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == [f"{len(CHECKS)} checks passed"]

@@ -13,7 +13,6 @@ from memory_core.analysis.compare.rows import (
 )
 from memory_core.messages import counted
 from memory_core.policies.base import limits_of
-from memory_core.policies.sliding_window import SlidingWindow
 from memory_core.policies.spec import in_words, parse_spec
 
 WARNING = (
@@ -194,5 +193,4 @@ def _has_limit(row: Row) -> bool:
 
 def _slides(row: Row) -> bool:
     policy = parse_spec(row.spec)
-    is_extended = isinstance(policy, SlidingWindow) and type(policy) is not SlidingWindow
-    return _has_limit(row) and not is_extended and getattr(policy, "evict_to", 1) == 1
+    return _has_limit(row) and not policy.sections and getattr(policy, "evict_to", 1) == 1

@@ -15,7 +15,6 @@ from memory_core.engine import Step
 from memory_core.messages import counted, excerpt
 from memory_core.policies.reasons import defects_sentence
 from memory_core.policies.spec import in_words, parse_spec
-from memory_core.policies.summary import by_model
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ class Comparison:
             "sent, uncached.": any(row.too_large for row in rows),
             "No model is called: under summariser=model the extractive summariser stands in, and "
             "the model's calls are estimated from it.": any(
-                by_model(parse_spec(row.spec)) for row in rows
+                parse_spec(row.spec).needs_model for row in rows
             ),
             FORGOTTEN: rows[-1].is_observed,
             "The application sends one-turn context early in its prompts. Every simulated run "

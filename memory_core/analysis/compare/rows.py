@@ -13,8 +13,7 @@ from memory_core.analysis.compare.study import Study, Trial
 from memory_core.analysis.compare.tariffs import TARIFFS, CacheRules, Tariff, Usage
 from memory_core.counting.vocabularies import encoding_name
 from memory_core.errors import InvalidInput
-from memory_core.policies.as_observed import AsObserved
-from memory_core.policies.keep_all import KeepAll
+from memory_core.policies.keep_all import AsObserved, KeepAll
 from memory_core.policies.spec import parse_spec, spec_of
 
 OVER_CONTEXT = "over_context"

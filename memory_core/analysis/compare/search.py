@@ -9,9 +9,8 @@ from memory_core.analysis.compare.rows import Pricer, Row, Terms, with_budget
 from memory_core.analysis.compare.study import Study
 from memory_core.errors import InvalidInput
 from memory_core.messages import makes_calls
-from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.base import limits_of
-from memory_core.policies.keep_all import KeepAll
+from memory_core.policies.keep_all import AsObserved, KeepAll
 from memory_core.policies.parameters import parameters_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 
@@ -40,7 +39,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         for policy in self.policies:
-            if isinstance(parse_spec(policy), AsObserved):
+            if not parse_spec(policy).can_simulate:
                 raise InvalidInput(
                     "as-observed is no policy to run; it is shown for any log that has it."
                 )
@@ -73,7 +72,7 @@ class Search:
         budgets = (plan.budgets or self._default_budgets()) if families else ()
         halvings, larger = (_HALVINGS, _LARGER) if plan.search else (0, 0)
         self._expected = len(policies) + len(families) * (len(budgets) + halvings - 1) + larger
-        typed = [policy for policy in policies if isinstance(parse_spec(policy), KeepAll)]
+        typed = [policy for policy in policies if _keeps_all(policy)]
         keep_all = self._run(typed[0] if typed else KeepAll.name)
         found: dict[str, list[Row]] = {}
         for policy in (policy for policy in policies if policy not in typed):
@@ -166,7 +165,7 @@ class Search:
                 self._progress(min(done / max(self._expected, 1), 1), words)
 
             self._rows[policy] = self.pricer.row(policy, self._study.trial(policy, tick))
-            self._done += not isinstance(parse_spec(policy), KeepAll)
+            self._done += not _keeps_all(policy)
         return self._rows[policy]
 
 
@@ -188,3 +187,7 @@ def _rounded(tokens: float) -> int:
     whole = max(math.ceil(tokens - 1e-6), 1)
     unit: int = 10 ** max(len(str(whole)) - 2, 0)
     return -(-whole // unit) * unit
+
+
+def _keeps_all(spec: str) -> bool:
+    return parse_spec(spec).name == KeepAll.name

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.policies.spec import parse_spec
-from memory_core.policies.summary import by_model
 
 _OPENAI = """\
 from memory_core import fit
@@ -74,8 +73,8 @@ class Form(NamedTuple):
         policy = parse_spec(spec)
         needs = {
             "max_age": getattr(policy, "max_age", None),
-            "summariser=model": by_model(policy),
-            "profile=true": getattr(policy, "profile", False),
+            "summariser=model": policy.needs_model,
+            "profile=true": policy.section("profile"),
         }
         lost = " and ".join(name for name, is_set in needs.items() if is_set)
         if self is MEMORY or not lost:

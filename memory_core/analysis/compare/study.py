@@ -23,10 +23,9 @@ from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.messages import readable, readable_data
 from memory_core.models.embedders import Embedder
-from memory_core.policies.as_observed import AsObserved
-from memory_core.policies.keep_all import KeepAll
+from memory_core.policies.keep_all import AsObserved, KeepAll
+from memory_core.policies.sections import SummarySection
 from memory_core.policies.spec import parse_spec, spec_of
-from memory_core.policies.summary import Summarising, by_model
 from memory_core.records import Left, StepTaken, Summarised
 from memory_core.spans import each_seq
 
@@ -226,9 +225,9 @@ class Study:
             trial.usage[rules] = Usage(before.cached + cached, before.written + written)
 
         read = written = 0
-        if isinstance(policy, Summarising) and by_model(policy):
-            read, written = _estimated_summariser_usage(past, policy)
-        elif isinstance(policy, AsObserved):
+        if isinstance(summary := policy.section("summary"), SummarySection) and summary.by_model:
+            read, written = _estimated_summariser_usage(past, summary)
+        elif not policy.can_simulate:
             read, written = summariser_usage(past)
         trial.summariser = (trial.summariser[0] + read, trial.summariser[1] + written)
 
@@ -241,20 +240,20 @@ class Study:
                     trial.missed.append(index)
 
 
-def _estimated_summariser_usage(past: Snapshot, policy: Summarising) -> tuple[int, int]:
+def _estimated_summariser_usage(past: Snapshot, summary: SummarySection) -> tuple[int, int]:
     """Estimate the tokens that a model would read and write to keep the policy's summary.
 
     It takes one call for each step that evicts, and a summary as long as the extractive one.
     """
-    instruction = text_tokens(make_counter(past.state.counter), policy.instruction)
-    read = written = evicted = before = summary = 0
+    instruction = text_tokens(make_counter(past.state.counter), summary.instruction)
+    read = written = evicted = before = size = 0
     for _, record in past.after_seqs():
         if isinstance(record, Left) and record.numbers and not record.occasion:
             evicted += sum(past.messages[seq].tokens for seq in each_seq(record.spans))
         elif isinstance(record, Summarised):
-            summary = record.tokens
+            size = record.tokens
         elif isinstance(record, StepTaken) and evicted:
             read += instruction + _TASK_TOKENS + before + evicted
-            written += summary
-            evicted, before = 0, summary
+            written += size
+            evicted, before = 0, size
     return read, written

@@ -10,9 +10,7 @@ from memory_core.blocks import unmarked
 from memory_core.errors import InvalidInput
 from memory_core.json_data import to_json
 from memory_core.messages import Message, excerpt, holds, readable, readable_data
-from memory_core.policies.recall import Recalling
 from memory_core.policies.spec import parse_spec
-from memory_core.policies.summary import Summarising
 
 _PLACES = {
     "summary": "in the summary",
@@ -78,7 +76,7 @@ def _loss(timeline: Timeline, moment: Moment, said: list[Message], text: str) ->
     seqs = [message.seq for message in said]
     eviction = cause_of_loss(timeline, seqs, moment)
     if eviction is None:
-        why = edit_sentence(moment, edited_copy(timeline, seqs, moment)).partition(": ")
+        why = edit_sentence(timeline, moment, edited_copy(timeline, seqs, moment)).partition(": ")
         return f"was {why[0].split()[0].lower()}: {why[2]}" if why[1] else "was not sent."
     why_out = eviction.explanation
     sentences = [f"{'' if why_out.startswith('Left') else 'was '}{why_out[0].lower()}{why_out[1:]}"]
@@ -95,11 +93,11 @@ def _why_not_in_sections(
     except InvalidInput:
         return []
     sentences = []
-    if isinstance(policy, Summarising):
+    if policy.section("summary"):
         why = summary_loss(timeline.past, seqs, lambda body: holds(body, text), moment.step.seq)
         sentences.append(why or "The summary does not have it.")
     if any(hit.seq in seqs for hit in moment.step.record.missed):
         sentences.append("Recall found it, but had no room for it.")
-    elif isinstance(policy, Recalling):
+    elif policy.section("recalled"):
         sentences.append("Recall did not find it for this question.")
     return sentences

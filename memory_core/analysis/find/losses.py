@@ -70,7 +70,7 @@ class WindowHistory:
         yield f"{'In the window until' if is_in_sections else until} {_when(last_seen)}."
         hidden = next((moment for moment in stay if moment.index > last_seen.index), None)
         if hidden and (edited := edited_copy(self._timeline, [self._message.seq], hidden)):
-            yield edit_sentence(hidden, edited)
+            yield edit_sentence(self._timeline, hidden, edited)
 
     def _explanation(self, eviction: Eviction, last_seen: Moment | None) -> str:
         """Say why it left. If a reply pushed it out, that turn's prompt still had it."""
@@ -100,7 +100,9 @@ class WindowHistory:
         if last_seen:
             until = "In the window until" if is_in_sections else "Last seen at"
             yield f"{until} {_when(last_seen)}."
-        yield edit_sentence(hidden, edited_copy(self._timeline, [self._message.seq], hidden))
+        yield edit_sentence(
+            self._timeline, hidden, edited_copy(self._timeline, [self._message.seq], hidden)
+        )
 
     def _has_returned(self, eviction: Eviction) -> bool:
         if eviction.returned_at is None or self._until is None:
@@ -160,13 +162,16 @@ def edited_copy(timeline: Timeline, seqs: list[int], lost: Moment | None) -> Mes
     return next((m for m in reversed(held) if has_lost_text(m) and m.seq in wanted), None)
 
 
-def edit_sentence(lost: Moment | None, edited: Message | None) -> str:
+def edit_sentence(timeline: Timeline, lost: Moment | None, edited: Message | None) -> str:
     """Explain why a message that was still held did not bring its text into the prompt."""
     when = f"from {_when(lost)} on" if lost else "since then"
     if edited and lost and lost.step.stored.altered:
         return f"Rewritten {when}: the application sent its message without it."
     if edited and edited.text == MASK:
         return f"Masked {when}: the tool result was older than mask_tools_after allows."
+    if edited and (found := [each for each in timeline.past.shortenings if each.seq == edited.seq]):
+        before = [each for each in found if not lost or each.after_seq < lost.step.seq]
+        return (before or found)[-1].explanation
     if edited:
         return f"Cut {when}: only a part of its message fitted."
     if lost and lost.step.too_large:

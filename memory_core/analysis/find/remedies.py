@@ -14,7 +14,6 @@ from memory_core.engine import MessageInputs, Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import Message, makes_calls
-from memory_core.policies.as_observed import AsObserved
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.spec import parse_spec, spec_of
 
@@ -38,7 +37,7 @@ def remedy(
         policy = parse_spec(past.state.spec)
     except InvalidInput:
         return ""
-    if isinstance(policy, AsObserved):
+    if not policy.can_simulate:
         return ""
     message, script = past.messages[seq], _with_further_turns(past)
     changes = _limits_to_hold(timeline, policy, message, script.counted[len(past.messages) :])

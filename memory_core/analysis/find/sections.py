@@ -14,11 +14,9 @@ from typing import NamedTuple
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.blocks import unmarked
 from memory_core.engine import NO_SUMMARY, Snapshot, recalled_text, summary_body
-from memory_core.errors import InvalidInput
 from memory_core.messages import Message, readable, readable_data
 from memory_core.policies.reasons import LIMITS
-from memory_core.policies.spec import parse_spec
-from memory_core.policies.summary import Summarising
+from memory_core.policies.spec import policy_if_known
 from memory_core.records import Cleared, Left, Summarised
 from memory_core.spans import Spans, covers, each_seq
 from memory_core.text.extractive import Digest, fold
@@ -174,10 +172,8 @@ def why_recalled(messages: Sequence[Message], seq: int, question: Message, seman
 
 
 def _has_summary(spec: str) -> bool:
-    try:
-        return isinstance(parse_spec(spec), Summarising)
-    except InvalidInput:
-        return False
+    policy = policy_if_known(spec)
+    return bool(policy and policy.section("summary"))
 
 
 def _turns_in_words(timeline: Timeline, steps: Sequence[int]) -> str:

@@ -6,9 +6,7 @@ from memory_core.engine import Snapshot, Step
 from memory_core.errors import InvalidInput
 from memory_core.messages import Message, counted, data_of, readable
 from memory_core.models.quoting_reader import answering_messages, quoting_reader
-from memory_core.policies.recall import Recalling
 from memory_core.policies.spec import parse_spec
-from memory_core.policies.summary import Summarising
 from memory_core.spans import covers
 from memory_core.text.words import sentences
 
@@ -49,8 +47,9 @@ def _what_was_lost(history: list[Message], step: Step) -> str:
 def _what_became_of(message: Message, past: Snapshot, step: Step) -> str:
     """Finish the sentence "Said at turn 1, …"."""
     record, seq = step.record, message.seq
-    if any(edit.seq == seq for edit in record.edits):
-        return f"but {'masked' if message.kind == 'tool' else 'cut short'} in this prompt."
+    for edit in record.edits:
+        if edit.seq == seq and edit.kind != "no_reasoning":
+            return f"but {'masked' if edit.kind == 'mask' else 'shortened'} in this prompt."
     if covers(record.spans, seq) or any(hit.seq == seq for hit in record.recalled):
         return "and that message was in this prompt, but the reader did not match it."
     evictions = [e for e in past.evictions if e.seq == seq and e.after_seq < step.seq]
@@ -69,11 +68,11 @@ def _why_not_in_sections(seq: int, step: Step) -> str:
     except InvalidInput:  # A plugin's, which is not installed here.
         return ""
     remarks = ""
-    if isinstance(policy, Summarising):
+    if policy.section("summary"):
         remarks += " The reader does not find it in the summary."
     if any(hit.seq == seq for hit in step.record.missed):
         remarks += " Recall found it, but had no room for it."
-    elif isinstance(policy, Recalling):
+    elif policy.section("recalled"):
         remarks += " Recall did not bring it back."
     return remarks
 

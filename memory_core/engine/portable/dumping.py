@@ -1,17 +1,17 @@
-"""From a stored conversation to plain JSON."""
+"""Writes a stored conversation as the plain JSON of the full format."""
 
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from memory_core.engine.conversation import Conversation
-from memory_core.engine.journal import Deleted
+from memory_core.engine.log.state import State
 from memory_core.engine.memory import Memory
-from memory_core.engine.portable.layout import KINDS, Added, Log, LoneProfile, Standing
+from memory_core.engine.portable.layout import KINDS, Added, LoneProfile, PortableHead, PortableLog
 from memory_core.engine.portable.profiles import passages_of, unlinked
-from memory_core.engine.profiles.wordings import places_in
+from memory_core.engine.profiles.sent_lines import places_in
 from memory_core.engine.read.snapshot import Snapshot
-from memory_core.engine.state import State
+from memory_core.engine.write.journal import Deleted
 from memory_core.json_data import Json
 from memory_core.messages import Message
 from memory_core.records import Record, StepTaken, Text
@@ -28,18 +28,20 @@ class Dump(NamedTuple):
 
 
 def dump(chat: Conversation) -> Dump | None:
-    """None if it is not stored."""
-    while opened := chat._opened():
+    """Return the conversation's log as plain JSON, or None if it is not stored."""
+    while opened := chat.handle.open():
         head, state = opened
         with suppress(Deleted):
-            records = chat._journal.records(head)
+            records = chat.handle.journal.records(head)
             sent = places_in(records)
             swaps = {ref: unlinked(text) for ref, text in sent}
             rows = tuple(_rows((*records, *state.unsaved), swaps))
             names = (head.key.id, head.title, head.owner)
-            profiles, standing = chat._core.profiles, _standing(state, swaps)
+            profiles, portable_head = chat.handle.services.profiles, _portable_head(state, swaps)
             passages = passages_of(profiles, head.owner, head.origin) if head.owner else ()
-            log = Log(*names, head.updated_at, rows, standing, passages, head.expires_at)
+            log = PortableLog(
+                *names, head.updated_at, rows, portable_head, passages, head.expires_at
+            )
             return Dump(Snapshot(state, records), _plain(log), bool(sent))
     return None
 
@@ -49,12 +51,12 @@ def dump_lone_profiles(memory: Memory, dumped_owners: Container[str | None]) -> 
     for owner in sorted(each.owner for each in memory.profiles()):
         if owner in dumped_owners:
             continue
-        if passages := passages_of(memory._core.profiles, owner, None):
+        if passages := passages_of(memory.services.profiles, owner, None):
             yield _plain(LoneProfile(f"Profile of {owner}", owner, passages))
 
 
 def _rows(records: Sequence[Record], swaps: dict[str, Text]) -> Iterator[Json]:
-    """`swaps` holds, by ref, what replaces each text that says where to read a profile."""
+    """Yield each record as JSON. `swaps` replaces, by ref, each list of a profile's places."""
     waiting = set(swaps.values())
     for record in records:
         kept: Record | Added = record
@@ -76,9 +78,9 @@ def _ref(ref: str, swaps: dict[str, Text]) -> str:
     return swaps[ref].ref if ref in swaps else ref
 
 
-def _standing(state: State, swaps: dict[str, Text]) -> Standing:
+def _portable_head(state: State, swaps: dict[str, Text]) -> PortableHead:
     window, summary = state.window, state.summary
-    return Standing(
+    return PortableHead(
         spec=state.spec,
         counter=state.counter,
         users=state.users,
@@ -101,7 +103,7 @@ def _standing(state: State, swaps: dict[str, Text]) -> Standing:
 
 
 def _plain(value: Any) -> Any:
-    """Fields that have their default are left out, so a new one changes no older export."""
+    """Turn tuples into JSON. Defaults are left out, so a new field changes no older export."""
     if not isinstance(value, tuple):
         return value
     if not hasattr(value, "_fields"):

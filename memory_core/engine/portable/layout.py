@@ -21,8 +21,8 @@ class Added(NamedTuple):
     in_place: bool = False
 
 
-class Standing(NamedTuple):
-    """The head, as in `State`, `Window` and `Rolling`."""
+class PortableHead(NamedTuple):
+    """The head, as in `State`, `Window` and `SummaryState`."""
 
     spec: str
     counter: str
@@ -37,7 +37,7 @@ class Standing(NamedTuple):
     tools: str | None = None
     edits: tuple[Edit, ...] = ()
     aside: Spans = ()
-    notes: dict[str, int] | None = None
+    notes: dict[str, float] | None = None
     summary: str = ""
     summary_at: int = 0
     summary_notes: str = ""
@@ -56,20 +56,20 @@ class Passage(NamedTuple):
     notes: tuple[int, ...] = ()
 
 
-class Log(NamedTuple):
+class PortableLog(NamedTuple):
     id: str
     title: str | None
     owner: str | None
     updated_at: int
     records: tuple[Any, ...]
     """Objects, each with a "type" from `KINDS`."""
-    head: Standing
+    head: PortableHead
     passages: tuple[Passage, ...] = ()
     expires_at: int | None = None
 
 
 class LoneProfile(NamedTuple):
-    """Stands in place of a `Log` for an owner who has typed lines and no conversation."""
+    """Stands in place of a `PortableLog` for an owner who has typed lines and no conversation."""
 
     title: str
     profile: str

@@ -1,4 +1,4 @@
-"""A profile's share in the full format.
+"""How the full format carries profiles.
 
 A step stores where to read each profile line, never its words, so that deleting the conversation
 that a line quotes erases it everywhere. The format keeps that: a line travels with the
@@ -10,28 +10,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from memory_core.engine.attachments import as_text
-from memory_core.engine.change import Change
 from memory_core.engine.conversation import Conversation
-from memory_core.engine.journal import Opened
-from memory_core.engine.portable.layout import Log, Passage
-from memory_core.engine.profiles import Profiles, ProfileView
-from memory_core.engine.profiles.keeper import new_item_id
-from memory_core.engine.profiles.stored import Item, Source, Stored
-from memory_core.engine.profiles.wordings import places_in, wordings_in
+from memory_core.engine.portable.layout import Passage, PortableLog
+from memory_core.engine.profiles import ProfileStore, ProfileView
+from memory_core.engine.profiles.records import Item, Source, StoredProfile
+from memory_core.engine.profiles.sent_lines import places_in, wordings_in
+from memory_core.engine.profiles.store import new_item_id
+from memory_core.engine.write.change import Change
 from memory_core.json_data import to_json
 from memory_core.records import Record, Text
 from memory_core.stores import Head
 
 
 def unlinked(places: str) -> Text:
-    """Without all that means something in one store only. Until linked, each line reads "erased".
+    """Strip a step's places of what only one store knows. Until linked, each line reads "erased".
 
     It has its own ref, so that it is never taken for the places that a later step sends.
     """
     return as_text(to_json([None, [[id, edition, None] for id, edition in wordings_in(places)]]))
 
 
-def passages_of(profiles: Profiles, owner: str, origin: int | None) -> tuple[Passage, ...]:
+def passages_of(profiles: ProfileStore, owner: str, origin: int | None) -> tuple[Passage, ...]:
     """List the lines that were added by hand, and those that quote the conversation of `origin`.
 
     Learning those again on import would bring back the lines that a person has removed.
@@ -45,28 +44,32 @@ def passages_of(profiles: Profiles, owner: str, origin: int | None) -> tuple[Pas
 
 @dataclass
 class Links:
-    """What an import can settle only at its end, since a step may quote a later conversation."""
+    """Links an import's steps to profile lines at its end, since they may quote a later one."""
 
     _ranks: dict[str, int] = field(default_factory=dict)
     _by_hand: dict[str, dict[str, Item]] = field(default_factory=dict)
-    _profiles: dict[str, Profiles] = field(default_factory=dict)
+    _profiles: dict[str, ProfileStore] = field(default_factory=dict)
     _chats: list[tuple[Conversation, str, list[Text]]] = field(default_factory=list)
 
-    def add(self, chat: Conversation, head: Head, log: Log, records: Sequence[Record]) -> None:
+    def add(
+        self, chat: Conversation, head: Head, log: PortableLog, records: Sequence[Record]
+    ) -> None:
         """Give the profile the lines that quote a conversation which has just been stored."""
         if log.owner is None:
             return
         self._chats.append((chat, log.owner, places_in(records)))
-        self.add_by_hand(chat._core.profiles, log.owner, log.passages)
+        self.add_by_hand(chat.handle.services.profiles, log.owner, log.passages)
         quoted = [
             Item(id, Source(head.key.id, head.origin, *place), typed, notes)
             for id, _, place, typed, notes in log.passages
             if place
         ]
         if quoted:
-            chat._core.profiles.change(log.owner, lambda view: _with_quoted(view.stored, quoted))
+            chat.handle.services.profiles.change(
+                log.owner, lambda view: _with_quoted(view.stored, quoted)
+            )
 
-    def add_by_hand(self, profiles: Profiles, owner: str, passages: Sequence[Passage]) -> None:
+    def add_by_hand(self, profiles: ProfileStore, owner: str, passages: Sequence[Passage]) -> None:
         """Keep the lines added by hand for `finish`: a failed import could not take them back."""
         self._profiles[owner] = profiles
         by_hand = self._by_hand.setdefault(owner, {})
@@ -80,12 +83,12 @@ class Links:
             self._settle(owner, by_hand)
         for chat, owner, places in self._chats:
             if places:
-                _link(chat, chat._core.profiles.view(owner), places)
+                _link(chat, chat.handle.services.profiles.view(owner), places)
 
     def _settle(self, owner: str, by_hand: dict[str, Item]) -> None:
-        """The order of lines tells which of two is the correction."""
+        """Add the typed lines, and restore the order, which tells which line is a correction."""
 
-        def build(view: ProfileView) -> Stored | None:
+        def build(view: ProfileView) -> StoredProfile | None:
             stored = view.stored
             known = {*stored.removed, *(item.id for item in stored.items)}
             items = [*stored.items, *(item for id, item in by_hand.items() if id not in known)]
@@ -95,8 +98,8 @@ class Links:
         self._profiles[owner].change(owner, build)
 
 
-def _with_quoted(stored: Stored, quoted: list[Item]) -> Stored:
-    """An id is taken if the store holds another version of the same conversation."""
+def _with_quoted(stored: StoredProfile, quoted: list[Item]) -> StoredProfile:
+    """Add quoted lines. An id is taken if the store has another version of their conversation."""
     taken = {item.id for item in stored.items}
     kept = (item for item in quoted if item.id not in stored.removed)
     fresh = (item._replace(id=new_item_id()) if item.id in taken else item for item in kept)
@@ -104,18 +107,18 @@ def _with_quoted(stored: Stored, quoted: list[Item]) -> Stored:
 
 
 def _link(chat: Conversation, view: ProfileView, places: list[Text]) -> None:
-    """A log only grows, so each text is stored again under its ref, and the later one counts."""
+    """Store each list of places again, linked. A log only grows, and the later text counts."""
     if view.head is None:
         return
     origin, sources = view.head.origin, {item.id: item.source for item in view.stored.items}
 
-    def build(change: Change, opened: Opened | None) -> bool:
-        if opened is None:
+    def fill(change: Change) -> bool:
+        if change.base is None:
             return False
-        change.now = opened.head.updated_at
+        change.now = change.base.updated_at
         for ref, text in places:
             rows = [(id, edition, sources.get(id)) for id, edition in wordings_in(text)]
             change.records.append(Text(ref, to_json([origin, rows])))
         return True
 
-    chat._journal.write(chat._key, chat._first_spec, build)
+    chat.handle.journal.write(chat.handle.key, chat.handle.initial_spec, fill)

@@ -4,8 +4,8 @@ A profile holds no message's text, only where to read it, and so do the steps th
 a conversation therefore erases its lines everywhere at once.
 """
 
-from memory_core.engine.profiles.handle import Profile, ProfileLine
-from memory_core.engine.profiles.keeper import Profiles
-from memory_core.engine.profiles.view import ProfileView
+from memory_core.engine.profiles.profile import Profile, ProfileLine
+from memory_core.engine.profiles.store import ProfileStore
+from memory_core.engine.profiles.view import ProfileBlock, ProfileView
 
-__all__ = ["Profile", "ProfileLine", "ProfileView", "Profiles"]
+__all__ = ["Profile", "ProfileBlock", "ProfileLine", "ProfileStore", "ProfileView"]

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from memory_core.engine.journal import Deleted
+from memory_core.engine.log.state import decode_state
 from memory_core.engine.memory import Memory, heads_of
-from memory_core.engine.state import decode_state
+from memory_core.engine.write.journal import Deleted
 from memory_core.errors import NewerDataError
 from memory_core.messages import EPOCH
 from memory_core.stores import Head
@@ -15,6 +15,8 @@ from memory_core.stores import Head
 
 @dataclass(frozen=True)
 class Listed:
+    """What a list shows of a conversation, all of it read from its head."""
+
     id: str
     title: str | None
     updated_at: datetime
@@ -43,7 +45,7 @@ _last_message_times = WeakKeyDictionary[Memory, dict[tuple[int, int], datetime |
 
 
 def listing(memory: Memory, limit: int | None = None) -> list[Listed]:
-    """The most recently written first."""
+    """List the conversations, the most recently written first."""
     return [listed(head) for head in heads_of(memory, limit)]
 
 
@@ -67,7 +69,7 @@ def _time_of(memory: Memory, head: Head, seq: int) -> datetime | None:
     if seq < 0:
         return None
     try:
-        [message] = memory._journal.messages(head, seq, seq + 1)
+        [message] = memory.services.journal.messages(head, seq, seq + 1)
     except (Deleted, NewerDataError):
         return None
     return None if message.damaged else EPOCH + timedelta(microseconds=message.micros)

@@ -1,4 +1,4 @@
-"""Finding messages. It reads the logs, so every store gives the same results."""
+"""Searches messages. It reads the logs, so every store gives the same results."""
 
 import logging
 import math
@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from memory_core.engine.arguments import checked_time
-from memory_core.engine.codec import decode_messages
-from memory_core.engine.soundness import most_messages
-from memory_core.engine.state import decode_state
+from memory_core.engine.log.codec import decode_messages
+from memory_core.engine.log.state import decode_state
+from memory_core.engine.log.validation import most_messages
 from memory_core.errors import InvalidInput, NewerDataError
 from memory_core.json_data import checked_copy, unescaped
 from memory_core.messages import KINDS, Message, folded, makes_calls, readable
@@ -26,6 +26,8 @@ _log = logging.getLogger("memory_core")
 
 
 class Hit(NamedTuple):
+    """A message that a search found."""
+
     conversation: str
     """Its id."""
     message: Message
@@ -43,7 +45,7 @@ class Query(NamedTuple):
     metadata_range: Mapping[str, Range] | None = None
 
     def tests(self) -> list[Test]:
-        """The cheapest first. Refuses what is of the wrong type."""
+        """List the tests that a message must pass, cheapest first. Refuse any wrong type."""
         tests = [] if self.role is None else [_role_test(self.role)]
         if self.since is not None or self.until is not None:
             since = -math.inf if self.since is None else checked_time(self.since)
@@ -71,7 +73,7 @@ def hits(store: Store, heads: Iterable[Head], tests: Sequence[Test]) -> Iterator
 
 
 def _messages(store: Store, head: Head) -> Iterator[Message]:
-    """A stretch at a time, so that neither a long history nor an early hit costs much."""
+    """Read a stretch at a time, so that neither a long history nor an early hit costs much."""
     state = decode_state(head.body)
     size = min(state.size, most_messages(head.length)) if state else 1
     starts = list(range(0, size, _MESSAGES_A_READ))

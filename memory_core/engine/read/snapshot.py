@@ -2,38 +2,83 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
-from memory_core.blocks import block
+from memory_core.blocks import block, summary_block, summary_body
 from memory_core.counting import FUNCTION, make_counter
 from memory_core.edits import edited, standing_for
-from memory_core.engine.carrier import Sources, recalled_line
-from memory_core.engine.prompt import Prompt
-from memory_core.engine.repair import messages_in
-from memory_core.engine.rolling import summary_block
-from memory_core.engine.shared_rows import SharedRows
-from memory_core.engine.soundness import FAILURES, check_text
-from memory_core.engine.state import State
-from memory_core.engine.summaries import Summary, summaries_in
+from memory_core.engine.log.shared_rows import SharedRows
+from memory_core.engine.log.state import State
+from memory_core.engine.log.validation import INVALID, check_text
+from memory_core.engine.prompt import Prompt, StepTexts, recalled_line
+from memory_core.engine.write.repair import messages_in
 from memory_core.errors import PromptTooLarge
 from memory_core.json_data import Json
 from memory_core.messages import Message
-from memory_core.policies.reasons import DEFECTS, explain
+from memory_core.policies.reasons import DEFECTS, explain, explain_shortening
 from memory_core.records import (
     Alteration,
     Cleared,
+    FoldFailed,
     Left,
     PolicySet,
     Record,
     Returned,
+    Shortened,
     StepTaken,
     Summarised,
     Text,
 )
-from memory_core.spans import Spans, covers, each_seq
+from memory_core.spans import Spans, covers, each_seq, union
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A version of the summary, or a model's failed attempt at one."""
+
+    turn: int
+    text: str
+    """After a failure, that of the version which stayed."""
+    tokens: int
+    seqs: list[int]
+    """The messages that were folded into `before`."""
+    before: str
+    """The text that it was made from. Empty at the start, after a clear, and when it is rebuilt."""
+    summariser: str
+    """"model" or "extractive"."""
+    report: Json
+    """Of a model: calls, input_tokens, output_tokens, its name as model; cut, if it was."""
+    failure: str | None
+    after_seq: int
+    """The newest message of the history when it was made."""
+
+
+def summaries_in(records: Iterable[tuple[int, Record]]) -> Iterator[Summary]:
+    """List the versions among records, each of which comes with the newest seq before it."""
+    text, tokens = "", 0
+    for newest, record in records:
+        if isinstance(record, Cleared):
+            text, tokens = "", 0
+        elif isinstance(record, FoldFailed):
+            seqs, report = _seqs(record.spans), dict(record.report)
+            yield Summary(
+                record.turn, text, tokens, seqs, text, "model", report, record.reason, newest
+            )
+        elif isinstance(record, Summarised):
+            before = "" if record.rebuilt else text
+            text, tokens = summary_body(record.written, record.lines).strip(), record.tokens
+            # A record may differ from the last only in what the summariser noted about its lines.
+            if text != before or record.report is not None:
+                by = "extractive" if record.report is None else "model"
+                seqs, report = _seqs(record.spans), dict(record.report or {})
+                yield Summary(record.turn, text, tokens, seqs, before, by, report, None, newest)
+
+
+def _seqs(spans: Spans) -> list[int]:
+    return list(each_seq(union(spans, ())))
 
 
 @dataclass(frozen=True)
@@ -53,8 +98,21 @@ class Eviction:
 
 
 @dataclass(frozen=True)
+class Shortening:
+    """A policy cutting down a message that it goes on holding."""
+
+    seq: int
+    turn: int
+    tokens_before: int
+    tokens: int
+    explanation: str
+    after_seq: int
+    """The newest message of the history when it happened."""
+
+
+@dataclass(frozen=True)
 class Step:
-    """One model call."""
+    """One model call, with the prompt that it was sent or would have been."""
 
     seq: int
     """The assistant message that it gave."""
@@ -73,6 +131,7 @@ class Step:
     damaged: bool
     """True if its record or any part of its prompt could not be read."""
     stored: StepTaken = field(repr=False)
+    """Its record as the log has it. For a long window, that lacks the shared rows."""
     limits: PolicySet = field(repr=False)
     _shared: SharedRows = field(repr=False, compare=False)
 
@@ -87,7 +146,7 @@ class Step:
 
 
 def step_in_words(step: Step) -> str:
-    """Such as "turn 3", or "step 3.2" where the turn has several."""
+    """Name a step: "turn 3", or "step 3.2" where the turn has several."""
     return f"step {step.label}" if "." in step.label else f"turn {step.label}"
 
 
@@ -112,8 +171,9 @@ class _Texts(Mapping[str, str]):
 
 
 class Snapshot:
-    """One consistent reading of a log, from the message `start` to its end.
+    """A conversation's past as of one moment: its messages, steps, evictions and summaries.
 
+    It covers the log from the message `start` to its end, and recomputes nothing.
     Prompts and policies are whole only when `start` is 0.
     """
 
@@ -135,8 +195,11 @@ class Snapshot:
         self._records = [*records, *state.unsaved]
         self.messages = messages_in(records, start, state.size)
         self.texts = _Texts(self._records)
+        # Of a stretch that has a change of policy, the policy before it is not known.
+        has_change = any(isinstance(record, PolicySet) for record in records)
+        self._first_spec = "" if has_change else state.spec
         self.shared = SharedRows(records)
-        self.sources = Sources(self.texts, partial(_recalled, self.messages), profile)
+        self.sources = StepTexts(self.texts, partial(_recalled, self.messages), profile)
 
     @property
     def tools(self) -> list[Any] | None:
@@ -144,7 +207,7 @@ class Snapshot:
         text = self.texts.get(self.state.tools or "", "")
         try:
             check_text("tools", text)
-        except FAILURES:
+        except INVALID:
             return None
         tools: list[Any] = json.loads(text)
         return tools
@@ -169,7 +232,7 @@ class Snapshot:
 
     @property
     def evictions_per_turn(self) -> Counter[int]:
-        """Unlike `evictions`, this also counts messages from before `start`."""
+        """How many messages left at each turn, including those from before `start`."""
         counts = Counter[int]()
         for record in self._records:
             if isinstance(record, Left):
@@ -180,12 +243,12 @@ class Snapshot:
     def evictions(self) -> list[Eviction]:
         found: list[Eviction] = []
         out: dict[int, int] = {}
-        for newest, record in self.after_seqs():
+        for newest, record, spec in self._under_policies():
             if isinstance(record, Left):
                 for seq in each_seq(record.spans):
                     if self.start <= seq < self.state.size:
                         out[seq] = len(found)
-                        found.append(self._eviction(record, seq, max(newest, seq)))
+                        found.append(self._eviction(record, seq, max(newest, seq), spec))
             elif isinstance(record, Returned):
                 for seq in each_seq(record.spans):
                     if (index := out.pop(seq, None)) is not None:
@@ -195,8 +258,16 @@ class Snapshot:
         for message in self.messages:
             if message.seq not in held and message.seq not in out:
                 lost = Left(((message.seq, message.seq + 1),), message.turn, "damaged")
-                found.append(self._eviction(lost, message.seq, message.seq))
+                found.append(self._eviction(lost, message.seq, message.seq, ""))
         return found
+
+    @cached_property
+    def shortenings(self) -> list[Shortening]:
+        return [
+            Shortening(*record[:4], explain_shortening(record, spec), newest)
+            for newest, record, spec in self._under_policies()
+            if isinstance(record, Shortened)
+        ]
 
     @cached_property
     def defects(self) -> int:
@@ -248,7 +319,7 @@ class Snapshot:
         return steps
 
     def sent_in(self, step: StepTaken) -> list[Message]:
-        """The history's messages in a step's prompt, in the form in which they were sent."""
+        """List the history's messages in a step's prompt, in the form in which they were sent."""
         step = self.shared.whole(step)
         sent = [message for start, stop in step.spans for message in self.messages[start:stop]]
         if altered := {each.seq: each for each in step.altered}:
@@ -276,14 +347,21 @@ class Snapshot:
         )
 
     def after_seqs(self) -> Iterator[tuple[int, Record]]:
-        """Each record, after the seq of the newest message up to it."""
+        """Yield each record, after the seq of the newest message up to it."""
         newest = self.start - 1
         for record in self._records:
             newest = record.seq if isinstance(record, Message) else newest
             yield newest, record
 
-    def _eviction(self, left: Left, seq: int, newest: int) -> Eviction:
-        sentence = explain(left, seq, self.messages[seq - self.start].kind)
+    def _under_policies(self) -> Iterator[tuple[int, Record, str]]:
+        """Yield the same, with the spec of the policy that was in force."""
+        spec = self._first_spec
+        for newest, record in self.after_seqs():
+            spec = record.spec if isinstance(record, PolicySet) else spec
+            yield newest, record, spec
+
+    def _eviction(self, left: Left, seq: int, newest: int, spec: str) -> Eviction:
+        sentence = explain(left, seq, self.messages[seq - self.start].kind, spec)
         return Eviction(seq, left.turn, left.reason, sentence, newest)
 
 

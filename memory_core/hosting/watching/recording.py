@@ -21,7 +21,7 @@ from memory_core.errors import InvalidInput
 from memory_core.hosting.watching.exchange import Exchange, Unrecorded, call_in
 from memory_core.json_data import Json, to_bytes
 from memory_core.messages import KINDS, data_of, excerpt, text_of
-from memory_core.policies.as_observed import AsObserved
+from memory_core.policies.keep_all import AsObserved
 from memory_core.transcripts.call_logs import (
     MessagePool,
     Recording,

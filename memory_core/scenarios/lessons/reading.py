@@ -5,10 +5,8 @@ from dataclasses import replace
 from importlib.resources import files
 
 from memory_core.errors import InvalidInput
-from memory_core.policies.recall import is_semantic
 from memory_core.policies.registry import suggestion
 from memory_core.policies.spec import parse_spec
-from memory_core.policies.summary import by_model
 from memory_core.scenarios.lessons.claims import NUMBERS, figure_names, limited_list, read_claims
 from memory_core.scenarios.lessons.lesson import (
     PICTURES,
@@ -219,7 +217,7 @@ def _read_script(policy: Node, system: Node | None, steps: Node, setting: str) -
     spec = read_policy(_with_setting(policy, setting))
     if len(spec) > _LONGEST_POLICY:
         raise policy.refusal(f"policy is over {_LONGEST_POLICY} characters; shorten it.")
-    if is_semantic(parse_spec(spec)) or by_model(parse_spec(spec)):
+    if parse_spec(spec).needs_embedder or parse_spec(spec).needs_model:
         raise policy.refusal(
             "a lesson runs without any model or download; remove retriever=semantic and "
             "summariser=model."

@@ -11,7 +11,6 @@ from markupsafe import Markup
 
 from memory_core.analysis.problems import last_prompt_problems
 from memory_core.engine import Conversation, is_summarising, snapshot
-from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import in_words, parse_spec
 from memory_core.ui.chat.chart import prompt_size_figure, token_limits
 from memory_core.ui.chat.lane_dialog import set_policy
@@ -97,7 +96,7 @@ def draw_body(number: int, chat: Conversation, space: Workspace) -> RunningLane 
     state, policy = past.state, parse_spec(past.state.spec)
     sections = lane_sections(chat, past, policy, space.settings, number)
     st.html(sections.meter + sections.leading)
-    if is_semantic(policy):
+    if policy.needs_embedder:
         offer_download(space, f"lane:{number}")
 
     pages = st.session_state["pages"]

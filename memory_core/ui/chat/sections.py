@@ -1,7 +1,6 @@
 """Renders a lane's meter and sections: the profile, the summary and what was last recalled."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -12,12 +11,10 @@ from memory_core.errors import InvalidInput
 from memory_core.hosting.settings import Settings
 from memory_core.messages import counted, excerpt, readable
 from memory_core.policies.base import Policy, limits_of
-from memory_core.policies.extended import ExtendedWindow
-from memory_core.policies.hybrid import Hybrid
+from memory_core.policies.long_term import Hybrid
+from memory_core.policies.parameters import parameters_of, with_settings
 from memory_core.policies.reasons import LIMITS
-from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import in_words, spec_of
-from memory_core.policies.summary import Summarising, by_model
 from memory_core.records import StepTaken
 from memory_core.spans import covers
 from memory_core.text.words import sentences
@@ -49,7 +46,7 @@ def lane_sections(
     state, limits = past.state, limits_of(policy)
     parts = [(message.kind, message.tokens) for message in state.window.held]
     offer = _profile_offer(past.owner, policy, lane)
-    if not isinstance(policy, ExtendedWindow):
+    if not policy.sections:
         return LaneSections(meter(parts, past.window_tokens, *limits), remarks=offer)
     now = current_sections(chat)
     extras = [("profile", now.profile_tokens), ("summary", now.summary_tokens)]
@@ -77,16 +74,16 @@ def lane_sections(
         bubbles += _section_bubble("summary", now.summary, now.summary_tokens, most, reply, busy)
     leading = bubbles and div("ml-list ml-leading", bubbles)
     remarks = offer + _remarks(past, policy, settings)
-    if policy.max_tokens and tokens > policy.max_tokens:
+    if limits[0] and tokens > limits[0]:
         remarks += note("That is what it holds. The next prompt is cut to fit the limit.")
     return LaneSections(meter(parts, tokens, *limits, extras), leading, recalled, remarks, tags)
 
 
 def with_profile(policy: Policy) -> str:
     """Return the spec of the policy with Profile on, or of one with its limits that has Profile."""
-    if isinstance(policy, ExtendedWindow):
+    if "profile" in parameters_of(policy):
         with suppress(InvalidInput):  # Its shares may leave the profile no room.
-            return spec_of(replace(policy, profile=True))
+            return spec_of(with_settings(policy, profile=True))
     max_tokens, max_messages = limits_of(policy)
     if not (max_tokens or max_messages):
         max_tokens = _ROOMY_LIMIT
@@ -95,7 +92,7 @@ def with_profile(policy: Policy) -> str:
 
 def _profile_offer(owner: str | None, policy: Policy, lane: int) -> Markup:
     """Offer to send the owner's profile, if the policy does not."""
-    if owner is None or (isinstance(policy, ExtendedWindow) and policy.profile):
+    if owner is None or policy.section("profile"):
         return NO_HTML
     remark = f"What is said here goes into the profile of {owner}, which this policy does not send."
     hint = f"Change the policy to {in_words(with_profile(policy))}"
@@ -136,18 +133,18 @@ def _recalled(chat: Conversation, step: StepTaken) -> Markup:
     return html_bubble("recalled", escape_html(body), figures)
 
 
-def _remarks(past: Snapshot, policy: ExtendedWindow, settings: Settings) -> Markup:
+def _remarks(past: Snapshot, policy: Policy, settings: Settings) -> Markup:
     remarks = []
-    if policy.profile and past.owner is None:
+    if policy.section("profile") and past.owner is None:
         remarks.append("This conversation has no owner, so no profile. Name one in its settings.")
-    if by_model(policy) and not settings.use_endpoint:
+    if policy.needs_model and not settings.use_endpoint:
         remarks.append("The quoting reader cannot summarise; the extractive summariser stands in.")
     summary = past.state.summary
     is_empty = not (summary.latest.lines or summary.latest.written or summary.waiting)
     has_lost = any(e.reason in LIMITS and e.seq >= past.state.cleared_at for e in past.evictions)
-    if isinstance(policy, Summarising) and is_empty and has_lost:
+    if policy.section("summary") and is_empty and has_lost:
         remarks.append("The summary is empty: it kept nothing of what has left.")
-    if is_semantic(policy):
+    if policy.needs_embedder:
         caveat = "" if settings.use_endpoint else "; the quoting reader still matches only words"
         remarks.append(f"Recall uses {settings.embedder.name}{caveat}.")
     html = note(" ".join(remarks)) if remarks else NO_HTML

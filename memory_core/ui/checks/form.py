@@ -11,8 +11,7 @@ from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import Message, excerpt, holds, readable
-from memory_core.policies.as_observed import AsObserved
-from memory_core.policies.recall import is_semantic
+from memory_core.policies.keep_all import AsObserved
 from memory_core.policies.spec import in_words, parse_spec
 from memory_core.scenarios.checking import check, check_observed, needs_recording
 from memory_core.scenarios.observed import Observations
@@ -130,11 +129,11 @@ def _blank_form(policies: list[str], is_observing: bool) -> str | None:
         options = policy_options(policies)
         first = list(options)[: len(policies) or 1]
         specs = [options[each] for each in st.multiselect("Policies", options, first)]
-    wish = _named_wish(wanted, unwanted)._replace(question=question, filler=filler)
+    request = _named_request(wanted, unwanted)._replace(question=question, filler=filler)
     needs = {
         "what the user says": fact,
         "the question": question,
-        "the text to look for": wish.expect,
+        "the text to look for": request.expect,
         "a policy": specs,
     }
     missing = [what for what, given in needs.items() if not given]
@@ -144,7 +143,7 @@ def _blank_form(policies: list[str], is_observing: bool) -> str | None:
         if is_pressed:
             remarks.error(f"Nothing was saved. It still needs {', '.join(missing)}.")
         return None
-    check_file = _valid_check_file(wish.name, new_scenario_text(fact, specs, wish))
+    check_file = _valid_check_file(request.name, new_scenario_text(fact, specs, request))
     return storage.add(check_file.name, storage.encoded(check_file.text)) if is_pressed else None
 
 
@@ -162,12 +161,12 @@ def _form(sources: list[CheckSource], seq: int | None) -> dict[str, str] | None:
         return None
     options = by_label((each.label for each in sources), sources)
     source = options[st.selectbox("Conversation", options)] if sources[1:] else sources[0]
-    past, wish = source.past, _wish(source, seq)
-    if wish is None:
+    past, request = source.past, _request(source, seq)
+    if request is None:
         return None
-    check_file = _valid_check_file(wish.name, scenario_text(past, wish))
-    is_logged = past.state.spec == AsObserved.name and wish.turn is not None
-    if len(past.messages) + 2 * wish.filler <= _QUICK_MESSAGES:
+    check_file = _valid_check_file(request.name, scenario_text(past, request))
+    is_logged = past.state.spec == AsObserved.name and request.turn is not None
+    if len(past.messages) + 2 * request.filler <= _QUICK_MESSAGES:
         _draw_outcome(check_file.scenarios[0], past, is_logged)
     if lacking := left_out(past):
         st.html(note(f"A scenario leaves out {', '.join(lacking)}, so its prompts may differ."))
@@ -179,7 +178,7 @@ def _form(sources: list[CheckSource], seq: int | None) -> dict[str, str] | None:
     return {"suite": storage.MINE, "check": name, **(source.address if is_logged else {})}
 
 
-def _wish(source: CheckSource, seq: int | None) -> CheckRequest | None:
+def _request(source: CheckSource, seq: int | None) -> CheckRequest | None:
     """Ask what to look for and when, with a guess filled in. Return None until that is complete."""
     messages = source.past.messages
     about = messages[seq] if seq is not None and seq < len(messages) else None
@@ -194,11 +193,11 @@ def _wish(source: CheckSource, seq: int | None) -> CheckRequest | None:
     wanted, unwanted = _texts_to_seek(guess)
     likely = likely_turn(source.past, about, guess) if about else None
     turn, question, filler = _when(questions, source.turn or likely)
-    wish = _named_wish(wanted, unwanted)
-    if not wish.expect or not (turn or question):
-        st.html(note("Type a question." if wish.expect else "Type the text to look for."))
+    request = _named_request(wanted, unwanted)
+    if not request.expect or not (turn or question):
+        st.html(note("Type a question." if request.expect else "Type the text to look for."))
         return None
-    return wish._replace(turn=turn, question=question, filler=filler)
+    return request._replace(turn=turn, question=question, filler=filler)
 
 
 def _texts_to_seek(guess: str) -> tuple[str, str]:
@@ -208,7 +207,7 @@ def _texts_to_seek(guess: str) -> tuple[str, str]:
     return wanted.strip(), right.text_input("It must not contain", placeholder="Optional").strip()
 
 
-def _named_wish(wanted: str, unwanted: str) -> CheckRequest:
+def _named_request(wanted: str, unwanted: str) -> CheckRequest:
     """Ask whether the reply is checked too, and for the check's name."""
     in_reply = st.checkbox("Ask the same of the reply")
     name = f"Remembers {excerpt(wanted, 40)}" if wanted else f"Never sends {excerpt(unwanted, 40)}"
@@ -242,7 +241,7 @@ def _draw_outcome(scenario: Scenario, past: Snapshot, is_logged: bool) -> None:
         result, how = check_observed(scenario, Observations({"": Timeline(past)})), "as observed"
     elif needs_recording(policy):
         return
-    elif is_semantic(parse_spec(policy)):
+    elif parse_spec(policy).needs_embedder:
         return  # It would have to embed the whole conversation at every keystroke.
     else:
         result, how = check(scenario, policy, PlayOptions()), f"simulated under {in_words(policy)}"

@@ -11,7 +11,6 @@ from memory_core.analysis.replay import load_recorded
 from memory_core.analysis.timeline import Timeline
 from memory_core.engine import Memory, Snapshot, heads_of, snapshot, version_of
 from memory_core.errors import InvalidInput
-from memory_core.policies.recall import is_semantic
 from memory_core.policies.spec import parse_spec, spec_of
 from memory_core.scenarios.checking import (
     NEEDS_RECORDING,
@@ -54,20 +53,20 @@ class Run(NamedTuple):
             *self[1:],
         )
 
-    def cached(self, means: PlayOptions) -> Result | None:
-        return _results.get(self._key(means), is_public=self._is_public)
+    def cached(self, options: PlayOptions) -> Result | None:
+        return _results.get(self._key(options), is_public=self._is_public)
 
-    def result(self, means: PlayOptions, repeat: int, tick: Callable[[], object]) -> Result:
+    def result(self, options: PlayOptions, repeat: int, tick: Callable[[], object]) -> Result:
         scenario = self.check_file.scenarios[self.number - 1]
-        run = partial(check, scenario, self.policy, means, repeat, tick)
-        return _results.get_or_make(self._key(means), run, is_public=self._is_public)
+        run = partial(check, scenario, self.policy, options, repeat, tick)
+        return _results.get_or_make(self._key(options), run, is_public=self._is_public)
 
     @property
     def _is_public(self) -> bool:
         return self.check_file.suite == storage.CLASSIC and self.batch == READER
 
-    def _key(self, means: PlayOptions) -> tuple[object, ...]:
-        return *self.stamp(), means.counter, means.embedder and means.embedder.name
+    def _key(self, options: PlayOptions) -> tuple[object, ...]:
+        return *self.stamp(), options.counter, options.embedder and options.embedder.name
 
 
 class RunLink(NamedTuple):
@@ -92,10 +91,10 @@ class RunLink(NamedTuple):
                         return RunLink(run, int(conversation))
         raise InvalidInput("The check of this link is gone, or cannot be read; see Checks.")
 
-    def timeline(self, means: PlayOptions, tick: Callable[[], object]) -> Timeline:
+    def timeline(self, options: PlayOptions, tick: Callable[[], object]) -> Timeline:
         """Return the conversation's timeline. A link may replay it, but never with a real model."""
         is_free = self.run.batch == READER
-        result = self.run.result(means, 1, tick) if is_free else self.run.cached(means)
+        result = self.run.result(options, 1, tick) if is_free else self.run.cached(options)
         timelines = list(result.timelines.values()) if result else []
         if self.conversation > len(timelines):
             raise InvalidInput("Results are not stored, and this one is gone; run the check again.")
@@ -186,7 +185,7 @@ def runs_of(rows: Sequence[Row], policies: Sequence[str]) -> Iterator[tuple[int,
 
 
 def simulated(
-    rows: list[Row], policies: Sequence[str], means: PlayOptions, batch: Batch, progress: Progress
+    rows: list[Row], policies: Sequence[str], options: PlayOptions, batch: Batch, progress: Progress
 ) -> Grid:
     """Run each row under each policy, or take the result from the cache."""
     runs = [(index, run._replace(batch=batch.name)) for index, run in runs_of(rows, policies)]
@@ -197,17 +196,19 @@ def simulated(
         report()
         # A click ends the work at the next report, and a paid reply must not be thrown away.
         tick = report if batch.name == READER else lambda: None
-        may_run = may_call and (batch.may_embed or not is_semantic(parse_spec(run.policy)))
-        result = run.result(means, batch.repeat, tick) if may_run else run.cached(means)
+        may_run = may_call and (batch.may_embed or not parse_spec(run.policy).needs_embedder)
+        result = run.result(options, batch.repeat, tick) if may_run else run.cached(options)
         # One failure of the endpoint is enough to wait for.
         may_call = may_call and not (result and result.error not in (None, NEEDS_RECORDING))
         cells[index, columns.index(run.policy)] = Cell(result, partial(_in_inspect, run, result))
     return Grid(rows, columns, cells)
 
 
-def cached_only(rows: list[Row], policies: Sequence[str], means: PlayOptions, batch: Batch) -> Grid:
+def cached_only(
+    rows: list[Row], policies: Sequence[str], options: PlayOptions, batch: Batch
+) -> Grid:
     """Return the grid of only those results that are cached, and run nothing."""
-    return simulated(rows, policies, means, batch._replace(may_call=False), lambda *_: None)
+    return simulated(rows, policies, options, batch._replace(may_call=False), lambda *_: None)
 
 
 def unobserved(rows: list[Row]) -> Grid:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from memory_core.analysis.checker import PROBLEMS, Problem
 from memory_core.counting import is_estimate
-from memory_core.edits import has_lost_text
+from memory_core.edits import MASK, has_lost_text
 from memory_core.json_data import Json
 from memory_core.messages import Message, counted, data_of, readable
 from memory_core.reasoning import reasoning_of
@@ -85,7 +85,7 @@ def message_bubble(
     figures = f"turn {message.turn} · {about}{counted(message.tokens, 'token')}"
     figures = f"#{message.seq} · {figures}" if seq else figures
     if not edit and has_lost_text(message):
-        edit = "masked" if message.kind == "tool" else "cut"
+        edit = "masked" if message.text == MASK else "shortened"
     body = body or _folded(readable(message) or "(no text)", fold_at)
     if ending := cut_off(report or {}):
         body += div("ml-cut-off", f"⚠ {ending}")

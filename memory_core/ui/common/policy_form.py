@@ -8,15 +8,16 @@ import streamlit as st
 
 from memory_core.errors import InvalidInput
 from memory_core.policies.base import Policy
-from memory_core.policies.extended import ExtendedWindow
+from memory_core.policies.evicting import Evicting
 from memory_core.policies.parameters import Choice, Count, Flag, Parameter, Prose, parameters_of
 from memory_core.policies.registry import policy_class, policy_names
-from memory_core.policies.sliding_window import SlidingWindow
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec, spec_of, write_spec
 from memory_core.ui.common.escaping import escape_markdown, printable
 from memory_core.ui.common.layout import show_error
 
 # Offered when the user turns to a policy that shares no limit with the one before.
+# With so many parameters of its own, a policy's inherited ones are folded away.
+_SCREENFUL = 4
 _STARTING_LIMITS = {"max_tokens": 2000, "max_messages": 10}
 
 
@@ -42,11 +43,10 @@ def policy_form(key: str, spec: str, button: str) -> str | None:
     grid, texts = st.grid(3, min_column_width=150, vertical_alignment="bottom"), dict[str, str]()
     long_texts, fields = st.container(), parameters_of(chosen)
     places = {f: long_texts if isinstance(each.kind, Prose) else grid for f, each in fields.items()}
-    if issubclass(chosen, ExtendedWindow):  # Its own parameters are enough for one screen.
+    inherited = parameters_of(Evicting).keys() & fields.keys()
+    if len(fields) - len(inherited) >= _SCREENFUL:
         finer = st.expander("More about the window").grid(2, vertical_alignment="bottom")
-        places |= dict.fromkeys(
-            parameters_of(SlidingWindow).keys() - _STARTING_LIMITS.keys(), finer
-        )
+        places |= dict.fromkeys(inherited - _STARTING_LIMITS.keys(), finer)
     for field, described in fields.items():
         other, needed = described.needs or (None, None)
         if other is None or texts.get(other) == fields[other].kind.write(needed):

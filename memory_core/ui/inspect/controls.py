@@ -119,7 +119,7 @@ def find_box() -> str:
 
     query = st.query_params.get("find", "")
     # The page may run again unasked, and setting the value anew could wipe what is being typed.
-    if st.session_state.get("find") != query:
+    if st.session_state.get("find", "") != query:
         st.session_state["find"] = query
     st.text_input(
         "Find",

@@ -72,6 +72,8 @@ def prompt_html(
     reasons = {eviction.seq: eviction.explanation for eviction in moment.evicted}
     # Its reason names the turn before, in whose prompts it still was.
     by_reply = {e.seq for e in moment.evicted if before and e.after_seq == before.step.seq}
+    shortenings = (each for each in timeline.past.shortenings if each.after_seq < step.seq)
+    shortened = {each.seq: each.explanation for each in shortenings}
     faulty = {problem.seq for problem in moment.problems}
     sent, altered = timeline.sent(moment), {each.seq: each.kind for each in step.stored.altered}
     opening = next((at for at, each in enumerate(sent) if each.kind != "system"), len(sent))
@@ -99,7 +101,10 @@ def prompt_html(
             was = f"The history has: “{excerpt(readable(message.whole), 160)}”"
             edit = _ALTERED[altered[seq]]
             return message_bubble(message, tags=tags, why=was, classes=classes, seq=True, edit=edit)
-        return message_bubble(message, tags=tags, classes=classes, seq=True, action=action(message))
+        why = shortened.get(seq, "") if message.whole else ""
+        return message_bubble(
+            message, tags=tags, why=why, classes=classes, seq=True, action=action(message)
+        )
 
     parts = [problem_box(problem) for problem in moment.problems]
     parts.append(truncation_box(timeline.truncated.get(moment.index, "")))

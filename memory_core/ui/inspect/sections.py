@@ -10,6 +10,7 @@ from memory_core.analysis.find.sections import why_recalled
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.engine import Summary
 from memory_core.messages import counted, excerpt, readable
+from memory_core.policies.spec import policy_if_known
 from memory_core.records import Recalled
 from memory_core.ui.common.bubbles import FOLD_AT, html_bubble, message_bubble
 from memory_core.ui.common.escaping import escape_html
@@ -90,7 +91,8 @@ def recall_html(timeline: Timeline, moment: Moment, found: Collection[int]) -> M
     asked = next((message for message in before if message.kind == "user"), None)
     parts = [note(f"Searched for: “{excerpt(readable(asked), 160)}”")] if asked else []
     best_first = sorted(record.recalled, key=lambda hit: -hit.score)
-    semantic = "retriever=semantic" in moment.step.policy
+    policy = policy_if_known(moment.step.policy)
+    semantic = policy is not None and policy.needs_embedder
 
     def explained(hit: Recalled, fitted: bool) -> Markup:
         why = why_recalled(timeline.past.messages, hit.seq, asked, semantic) if asked else ""

@@ -1,0 +1,121 @@
+"""Adds the summary, the profile and recalled messages to a prompt, within its token limit."""
+
+from collections.abc import Callable, Mapping
+
+from memory_core.blocks import block
+from memory_core.counting import FUNCTION, Counter
+from memory_core.engine.attachments import as_text
+from memory_core.engine.prompt import NO_SYSTEM_MESSAGE, through_template, with_blocks
+from memory_core.json_data import Json
+from memory_core.messages import Message, data_of
+from memory_core.policies.base import Policy, limits_of
+from memory_core.policies.sections import RecallSection, Section, shared_tokens
+from memory_core.policies.window import Window
+from memory_core.records import Attachment, Recalled, StepTaken
+
+Search = Callable[[int], tuple[tuple[Recalled, ...], tuple[Recalled, ...], str]]
+"""Given a room in tokens, returns the matches that fit, the best that do not, and the text."""
+
+
+class PromptComposer:
+    """Places one step's sections in its messages, and counts each there, so the total is exact.
+
+    The window must be ready to send, and hold a user message.
+    """
+
+    def __init__(
+        self, step: StepTaken, policy: Policy, window: Window, counter: Counter, context: str
+    ) -> None:
+        self.step = step
+        """The step, with the sections that have been added so far."""
+        self.stored: dict[str, str] = {}
+        """What to store for each added attachment, by its ref."""
+        self.blocks: dict[str, str] = {}
+        """Each added section's text, by its kind."""
+        self.question = next(m for m in reversed(window.held) if m.kind == "user")
+        """The newest user message."""
+        self._window, self._counter = window, counter
+        self._max_tokens, self._max_messages = limits_of(policy)
+        self._shared = shared_tokens(window, self._max_tokens, window.reserved)
+        if self._max_tokens:
+            self._free = self._max_tokens - window.tokens - window.reserved
+        else:
+            self._free = sum(map(self._budget, policy.sections))
+        self._opening = next(m for m in window.held if m.kind == "user")
+        context_tokens = sum(each.tokens for each in step.attachments if each.kind == "context")
+        # For those two messages: the blocks that each carries so far, and what it costs with them.
+        self._carried: dict[int, dict[str, str]] = {self._opening.seq: {}}
+        self._carried[self.question.seq] = {"context": context}
+        self._tokens = {self._opening.seq: self._opening.tokens}
+        self._tokens[self.question.seq] = self.question.tokens + context_tokens
+
+    def open_with(self, section: Section, within: Callable[[int], tuple[str, str]]) -> None:
+        """Start the first user message with a section's block, if any of it fits.
+
+        Given a room in tokens, `within` returns the block and what a step stores for it.
+        """
+        room = most = min(self._budget(section), self._free)
+        while room > 0:
+            text, stored = within(room)
+            if not text:
+                return
+            cost = self._cost_in(self._opening, {section.kind: text})
+            if cost <= most:
+                self._carried[self._opening.seq][section.kind] = text
+                self._tokens[self._opening.seq] += cost
+                self._attach(section, text, stored, cost, self._opening)
+                return
+            room -= cost - most
+
+    def add_recalled(self, section: RecallSection, search: Search) -> None:
+        """Fill the room that is left with the best matches."""
+        held = self._window.held
+        system = held[0] if held[0].kind == "system" else None
+        # A system message made for the purpose would count toward the limit in messages.
+        template = section.template if system or len(held) != self._max_messages else ""
+
+        def cost_of(lines: str) -> int:
+            if not template:
+                return self._cost_in(self.question, {section.kind: block(section.kind, lines)})
+            data: Json = data_of(system) if system else NO_SYSTEM_MESSAGE
+            whole = through_template(data, template, block(section.kind, lines))
+            return self._counter.message(whole) - (system.tokens if system else 0)
+
+        most = self._free if self._max_tokens else self._budget(section)
+        marks = cost_of("")
+        room = most - marks
+        while True:
+            recalled, missed, lines = search(max(room, 0))
+            self.step = self.step._replace(missed=missed)
+            if not recalled or room <= 0:
+                return
+            # An encoding's lines add up, which spares tokenising all of them again.
+            adds_up = not template and self._counter.name != FUNCTION
+            summed = sum([hit.tokens for hit in recalled])
+            cost = marks + summed if adds_up else cost_of(lines)
+            if cost <= most:
+                self.step = self.step._replace(recalled=recalled)
+                carrier = system if template else self.question
+                self._attach(section, block(section.kind, lines), template, cost, carrier)
+                return
+            room = min(summed - 1, summed * (most - marks) // (cost - marks))
+
+    def _budget(self, section: Section) -> int:
+        return int(section.share * self._shared)
+
+    def _cost_in(self, message: Message, blocks: Mapping[str, str]) -> int:
+        """Count what more blocks add to a message."""
+        carried = {**self._carried[message.seq], **blocks}
+        whole = self._counter.message(with_blocks(data_of(message), carried))
+        return max(whole - self._tokens[message.seq], 0)
+
+    def _attach(
+        self, section: Section, text: str, stored: str, cost: int, carrier: Message | None
+    ) -> None:
+        ref = as_text(stored).ref if stored else ""
+        self.stored[ref], self.blocks[section.kind] = stored, text
+        attachment = Attachment(section.kind, ref, cost, carrier.seq if carrier else None)
+        self.step = self.step._replace(
+            tokens=self.step.tokens + cost, attachments=(*self.step.attachments, attachment)
+        )
+        self._free -= cost
