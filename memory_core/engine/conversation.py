@@ -21,7 +21,7 @@ from memory_core.engine.stream import ReplyStream
 from memory_core.engine.write.change import Change
 from memory_core.engine.write.handle import ConversationHandle, SectionSources, check_embedder
 from memory_core.engine.write.journal import Deleted
-from memory_core.engine.write.steps import NewMessages, Observed, count_message, next_step
+from memory_core.engine.write.steps import NewMessages, Observed, count_messages, next_step
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import Message, data_of
@@ -108,7 +108,7 @@ class Conversation:
         while True:
             trial = self.handle.trial()
             counter, state = trial.counter, trial.state
-            tokens = count_message(question, counter, self._last_prompt) if question else 0
+            tokens = count_messages([question], counter, self._last_prompt)[0] if question else 0
             try:
                 step, step_texts = next_step(
                     trial, (question, tokens) if question else None, *texts

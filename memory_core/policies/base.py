@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from memory_core.errors import PromptTooLarge
@@ -49,7 +50,7 @@ class Policy(ABC):
         """
         return None
 
-    @property
+    @cached_property
     def sections(self) -> tuple[Section, ...]:
         """The text that it sends beside the window. A subclass may set this to a plain tuple."""
         return ()

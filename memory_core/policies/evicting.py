@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from math import inf
 from numbers import Real
 
 from memory_core.errors import InvalidInput, PromptTooLarge
@@ -165,11 +164,13 @@ class Evicting(Policy):
         return self._make_room(window)
 
     def _is_full(self, window: Window) -> bool:
-        tokens = window.tokens + window.reserved
-        if self.max_tokens and self.sections:
-            claim = total_claim(self.sections, window, self.max_tokens)
+        tokens, limit = window.tokens + window.reserved, self.max_tokens
+        if limit and self.sections:
+            claim = total_claim(self.sections, window, limit)
             tokens += claim.sent + claim.kept_free
-        return tokens > (self.max_tokens or inf) or len(window.held) > (self.max_messages or inf)
+        if limit and tokens > limit:
+            return True
+        return self.max_messages is not None and len(window.held) > self.max_messages
 
     def _make_room(self, window: Window) -> PromptTooLarge | None:
         parts = Parts(window, self.keep_first)

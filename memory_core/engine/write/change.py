@@ -47,7 +47,7 @@ class Change:
 
     __slots__ = (
         *("added", "base", "counter", "now", "origin", "owner", "records", "state", "title"),
-        *("_cut_at_tokens", "_cuts", "_sources", "_sources_of"),
+        *("_cut_at_tokens", "_cuts", "sources", "_sources_of"),
     )
 
     def __init__(
@@ -68,18 +68,17 @@ class Change:
         self.records: list[Record] = [*state.unsaved]
         self.added: list[Message] = []
         """The messages among the records."""
-        self.state = state.with_window(self._working_copy(state.window, state.turn, self.records))
+        window = state.window.working_copy(
+            counter.message, counter.priming, state.turn, self.records
+        )
+        self.state = state.with_window(window)
         self._sources_of = sources_of
-        self._sources: Sequence[SectionSource] = ()
+        self.sources: Sequence[SectionSource] = ()
+        """Those of the policy's sections, once `start_policy` has been called."""
         self._cuts = [(0, state.size)]
         self._cut_at_tokens = state.tokens + ENTRY_TOKENS
         if base is None:
             self.records += (Started(state.counter), policy_record(state.spec))
-
-    @property
-    def sources(self) -> Sequence[SectionSource]:
-        """The sources of the policy's sections, once `start_policy` has been called."""
-        return self._sources
 
     def start_policy(self) -> Policy:
         """Return the policy in force, with its sections ready.
@@ -88,9 +87,10 @@ class Change:
         renamed or cleared.
         """
         policy = parse_spec(self.state.spec)
-        self._sources = self._sources_of(policy) if policy.sections else ()
-        for source in self._sources:
-            source.on_begin(self)
+        if policy.sections:
+            self.sources = self._sources_of(policy)
+            for source in self.sources:
+                source.on_begin(self)
         return policy
 
     def new_message(
@@ -123,7 +123,7 @@ class Change:
         """Tell the sections what the policy has just evicted."""
         window = self.state.window
         messages, window.just_evicted = window.just_evicted, []
-        for source in self._sources if messages else ():
+        for source in self.sources if messages else ():
             source.on_evicted(self, messages)
 
     def store_text(self, attachment: Attachment, text: str) -> None:

@@ -117,8 +117,9 @@ class ConversationHandle:
 
     def open(self) -> Opened | None:
         """Load the conversation as it stands, or return None if it is not stored."""
-        opened = self.journal.open(self.key)
-        self._check_owner(opened.head if opened else None)
+        opened = self.services.journal.open(self.key)
+        if opened and self.owner is not None:
+            self._check_owner(opened.head)
         return opened
 
     def history(self, change: Change) -> list[Message]:
@@ -152,8 +153,8 @@ class ConversationHandle:
         # The commit finds a stale head out, unless the write has by then been refused on its word.
         origin = new.observed.prompt.origin if new.observed else None
         is_same_log = origin is None or origin.log == (known.head.origin if known else None)
-        trusts_cache = self.owner is None and is_same_log
-        change = self.write(lambda change: add_messages(change, new), sources, trusts_cache)
+        trusted = known if self.owner is None and is_same_log else None
+        change = self.write(lambda change: add_messages(change, new), sources, trusted)
         return change.added if change else []
 
     def warm_up(self, sources: SectionSources, spec: str, messages: Sequence[Json]) -> None:
@@ -169,20 +170,20 @@ class ConversationHandle:
         self,
         fill: Callable[[Change], bool],
         sources: SectionSources | None = None,
-        trusts_cache: bool = False,
+        cached: Opened | None = None,
     ) -> Change | None:
         """Have `fill` make a change, and commit it. If another writer got in first, start again.
 
         `fill` returns False if there is nothing to do, and then so does this, with None. With
-        `trusts_cache`, the first attempt does not read the head.
+        `cached`, the first attempt builds on that, and does not read the head.
         """
         journal = self.journal
         sources = sources or SectionSources(self.services, self.key)
         with journal.write_lock(self.key):
             for is_retry in tries("the conversation"):
-                read = journal.peek if trusts_cache and not is_retry else journal.open
                 try:
-                    change = self._begin(read(self.key), sources)
+                    opened = cached if cached and not is_retry else journal.open(self.key)
+                    change = self._begin(opened, sources)
                     if self.guard:
                         self.guard.check(change)
                     if not fill(change):
@@ -221,7 +222,7 @@ class ConversationHandle:
         return replace(self, initial_spec=spec)
 
     def _begin(self, opened: Opened | None, sources: SectionSources) -> Change:
-        change = self.journal.begin(opened, self.initial_spec, sources.of)
+        change = self.services.journal.begin(opened, self.initial_spec, sources.of)
         self.services.indexes.drop_idle(change.now)
         if self.owner is not None and change.owner != self.owner:
             self._check_owner(change.base)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from cachetools import LRUCache
+from cachetools import FIFOCache
 
 from memory_core.counting import FUNCTION, Counter, make_counter
 from memory_core.edits import edited
@@ -78,7 +78,8 @@ class Journal:
         self._after_expiry = after_expiry
         self._counter = counter
         self._clock = clock
-        self._cache = LRUCache[Key, Opened](_OPEN_CONVERSATIONS)
+        self._cache = FIFOCache[Key, Opened](_OPEN_CONVERSATIONS)
+        """The most recently loaded or written."""
         self._cache_lock = threading.Lock()
         self._write_locks = [threading.RLock() for _ in range(_LOCKS)]
 

@@ -61,14 +61,20 @@ class NewMessages:
     def count(self, counter: Counter) -> Sequence[int]:
         """Return each message's tokens. A retry after a race counts nothing again."""
         if self.tokens is None or self.counted_by not in (None, counter.name):
-            self.tokens = [count_message(data, counter, self.last_prompt) for data in self.messages]
+            self.tokens = count_messages(self.messages, counter, self.last_prompt)
             self.counted_by = counter.name
         return self.tokens
 
 
-def count_message(data: Json, counter: Counter, last_prompt: PromptOrigin | None) -> int:
+def count_messages(
+    messages: Sequence[Json], counter: Counter, last_prompt: PromptOrigin | None
+) -> list[int]:
+    """Count each message, but for a user message that the last prompt has just counted."""
     draft = last_prompt.draft if last_prompt and last_prompt.counter == counter.name else None
-    return draft.tokens if draft and data == data_of(draft) else counter.message(data)
+    if draft is None:
+        return list(map(counter.message, messages))
+    known = data_of(draft)
+    return [draft.tokens if data == known else counter.message(data) for data in messages]
 
 
 def add_messages(change: Change, new: NewMessages) -> bool:
