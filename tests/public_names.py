@@ -41,7 +41,8 @@ GIVEN = {
 # Other modules of ours use these members, so they have no underscore. The manual leaves them out.
 _KIND = {"read", "write", "takes", "least", "options", "several"}
 _SECTION = {"claim", "kind", "needs_embedder", "needs_model"}
-_POLICY = {"can_simulate", "checks_signatures", "needs_embedder", "needs_model", "section"}
+_POLICY = {"offers_kept_rounds", "tells_observations"}
+_POLICY |= {"can_simulate", "checks_signatures", "needs_embedder", "needs_model", "section"}
 INTERNAL = {
     **dict.fromkeys(("Choice", "Count", "Duration", "Flag", "Share"), _KIND),
     "LocalEmbedder": {"check"},
@@ -54,6 +55,7 @@ INTERNAL = {
     "Conversation": {"handle"},
     "Memory": {"services"},
     "Part": {"needs"},
+    "Shorten": {"keep"},
     "Reading": {"name"},
     "Prompt": {"contents", "held", "origin", "record", "texts"},
     "Step": {"limits", "record", "spans", "stored"},
@@ -61,6 +63,7 @@ INTERNAL = {
     "Window": {
         *("aside", "count", "edit", "edit_of", "edits", "first_turn", "index_of", "priming"),
         *("instruction_tokens", "join_evictions", "just_evicted", "records", "restore"),
+        *("derived", "future", "gaps_around", "gaps_to_fit", "lines", "plan", "when"),
         *("section_tokens", "set_aside", "shorten", "spans", "working_copy"),
         *("evict_around_instructions", "hold", "insert", "instructions", "newest"),
         *("opening_instructions", "take_back"),

@@ -4,13 +4,16 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
+from typing import Any, ClassVar
 
 from memory_core.errors import InvalidInput, PromptTooLarge
 from memory_core.messages import Message, makes_calls
+from memory_core.policies.agents import is_output, note_observation
 from memory_core.policies.base import Policy
 from memory_core.policies.parameters import (
     Count,
     Duration,
+    Flag,
     Share,
     message_limit,
     parameter,
@@ -18,7 +21,7 @@ from memory_core.policies.parameters import (
 )
 from memory_core.policies.parts import Candidates, Part, Parts
 from memory_core.policies.sections import HAS_EVICTED, MOST_SHARED, total_claim
-from memory_core.policies.shortening import Rank
+from memory_core.policies.shortening import Line, Rank
 from memory_core.policies.thinking import (
     drop_plain_reasoning,
     drop_signatures,
@@ -29,10 +32,15 @@ from memory_core.policies.well_formed import admit, awaits_results, drop_unanswe
 from memory_core.policies.window import Window
 
 _REPLY_LOST = "reply_lost"
+# Oversize output takes only this much of the room, so that it does not push out all the rest.
+_OVERSIZE_SHARE = 0.6
+_LEAST_OUTPUT = 30
 _OVERSIZE = {"max_tokens": "oversize_tokens", "max_messages": "oversize_messages"}
 
 Reason = tuple[str, *tuple[int, ...]]
 """An eviction's code, and its numbers."""
+Offer = Callable[[Parts], Iterable[Part]]
+"""Gives the parts that are candidates in one phase of making room."""
 Pressure = Callable[[int, int], Reason | None]
 """Gives the reason to evict from a prompt of so many tokens and messages, if there is one."""
 
@@ -60,8 +68,10 @@ class Shorten:
     """
 
     message: Message
-    tokens: int
+    tokens: int = 0
     _: KW_ONLY
+    keep: Sequence[Line] | None = None
+    """In place of `tokens`, the very lines that stay, from among `Window.lines`."""
     rank: Rank | None = None
     """Gives each line's worth. Without it, the message's start and end stay."""
     why: str = ""
@@ -87,6 +97,8 @@ class Evicting(Policy):
 
     honours_pins = True
     checks_signatures = True
+    offers_kept_rounds: ClassVar[bool] = False
+    """Whether the rounds of the turns that `keep_first` keeps are candidates like any other."""
 
     max_messages: int | None = message_limit()
     max_tokens: int | None = token_limit(
@@ -117,6 +129,12 @@ class Evicting(Policy):
         phrase="masks tools after {}",
     )
     keep_reasoning: bool = reasoning_flag()
+    shorten_oversize: bool = parameter(
+        Flag(),
+        "Shorten oversize output",
+        "Shorten the newest tool result or an agent's observation if no prompt could hold it.",
+        default=False,
+    )
 
     def __post_init__(self) -> None:
         kinds = [section.kind for section in self.sections]
@@ -129,14 +147,22 @@ class Evicting(Policy):
             )
 
     @abstractmethod
-    def choose(self, candidates: Sequence[Part], window: Window) -> Decision:
+    def choose(self, candidates: Sequence[Part], window: Window) -> Decision | list[Any]:
         """Pick what gives way. This is called again and again until the prompt fits.
 
         `candidates` are the turns and rounds that may go, oldest first; there is at least one.
         Return one of them, an `Evict` that also says why, or a `Shorten` for one of their messages.
+        A list of those is carried out in order, but only for as long as something has to go.
         """
 
+    @property
+    def tells_observations(self) -> bool:
+        """Whether it needs to tell an agent's observations from what a person says."""
+        return self.shorten_oversize
+
     def add(self, window: Window, message: Message) -> None:
+        if self.tells_observations and message.kind == "user":
+            note_observation(window, message)
         admit(window, message, self.keep_reasoning)
         if message.kind == "assistant":
             if not message.is_bare:
@@ -173,7 +199,10 @@ class Evicting(Policy):
         return self.max_messages is not None and len(window.held) > self.max_messages
 
     def _make_room(self, window: Window) -> PromptTooLarge | None:
-        parts = Parts(window, self.keep_first)
+        window.plan = []
+        if self.shorten_oversize and self.max_tokens:
+            self._shorten_essentials(window, self.max_tokens)
+        parts = self._parts(window)
         if excess := self._excess_of(window, parts.fixed(), parts.essentials):
             code, needed, limit = excess
             return PromptTooLarge(needed, limit, code.removeprefix("max_"))
@@ -182,6 +211,37 @@ class Evicting(Policy):
             self._make_room_for_sections(window, self.max_tokens)
         self._evict_to_limits(window)
         return None
+
+    def _parts(self, window: Window) -> Parts:
+        return Parts(window, self.keep_first, self.offers_kept_rounds)
+
+    def _shorten_essentials(self, window: Window, limit: int) -> None:
+        """Shorten the newest output, if it cannot fit beside what must stay and the kept turns."""
+        parts, newest = self._parts(window), window.newest()
+        latest = parts.essentials
+        if latest and newest and newest.kind == "assistant" and newest not in latest:
+            latest = [*latest, newest]
+        output = [each for each in latest if each.kind != "user" or is_output(window, each)]
+        fixed = window.reserved + _tokens_of(parts.fixed()) + _tokens_of(latest)
+        for needed in (fixed + _tokens_of(parts.kept_without_rounds()), fixed):
+            room = limit - needed + _tokens_of(output)
+            if needed > limit and output and room >= _LEAST_OUTPUT * len(output):
+                room = max(int(room * _OVERSIZE_SHARE), _LEAST_OUTPUT * len(output))
+                for number, message in enumerate(sorted(output, key=lambda each: each.tokens)):
+                    share = room // (len(output) - number)
+                    if message.tokens > share:
+                        cut = self._cut_oversize(message, share, window)
+                        self._shorten(window, cut, ("oversize_tokens", needed, limit), "")
+                    room -= window.held[window.index_of(message)].tokens
+                return
+
+    def _cut_oversize(self, message: Message, tokens: int, window: Window) -> Shorten:
+        """Decide how the newest output is shortened: by default, to its start and its end."""
+        return Shorten(message, tokens)
+
+    def _evicts_batch(self, window: Window) -> bool:
+        """Say whether to go on down to `evict_to` now, and not only to the limit."""
+        return True
 
     def _drop_oversize(self, window: Window, parts: Parts) -> None:
         """Deal first with each part that evicting everything older could not make room for."""
@@ -195,7 +255,9 @@ class Evicting(Policy):
                     reason: Reason = self._excess_of(window, window.held) or excess
                 else:
                     reason = _OVERSIZE[excess[0]], excess[1], excess[2]
+                window.excess, window.plan = excess[1] - excess[2], []
                 self._give_way(window, Candidates([part]), reason)
+                window.plan = []
                 seqs = {message.seq for message in part.messages}
                 part = part._replace(messages=[m for m in window.held if m.seq in seqs])
 
@@ -215,12 +277,12 @@ class Evicting(Policy):
         if claim.kept_free:
             reason = ("recall_room", needed, limit, claim.kept_free)
 
-        self._evict_while(window, Parts.before_previous_turn, _over_tokens(target, reason))
+        self._evict_down(window, Parts.before_previous_turn, target, reason)
         most = max(target, limit - claim.least)
-        last = self._evict_while(window, Parts.unkept, _over_tokens(most, reason))
+        last = self._evict_down(window, Parts.unkept, most, reason)
         if last and last.turn == window.turn and self.evict_to < 1:
             batch = max(target, fixed + (most - fixed) * self.evict_to)
-            self._evict_while(window, Parts.unkept, _over_tokens(batch, reason))
+            self._evict_down(window, Parts.unkept, batch, reason)
 
     def _evict_to_limits(self, window: Window) -> None:
         """Evict down to the limits, and then down to `evict_to` of each one that was passed."""
@@ -228,30 +290,40 @@ class Evicting(Policy):
         if not self._excess(tokens, messages):
             return
         # A batch takes the rounds of a kept turn only where the limit itself has reached them.
-        spares_kept = self.keep_first and any(Parts(window, self.keep_first).whole_turns())
-        self._evict_while(window, Parts.evictable, self._excess)
-        if self.evict_to == 1:
+        spares_kept = self.keep_first and any(self._parts(window).whole_turns())
+        share = self.evict_to if self._evicts_batch(window) else 1
+        self._evict_while(
+            window, Parts.evictable, self._excess, (self.max_tokens or tokens) * share
+        )
+        if share == 1:
             return
         offer = Parts.unkept if spares_kept else Parts.unkept_or_kept_rounds
         if self.max_tokens and tokens > self.max_tokens:
             target = int(self.max_tokens * self.evict_to)
             reason = ("token_batch", tokens, self.max_tokens, target)
-            self._evict_while(window, offer, _over_tokens(target, reason))
+            self._evict_down(window, offer, target, reason)
         if self.max_messages and messages > self.max_messages:
             target = int(self.max_messages * self.evict_to)
             reason = ("message_batch", messages, self.max_messages, target)
-            self._evict_while(window, offer, lambda _, held: reason if held > target else None)
+            self._evict_while(
+                window, offer, lambda _, held: reason if held > target else None, tokens * share
+            )
+
+    def _evict_down(self, window: Window, offer: Offer, most: float, reason: Reason) -> Part | None:
+        return self._evict_while(
+            window, offer, lambda size, _: reason if size > most else None, most
+        )
 
     def _evict_while(
-        self, window: Window, offer: Callable[[Parts], Iterable[Part]], pressure: Pressure
+        self, window: Window, offer: Offer, pressure: Pressure, target: float
     ) -> Part | None:
         """Have `choose` pick among the offered parts while there is a reason. Return the last."""
         part, rounds_gone = None, 0
         while reason := pressure(window.tokens + window.reserved, len(window.held)):
-            candidates = Candidates(offer(Parts(window, self.keep_first)))
+            candidates = Candidates(offer(self._parts(window)))
             if not candidates:
                 break
-            before = part
+            before, window.excess = part, max(window.tokens + window.reserved - int(target), 1)
             part, is_plain = self._give_way(window, candidates, reason)
             rounds_gone = rounds_gone if before and before.turn == part.turn else 0
             if is_plain and part.kind == "turn" and rounds_gone:
@@ -263,28 +335,44 @@ class Evicting(Policy):
         self, window: Window, candidates: Candidates, reason: Reason
     ) -> tuple[Part, bool]:
         """Carry out one decision. Return its part, and whether that left with no word of why."""
-        decision = self.choose(candidates, window)
-        part, why = None, ""
-        if isinstance(decision, Part):
-            part = candidates.find(decision)
-        elif isinstance(decision, Evict) and isinstance(decision.part, Part):
-            part, why = candidates.find(decision.part), _why(decision)
-        elif isinstance(decision, Shorten):
-            part, why = candidates.holding(decision.message), _why(decision)
+        decision, part = None, None
+        while window.plan and part is None:  # What has gone since the plan was made is skipped.
+            decision = window.plan.pop()
+            part = _part_for(decision, candidates)
+        if part is None:
+            decision = self.choose(candidates, window)
+            if isinstance(decision, list) and decision:
+                decision, window.plan = decision[0], decision[:0:-1]
+            part = _part_for(decision, candidates)
         if part is None:
             raise InvalidInput(
                 f"The policy {self.name} chose {decision!r}. Its choose() must return one of the "
                 "candidates, an Evict of one, or a Shorten of one of their messages."
             )
+        why = _why(decision) if isinstance(decision, Evict | Shorten) else ""
         code, *numbers = reason
         # No shortening helps against a limit in messages.
-        if isinstance(decision, Shorten) and "message" not in code:
-            index = window.index_of(decision.message)
-            if window.shorten(index, int(decision.tokens), decision.rank, code, *numbers, why=why):
-                drop_signatures(window)
-                return part, False
+        may_shorten = "message" not in code
+        if (
+            isinstance(decision, Shorten)
+            and may_shorten
+            and self._shorten(window, decision, reason, why)
+        ):
+            return part, False
         self._evict(window, part, code, *numbers, why=why)
         return part, not why
+
+    def _shorten(self, window: Window, decision: Shorten, reason: Reason, why: str) -> bool:
+        message = window.held[window.index_of(decision.message)]
+        if decision.keep is not None:
+            gaps = window.gaps_around(message, decision.keep)
+        elif decision.tokens < message.tokens:
+            gaps = window.gaps_to_fit(message, int(decision.tokens), decision.rank)
+        else:
+            return False
+        if is_shorter := window.shorten(message, gaps, *reason, why=why):
+            drop_signatures(window)
+        return is_shorter
 
     def _evict(self, window: Window, part: Part, code: str, *numbers: int, why: str = "") -> None:
         """Evict a part for a limit. Defects of the transcript do not pass through here."""
@@ -304,7 +392,7 @@ class Evicting(Policy):
         drop_signatures(window)
 
     def _drop_expired(self, window: Window, max_age: int) -> None:
-        while turn := next(Parts(window, self.keep_first).whole_turns(), None):
+        while turn := next(self._parts(window).whole_turns(), None):
             age = window.now - turn[0].micros
             if age <= max_age * 1_000_000:
                 return
@@ -316,7 +404,7 @@ class Evicting(Policy):
         One that still has rounds stays: it is a task, and they show what was done about it.
         """
         number = window.notes.pop(_REPLY_LOST)
-        turns = Parts(window, self.keep_first).whole_turns()
+        turns = self._parts(window).whole_turns()
         turn = next((turn for turn in turns if turn[0].turn == number), None)
         if turn and not any(map(makes_calls, turn)):
             self._evict(window, Part("turn", turn), "reply_too_large")
@@ -343,8 +431,16 @@ def _check_number(value: object, what: str) -> None:
         raise InvalidInput(f"{what} must be a number, not {value!r}.")
 
 
-def _over_tokens(most: float, reason: Reason) -> Pressure:
-    return lambda tokens, _: reason if tokens > most else None
+def _tokens_of(messages: Iterable[Message]) -> int:
+    return sum([message.tokens for message in messages])
+
+
+def _part_for(decision: object, candidates: Candidates) -> Part | None:
+    """Find the candidate that a decision is about, or return None if it is about none."""
+    if isinstance(decision, Shorten) and isinstance(decision.message, Message):
+        return candidates.find(decision.message, narrowest=True)
+    part = decision.part if isinstance(decision, Evict) else decision
+    return candidates.find(part.messages[0], narrowest=False) if isinstance(part, Part) else None
 
 
 def _why(decision: Evict | Shorten) -> str:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice
+from itertools import chain, count, groupby, islice
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
@@ -64,21 +64,28 @@ class Candidates(Sequence[Part]):
     def __repr__(self) -> str:
         return repr(self._all())
 
-    def find(self, chosen: Part) -> Part | None:
-        """Return the part, or the round within one, that starts where `chosen` does."""
-        first = chosen.messages[0]
-        if (part := self.holding(first)) is None:
-            return None
-        if part.messages[0] is first:
-            return part
-        return next((each for each in part.rounds if each.messages[0] is first), None)
-
     def holding(self, message: Message) -> Part | None:
-        for part in chain(self._found, self._rest):
-            for each in part.messages:
-                if each is message:
-                    return part
+        """Return the part that has this message, or None if the message may not go."""
+        for index in count():
+            if index == len(self._found):
+                self._found += islice(self._rest, 1)
+                if index == len(self._found):
+                    break
+            messages = self._found[index].messages
+            if messages[-1].seq >= message.seq:
+                is_held = any(each.seq == message.seq for each in messages)
+                return self._found[index] if is_held else None
         return None
+
+    def find(self, message: Message, narrowest: bool) -> Part | None:
+        """Return the part, or round within one, that starts with the message or else has it."""
+        part = self.holding(message)
+        if part is None or part.messages[0].seq == message.seq:
+            return part
+        inner = Candidates(part.rounds).holding(message)
+        if narrowest:
+            return inner or part
+        return inner if inner and inner.messages[0].seq == message.seq else None
 
     def _all(self) -> list[Part]:
         self._found += self._rest
@@ -92,8 +99,8 @@ class Parts:
     one, and those that `keep_first` keeps, give up their rounds before their user message goes.
     """
 
-    def __init__(self, window: Window, keep_first: int) -> None:
-        self._window = window
+    def __init__(self, window: Window, keep_first: int, offers_kept_rounds: bool = False) -> None:
+        self._window, self._offers_kept_rounds = window, offers_kept_rounds
         self._first_unkept = window.first_turn + keep_first if keep_first else 0
         self._start = self._current = window.opening_instructions()
         self.essentials: list[Message] = []
@@ -110,6 +117,10 @@ class Parts:
             return list(window.instructions.values())
         return [m for m in window.held if m.kind == "system" or m.turn in window.pinned_turns]
 
+    def kept_without_rounds(self) -> list[Message]:
+        """List the user messages and final replies of the earlier turns that `keep_first` keeps."""
+        return [message for _, rest in self._kept() for message in rest]
+
     def whole_turns(self) -> Iterator[list[Message]]:
         """Yield the earlier turns that `keep_first` does not keep, oldest first."""
         return (turn for turn in self._earlier_turns() if turn[0].turn >= self._first_unkept)
@@ -121,13 +132,15 @@ class Parts:
 
     def unkept(self) -> Iterator[Part]:
         """Yield what may go without touching a turn that `keep_first` keeps, oldest first."""
+        if self._offers_kept_rounds:
+            yield from (part for rounds, _ in self._kept()[::-1] for part in rounds)
         for rounds, rest in self._earlier():
             yield from rounds or [rest]
         yield from self._current_rounds()
 
     def unkept_or_kept_rounds(self) -> Iterator[Part]:
         """Yield the same, and once no other earlier turn is left, a kept turn's rounds too."""
-        if self._first_unkept and not any(self.whole_turns()):
+        if self._first_unkept and not (self._offers_kept_rounds or any(self.whole_turns())):
             yield from next((rounds for rounds, _ in self._kept() if rounds), ())
         yield from self.unkept()
 
@@ -194,6 +207,11 @@ class Parts:
             turn = [message for message in messages if message.kind != "system"]
             if turn and number not in window.pinned_turns:
                 yield turn
+
+
+def finest(candidates: Iterable[Part]) -> list[Part]:
+    """List the candidates, with a turn that still has rounds replaced by those."""
+    return [each for part in candidates for each in part.rounds or [part]]
 
 
 def _split(

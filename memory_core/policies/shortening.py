@@ -34,11 +34,24 @@ _LINE_ENDS = tuple(
 )
 
 
-class _Line(NamedTuple):
+class Line(NamedTuple):
+    """A piece of a message that shortening keeps or leaves out as a whole."""
+
     text_number: int
     start: int
     stop: int
     text: str
+
+
+def lines_of(texts: Sequence[str], gaps: Sequence[Gap]) -> tuple[list[Line], str]:
+    """Return the lines that a message's texts still have, and those too short to shorten."""
+    lines = [
+        line
+        for number, text in enumerate(texts)
+        if len(text) > _SHORTEST_TEXT
+        for line in _held_lines(number, text, gaps)
+    ]
+    return lines, "\n".join(text for text in texts if len(text) <= _SHORTEST_TEXT)
 
 
 def gaps_to_fit(
@@ -55,20 +68,15 @@ def gaps_to_fit(
     start and its end stay.
     """
     texts = texts_of(data)
-    lines = [
-        line
-        for number, text in enumerate(texts)
-        if len(text) > _SHORTEST_TEXT
-        for line in _held_lines(number, text, earlier)
-    ]
+    lines, _ = lines_of(texts, earlier)
     best_first = _ends_first(lines)
     if rank:
         best_first.sort(key=lambda line: -rank(line.text))
     # The room is in characters, so it is guessed, counted in tokens, and guessed again.
     fits, too_much = 0, sum(len(line.text) for line in lines)
-    room, best = too_much * tokens // max(size, 1), _gaps_around([], texts)
+    room, best = too_much * tokens // max(size, 1), gaps_around([], texts)
     for _ in range(_MOST_GUESSES):
-        gaps = _gaps_around(sorted(_fitting(best_first, room, rank is not None)), texts)
+        gaps = gaps_around(sorted(_fitting(best_first, room, rank is not None)), texts)
         cost = count(edited_data(data, "shortened", gaps=gaps))
         if cost <= tokens:
             fits, best = room, gaps
@@ -81,12 +89,12 @@ def gaps_to_fit(
     return best
 
 
-def _held_lines(number: int, text: str, gaps: Sequence[Gap]) -> Iterator[_Line]:
+def _held_lines(number: int, text: str, gaps: Sequence[Gap]) -> Iterator[Line]:
     position = 0
     own = [(start, stop) for in_text, start, stop in gaps if in_text == number]
     for gap_start, gap_stop in (*own, (len(text), len(text))):
         for start, stop in _divide(text, position, gap_start, 0):
-            yield _Line(number, start, stop, text[start:stop])
+            yield Line(number, start, stop, text[start:stop])
         position = gap_stop
 
 
@@ -99,13 +107,13 @@ def _divide(text: str, start: int, stop: int, level: int) -> Iterator[tuple[int,
         start = end
 
 
-def _ends_first(lines: list[_Line]) -> list[_Line]:
+def _ends_first(lines: list[Line]) -> list[Line]:
     """Order the lines from both ends inwards, two from the start for each from the end."""
     last = len(lines) - 1
     return [lines[at] for at in sorted(range(len(lines)), key=lambda at: min(at, 2 * (last - at)))]
 
 
-def _fitting(lines: list[_Line], room: int, may_skip: bool) -> Iterator[_Line]:
+def _fitting(lines: list[Line], room: int, may_skip: bool) -> Iterator[Line]:
     """Yield lines in order, up to `room` characters."""
     for line in lines:
         if len(line.text) <= room:
@@ -115,7 +123,7 @@ def _fitting(lines: list[_Line], room: int, may_skip: bool) -> Iterator[_Line]:
             return
 
 
-def _gaps_around(kept: list[_Line], texts: list[str]) -> tuple[Gap, ...]:
+def gaps_around(kept: Sequence[Line], texts: Sequence[str]) -> tuple[Gap, ...]:
     """List what lies between the kept lines, unless its mark would be as long as it is."""
     gaps = []
     for number, text in enumerate(texts):

@@ -2,20 +2,33 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from numbers import Integral, Real
 from operator import attrgetter
+from typing import Any, TypeVar
 
-from memory_core.edits import Edit, EditKind, Gap, edited, edited_data
+from memory_core.edits import Edit, EditKind, Gap, edited, edited_data, texts_of
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import Message, data_of, instruction_key
-from memory_core.policies.shortening import Rank, gaps_to_fit
+from memory_core.policies.shortening import Line, Rank, gaps_around, gaps_to_fit, lines_of
 from memory_core.records import Left, Record, Returned, Shortened
 from memory_core.spans import Spans, split_out, to_spans, union
 
 _LARGEST_NUMBER = 2**63
 _SEQ = attrgetter("seq")
+
+T = TypeVar("T")
+
+
+class Future:
+    """A finished transcript, for the one policy that may read ahead."""
+
+    def __init__(self, messages: Sequence[Json]) -> None:
+        self.messages = messages
+        """Each at its seq."""
+        self.index: Any = None
+        """What that policy has made of them, so that it reads them only once."""
 
 
 class Window:
@@ -26,16 +39,20 @@ class Window:
     """
 
     __slots__ = (
+        "_derived",
         "_instructions",
         "aside",
         "count",
         "edits",
+        "excess",
         "first_turn",
+        "future",
         "held",
         "just_evicted",
         "notes",
         "now",
         "pinned_turns",
+        "plan",
         "priming",
         "records",
         "reserved",
@@ -56,6 +73,12 @@ class Window:
     turn: int
     records: list[Record]
     """Where evictions are recorded."""
+    excess: int
+    """While `choose` runs: the tokens that have yet to go, to the end of the batch."""
+    plan: list[Any]
+    """The decisions that `choose` has given and that are still to be carried out, last first."""
+    future: Future | None
+    """The whole transcript, if it is finished and is being replayed."""
     just_evicted: list[Message]
     """What a policy with sections has evicted for a limit, until the sections have been told."""
     section_tokens: dict[str, int]
@@ -75,6 +98,7 @@ class Window:
         """The first turn since the last clear."""
         self.pinned_turns = pinned_turns
         self._instructions: dict[tuple[str, str], Message] | None = None
+        self._derived: dict[int, tuple[Message, Any]] = {}
 
     @property
     def instructions(self) -> dict[tuple[str, str], Message]:
@@ -107,6 +131,38 @@ class Window:
             return None
         return next(edit for edit in reversed(self.edits) if edit.seq == message.seq)
 
+    def when(self, message: Message) -> str:
+        """Name a held message's time as the pages do: "turn 3", or "step 3.2" in a long turn."""
+        first_step = next(
+            each.step for each in self.held if each.turn == message.turn and each.kind != "system"
+        )
+        is_long = any(each.turn == message.turn and each.kind == "tool" for each in self.held)
+        number = message.step - first_step
+        return (
+            f"step {message.turn}.{number}"
+            if number > 1 or (number and is_long)
+            else f"turn {message.turn}"
+        )
+
+    def lines(self, message: Message) -> tuple[list[Line], str]:
+        """Return the lines that shortening could take from a held message, and its other text."""
+        edit = self.edit_of(message)
+        if edit and edit.kind == "mask":
+            return [], ""
+        return lines_of(texts_of(data_of(message.whole or message)), edit.gaps if edit else ())
+
+    def derived(self, messages: Iterable[Message], make: Callable[[Message], T]) -> dict[int, T]:
+        """Return what `make` gives for each message, by seq, without making any of them twice.
+
+        This is a cache for one function of the message alone. It keeps only the latest results.
+        """
+        known, made = self._derived, {}
+        for message in messages:
+            old = known.get(message.seq)
+            made[message.seq] = old if old and old[0] is message else (message, make(message))
+        self._derived = made
+        return {seq: value for seq, (_, value) in made.items()}
+
     def newest(self) -> Message | None:
         """Return the last held message that is no instruction."""
         for message in reversed(self.held):
@@ -128,6 +184,8 @@ class Window:
         twin.aside = self.aside
         twin.notes = self.notes.copy()
         twin._instructions = self._instructions  # noqa: SLF001
+        twin._derived = self._derived  # noqa: SLF001
+        twin.future = None
         twin.count, twin.turn, twin.records = count, turn, records
         twin.priming = twin.reserved = priming
         twin.just_evicted, twin.section_tokens = [], {}
@@ -209,19 +267,24 @@ class Window:
         else:
             self._apply(index, self._new_edit(index, kind, keep))
 
+    def gaps_to_fit(self, message: Message, tokens: int, rank: Rank | None) -> tuple[Gap, ...]:
+        """Work out the gaps that bring a held message down to `tokens`."""
+        old, data = self.edit_of(message), data_of(message.whole or message)
+        data = edited_data(data, _shortened_kind(old))
+        return gaps_to_fit(data, old.gaps if old else (), message.tokens, tokens, self.count, rank)
+
+    def gaps_around(self, message: Message, kept: Iterable[Line]) -> tuple[Gap, ...]:
+        """Work out the gaps that leave only these lines of a held message."""
+        return gaps_around(sorted(kept), texts_of(data_of(message.whole or message)))
+
     def shorten(
-        self, index: int, tokens: int, rank: Rank | None, reason: str, *numbers: int, why: str = ""
+        self, message: Message, gaps: tuple[Gap, ...], reason: str, *numbers: int, why: str = ""
     ) -> bool:
-        """Cut `held[index]` down to `tokens`. Return False if it cannot be made any shorter."""
-        message = self.held[index]
-        old = self.edit_of(message)
-        if tokens >= message.tokens or (old and old.kind == "mask"):
+        """Hold the message with these gaps. Return False if that would not make it shorter."""
+        old, index = self.edit_of(message), self.index_of(message)
+        if old and old.kind == "mask":
             return False
-        lacks_reasoning = old and old.kind.endswith("no_reasoning")
-        kind: EditKind = "shortened_no_reasoning" if lacks_reasoning else "shortened"
-        data = edited_data(data_of(message.whole or message), kind)
-        gaps = gaps_to_fit(data, old.gaps if old else (), message.tokens, tokens, self.count, rank)
-        edit = self._new_edit(index, kind, 0, gaps)
+        edit = self._new_edit(index, _shortened_kind(old), 0, gaps)
         if edit.tokens >= message.tokens:
             return False
         self._apply(index, edit)
@@ -299,6 +362,10 @@ class Window:
 
     def _forget_edits(self, seqs: Collection[int]) -> None:
         self.edits = tuple(edit for edit in self.edits if edit.seq not in seqs)
+
+
+def _shortened_kind(old: Edit | None) -> EditKind:
+    return "shortened_no_reasoning" if old and old.kind.endswith("no_reasoning") else "shortened"
 
 
 def storable_number(value: object, what: str) -> float:

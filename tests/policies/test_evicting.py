@@ -106,7 +106,7 @@ def test_a_reason_and_a_score_are_in_the_explanation_without_the_plugin(url, mon
     [
         lambda parts, window: None,
         lambda parts, window: 0,
-        lambda parts, window: list(parts),
+        lambda parts, window: [],
         lambda parts, window: parts[0].messages[0],
         lambda parts, window: Evict(parts[0].messages[0]),
         lambda parts, window: Shorten(window.held[0], 1),
