@@ -5,6 +5,7 @@ from importlib.resources import files
 TITLES = {
     "planning": "One long chat",
     "support": "Support agent with tools",
+    "coding-agent": "A coding agent's run (model-written)",
     "call-log": "An application's call log",
     "chinese": "A chat in Chinese",
 }
