@@ -100,6 +100,7 @@ def test_a_correction_replaces_what_it_corrects_and_nothing_else():
         ),
         ("I'm Owen.", "Actually the car is a Skoda.", "What is my name?"),
         ("我叫周杰", "不对，狗叫旺财，不是来福", "我叫什么"),
+        ("我今年二十", "预约改到了周三下午", "我多大"),
     ],
 )
 def test_a_correction_of_something_else_leaves_the_fact(fact, correction, question):

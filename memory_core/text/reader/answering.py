@@ -4,11 +4,12 @@ import math
 import re
 from collections.abc import Iterator
 
+from memory_core.text.reader.normalisation import normalised
 from memory_core.text.reader.queries import ME, Query, mentions, queries
 from memory_core.text.reader.statements import Statement
 from memory_core.text.reader.topic_matching import best_answer, is_about_someone_else
 from memory_core.text.reader.topics import pattern
-from memory_core.text.words import all_terms, phrases
+from memory_core.text.words import all_terms, is_chinese, phrases
 
 # In "what city" and "什么名字" the noun names the kind of answer, so the answer may well lack it.
 _KIND_OF_ANSWER = re.compile(r"\b(?:what|which|how)\s+(\w+)|(?:什么|哪.|几)(\w+)", re.IGNORECASE)
@@ -24,7 +25,7 @@ def answers_to(question: str, said: list[Statement]) -> Iterator[Statement | Non
     told = [each for each in said if not each.is_question]
     asked = queries(question)
     if not asked:
-        yield _best_overlap(question, told)
+        yield _best_overlap(question, told) or _with_all_characters(question, told)
     for query in asked:
         yield best_answer(query, said) or _best_overlap(
             question, [each for each in told if _may_answer_by_overlap(query, each)]
@@ -85,6 +86,22 @@ def _best_overlap(question: str, said: list[Statement]) -> Statement | None:
         if wanted & held and answers(index)
     ]
     return said[max(ranked)[-1]] if ranked else None
+
+
+def _with_all_characters(question: str, said: list[Statement]) -> Statement | None:
+    """Return the newest statement with every character of weight in a Chinese question.
+
+    Chinese words are freely shortened and turned round: "O型血" answers a question on "血型".
+    """
+    if not is_chinese(question):
+        return None
+    normal = normalised(question)
+    wanted = set(re.findall(r"\w", pattern("{chatter}").sub("", normal)))
+    owners = {ME, *(each.owner for each in mentions(normal))}
+    for statement in reversed(said if wanted else []):
+        if wanted <= statement.terms and all(x.owner in owners for x in mentions(statement.normal)):
+            return statement
+    return None
 
 
 def _is_someone_elses(wanted: set[str], statement: str) -> bool:

@@ -45,13 +45,13 @@ STRANGER: Owner = ("stranger",)
 _NOBODY = (
     r"((allergic to|around|likes?|loves?|hates?|scared of|afraid of"
     r"|((?<=i )am|as) an?( \w+)?(?! \w+ of)|hot|oh|at home) "
-    r"|对|喜欢|讨厌|怕|[属热熊天]|全职|像){owner}s?(?!'s)"
+    r"|(?<![一有])对|喜欢|讨厌|怕|[属热熊天]|全职|像){owner}s?(?!'s)"
     r"|(eldest|youngest) of|{owner}s? (allerg(y|ies)|person|lover|food|hair)"
     r"|[猫狗]([毛粮]|过敏)|(?<=\w)[比小大陪]我"
 )
 _ME = (
     r"(i|me) and my {owner}(?! {Name})|我[和跟与]我?{owner}(?!{mandarin_name})"
-    r"|i|we|me|us|my|our|myself|(the )?user|我们?|用户"
+    r"|i|we|me|us|my|our|myself|(the )?user|我们?|(?<![日你他她])本人|用户"
     # In "I have a dog and live in Oslo", the form of the verb says who does.
     r"|((?<=and |but )|(?<=, ))(?=(live|work|love|like|hate|have|am)\b)"
 )

@@ -12,7 +12,7 @@ from memory_core.json_data import unescaped
 from memory_core.messages import text_of
 from memory_core.text.reader.normalisation import normalised
 from memory_core.text.reader.topics import pattern
-from memory_core.text.words import all_terms, sentences
+from memory_core.text.words import all_terms, is_chinese, sentences
 
 _LONGEST_QUOTE = 300
 _SPEAKERS = {
@@ -58,10 +58,11 @@ _ASKS_IN_CHINESE = (
     r"(吗|(?<![那这什多])么|[了婚]没|(记得|知道)我.{1,8}不|我的[^,是在]{1,6}呢)\W*$|来着"
     # A question word, except where it means "any" or "a few".
     r"|(?<!没)(?<!没有)什么(?![都也]|的(?<![做干学教卖搞]什么的))|哪(?![都也怕])|谁(?![都也])"
-    r"|(?<![好十这前过没])几(?![乎天年次句十百千分小]|个月|个小时)"
-    r"|多少|多大|干嘛|怎么(称呼|联系|叫)|(?<!免)贵姓|是不是|有没有"
+    r"|(?<![好十这前过没])几(?![乎天次句十百千分小]|年(?!级)|个月|个小时)"
+    r"|多少|多大|干嘛|(怎么|如何)(称呼|联系|叫|加我|找)|(?<!免)贵[姓庚]|是不是|有没有"
+    r"|((?<![不没很好太许差米斤])多[高重久远]了?|是怎么?样的|我(怎么|如何)(?!办)\w{2,3})\W*$"
     # "My name is" left open, or "tell me my name".
-    r"|我的[^,]{1,8}[是叫]$|(告诉我|(?<![生夫他她人妈爸])说说?|说出|重复|报|提醒我?|忘了)我的?[^,是叫]{1,8}$"
+    r"|我的[^,]{1,8}[是叫]$|(告诉我|(?<![生夫他她人妈爸])说说?|说出|重复|复述|报|提醒我?|忘了)我的?[^,是叫]{1,8}$"
 )
 # With no punctuation, as in "我叫小明你知道我叫什么吗", the question has an opening of its own.
 _TOLD_FIRST_IN_CHINESE = re.compile(
@@ -112,7 +113,9 @@ class Statement:
 
     @cached_property
     def terms(self) -> set[str]:
-        return all_terms(self._readable)
+        """The terms as typed and, in Chinese, in the standard spelling that queries have."""
+        typed = all_terms(self._readable)
+        return typed | all_terms(self.normal) if is_chinese(self.text) else typed
 
     @property
     def _readable(self) -> str:

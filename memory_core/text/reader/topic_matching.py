@@ -228,7 +228,7 @@ def _has_nearer_subject(match: re.Match[str], clause_start: int, last: Mention) 
         return False
     if between.startswith(("的", "'s")) or between.endswith("的"):
         return True
-    if "的" in between:
+    if "的" in between or between.startswith("家") or word == "我们":
         return match[0].startswith(("叫", "姓", "是"))
     if "'s" in between and word == "my":
         return True
@@ -290,6 +290,8 @@ def _changes_the_subject(correction: Statement, query: Query) -> bool:
         return True
     if not query.topic.personal:
         return False
+    if pattern("{appointment}").search(text):
+        return True
     others = [each.owner for each in mentions(text) if each.owner not in (ME, STRANGER)]
     if others:
         return not any(is_same_owner(other, query.owner or ME) for other in others)
