@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import pytest
 
+from tests.analysis.runs import chores, command_run
 from tests.talk import TOOLS, assistant, call, result, small_talk, system, told, user
 
 CHAT = [system(), user("你好 é"), call("c"), result("c"), assistant(), user("\ud800"), assistant()]
@@ -114,3 +115,15 @@ def test_figures_say_how_many_defects_they_leave_out(tmp_path):
         printed = " ".join(run(*command).stdout.decode().split())
         assert "These figures leave out 2 messages as defects" in printed
         assert {line["defects"] for line in lines(run(*command, "--json"))} == {2}
+
+
+def test_replay_says_what_each_step_missed_and_whether_it_had_the_task(file, tmp_path):
+    agent, policy = tmp_path / "run.json", ("--policy", "window:max_messages=4")
+    agent.write_text(json.dumps(command_run(*chores(5))), encoding="utf-8")
+    steps = lines(run("replay", agent, *policy, "--json"))
+    assert [step["has_task"] for step in steps] == [True] * 2 + [False] * 4
+    assert steps[3]["needed"] == steps[3]["missed"] == ["shop/aa.py"]
+    table = run("replay", agent, *policy).stdout.decode()
+    assert "the task, shop/aa.py" in table
+    assert "Steps with a miss: 2 of 2 (100%). Steps without the task: 4 of 6 (67%)." in table
+    assert {step["has_task"] for step in lines(run("replay", file, "--json"))} == {None}

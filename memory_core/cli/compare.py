@@ -25,6 +25,8 @@ from memory_core.analysis.compare.rows import (
     facts_kept,
     faults,
     reported_factor,
+    steps_with_miss,
+    steps_without_task,
 )
 from memory_core.analysis.compare.search import Plan
 from memory_core.analysis.compare.snippets import OPENAI
@@ -180,6 +182,10 @@ def print_json(comparison: Comparison) -> None:
             "relative_cost": round(row.relative_cost, 6),
             "facts_needed": row.facts_needed,
             "facts_kept": row.facts_kept,
+            "steps_with_needs": row.steps_with_needs,
+            "steps_with_miss": row.steps_with_miss,
+            "miss_share": row.miss_share and round(row.miss_share, 6),
+            "steps_without_task": row.steps_without_task if row.agent_steps else None,
             "invalid_prompts": row.invalid_prompts,
             "too_large": row.too_large,
             "defects": row.defects,
@@ -198,9 +204,11 @@ def print_for_people(comparison: Comparison, plan: Plan, available: int) -> None
     """Print the table, the misses and then the advice, which a terminal so leaves in view."""
     advice, rows = comparison.advice, comparison.rows
     first, other = (tariff.name for tariff in comparison.terms.tariffs)
-    header = ("Policy", "Facts kept", "Input", "Cached", "Relative", first, "Uncached", other)
+    header = ["Policy", "Facts kept", "Steps with a miss"]
+    header += ["Without the task"] if rows[0].agent_steps else []
+    header += ["Input", "Cached", "Relative", first, "Uncached", other]
     cells = (_cells(row, row is advice.advised) for row in rows)
-    print_table([(*header, "Problems"), *cells], "<>>>>>>><")
+    print_table([(*header, "Problems"), *cells], f"<{'>' * (len(header) - 1)}<")
     which = "All but as-observed" if rows[-1].is_observed else "All"
     unit = f"Relative cost is under {first}'s caching, with keep-all as 1."
     _print_paragraph(
@@ -233,6 +241,8 @@ def _cells(row: Row, is_advised: bool) -> tuple[str, ...]:
     return (
         printable(row.policy) + (" *" if is_advised else ""),
         facts_kept(row),
+        steps_with_miss(row),
+        *([steps_without_task(row)] if row.agent_steps else []),
         f"{row.input_tokens:,}",
         cached_share(row),
         f"{row.relative_cost:.2f}",

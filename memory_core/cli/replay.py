@@ -5,6 +5,8 @@ from collections import Counter
 from typing import Annotated
 
 from memory_core.analysis import replay as replaying
+from memory_core.analysis.compare.rows import part_of
+from memory_core.analysis.misses import StepNeeds, needs_by_step
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.cli.shared import (
     AsJson,
@@ -17,13 +19,13 @@ from memory_core.cli.shared import (
     warn,
 )
 from memory_core.counting import DEFAULT_COUNTER
-from memory_core.messages import counted
+from memory_core.messages import counted, excerpt
 from memory_core.policies.reasons import defects_sentence
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.spans import Spans, each_seq, to_spans
 from memory_core.transcripts import open_file
 
-_ONLY_IF_USED = ("Summary", "Recalled")
+_ONLY_IF_USED = ("Summary", "Recalled", "Missed")
 
 
 def replay(
@@ -43,18 +45,20 @@ def replay(
     # All is read first, so that a bad file prints nothing.
     for number, transcript in enumerate(list(reading), 1):
         timeline = Timeline(replaying.replay(transcript, policy, counter))
+        needs = needs_by_step(timeline)
         if as_json:
-            for moment in timeline.moments:
-                print(json.dumps(_line(number, moment) | {"defects": timeline.past.defects}))
+            defects = {"defects": timeline.past.defects}
+            for moment, step_needs in zip(timeline.moments, needs, strict=True):
+                print(json.dumps(_line(number, moment, step_needs) | defects))
         else:
             is_recorded = policy is None and (transcript.calls or transcript.log)
             how = "as recorded" if is_recorded else f"simulated under {policy or DEFAULT_POLICY}"
             print(f"Conversation {number} ({printable(transcript.title)}), {how}")
-            _print_table(timeline)
+            _print_table(timeline, needs)
     warn(*reading.notes.sentences())
 
 
-def _line(conversation: int, moment: Moment) -> dict[str, object]:
+def _line(conversation: int, moment: Moment, needs: StepNeeds) -> dict[str, object]:
     return {
         "conversation": conversation,
         "turn": moment.step.turn,
@@ -66,15 +70,18 @@ def _line(conversation: int, moment: Moment) -> dict[str, object]:
         "summary_tokens": moment.tokens_by_kind.get("summary", 0),
         "recalled": [hit.seq for hit in moment.step.prompt.recalled],
         "problems": [problem.code for problem in moment.problems],
+        "needed": [need.value for need in needs.needed],
+        "missed": [need.value for need in needs.missed],
+        "has_task": needs.has_task,
     }
 
 
-def _print_table(timeline: Timeline) -> None:
+def _print_table(timeline: Timeline, needs: list[StepNeeds]) -> None:
     if not timeline.moments:
         print("It has no assistant message, and so no step.\n")
         return
-    rows = [("Step", "Tokens", "Window", "Evicted", "Summary", "Recalled", "Problems")]
-    for moment in timeline.moments:
+    rows = [("Step", "Tokens", "Window", "Evicted", "Summary", "Recalled", "Missed", "Problems")]
+    for moment, step_needs in zip(timeline.moments, needs, strict=True):
         evicted = _ranges(to_spans(eviction.seq for eviction in moment.evicted))
         reasons = ", ".join(dict.fromkeys(eviction.reason for eviction in moment.evicted))
         summary = moment.tokens_by_kind.get("summary")
@@ -86,17 +93,40 @@ def _print_table(timeline: Timeline) -> None:
                 f"{evicted} ({reasons})" if evicted else "",
                 counted(summary, "token") if summary else "",
                 _ranges(to_spans(hit.seq for hit in moment.step.prompt.recalled)),
+                _missed(step_needs),
                 ", ".join(problem.code for problem in moment.problems),
             )
         )
     columns = [c for c in zip(*rows, strict=True) if any(c[1:]) or c[0] not in _ONLY_IF_USED]
-    print_table(list(zip(*columns, strict=True)), "<><<<<<")
+    print_table(list(zip(*columns, strict=True)), "<><<<<<<")
     problems = Counter(problem.code for moment in timeline.moments for problem in moment.problems)
     counts = ", ".join(f"{code} {count:,}" for code, count in problems.items())
     observed = sum(moment.step.observed for moment in timeline.moments)
     which = f" ({observed:,} observed)" if observed else ""
     print(f"Steps: {len(timeline.moments):,}{which}. Problems: {counts or 'none'}.")
+    print(_misses_sentence(needs))
     print(f"{defects_sentence(timeline.past.defects)}\n" if timeline.past.defects else "")
+
+
+def _missed(needs: StepNeeds) -> str:
+    """Name what a prompt lacked: the task, the first missed fact, and how many more there are."""
+    lacked = ["the task"] if needs.has_task is False else []
+    if needs.missed:
+        more = f" +{len(needs.missed) - 1}" if needs.missed[1:] else ""
+        lacked.append(printable(excerpt(needs.missed[0].value, 30)) + more)
+    return ", ".join(lacked)
+
+
+def _misses_sentence(needs: list[StepNeeds]) -> str:
+    needed, missed = [len(step.needed) for step in needs], [len(step.missed) for step in needs]
+    sentence = "No needed facts."
+    if any(needed):
+        kept = part_of(sum(needed) - sum(missed), sum(needed))
+        with_miss = part_of(sum(map(bool, missed)), sum(map(bool, needed)))
+        sentence = f"Facts kept: {kept}. Steps with a miss: {with_miss}."
+    if tasks := [step.has_task for step in needs if step.has_task is not None]:
+        sentence += f" Steps without the task: {part_of(tasks.count(False), len(tasks))}."
+    return sentence
 
 
 def _ranges(spans: Spans) -> str:

@@ -6,6 +6,7 @@ from memory_core.analysis.compare.comparison import compare
 from memory_core.analysis.compare.rows import dollars, percent
 from memory_core.analysis.compare.search import Plan
 from memory_core.errors import InvalidInput
+from tests.analysis.runs import chores, command_run, tool_run
 from tests.compare.conftest import compared, orders
 from tests.talk import assistant, small_talk, system, told, user
 from tests.transcripts.call_logs.logs import only, row
@@ -149,3 +150,25 @@ def test_figures_are_never_rounded_up_to_a_goal():
 
 def test_an_amount_that_rounds_up_still_has_three_figures():
     assert [dollars(each) for each in (0.0099996, 0.9996)] == ["$0.0100", "$1.00"]
+
+
+def test_one_task_and_many_tool_calls_are_evidence_enough():
+    found = compared(tool_run(*chores(40)), "window", search=True)
+    assert (found.evidence.far_needs, found.advice.verdict) == (37, "policy")
+
+
+def test_a_result_that_is_used_at_once_tests_no_memory():
+    rounds = [(f"cat shop/f{n}x.py", f"shop/f{n + 1}x.py") for n in range(30)]
+    assert compared(tool_run(*rounds), "keep-all").evidence[:2] == (29, 0)
+
+
+def test_a_policy_that_loses_the_task_is_not_advised():
+    run = command_run(*chores(40))
+    found = compared(run, "window:max_tokens=300", "window:max_tokens=350,keep_first=1")
+    _, loses, keeps = found.rows
+    assert (loses.missed, keeps.steps_without_task) == ([], 0)
+    assert loses.steps_without_task > 0
+    assert loses.relative_cost < keeps.relative_cost
+    assert found.advice.row is keeps
+    assert "keeps the task and 95% of the needed facts" in found.advice.headline
+    assert "keep_first=1" in compared(run, budgets=(350,)).advice.row.spec

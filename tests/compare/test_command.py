@@ -4,6 +4,7 @@ import pytest
 
 from memory_core.analysis.compare.search import Plan
 from memory_core.cli.compare import print_for_people, print_json
+from tests.analysis.runs import chores, command_run
 from tests.compare.conftest import compared, orders
 from tests.talk import TOOLS, assistant, call, result, told, user
 from tests.test_cli import lines, run
@@ -96,3 +97,14 @@ def test_budgets_that_are_given_are_the_only_ones_tried(file):
     _, *found = lines(run("compare", file, "--json", "--budget", "300"))
     assert len(found) == 6
     assert all("max_tokens=300" in line["policy"] for line in found)
+
+
+def test_it_counts_steps_with_a_miss_and_for_an_agent_those_without_the_task(file, tmp_path):
+    agent, policy = tmp_path / "run.json", ("--policy", "window:max_messages=4")
+    agent.write_text(json.dumps(command_run(*chores(9))), encoding="utf-8")
+    keys = ("steps_with_needs", "steps_with_miss", "miss_share", "steps_without_task")
+    found = [lines(run("compare", path, *policy, "--json"))[1] for path in (file, agent)]
+    assert [[line[key] for key in keys] for line in found] == [[25, 15, 0.6, None], [6, 6, 1, 8]]
+    chat, table = (run("compare", path, *policy).stdout.decode() for path in (file, agent))
+    assert ("15 of 25 (60%)" in chat, "task" in chat) == (True, False)
+    assert ("Without the task" in table, "8 of 10 (80%)" in table) == (True, True)

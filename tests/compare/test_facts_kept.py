@@ -9,6 +9,7 @@ from memory_core.calls import Altered, LoggedCall
 from memory_core.engine import snapshot
 from memory_core.errors import InvalidInput
 from memory_core.transcripts import Transcript
+from tests.analysis.runs import chores, command_run
 from tests.compare.conftest import compared, orders, sized
 from tests.talk import TOOLS, assistant, call, result, small_talk, system, told, user
 
@@ -161,3 +162,17 @@ def test_a_sample_is_seeded_in_order_and_just_large_enough():
 def test_a_file_without_a_reply_is_refused():
     with pytest.raises(InvalidInput, match="no assistant message"):
         compared([user()])
+
+
+def test_a_step_with_several_misses_counts_once_among_those_that_need_a_fact():
+    chat = [*told("Orders 50111 and 50222."), *orders(1, 1), user(), assistant("50111, 50222.")]
+    row = compared(chat, "window:max_messages=4").rows[1]
+    assert (len(row.missed), row.steps_with_miss, row.miss_share) == (2, 1, 0.5)
+    struck = compared(chat, "window:max_messages=4", struck=frozenset({"48213"})).rows[1]
+    assert struck.miss_share == 1
+
+
+def test_only_the_steps_of_agents_runs_can_lack_the_task():
+    chats = [Transcript("", each) for each in (command_run(*chores(9)), orders(2, 5))]
+    rows = compared(chats, "window:max_messages=6").rows
+    assert [(row.steps_without_task, row.agent_steps) for row in rows] == [(0, 10), (7, 10)]

@@ -43,6 +43,15 @@ def test_chinese_and_tool_results_are_recalled():
     assert {message["role"] for message in sent.messages} == {"user", "assistant"}
 
 
+def test_an_arabic_word_is_recalled_under_another_affix():
+    fact, weather = (
+        "دراجتي خضراء اللون.",
+        [user("الطقس جميل اليوم."), assistant("نعم، مناسب للمشي.")],
+    )
+    messages = [*weather * 4, *told(fact), *weather * 30, user("ما لون الدراجة؟")]
+    assert fact in text_of(fit(messages, "recall:max_tokens=250"))
+
+
 def test_a_speakers_name_is_searched_and_sent():
     messages = [user("I like tea.", name="anna"), *small_talk(15), user("What about Anna?")]
     assert "User: (anna) I like tea.\n" in text_of(fit(messages, POLICY))

@@ -8,6 +8,7 @@ import pytest
 
 from memory_core.ui.common.uploads import cache_upload
 from memory_core.ui.common.workspace import workspace
+from tests.analysis.runs import chores, command_run
 from tests.compare.conftest import orders
 from tests.pages.conftest import labelled, markup, press, visit, words
 from tests.talk import TOOLS, assistant, call, result, told, user
@@ -182,3 +183,11 @@ def test_a_whole_recording_can_be_compared(memory):
     app = visit("compare", watch="shop.1")
     assert app.selectbox(key="compared").value == "shop, recording 1"
     assert "2 conversations" in words(app)
+
+
+@pytest.mark.parametrize("is_agent", [True, False])
+def test_only_an_agent_s_run_is_measured_for_its_task(is_agent):
+    chat = command_run(*chores(30)) if is_agent else NEAR
+    text = words(visit("compare", upload=uploaded(chat), policy="window:max_messages=4"))
+    assert "Steps with a miss" in text
+    assert ("Steps without the task" in text) == ("hollow: loses the task" in text) == is_agent

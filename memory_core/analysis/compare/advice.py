@@ -40,7 +40,8 @@ class Evidence(NamedTuple):
 
     needs: int
     far_needs: int
-    """How many were first said in an earlier turn. Only these test a memory."""
+    """How many were first said in an earlier turn or step, and not in what the reply answers.
+    Only these test a memory."""
     own_needs: int
     """How many come from facts that the user added."""
     has_early_context: bool = False
@@ -85,6 +86,8 @@ def advise(rows: Sequence[Row], terms: Terms, evidence: Evidence) -> Advice:
     goal = f"{terms.keep * 100:g}% of the needed facts"
     if evidence.own_needs:
         goal += " and all yours"
+    if keep_all.agent_steps:
+        goal = f"the task and {goal}"
     if not evidence.is_enough:
         return Advice(
             "too_little_evidence",
@@ -96,7 +99,9 @@ def advise(rows: Sequence[Row], terms: Terms, evidence: Evidence) -> Advice:
     if not acceptable:
         valid = [row for row in runnable if row.is_valid]
         near = min(
-            valid, key=lambda r: (r.own_missed, len(r.missed), r.relative_cost), default=None
+            valid,
+            key=lambda r: (r.own_missed, r.steps_without_task, len(r.missed), r.relative_cost),
+            default=None,
         )
         detail = _why_not_keep_all(keep_all)
         if near:
@@ -152,6 +157,9 @@ def _cost(row: Row) -> str:
 
 def _kept(row: Row) -> str:
     lost = f", but misses {row.own_missed:,} of yours" if row.own_missed else ""
+    if row.steps_without_task:
+        lost += f", {'and' if lost else 'but'} lacks the task at "
+        lost += counted(row.steps_without_task, "step")
     return f"{row.facts_kept:,} of {row.facts_needed:,}{lost}"
 
 
@@ -160,7 +168,7 @@ def _lack_of_evidence(evidence: Evidence) -> str:
     if evidence.needs:
         found = (
             f"The replies use {counted(evidence.needs, 'needed fact')}, {evidence.far_needs:,} of "
-            f"them from an earlier turn; advice takes at least {_LEAST_NEEDS} and "
+            f"them from an earlier turn or step; advice takes at least {_LEAST_NEEDS} and "
             f"{_LEAST_FAR_NEEDS}."
         )
     return f"{found} Bring more conversations, or add facts of your own."

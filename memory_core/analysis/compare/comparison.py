@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memory_core.analysis.compare.advice import FORGOTTEN, Advice, Evidence, advise
 from memory_core.analysis.compare.own_facts import OWN
-from memory_core.analysis.compare.rows import Row, Terms, percent
+from memory_core.analysis.compare.rows import Row, Terms, percent, steps_with_miss
 from memory_core.analysis.compare.search import Plan, Progress, Search
 from memory_core.analysis.compare.study import Study
 from memory_core.engine import Step
@@ -33,7 +33,8 @@ class Comparison:
         conversations, far, own = self.study.conversations, 0, 0
         for number, need in (self.study.uses[index] for index in self.counted):
             messages = conversations[number].keep_all.messages
-            far += messages[need.source].turn < messages[need.step].turn
+            source, reply = messages[need.source], messages[need.step]
+            far += source.turn < reply.turn or source.step < reply.step - 1
             own += need.kind == OWN
         early = any(conversation.has_early_context for conversation in conversations)
         return Evidence(len(self.counted), far, own, early)
@@ -56,9 +57,11 @@ class Comparison:
         if evidence.needs:
             facts = (
                 f"{counted(evidence.needs, 'needed fact')}, of which {evidence.far_needs:,} came "
-                "from an earlier turn"
+                "from an earlier turn or step"
             )
         sentence = f"From {source}: {counted(self.study.steps, 'step')} and {facts}."
+        if row and row.steps_with_miss:
+            sentence += f" Steps with a miss: {steps_with_miss(row)}."
         if row and row.clean_share is not None and count > 1:
             needing = self.conversations_with_needs
             clean = round(row.clean_share * needing)
@@ -138,7 +141,8 @@ def explain_misses(study: Study, spec: str, missed: Sequence[int]) -> Iterator[M
             earlier = (step for step in reversed(steps[:index]) if step.seq > need.source)
             seen = next((step for step in earlier if has(step.record, need.value)), None)
             value = excerpt(need.value, 80)
-            used = f"needed “{value}”" if need.kind == OWN else f"used {value}"
+            verb = "needed" if need.kind == OWN else "used"
+            used = f"{verb} “{value}”" if need.kind in (OWN, "line") else f"{verb} {value}"
             sentence = f"Step {steps[index].label} {used}, {_last_seen_clause(steps[index], seen)}."
             yield Miss(number, steps[index].label, need.value, sentence)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TypeVar
 
+from memory_core.analysis.agent_runs import task_of
 from memory_core.analysis.facts import Facts
 from memory_core.analysis.prefixes import Layouts
 from memory_core.analysis.replay import (
@@ -47,6 +48,8 @@ class PreparedConversation:
         self.observed = past if past and _is_comparable(past) else None
         tools = {each.tools.text for each in script.inputs if each.tools}
         self.facts = Facts(self.keep_all.messages, "\n".join(sorted(tools)))
+        self.task = task_of(self.keep_all.messages)
+        """The message that sets an agent's task. None for a chat."""
         self.lacks_tools = not tools and any(map(makes_calls, self.keep_all.messages))
 
     def __len__(self) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -21,9 +21,13 @@ OVER_CONTEXT = "over_context"
 _PROBLEM_TITLES = {**PROBLEMS, OVER_CONTEXT: "Over the context limit"}
 
 MEASURES = (
-    "A needed fact is a distinctive value (an id, number, date, code, e-mail address or name) that "
-    "a reply or its tool arguments use, and that first came from an earlier user message or tool "
-    "result. It counts once a step, and is kept if it stands anywhere in that step's prompt.",
+    "A needed fact is a distinctive value (an id, number, date, code, e-mail address, name, path, "
+    "identifier or copied line) that a reply or its tool arguments use, and that first came from "
+    "an earlier user message or tool result. It counts once a step, and is kept if it stands "
+    "anywhere in that step's prompt.",
+    "A step has a miss if its prompt lacks any fact that it needs; the share is of the steps that "
+    "need one. An agent's run also has a task, its first user message, which every step needs "
+    "whole. A chat has none.",
     "This shows whether the model could have seen a value, not whether it would have used it well. "
     "It cannot see instructions, preferences or anything put in other words. The replies are those "
     "of the transcript under every policy, so a value that one reply repeats is there for the "
@@ -93,6 +97,11 @@ class Row:
     """How many of those misses are of facts that the user added."""
     clean_share: float | None
     """The share with no miss among the conversations that need a fact. None if none does."""
+    steps_with_needs: int
+    steps_with_miss: int
+    agent_steps: int
+    """The steps of agents' runs, which have a task to keep. 0 if there are only chats."""
+    steps_without_task: int
     problems: dict[str, int]
     invalid_prompts: int
     too_large: int
@@ -106,6 +115,11 @@ class Row:
     @property
     def kept_share(self) -> float | None:
         return self.facts_kept / self.facts_needed if self.facts_needed else None
+
+    @property
+    def miss_share(self) -> float | None:
+        """The share with a miss among the steps that need a fact. None if none does."""
+        return self.steps_with_miss / self.steps_with_needs if self.steps_with_needs else None
 
     @property
     def is_valid(self) -> bool:
@@ -126,8 +140,9 @@ class Row:
         return with_budget(self.spec, None) if self.budget else self.spec
 
     def keeps(self, share: float) -> bool:
-        """Tell whether it keeps this share of the needed facts, and every fact the user added."""
-        return self.facts_kept >= (share - 1e-9) * self.facts_needed and not self.own_missed
+        """Tell whether it keeps this share of the needed facts, all the user's, and any task."""
+        is_enough = self.facts_kept >= (share - 1e-9) * self.facts_needed
+        return is_enough and not self.own_missed and not self.steps_without_task
 
     def misses(self, use: int) -> bool:
         return self.missed[bisect_left(self.missed, use) :][:1] == [use]
@@ -148,6 +163,7 @@ class Pricer:
         self.conversations_with_needs = len(
             {study.uses[index].conversation for index in self.counted}
         )
+        self._steps_with_needs = self._count_steps(self.counted)
         self._unit = self._costs(study.trial(KeepAll.name))[0].dollars
 
     def row(self, policy: str, trial: Trial) -> Row:
@@ -172,12 +188,20 @@ class Pricer:
             clean_share=1 - with_misses / self.conversations_with_needs
             if self.conversations_with_needs
             else None,
+            steps_with_needs=self._steps_with_needs,
+            steps_with_miss=self._count_steps(missed),
+            agent_steps=trial.agent_steps,
+            steps_without_task=trial.steps_without_task,
             problems=problems,
             invalid_prompts=len(trial.faulty_sizes) + valid,
             too_large=trial.too_large,
             defects=trial.defects,
             largest_prompt=max(trial.valid_sizes + trial.faulty_sizes, default=0),
         )
+
+    def _count_steps(self, indexes: Iterable[int]) -> int:
+        uses = (self._study.uses[index] for index in indexes)
+        return len({(number, need.step) for number, need in uses})
 
     def _costs(self, trial: Trial) -> tuple[Cost, ...]:
         terms, (read, written) = self._terms, trial.summariser
@@ -217,10 +241,21 @@ def percent(share: float | None) -> str:
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
+def part_of(part: int, whole: int) -> str:
+    """Format a count as "3 of 12 (25%)", or as a dash if there is nothing to count."""
+    return f"{part:,} of {whole:,} ({percent(part / whole)})" if whole else percent(None)
+
+
 def facts_kept(row: Row) -> str:
-    if not row.facts_needed:
-        return percent(None)
-    return f"{row.facts_kept:,} of {row.facts_needed:,} ({percent(row.kept_share)})"
+    return part_of(row.facts_kept, row.facts_needed)
+
+
+def steps_with_miss(row: Row) -> str:
+    return part_of(row.steps_with_miss, row.steps_with_needs)
+
+
+def steps_without_task(row: Row) -> str:
+    return part_of(row.steps_without_task, row.agent_steps)
 
 
 def dollars(amount: float) -> str:

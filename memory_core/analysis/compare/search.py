@@ -55,7 +55,7 @@ class Search:
     """Runs a plan: each policy at each budget, and then further budgets that may be cheaper.
 
     A family is a policy without its budget. A row is acceptable if its prompts are valid and it
-    keeps enough facts.
+    keeps enough facts, and an agent's task.
     """
 
     def __init__(self, study: Study, terms: Terms, plan: Plan, progress: Progress) -> None:
@@ -170,11 +170,13 @@ class Search:
 
 
 def _usual_policies(study: Study) -> tuple[str, ...]:
-    has_calls = any(
-        any(map(makes_calls, conversation.keep_all.messages))
-        for conversation in study.conversations
-    )
-    return (*USUAL, MASKING) if has_calls else USUAL
+    """Add to the usual policies one that masks tool results, and one that keeps an agent's task."""
+    policies = list(USUAL)
+    if any(any(map(makes_calls, each.keep_all.messages)) for each in study.conversations):
+        policies.append(MASKING)
+    if turns := [each.task.turn for each in study.conversations if each.task]:
+        policies.append(f"window:evict_to=0.75,keep_first={max(turns)}")
+    return tuple(policies)
 
 
 def _takes_budget(spec: str) -> bool:

@@ -1,27 +1,26 @@
 """Replay policies over a set of conversations, and measure their tokens, faults and misses."""
 
 from array import array
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from memory_core.analysis.compare.cache import cache_usage
 from memory_core.analysis.compare.conversations import PreparedConversation
 from memory_core.analysis.compare.own_facts import OWN, OwnFact, OwnFacts, check_applied
 from memory_core.analysis.compare.tariffs import CacheRules, Usage
 from memory_core.analysis.facts import Need
+from memory_core.analysis.facts.presence import Presence
+from memory_core.analysis.misses import task_by_step
 from memory_core.analysis.problems import problems_by_step
 from memory_core.analysis.replay import Tick, no_tick, play_script
 from memory_core.analysis.timeline import summariser_usage
 from memory_core.counting import make_counter, text_tokens
-from memory_core.edits import Edit, edited
 from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
-from memory_core.messages import readable, readable_data
 from memory_core.models.embedders import Embedder
 from memory_core.policies.keep_all import AsObserved, KeepAll
 from memory_core.policies.sections import SummarySection
@@ -51,6 +50,10 @@ class Trial:
     """The tokens that a model read and wrote."""
     missed: "array[int]" = field(default_factory=lambda: array("q"))
     """Ascending indexes into the study's `uses`."""
+    agent_steps: int = 0
+    """The steps of agents' runs, which have a task to keep."""
+    steps_without_task: int = 0
+    """How many of those have a prompt that lacks it."""
     problems: Counter[str] = field(default_factory=Counter)
     too_large: int = 0
     defects: int = 0
@@ -58,60 +61,6 @@ class Trial:
     valid_sizes: "array[int]" = field(default_factory=lambda: array("q"))
     """The tokens of each prompt in which the checker found no fault."""
     faulty_sizes: "array[int]" = field(default_factory=lambda: array("q"))
-
-
-class Finder(Protocol):
-    """What `Facts` and `OwnFacts` share: finding needed values in a history and in any text."""
-
-    def holders(self, value: str) -> list[int]: ...
-
-    def standing_in(self, text: str) -> set[str]: ...
-
-
-class Presence:
-    """Tells whether a value is anywhere in a step's prompt, without assembling the prompt."""
-
-    def __init__(self, past: Snapshot, finder: Finder) -> None:
-        self._past, self._finder = past, finder
-        self._standing: dict[str, set[str]] = {}
-        self._record: StepTaken | None = None
-        self._changed: set[int | None] = set()
-        self._cuts: list[Edit] = []
-
-    def has(self, record: StepTaken, value: str) -> bool:
-        """Tell whether the prompt has the value. One that could not fit has nothing."""
-        if record.overflow:
-            return False
-        if record is not self._record:
-            self._record = record
-            edits = [edit for edit in record.edits if edit.kind != "no_reasoning"]
-            self._cuts = [edit for edit in edits if edit.kind != "mask"]
-            self._changed = {edit.seq for edit in edits} | {a.seq for a in record.altered}
-        holders = self._finder.holders(value)
-        for start, stop in record.spans:
-            for index in range(bisect_left(holders, start), bisect_left(holders, stop)):
-                if holders[index] not in self._changed:
-                    return True
-        for hit in record.recalled:
-            index = bisect_left(holders, hit.seq)
-            if index < len(holders) and holders[index] == hit.seq:
-                return True
-        return any(value in values for values in self._values_in_added_text(record))
-
-    def _values_in_added_text(self, record: StepTaken) -> Iterator[set[str]]:
-        """Yield the values in each text of the prompt that is no whole message of the history."""
-        sources, standing, find = self._past.sources, self._standing, self._finder.standing_in
-        for each in record.attachments:
-            if each.kind != "recalled":
-                if each.ref not in standing:
-                    standing[each.ref] = find(sources.text_of(record, each))
-                yield standing[each.ref]
-        for altered in record.altered:
-            if altered.ref not in standing:
-                standing[altered.ref] = find(readable_data(sources.message(altered.ref)))
-            yield standing[altered.ref]
-        for edit in self._cuts:
-            yield find(readable(edited(self._past.messages[edit.seq], edit)))
 
 
 class Study:
@@ -204,6 +153,9 @@ class Study:
     def _measure(self, trial: Trial, number: int, past: Snapshot, spec: str) -> None:
         conversation, policy = self.conversations[number], parse_spec(spec)
         trial.defects += past.defects
+        has_task = Counter(task_by_step(past, conversation.task))
+        trial.agent_steps += has_task[True] + has_task[False]
+        trial.steps_without_task += has_task[False]
         for step, bound, problems in zip(
             past.steps, conversation.keep_all.steps, problems_by_step(past), strict=True
         ):

@@ -11,6 +11,8 @@ from memory_core.counting.vocabularies import encoding
 from memory_core.text.extractive.tagging import WORD_CLASSES
 
 _VOCABULARY = "o200k_base"
+# The newer vocabulary splits every word at its inner capitals, and so has no identifiers.
+_CODE_VOCABULARY = "cl100k_base"
 _ABSENT = 1_000_000
 _FAR_COMMONER = 1.5
 # Before this rank come the words and acronyms that everyone uses: refund, API, USD.
@@ -69,6 +71,11 @@ def is_word(word: str) -> bool:
     return _rank(word) < _ABSENT
 
 
+def is_common_identifier(word: str) -> bool:
+    """Tell whether programs use it so often that it is one token, as toString is."""
+    return min(_token(before + word, _CODE_VOCABULARY) for before in ("", " ", ".")) < _ABSENT
+
+
 @lru_cache(maxsize=50_000)
 def chinese_words(text: str) -> tuple[str, ...]:
     """Split text into common words, and into single characters where it has none."""
@@ -85,8 +92,8 @@ def _rank(word: str) -> int:
 
 
 @lru_cache(maxsize=50_000)
-def _token(text: str) -> int:
+def _token(text: str, vocabulary: str = _VOCABULARY) -> int:
     try:
-        return encoding(_VOCABULARY).encode_single_token(text)
+        return encoding(vocabulary).encode_single_token(text)
     except KeyError:
         return _ABSENT

@@ -1,6 +1,7 @@
 """Learn the names in a history, and find them in a line: people, places, products and codes.
 
-Names in scripts with capitals are detected here, and Chinese ones in `chinese_names`.
+Names in scripts with capitals are detected here, and Chinese ones in `chinese_names`. In other
+scripts without capitals, a name is known only by an introduction or an honorific.
 """
 
 import re
@@ -26,7 +27,8 @@ _RUN = re.compile(
 _KIN = "|".join(word for word in WORD_CLASSES["kin"].split() if word.isascii())
 _PERSON_NEXT = re.compile(
     rf"(?:{PERSON}|(?i:\b(?:name is|name's|named|called|call me|i'm|i am|mrs?\.?|ms\.?|dr\.?"
-    rf"|friend|colleague|boss|neighbou?r|dog|cat|{_KIN}),? ))$"
+    rf"|friend|colleague|boss|neighbou?r|dog|cat|{_KIN}"
+    r"|hei(?:ß|ss)[et]|name ist|herrn?|me llamo|m'appelle|mi chiamo|зовут),? ))$"
 )
 _CODE_NEXT = re.compile(r"(?i)(?:code|codename|word|phrase|reference|\bid)(?: is|:)? [\"'*]*$")
 _IN_SENTENCE = re.compile(rf"(?:[a-z,|] \(?|[{HAN}] ?)$")
@@ -34,13 +36,59 @@ _TITLES = frozenset({"Mr", "Mrs", "Ms", "Miss", "Dr", "Prof"})
 _LONGEST_GAP = 6
 """The most characters between a name's words, which may be in two fields: "Mia", "Li"."""
 
+_KATAKANA = "[ァ-ヺー]"
+_JAPANESE_NAME = f"(?:[{HAN}]{{2,5}}|[ァ-ヺー・]{{2,24}})"
+_ARABIC, _HEBREW, _DEVANAGARI = "[ء-ْ]", "[א-ת]", "[ऀ-ॣ]"
+_SPACED_LETTER = re.compile(f"{_ARABIC}|{_HEBREW}|{_DEVANAGARI}")
+_CASELESS_SCRIPT = re.compile("[\u05d0-\u0e7f\u3041-\u30ff\uac00-\ud7af]")
+_CASELESS_NAMES = tuple(
+    re.compile(pattern)
+    for pattern in (
+        f"(?:名前は|名は)、? ?({_JAPANESE_NAME})",
+        f"(?<![{HAN}ァ-ヺー・])(?<![おご])({_JAPANESE_NAME})"
+        "(?:と申します|といいます|と言います|さん|(?<![仕同模多])様(?![々子式]))",
+        f"(?<![ァ-ヺー・])({_KATAKANA}{{2,12}}・{_KATAKANA}{{2,12}})",
+        r"(?:이름은|성함은) (?!뭐|무엇|어떻)([가-힣]{2,5}?)"
+        r"(?:입니다|이에요|예요|이고|이야|이라고|라고|\b)",
+        r"\b([가-힣]{2,4}?)(?:이?라고 합니다| 씨| 님)",
+        # A second word belongs to the name only if the clause ends there.
+        *(
+            rf"\b(?:{cue}) ({letter}{{2,15}}+(?: {letter}{{2,15}}+(?= ?(?:[.,!]|$|है)))?)"
+            for cue, letter in (
+                ("اسمي|اسمه|اسمها|أدعى|السيد|السيدة|الدكتور", _ARABIC),
+                ("שמי|קוראים לי", _HEBREW),
+                ("मेरा नाम(?! क्या)", _DEVANAGARI),
+            )
+        ),
+        "(?:ฉัน|ผม|หนู|เขา|เธอ|เรา)ชื่อ(?:ว่า)?+ ?(?!อะไร)([ก-๎]{2,20}?)(?=ครับ|ค่ะ|คะ|นะ|[^ก-๎]|$)",
+    )
+)
+
+# German gives every noun a capital, so there a name must be shown by something else.
+_GERMAN_WORD = re.compile(
+    r"\b(?:ich|und|ist|nicht|eine[nmr]?|ein|mit|für|das|der|sie|wir|auch|bitte|meine?|habe|sind)\b"
+)
+_GERMAN_PLACE_NEXT = re.compile(r"\b(?:in|nach|aus) $")
+_GERMAN_DETERMINER = re.compile(
+    r"(?i)\b(?:d(?:e[mnrs]|ie|as)|(?:[dkms]?ein|ihr|unser|dies)(?:e[mnrs]?)?|[aiz]u?m|zur) $"
+)
+_GERMAN_NOUN = re.compile(r".*(?:ung|heit|keit|schaft|tion|tät|nis|kunft|e)(?:en)?")
+
 _Span = tuple[int, int, Mention]
+
+
+def is_german(texts: Iterable[str]) -> bool:
+    """Tell whether at least a third of the texts that have a few words are in German."""
+    openings = [text[:300].lower() for text in texts if text.count(" ", 0, 300) > 1]
+    german = sum(len(set(_GERMAN_WORD.findall(text))) > 1 for text in openings)
+    return german > 0 and 3 * german >= len(openings)
 
 
 class Names:
     """The names seen in one history. Call `learn` on every line before the first `find`."""
 
-    def __init__(self) -> None:
+    def __init__(self, in_german: bool) -> None:
+        self._in_german = in_german
         self._keys: set[str] = set()
         self._unspaced_names: dict[str, Mention] = {}
         # By a name's first word, or its first two characters: how long such names are.
@@ -48,12 +96,12 @@ class Names:
         self._characters: dict[str, set[int]] = {}
 
     def learn(self, line: str, kind: str) -> None:
-        for name in _capitalised_names(line, kind):
+        for name in _capitalised_names(line, kind, self._in_german):
             first, *rest = name.lower().split()
             self._keys.add(name.lower() if rest or not _needs_capital(name) else name)
             self._words.setdefault(first, set()).add(1 + len(rest))
-        if kind != "assistant" and not line.isascii() and _HAN_RUN.search(line):
-            for name in chinese_names(line):
+        if kind != "assistant" and not line.isascii():
+            for name in _caseless_names(line):
                 self._unspaced_names[name] = Mention(name, "name", name)
                 self._characters.setdefault(name[:2], set()).add(len(name))
 
@@ -90,8 +138,22 @@ class Names:
     def _unspaced(self, line: str) -> Iterator[_Span]:
         for start in range(len(line) - 1):
             for length in self._characters.get(line[start : start + 2], ()):
-                if name := self._unspaced_names.get(line[start : start + length]):
-                    yield start, start + length, name
+                end = start + length
+                name = self._unspaced_names.get(line[start:end])
+                if name and not (
+                    _SPACED_LETTER.match(line, end - 1) and _SPACED_LETTER.match(line, end)
+                ):
+                    yield start, end, name
+
+
+def _caseless_names(line: str) -> Iterator[str]:
+    """Yield the likely names in scripts without capitals, whole and part by part."""
+    if _HAN_RUN.search(line):
+        yield from chinese_names(line)
+    for pattern in _CASELESS_NAMES if _CASELESS_SCRIPT.search(line) else ():
+        for name in pattern.findall(line):
+            name = name.removesuffix(" है")
+            yield from (part for part in (name, *re.split("[ ・]", name)) if len(part) > 1)
 
 
 def _needs_capital(word: str) -> bool:
@@ -116,12 +178,25 @@ def _longest_first(group: Iterable[Mention]) -> tuple[Mention, ...]:
     return tuple(sorted(group, key=lambda mention: -len(mention.written)))
 
 
-def _capitalised_names(line: str, kind: str) -> Iterator[str]:
+def _capitalised_names(line: str, kind: str, in_german: bool) -> Iterator[str]:
     """Yield the likely names, whole and word by word, in a line of a message of that kind."""
     runs = {(run[0], line[max(run.start() - 16, 0) : run.start()]) for run in _RUN.finditer(line)}
     for run, before in runs:
-        if word_class(run) != "generic":
+        if word_class(run) != "generic" and (not in_german or _is_german_name(run, before)):
             yield from _names_in_run(run, before, kind)
+
+
+def _is_german_name(run: str, before: str) -> bool:
+    """Tell a name from a noun: by an introduction, a second word, or "in" without an article."""
+    first, *rest = run.split()
+    if _PERSON_NEXT.search(before) or before.endswith(NAMED) or not first.istitle():
+        return True
+    if first in ("Herr", "Frau"):
+        return bool(rest)
+    if rest:
+        is_inside = bool(_IN_SENTENCE.search(before)) and first != "Sie"
+        return is_inside and not any(map(_GERMAN_DETERMINER.search, (before, f"{first} ")))
+    return bool(_GERMAN_PLACE_NEXT.search(before)) and not _GERMAN_NOUN.fullmatch(run)
 
 
 def _names_in_run(run: str, before: str, kind: str) -> Iterator[str]:

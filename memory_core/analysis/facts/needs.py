@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from memory_core.analysis.agent_runs import command_outputs, split_at_fences
+from memory_core.analysis.facts.code import Code, is_coding
 from memory_core.analysis.facts.dates import yearless
-from memory_core.analysis.facts.names import Names
+from memory_core.analysis.facts.names import Names, is_german
 from memory_core.analysis.facts.normalise import normalise
 from memory_core.analysis.facts.values import Mention, values_in
 from memory_core.messages import Message, calls_of, data_of
@@ -19,6 +21,14 @@ _COUNT = re.compile(r"(?:[^\d$€£¥]+ |#)?(\d{1,4})(?: ?[^\d,.]+)?")
 # One a turn, or two where user and assistant share the count.
 _STRIDES = (1, 2)
 
+_CODE_KINDS = ("path", "identifier", "line")
+# In a program's output these are rare enough to have been copied: a hash, a long number, a ticket.
+_RARE_IN_OUTPUT = re.compile(
+    r"(?=.*\d.*\d)[\da-f-]{7,}|\d*\.?(?!\d*000)\d{6,}|(?=.{8})(?=.*\d\d)[A-Za-z]+(?:-\w+)+"
+)
+_RANGE = re.compile(r"\d{1,5}[-,]\d{1,5}")
+_LOOKS_LIKE_CODE = re.compile(r"^\s|;$|[={}<>\[\]|]|\w\(|(?i:\blines? ~?\d)|\w:\d+:|^\d+\.")
+
 
 class Need(NamedTuple):
     """One use, by a reply, of a value that a user or a tool gave earlier."""
@@ -28,7 +38,8 @@ class Need(NamedTuple):
     value: str
     """The value as it was first written; the same string for every use of it."""
     kind: str
-    """For people to read: id, code, number, date, time, phone, email, url or name."""
+    """For people to read: id, code, number, date, time, phone, email, url, name, path, identifier
+    or line."""
     source: int
     """The seq of the user message or tool result that first gave it."""
 
@@ -55,15 +66,25 @@ class Facts:
 
     They are found from the text alone, with no logic shared with the policies. `tools` is the JSON
     text of the tool definitions.
+
+    Where an agent is programming, its output is full of numbers and capitalised words that a reply
+    repeats by chance. There such a plain value counts only if a person said it in a sentence.
     """
 
     def __init__(self, messages: Sequence[Message], tools: str = "") -> None:
         texts = [_Text(-1, "system", _lines(tools))]
         texts += [_Text(m.seq, m.kind, _lines(_said(m))) for m in messages if not m.damaged]
-        self._names = Names()
-        read = self._read(texts)
+        outputs = command_outputs(messages)
+        coding = is_coding(messages, bool(outputs))
+        self._code = Code(messages, coding, bool(outputs))
+        said = [m.text for m in messages if m.kind == "user" and m.seq not in outputs]
+        self._names = Names(is_german(said))
+        sentences = _sentences(said) if coding else None
+        read = self._read(texts, sentences)
         self._same_day = _same_days(chain.from_iterable(values for values, _ in read.values()))
         places_in = {line: self._places(*found) for line, found in read.items()}
+        code_in = {line: self._code.find(line) for line in read}
+        self._told = None if sentences is None else self._keys_told(texts, sentences, places_in)
         asked = [text for text in texts if text.kind == "user"]
         counts = [_counts_in(m for line in text.lines for m in read[line][0]) for text in asked]
         counting = _turn_counters(counts)
@@ -79,9 +100,12 @@ class Facts:
                 counted = next(counting)
             elif kind == "assistant":
                 used = [p for p in places if _count_of(p[0]) not in counted] if counted else places
-                self.needed += dict.fromkeys(self._uses(seq, used))
-            self._index(seq, kind, places)
-        self._holders = {value: self._values[key].holders for key, value in self._needed.items()}
+                needs = self._uses(seq, [*self._code.used[seq], *used])
+                self.needed += {need.value: need for need in needs}.values()
+            self._index(seq, kind, [*places, *(code_in[line] for line in lines)])
+        self._holders: dict[str, list[int]] = {}
+        for key, value in self._needed.items():  # Two readings of a text may both be needed.
+            self._holders[value] = sorted({*self.holders(value), *self._values[key].holders})
         self._standing: dict[str, frozenset[str]] = {}
 
     def holders(self, value: str) -> list[int]:
@@ -96,23 +120,54 @@ class Facts:
             if found is None:
                 if len(self._standing) >= _CACHED_LINES:
                     self._standing.clear()
-                keys = map(
-                    self._key, chain.from_iterable(self._places(*values_in(normalise(line))))
-                )
+                places = self._places(*values_in(normalise(line)))
+                keys = map(self._key, chain(self._code.find(line), *places))
                 found = frozenset(self._needed[key] for key in keys if key in self._needed)
                 self._standing[line] = found
             standing |= found
         return standing
 
-    def _read(self, texts: list[_Text]) -> dict[str, tuple[list[Mention], str]]:
-        """Split each distinct line into its values and the rest, and learn names from the rest."""
+    def _read(
+        self, texts: list[_Text], sentences: set[str] | None
+    ) -> dict[str, tuple[list[Mention], str]]:
+        """Split each distinct line into its values and the rest, and learn names from the rest.
+
+        If `sentences` are given, names are learnt only from those lines.
+        """
         read: dict[str, tuple[list[Mention], str]] = {}
         for line, kind in dict.fromkeys((line, text.kind) for text in texts for line in text.lines):
             if line not in read:
                 read[line] = values_in(normalise(line))
-            if kind != "system":
+            if kind != "system" and (sentences is None or line in sentences):
                 self._names.learn(read[line][1], kind)
         return read
+
+    def _keys_told(
+        self, texts: list[_Text], sentences: set[str], places_in: dict[str, list[_Readings]]
+    ) -> set[str]:
+        """Return the keys of the plain values that a person was first to say, in a sentence.
+
+        A name that output or code has too, such as Markdown, is only a word of the project.
+        """
+        told: dict[str, bool] = {}
+        for _, kind, lines in texts:
+            for line in lines:
+                for mention in chain.from_iterable(places_in[line]):
+                    key, is_said = self._key(mention), line in sentences
+                    told.setdefault(key, is_said)
+                    if mention.kind in ("name", "code") and kind != "assistant" and not is_said:
+                        told[key] = False
+        return {key for key, is_told in told.items() if is_told}
+
+    def _is_chance(self, key: str, mention: Mention) -> bool:
+        """Tell whether a reply may well have this value without having taken it from anywhere."""
+        if mention.is_weak:
+            return True
+        if self._told is None or mention.kind in (*_CODE_KINDS, "url", "email", "date"):
+            return False
+        if _RANGE.fullmatch(mention.written):
+            return True  # Of lines, most likely.
+        return key not in self._told and not _RARE_IN_OUTPUT.fullmatch(mention.written)
 
     def _places(self, values: list[Mention], rest: str) -> list[_Readings]:
         return [*((value, *value.inner) for value in values), *self._names.find(rest)]
@@ -134,7 +189,7 @@ class Facts:
         for place in places:
             for mention in place:
                 value = self._values.get(key := self._key(mention))
-                if value and value.given and not mention.is_weak:
+                if value and value.given and not self._is_chance(key, mention):
                     self._needed[key] = value.first.written
                     yield Need(seq, value.first.written, value.first.kind, value.holders[0])
                     break
@@ -148,6 +203,12 @@ def _said(message: Message) -> str:
 
 def _lines(text: str) -> list[str]:
     return list(dict.fromkeys(filter(None, text.split("\n"))))
+
+
+def _sentences(said: list[str]) -> set[str]:
+    """Return the lines that people wrote in words, without the code and output that they pasted."""
+    prose = (part for text in said for part in split_at_fences(text)[0])
+    return {line for part in prose for line in _lines(part) if not _LOOKS_LIKE_CODE.search(line)}
 
 
 def _same_days(mentions: Iterable[Mention]) -> dict[str, str]:

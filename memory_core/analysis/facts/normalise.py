@@ -1,4 +1,4 @@
-"""Normalise text for matching: narrow full-width forms, decode JSON escapes, drop field names.
+"""Normalise text for matching: unify widths and digits, decode JSON escapes, drop field names.
 
 No JSON is parsed, so a result that was cut short or quoted in a summary reads like a whole one.
 """
@@ -34,6 +34,8 @@ _NARROW = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 # The Chinese comma never groups digits, and the space keeps 602，350 two numbers.
 _NARROW |= str.maketrans({"，": ", ", "￥": "¥", "’": "'", "‑": "-"})
 _NARROW |= dict.fromkeys(map(ord, "\u00a0\u2009\u202f\u3000"), " ")
+_NARROW |= str.maketrans({"٫": ".", "٬": ",", "،": ", "})
+_OTHER_DIGIT = re.compile(r"(?![0-9])\d")
 # Normalising takes quadratic time on a run of accents, so it is done in pieces.
 _PIECE = re.compile(".{1,200}[\u0300-\u036f]{0,8}")
 
@@ -48,6 +50,7 @@ def normalise(line: str) -> str:
         line = _KEY.sub(lambda found: _in_place_of(found[2]), line)
     if line.isascii():
         return line
+    line = _OTHER_DIGIT.sub(lambda found: str(int(found[0])), line)
     return _PIECE.sub(lambda found: unicodedata.normalize("NFC", found[0]), line.translate(_NARROW))
 
 

@@ -23,6 +23,13 @@ class Mention(NamedTuple):
 
 # After a bracket or a comma, commas part the items of a list: [101,102,103].
 _AMOUNT = r"(?:(?<!\[)(?<!\d,)\d{1,3}(?:,\d{3}){1,6}(?!\d)|\d{1,40}+)(?:\.\d{1,12}+)?+"
+# Much of the world writes 1.250.000 and 7.500,50. A lone 7.500 can be read either way.
+_CONTINENTAL = (
+    r"(?<![\d\[][.,])[1-9]\d{0,2}(?:(?:\.\d{3}){1,2},\d\d?|(?:\.\d{3}){2}"
+    r"|\d{0,4},\d\d(?= ?(?:€|E[Uu][Rr])))"
+    r"(?![.,]?\d)"
+)
+_ONE_GROUP = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _SCALES = {"k": 3, "K": 3, "千": 3, "万": 4, " million": 6}
 _SCALE = "|".join(_SCALES)
 _HAN_UNIT = f"公[斤里]|[毫厘千][克米升]|小时|分钟|个月|平米|[{HAN}]"
@@ -43,6 +50,7 @@ _VALUE = re.compile(
     rf"|(?P<time>{dates.TIME})"
     r"|(?P<phone>(?:\+\d{1,3}(?:[ -]\d{2,5}){2,5}|\(\d{3}\) ?\d{3}[ -]\d{4}"
     r"|\d{3,5} \d{3,4} \d{3,4}(?: \d{4})?)(?!\d))"
+    rf"|(?P<continental>€?{_CONTINENTAL})"
     rf"|(?P<number>(?P<sign>[$€£¥#{MONEY}{NUMBERED}])?{_AMOUNT}"
     rf"(?:(?:{_SCALE})(?![A-Za-z\d克米瓦])|{_ENDS}|(?=(?:{_MEASURE})(?![A-Za-z\d]))))"
     rf"(?=(?:[ -]?(?P<unit>[A-Za-z]{{1,12}}|[%€]|{_HAN_UNIT}))?)"
@@ -91,8 +99,12 @@ def _mentions(found: re.Match[str]) -> list[Mention]:
 
 def _mention(found: re.Match[str]) -> Mention:
     text = found[0]
+    if found["continental"]:
+        return _continental(text)
     if found["number"]:
-        return _number_in_place(found)
+        number = _number_in_place(found)
+        is_ambiguous = _ONE_GROUP.fullmatch(text.removeprefix("€"))
+        return number._replace(inner=(_continental(text),)) if is_ambiguous else number
     if found["id"]:
         return _id(text) if len(text) <= _LONGEST_ID else Mention("", "id", None)
     if found["time"]:
@@ -111,6 +123,12 @@ def _mention(found: re.Match[str]) -> Mention:
 def _date(text: str) -> Mention:
     years = (Mention(year, "number", year, is_weak=True) for year in re.findall(r"\d{4}", text))
     return Mention(text, "date", dates.date_key(text), tuple(years))
+
+
+def _continental(text: str) -> Mention:
+    """Read an amount in which points group the digits, and a comma begins the fraction."""
+    number = _number(text.replace(".", "").replace(",", "."), "€", "")
+    return number._replace(written=text)
 
 
 def _number_in_place(found: re.Match[str]) -> Mention:

@@ -84,6 +84,14 @@ _DECIMAL_OR_TIME = re.compile(r"\d[.:]\d")
 _PART_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
+_OTHER_DIGIT = re.compile(r"(?![0-9])\d")
+_ARABIC_MARK = re.compile("[\u0640\u064b-\u0652\u0670]")
+# Arabic writes "the", "and", "with" and "my" as part of the word. Before a pronoun, a feminine
+# ending turns into a "t".
+_ARABIC_WORD = re.compile(
+    "(?:[وف]?(?:[بك]?ال|لل))?([\u0621-\u064a]{2,}?)"
+    "(?:(?<=...)(?:(?:ات|ت)?(?:ها|هم|كم|نا|ي|ك|ه)|ات|ان|ون|ين|ية|ة))?"
+)
 _ID = re.compile(r"(?=.*\d).{5}")
 
 
@@ -95,6 +103,7 @@ def terms(text: str) -> list[str]:
     found: list[str] = []
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("’", "'")
+        text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), _ARABIC_MARK.sub("", text))
         text = _CHINESE_STOP_WORD.sub(" ", text)
         found = _character_ngrams(_UNSPACED.findall(text))
         text = _UNSPACED.sub(" ", text)
@@ -152,6 +161,9 @@ def _stems(form: str) -> list[str]:
         return []
     if not folded.isalpha():
         return [folded]
+    if arabic := _ARABIC_WORD.fullmatch(folded):
+        # What looks like an affix may be part of the word, so the whole word is a term too.
+        return list(dict.fromkeys([folded, arabic[1]]))
     if not folded.isascii():
         # Most languages inflect at the end of a word.
         return [folded, f"{folded[:_PREFIX]}*"] if len(folded) >= _PREFIX else [folded]

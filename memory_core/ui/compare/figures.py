@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 import plotly.graph_objects as go
 
 from memory_core.analysis.compare.comparison import Comparison
-from memory_core.analysis.compare.rows import Row, cached_share, dollars, facts_kept, faults
+from memory_core.analysis.compare.rows import (
+    Row,
+    cached_share,
+    dollars,
+    facts_kept,
+    faults,
+    steps_with_miss,
+    steps_without_task,
+)
 from memory_core.policies.spec import in_words
 from memory_core.ui.common.escaping import hover_text
 from memory_core.ui.common.styles import INK, POLICY_STYLES
@@ -98,7 +106,7 @@ def _figure(comparison: Comparison, x: _Axis, y: _Axis, mode: str, hint: str = "
                 marker={
                     "color": colour,
                     "size": 15 if (colour, symbol) in (_BOUND, _OBSERVED) else 9,
-                    "symbol": [symbol if row.is_valid else f"{symbol}-open" for _, row in own],
+                    "symbol": [f"{symbol}-open" if _is_flawed(row) else symbol for _, row in own],
                 },
                 unselected={"marker": {"opacity": 1}},
                 cliponaxis=False,
@@ -128,6 +136,10 @@ def _figure(comparison: Comparison, x: _Axis, y: _Axis, mode: str, hint: str = "
     )
 
 
+def _is_flawed(row: Row) -> bool:
+    return not row.is_valid or row.steps_without_task > 0
+
+
 def _log_axis(values: Sequence[float]) -> dict[str, Any]:
     low, high = min(values), max(values)
     figures = (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 4, 5, 6, 8)
@@ -141,6 +153,8 @@ def _hover(row: Row) -> str:
     lines = (
         f"<b>{hover_text(in_words(row.spec))}</b>",
         f"{hover_text(facts_kept(row))} facts kept" if row.facts_needed else "",
+        f"{hover_text(steps_with_miss(row))} steps with a miss" if row.facts_needed else "",
+        f"{hover_text(steps_without_task(row))} steps without the task" if row.agent_steps else "",
         f"{dollars(row.costs[0].dollars)}, or {row.relative_cost:.2f} of keeping everything",
         f"{row.input_tokens:,} input tokens, {cached_share(row)} cached",
         faults(row) and f"⚠ {faults(row)}",

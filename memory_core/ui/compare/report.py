@@ -16,6 +16,8 @@ from memory_core.analysis.compare.rows import (
     facts_kept,
     faults,
     percent,
+    steps_with_miss,
+    steps_without_task,
 )
 from memory_core.analysis.compare.snippets import FORMS
 from memory_core.analysis.compare.tariffs import EDITABLE
@@ -80,11 +82,16 @@ def report_html(title: str, comparison: Comparison, available: int, notes: list[
 def runs_html(comparison: Comparison) -> Markup:
     """Render the table of every run."""
     summarises = any(row.summariser_tokens for row in comparison.rows)
-    heads = ["Facts kept", "Conversations with no miss", "Input tokens"]
+    heads = ["Facts kept", "Steps with a miss"]
+    heads += ["Steps without the task"] if comparison.rows[0].agent_steps else []
+    heads += ["Conversations with no miss", "Input tokens"]
     heads += ["Summariser's", "Relative cost"] if summarises else ["Relative cost"]
     rows = []
     for row in comparison.rows:
-        cells = [facts_kept(row), percent(row.clean_share), f"{row.input_tokens:,}"]
+        cells = [facts_kept(row), steps_with_miss(row)]
+        if row.agent_steps:
+            cells.append(steps_without_task(row))
+        cells += (percent(row.clean_share), f"{row.input_tokens:,}")
         if summarises:
             cells.append(f"{row.summariser_tokens:,}")
         cells.append(f"{row.relative_cost:.2f}")
@@ -99,11 +106,12 @@ def best_of_each(comparison: Comparison) -> list[Row]:
     """Pick each policy's cheapest run that meets the goal, or else the one that keeps most."""
     best: dict[str, Row] = {}
 
-    def rank(row: Row) -> tuple[bool, bool, int, float]:
+    def rank(row: Row) -> tuple[bool, bool, int, int, float]:
         is_enough = row.is_valid and row.keeps(comparison.terms.keep)
         return (
             not is_enough,
             not row.is_valid,
+            row.steps_without_task,
             0 if is_enough else len(row.missed),
             row.relative_cost,
         )
@@ -185,7 +193,11 @@ def legend_html(comparison: Comparison) -> Markup:
     """Render the legend that both charts share."""
     styles = family_styles(comparison.rows).items()
     entries = [(colour, _GLYPHS[symbol], in_words(family)) for family, (colour, symbol) in styles]
-    return render("compare.legend", entries, not all(row.is_valid for row in comparison.rows))
+    flaws = {
+        "not valid": not all(row.is_valid for row in comparison.rows),
+        "loses the task": any(row.steps_without_task for row in comparison.rows),
+    }
+    return render("compare.legend", entries, ", or ".join(flaw for flaw in flaws if flaws[flaw]))
 
 
 def sliding_warning_html(comparison: Comparison) -> Markup:

@@ -139,6 +139,7 @@ def _run_choice(comparison: Comparison, name: str, rows: list[Row], default: Row
             "advised": row is advice.advised,
             "cheapest with a limit": row is advice.limited,
             f"{len(row.missed):,} missed": row.facts_needed,
+            "loses the task": row.steps_without_task,
         }
         remarks = ", ".join(remark for remark, does in applies.items() if does)
         return f"{in_words(row.spec)} ({remarks})" if remarks else in_words(row.spec)
