@@ -26,10 +26,12 @@ def links(app):
     return [dict(parse_qsl(unescape(each))) for each in found]
 
 
-@pytest.mark.parametrize("sample", ["planning", "support", "call-log", "chinese"])
+@pytest.mark.parametrize("sample", ["planning", "support", "call-log", "chinese", "coding-agent"])
 def test_each_sample_gets_an_answer(sample):
     app = visit("compare", sample=sample)
-    assert re.search("The cheapest policy that keeps 95%|Keep everything:", words(app))
+    assert re.search(
+        "The cheapest policy that keeps (the task and )?95%|Keep everything:", words(app)
+    )
     assert ("As observed" in words(app)) == (sample == "call-log")
     assert (len(app.get("plotly_chart")), len(app.error)) == (2, 0)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memory_core.analysis.compare.advice import FORGOTTEN, Advice, Evidence, advise
 from memory_core.analysis.compare.own_facts import OWN
-from memory_core.analysis.compare.rows import Row, Terms, percent, steps_with_miss
+from memory_core.analysis.compare.rows import Row, Terms, part_of, steps_with_miss
 from memory_core.analysis.compare.search import Plan, Progress, Search
 from memory_core.analysis.compare.study import Study
 from memory_core.engine import Step
@@ -60,17 +60,15 @@ class Comparison:
                 "from an earlier turn or step"
             )
         sentence = f"From {source}: {counted(self.study.steps, 'step')} and {facts}."
-        if row and row.steps_with_miss:
-            sentence += f" Steps with a miss: {steps_with_miss(row)}."
-        if row and row.clean_share is not None and count > 1:
-            needing = self.conversations_with_needs
-            clean = round(row.clean_share * needing)
-            which = " that need a fact" if needing < count else ""
-            share = percent(row.clean_share)
-            sentence += (
-                f" Conversations{which} with no miss: {clean:,} of {needing:,} ({share}), "
-                f"under {in_words(row.spec)}."
-            )
+        if row and row.clean_share is not None:
+            figures = [f"Steps with a miss: {steps_with_miss(row)}"] if row.missed else []
+            if count > 1:
+                needing = self.conversations_with_needs
+                clean = part_of(round(row.clean_share * needing), needing)
+                which = " that need a fact" if needing < count else ""
+                figures.append(f"Conversations{which} with no miss: {clean}")
+            if figures:
+                sentence += f" {'. '.join(figures)}, under {in_words(row.spec)}."
         return f"{sentence} {defects_sentence(self.rows[0].defects)}".rstrip()
 
     @property
