@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from memory_core.json_data import Json
+
 ERASED = "erased"
 
 _MARKS = {
@@ -18,6 +20,9 @@ _MARKS = {
 }
 ORDER = tuple(_MARKS)
 """Of the blocks in one message."""
+
+# LangChain's words.
+_SUMMARY_OPENING = "Here is a summary of the conversation to date:\n\n"
 
 _SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Tool"}
 
@@ -76,6 +81,11 @@ def summary_block(written: str, lines: Sequence[Line]) -> str:
     return block("summary", summary_body(written, lines)) if written or lines else ""
 
 
+def summary_message(marked: str) -> Json:
+    """Turn a summary's block into a user message of its own."""
+    return {"role": "user", "content": _SUMMARY_OPENING + unmarked(marked).strip()}
+
+
 def listed(text: str) -> str:
     return f"- {text}\n"
 
@@ -95,6 +105,8 @@ def parts_of(text: str) -> Iterator[tuple[str, str]]:
 
     The kind is empty for the message's own words.
     """
+    if text.startswith(_SUMMARY_OPENING):
+        text = block("summary", f"{text.removeprefix(_SUMMARY_OPENING)}\n")
     position = 0
     for found in _BLOCK.finditer(text):
         kind = found.lastgroup or ""

@@ -21,6 +21,7 @@ _LONGEST_ARGUMENT_LIST = 8
 
 EditKind = Literal[
     "mask",
+    "no_arguments",
     "shortened",
     "no_reasoning",
     "shortened_no_reasoning",
@@ -44,14 +45,26 @@ class Edit(NamedTuple):
     tokens: int
     """What the edited message costs."""
     gaps: tuple[Gap, ...] = ()
+    placeholder: str | None = None
+    """What a masked result says, if that is not `MASK`."""
+    calls: tuple[int, ...] = ()
+    """For "no_arguments", the positions of the tool calls whose arguments are emptied."""
 
 
 def edited(message: Message, edit: Edit) -> Message:
     """Return the copy of a message that a prompt carries."""
     if message.damaged:
         return message
-    data = edited_data(data_of(message), edit.kind, edit.keep, edit.gaps)
-    return standing_for(message, data, edit.tokens)
+    return standing_for(message, with_edit(data_of(message), edit), edit.tokens)
+
+
+def with_edit(data: Json, edit: Edit) -> Json:
+    """Return a message's dict as the edit leaves it."""
+    if edit.kind == "no_arguments":
+        return _without_arguments(data, edit.calls)
+    if edit.kind == "mask" and edit.placeholder is not None:
+        return {**data, "content": edit.placeholder}
+    return edited_data(data, edit.kind, edit.keep, edit.gaps)
 
 
 def edited_data(data: Json, kind: EditKind, keep: int = 0, gaps: Sequence[Gap] = ()) -> Json:
@@ -121,6 +134,17 @@ def gap_mark(omitted: str) -> str:
     if lines:
         return f"[... {counted(lines, 'line')} omitted]\n"
     return f"[... {counted(len(omitted), 'character')} omitted]"
+
+
+def _without_arguments(data: Json, positions: Sequence[int]) -> Json:
+    calls = list(data["tool_calls"])
+    for position in positions:
+        call = calls[position]
+        if call.get("function"):
+            calls[position] = {**call, "function": {**call["function"], "arguments": "{}"}}
+        else:
+            calls[position] = {**call, "custom": {**call["custom"], "input": ""}}
+    return {**data, "tool_calls": calls}
 
 
 def _with_gaps(data: Json, gaps: Sequence[Gap]) -> Json:

@@ -126,6 +126,8 @@ class StepTaken(NamedTuple):
     """In a stored step, the numbers of the `SharedSpans` rows that go before its last span."""
     shared_edits: Spans = ()
     """Likewise for `SharedEdits`."""
+    summary_position: int | None = None
+    """The summary's place in the prompt, if it is sent as a user message of its own."""
 
 
 class SharedSpans(NamedTuple):
@@ -146,15 +148,21 @@ class Summarised(NamedTuple):
     """A version of the summary: what a model wrote, then what has been quoted since."""
 
     ref: str
+    """The hash of its text, by which steps and the head refer to it."""
     turn: int
+    """The turn at which it was made."""
     spans: Spans
-    """The messages that were folded into the version before. If `rebuilt`, into none."""
+    """The messages that this version adds to the one before, or all that it covers if `rebuilt`."""
     tokens: int
+    """What its block costs, with the marks around it."""
     lines: tuple[Line, ...]
+    """The passages that the extractive summariser quotes word for word."""
     written: str = ""
+    """The text that a model wrote, which goes before `lines`. Empty if no model has."""
     report: Json | None = None
-    """What the model's calls used, if they made this version."""
+    """The calls and tokens that a model used to write this version. None if it is extractive."""
     rebuilt: bool = False
+    """True if it was made anew from the history, and not from the version before."""
 
 
 class FoldFailed(NamedTuple):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from memory_core.blocks import ORDER, filled, spoken
+from memory_core.blocks import ORDER, filled, spoken, summary_message
 from memory_core.edits import with_block
 from memory_core.json_data import Json, encodable
 from memory_core.messages import Message, data_of, readable, sendable, sendables, text_of
@@ -143,6 +143,10 @@ class Prompt:
             with_blocks(data, blocks[seq]) if seq in blocks else data
             for seq, data in contents.items()
         ]
+        if record.summary_position is not None:
+            summary = next(each for each in record.attachments if each.kind == "summary")
+            text = self.texts.text_of(record, summary)
+            sent.insert(record.summary_position, summary_message(text))
         for extra in (each for each in record.altered if each.seq is None):
             sent.insert(extra.position, self.texts.message(extra.ref))
         return sent

@@ -35,6 +35,8 @@ class Policy(ABC):
     """Whether Claude's thinking is left out once the prompt before it has changed."""
     can_simulate: ClassVar[bool] = True
     """False for the stand-in of a recording, whose windows another application chose."""
+    budget_parameter: ClassVar[str] = "max_tokens"
+    """The parameter, in tokens, that Compare sets to each budget, if the policy has it."""
 
     @abstractmethod
     def add(self, window: Window, message: Message) -> None:

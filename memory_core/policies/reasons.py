@@ -22,6 +22,7 @@ _TOKENS = "the prompt would have been {0:,} tokens, over {1:,}"
 _MESSAGES = "the prompt would have been {0:,} messages, over {1:,}"
 _WITHOUT_THE_OLDER = "even with everything older evicted, "
 _BATCH = ", and the policy evicts in batches, down to {2:,}"
+_OVER_TRIGGER = "the uncleared history came to {0:,} tokens, over the trigger of {1:,}"
 _ITS_PROMPT = " of a prompt of {1:,} tokens ({0:,} messages)"
 
 REASONS = {
@@ -65,6 +66,16 @@ REASONS = {
     "start_is_full": Reason(
         "Token limit", "only the first {0:,} tokens are kept, and they were used up"
     ),
+    "token_trigger": Reason(
+        "Summarised", "the messages came to {0:,} tokens, and LangChain summarises from {1:,}"
+    ),
+    "message_trigger": Reason(
+        "Summarised", "there were {0:,} messages, and LangChain summarises from {1:,}"
+    ),
+    "result_cleared": Reason("Cleared result", _OVER_TRIGGER),
+    "arguments_cleared": Reason(
+        "Cleared arguments", _OVER_TRIGGER + ", and a call's arguments go with its result"
+    ),
     "not_sent": Reason("Not sent", "the application left it out" + _ITS_PROMPT),
     "sent_as_summary": Reason(
         "Summarised", "the application sent a summary, and left it out" + _ITS_PROMPT
@@ -80,7 +91,7 @@ _OCCASIONS = {
     "damage": ", when a damaged record was found",
 }
 
-LIMITS = {
+_WHOLE_PARTS = {
     "max_tokens",
     "max_messages",
     "oversize_tokens",
@@ -92,6 +103,12 @@ LIMITS = {
     "recall_room",
 }
 """The codes that evict a whole turn or round, because of its first message."""
+
+_TRIGGERS = {"token_trigger", "message_trigger"}
+_CLEARINGS = {"result_cleared", "arguments_cleared"}
+
+LIMITS = _WHOLE_PARTS | _TRIGGERS
+"""The codes that evict to make room. A policy's sections take in what leaves for these."""
 
 DEFECTS = {"unanswered_call", "stray_result", "no_user_message"}
 """The codes for what providers reject, however much room there is."""
@@ -117,16 +134,18 @@ def explain(left: Left, seq: int, kind: str, spec: str) -> str:
     opening = f"Left {when}"
     if left.occasion == "refused":
         opening = f"Kept out {when}"
-    elif seq != left.spans[0][0]:
+    elif seq != left.spans[0][0] and left.reason not in _TRIGGERS:
         if kind == "tool" and left.reason not in ("cleared", "not_sent", "sent_as_summary"):
             opening = f"Left with its tool call {when}"
-        elif left.reason in LIMITS:
+        elif left.reason in _WHOLE_PARTS:
             opening = f"Left {when}, with the rest of its turn"
     return f"{opening}: {_cause(left, spec)}."
 
 
 def explain_shortening(record: Shortened, spec: str) -> str:
     sizes = f"from {record.tokens_before:,} tokens to {record.tokens:,}"
+    if record.reason in _CLEARINGS:  # A placeholder may be longer than what it replaces.
+        return f"Cleared {_when(record)}, {sizes}: {_cause(record, spec)}."
     return f"Shortened {sizes} {_when(record)}: {_cause(record, spec)}."
 
 

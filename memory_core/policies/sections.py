@@ -15,6 +15,8 @@ from memory_core.policies.window import Window
 
 HAS_EVICTED = "something_left"
 """Among the window's notes, once a policy with sections has evicted something."""
+SUMMARY_POSITION = "summary_position"
+"""Among the window's notes: how many held messages go before a `SummaryMessageSection`."""
 
 SUMMARY_INSTRUCTION = (
     "Update the summary of a conversation with its new messages. Keep names, numbers, dates, "
@@ -86,6 +88,17 @@ class SummarySection(Section):
     def claim(self, window: Window, budget: int) -> Claim:
         sent = min(window.section_tokens.get(self.kind, 0), budget)
         return Claim(sent, 0, budget, sent)
+
+
+@dataclass(frozen=True)
+class SummaryMessageSection(SummarySection):
+    """A rolling summary that is sent whole, as a user message of its own, as LangChain sends it.
+
+    It is sent once the window's notes have `HAS_EVICTED`, even if it is empty. Its entry in
+    `section_tokens` is the cost of that message. It is capped by `tokens`, and not by a share.
+    """
+
+    tokens: int = 500
 
 
 @dataclass(frozen=True)

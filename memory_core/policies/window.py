@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from memory_core.edits import Edit, EditKind, Gap, edited, edited_data, texts_of
+from memory_core.edits import Edit, EditKind, Gap, edited, edited_data, texts_of, with_edit
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import Message, data_of, instruction_key
@@ -221,9 +221,9 @@ class Window:
         if message.kind == "system":
             self._instructions = self._instructions_with(message)
 
-    def evict(self, start: int, stop: int, reason: str, *numbers: float) -> None:
+    def evict(self, start: int, stop: int, reason: str, *numbers: float, why: str = "") -> None:
         """Evict `held[start:stop]`: the first for `reason`, and the others with it."""
-        self._record_left(self._remove(start, stop), reason, numbers)
+        self._record_left(self._remove(start, stop), reason, numbers, "", why)
 
     def evict_around_instructions(
         self, start: int, stop: int, reason: str, *numbers: float, why: str = ""
@@ -292,6 +292,20 @@ class Window:
         self.records.append(Shortened(message.seq, self.turn, *sizes, reason, numbers, why=why))
         return True
 
+    def clear_result(
+        self, index: int, placeholder: str, reason: str, *numbers: int, why: str = ""
+    ) -> None:
+        """Hold a placeholder in place of a tool result, even if that makes it longer."""
+        edit = Edit(self.held[index].seq, "mask", 0, 0, placeholder=placeholder)
+        self._clear(index, edit, reason, numbers, why)
+
+    def clear_arguments(self, index: int, calls: Iterable[int], reason: str, *numbers: int) -> None:
+        """Empty the arguments of a message's tool calls at these positions, beside any before."""
+        old = self.edit_of(self.held[index])
+        positions = tuple(sorted({*calls, *(old.calls if old else ())}))
+        edit = Edit(self.held[index].seq, "no_arguments", 0, 0, calls=positions)
+        self._clear(index, edit, reason, numbers, "")
+
     def restore(self, index: int) -> None:
         """Undo any edit of `held[index]`."""
         if whole := self.held[index].whole:
@@ -319,6 +333,17 @@ class Window:
         message = self.held[index]
         data = edited_data(data_of(message.whole or message), kind, keep, gaps)
         return Edit(message.seq, kind, keep, self.count(data), gaps)
+
+    def _clear(
+        self, index: int, edit: Edit, reason: str, numbers: tuple[int, ...], why: str
+    ) -> None:
+        """Count an edit, apply it and record why, unless it would change nothing."""
+        message = self.held[index]
+        data = with_edit(data_of(message.whole or message), edit)
+        if data != data_of(message):
+            self._apply(index, edit._replace(tokens=self.count(data)))
+            sizes = message.tokens, self.held[index].tokens
+            self.records.append(Shortened(message.seq, self.turn, *sizes, reason, numbers, why=why))
 
     def _apply(self, index: int, edit: Edit) -> None:
         self.restore(index)

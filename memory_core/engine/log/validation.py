@@ -135,6 +135,9 @@ class RecordValidator:
             require(0 <= hit.seq < step.seq and self._kind_of(hit.seq) != "system")
         for attachment in step.attachments:
             self._attachment(attachment, step, spans)
+        if step.summary_position is not None:
+            summaries = [each.seq for each in step.attachments if each.kind == "summary"]
+            require(step.summary_position >= 0 and summaries == [None] and not step.altered)
         for each in step.altered:
             require(each.kind in ("summary", "context", "rewritten") and each.position >= 0)
             require(each.seq is None or covers(step.spans, each.seq))

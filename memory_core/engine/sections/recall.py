@@ -69,7 +69,7 @@ class RecallSource(SectionSource):
     def render(self, change: Change, composer: PromptComposer) -> None:
         state, held, question = change.state, change.state.window.held, composer.question
         held_since_clear = sum(message.seq >= state.cleared_at for message in held)
-        if not self._is_on or held_since_clear == state.size - state.cleared_at:
+        if not (self._is_on and question) or held_since_clear == state.size - state.cleared_at:
             return
         query, stop = readable(question), question.seq
         # In an agent's turn, evicted rounds can come back, and the latest call says what for.

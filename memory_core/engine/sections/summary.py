@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
-from memory_core.blocks import Line, block, spoken, summary_block
+from memory_core.blocks import Line, block, spoken, summary_block, summary_message
 from memory_core.counting import Counter, clipped, text_tokens
 from memory_core.engine.attachments import as_text
 from memory_core.engine.log.state import NO_SUMMARY, SummaryState
@@ -18,7 +18,13 @@ from memory_core.engine.sections.base import SectionSource
 from memory_core.json_data import Json
 from memory_core.messages import Message
 from memory_core.policies.base import Policy, limits_of
-from memory_core.policies.sections import SummarySection, shared_tokens
+from memory_core.policies.sections import (
+    HAS_EVICTED,
+    SUMMARY_POSITION,
+    SummaryMessageSection,
+    SummarySection,
+    shared_tokens,
+)
 from memory_core.policies.spec import parse_spec
 from memory_core.policies.window import Window
 from memory_core.records import Summarised
@@ -40,7 +46,10 @@ class SummarySource(SectionSource):
         self._section = section
 
     def on_begin(self, change: Change) -> None:
-        change.state.window.section_tokens[self._section.kind] = change.state.summary.latest.tokens
+        window, latest = change.state.window, change.state.summary.latest
+        _note_tokens(window, self._section, latest, change.counter)
+        if latest.tokens and isinstance(self._section, SummaryMessageSection):
+            window.notes[HAS_EVICTED] = 1  # A repair after damage begins the notes anew.
 
     def on_evicted(self, change: Change, messages: Sequence[Message]) -> None:
         budget = summary_budget(parse_spec(change.state.spec), change.state.window)
@@ -48,7 +57,7 @@ class SummarySource(SectionSource):
         _store(change, _with_quoted(summary, messages, self._section, budget, change.counter))
 
     def render(self, change: Change, composer: PromptComposer) -> None:
-        latest = change.state.summary.latest
+        window, latest = change.state.window, change.state.summary.latest
 
         def within(room: int) -> tuple[str, str]:
             written, lines = latest.written, latest.lines
@@ -57,7 +66,12 @@ class SummarySource(SectionSource):
             text = summary_block(written, lines)
             return text, text
 
-        if latest.tokens:
+        if isinstance(self._section, SummaryMessageSection):
+            if HAS_EVICTED in window.notes:
+                tokens = window.section_tokens[self._section.kind]
+                position = int(window.notes.get(SUMMARY_POSITION, 0))
+                composer.add_summary_message(self._section, _marked(latest), tokens, position)
+        elif latest.tokens:
             composer.open_with(self._section, within)
 
 
@@ -81,7 +95,7 @@ class SummaryRebuild:
             if kept.latest.written == old.latest.written:
                 quoted_from = to_spans(line.seq for line in old.latest.lines)
                 self._new, self._unwritten = kept, union(window.spans + quoted_from, old.waiting)
-        window.section_tokens[SummarySection.kind] = self._new.latest.tokens
+        _note_tokens(window, self._section, self._new.latest, change.counter)
 
     def take_evicted(self, window: Window) -> None:
         """Fold in what has just left the new window."""
@@ -91,7 +105,7 @@ class SummaryRebuild:
             budget, counter = summary_budget(self._policy, window), self._change.counter
             self._new = _with_quoted(self._new, messages, self._section, budget, counter)
             self._folded += (message.seq for message in messages)
-            window.section_tokens[SummarySection.kind] = self._new.latest.tokens
+            _note_tokens(window, self._section, self._new.latest, counter)
 
     def finish(self) -> None:
         old, new = self._change.state.summary, self._new.latest
@@ -114,6 +128,8 @@ def summary_budget(policy: Policy, window: Window) -> int:
     One turn's tools and context squeeze that prompt's summary, and never the stored one.
     """
     section = summary_section(policy)
+    if isinstance(section, SummaryMessageSection):
+        return section.tokens
     shared = shared_tokens(window, limits_of(policy)[0], window.priming)
     return int(section.share * shared) if section else 0
 
@@ -137,7 +153,23 @@ def _store(change: Change, summary: SummaryState) -> None:
         summary = summary._replace(latest=summary.latest._replace(turn=state.turn), at=state.size)
         change.records.append(summary.latest)
     state.summary = summary
-    state.window.section_tokens[SummarySection.kind] = summary.latest.tokens
+    section = summary_section(parse_spec(state.spec))
+    _note_tokens(state.window, section, summary.latest, change.counter)
+
+
+def _note_tokens(
+    window: Window, section: SummarySection | None, latest: Summarised, counter: Counter
+) -> None:
+    """Tell the policy what the summary costs in the form in which its section is sent."""
+    tokens = latest.tokens
+    if isinstance(section, SummaryMessageSection):
+        tokens = counter.message(summary_message(_marked(latest)))
+    window.section_tokens[SummarySection.kind] = tokens
+
+
+def _marked(latest: Summarised) -> str:
+    """Return a version's block, which has its marks even if it is empty."""
+    return summary_block(latest.written, latest.lines) or block("summary", "")
 
 
 def _with_quoted(

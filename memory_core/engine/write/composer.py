@@ -20,7 +20,7 @@ Search = Callable[[int], tuple[tuple[Recalled, ...], tuple[Recalled, ...], str]]
 class PromptComposer:
     """Places one step's sections in its messages, and counts each there, so the total is exact.
 
-    The window must be ready to send, and hold a user message.
+    The window must be ready to send. If it holds no user message, no block has a place to go.
     """
 
     def __init__(
@@ -32,7 +32,7 @@ class PromptComposer:
         """What to store for each added attachment, by its ref."""
         self.blocks: dict[str, str] = {}
         """Each added section's text, by its kind."""
-        self.question = next(m for m in reversed(window.held) if m.kind == "user")
+        self.question = next((m for m in reversed(window.held) if m.kind == "user"), None)
         """The newest user message."""
         self._window, self._counter = window, counter
         self._max_tokens, self._max_messages = limits_of(policy)
@@ -41,13 +41,15 @@ class PromptComposer:
             self._free = self._max_tokens - window.tokens - window.reserved
         else:
             self._free = sum(map(self._budget, policy.sections))
-        self._opening = next(m for m in window.held if m.kind == "user")
-        context_tokens = sum(each.tokens for each in step.attachments if each.kind == "context")
+        self._opening = next((m for m in window.held if m.kind == "user"), None)
         # For those two messages: the blocks that each carries so far, and what it costs with them.
-        self._carried: dict[int, dict[str, str]] = {self._opening.seq: {}}
-        self._carried[self.question.seq] = {"context": context}
-        self._tokens = {self._opening.seq: self._opening.tokens}
-        self._tokens[self.question.seq] = self.question.tokens + context_tokens
+        self._carried: dict[int, dict[str, str]] = {}
+        self._tokens: dict[int, int] = {}
+        if self._opening and self.question:
+            context_tokens = sum(each.tokens for each in step.attachments if each.kind == "context")
+            self._carried = {self._opening.seq: {}, self.question.seq: {"context": context}}
+            self._tokens[self._opening.seq] = self._opening.tokens
+            self._tokens[self.question.seq] = self.question.tokens + context_tokens
 
     def open_with(self, section: Section, within: Callable[[int], tuple[str, str]]) -> None:
         """Start the first user message with a section's block, if any of it fits.
@@ -55,7 +57,7 @@ class PromptComposer:
         Given a room in tokens, `within` returns the block and what a step stores for it.
         """
         room = most = min(self._budget(section), self._free)
-        while room > 0:
+        while self._opening and room > 0:
             text, stored = within(room)
             if not text:
                 return
@@ -67,16 +69,22 @@ class PromptComposer:
                 return
             room -= cost - most
 
+    def add_summary_message(self, section: Section, text: str, tokens: int, position: int) -> None:
+        """Send a summary's block as a user message of its own, which costs `tokens`."""
+        self._attach(section, text, text, tokens, None)
+        self.step = self.step._replace(summary_position=position)
+
     def add_recalled(self, section: RecallSection, search: Search) -> None:
         """Fill the room that is left with the best matches."""
-        held = self._window.held
+        held, question = self._window.held, self.question
+        assert question, "Only a question recalls anything."
         system = held[0] if held[0].kind == "system" else None
         # A system message made for the purpose would count toward the limit in messages.
         template = section.template if system or len(held) != self._max_messages else ""
 
         def cost_of(lines: str) -> int:
             if not template:
-                return self._cost_in(self.question, {section.kind: block(section.kind, lines)})
+                return self._cost_in(question, {section.kind: block(section.kind, lines)})
             data: Json = data_of(system) if system else NO_SYSTEM_MESSAGE
             whole = through_template(data, template, block(section.kind, lines))
             return self._counter.message(whole) - (system.tokens if system else 0)
@@ -95,7 +103,7 @@ class PromptComposer:
             cost = marks + summed if adds_up else cost_of(lines)
             if cost <= most:
                 self.step = self.step._replace(recalled=recalled)
-                carrier = system if template else self.question
+                carrier = system if template else question
                 self._attach(section, block(section.kind, lines), template, cost, carrier)
                 return
             room = min(summed - 1, summed * (most - marks) // (cost - marks))
