@@ -9,6 +9,8 @@ from memory_core.errors import InvalidInput
 from memory_core.policies.base import Policy
 from memory_core.policies.keep_all import AsObserved, KeepAll
 from memory_core.policies.langchain4j import LangChain4jMessages, LangChain4jTokens
+from memory_core.policies.langchain_clear_tools import LangChainClearTools
+from memory_core.policies.langchain_summary import LangChainSummary
 from memory_core.policies.langchain_trim import LangChainTrim
 from memory_core.policies.long_term import Hybrid, Recalling, Summarising
 from memory_core.policies.sliding_window import SlidingWindow
@@ -29,6 +31,8 @@ BUILT_IN: dict[str, type[Policy]] = {
         SpringAi,
         SpringAi1,
         LangChainTrim,
+        LangChainClearTools,
+        LangChainSummary,
     )
 }
 
