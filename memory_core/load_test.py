@@ -29,9 +29,7 @@ LEFTOVERS = "any of its conversations that are left are hidden, and a run an hou
 _SCOPE = f"{SCRATCH}load test "
 # What a killed run leaves is erased by the first one after this long.
 _LEFTOVER_SECONDS = 3600
-_PADDING = (
-    "The harbour ferry leaves every half hour, and the tram stops right beside the pier. " * 3
-)
+_PADDING = "The harbour ferry leaves every half hour, and the tram stops right beside the pier. "
 _REPORT_SECONDS = 0.25
 
 _T = TypeVar("_T")
@@ -215,7 +213,7 @@ class _Run:
         for turn, id in ((turn, id) for turn in range(self._load.turns) for id in ids):
             if self._stop.is_set():
                 return
-            text = f"Turn {turn} of {id}. {_PADDING}"
+            text = f"Turn {turn} of {id}. {_PADDING * 3}"
             spent.counting = spent.store = spent.store_processor = 0.0
             started, processor = time.perf_counter(), time.thread_time()
             try:

@@ -76,10 +76,8 @@ def check(
     for policy in policies or ():
         reading.require_runnable(policy)
     make_counter(counter)
-    options, scenarios = (
-        PlayOptions(model_named(model), counter),
-        _read_scenarios(paths or [], classic),
-    )
+    options = PlayOptions(model_named(model), counter)
+    scenarios = _read_scenarios(paths or [], classic)
     report = None
     if junit:
         inputs = [Path(scenario.file) for scenario in scenarios]

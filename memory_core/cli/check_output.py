@@ -106,10 +106,8 @@ def _junit_case(result: Result) -> Element:
         SubElement(case, "error", message=_xml_safe(result.error)).text = details
     elif not result.passed:
         first = result.failures[0]
-        failure = SubElement(
-            case, "failure", message=_xml_safe(first.sentence), type=str(first.cause)
-        )
-        failure.text = details
+        message = _xml_safe(first.sentence)
+        SubElement(case, "failure", message=message, type=str(first.cause)).text = details
     lines = ["Observed: held against what was really sent." if result.policy is None else SIMULATED]
     lines += [f"{result.rate}."] if result.runs > 1 else []
     SubElement(case, "system-out").text = _xml_safe("\n".join([*lines, *result.notes]))

@@ -7,14 +7,7 @@ from typing import Annotated
 import typer
 
 from memory_core.cli.commands import new_app
-from memory_core.cli.shared import (
-    AsJson,
-    StoreUrl,
-    print_json_lines,
-    print_table,
-    store_url,
-    warn,
-)
+from memory_core.cli.shared import AsJson, StoreUrl, print_json_lines, print_table, store_url, warn
 from memory_core.hosting.keys import add_key, keys_in, revoke_key
 from memory_core.messages import counted
 from memory_core.stores import Store, open_store
@@ -40,7 +33,7 @@ def add(
     store: StoreUrl = None,
 ) -> None:
     """Make a key and print it. It is stored hashed, and cannot be shown again."""
-    with closing(_opened(context, store)) as opened:
+    with _open(context, store) as opened:
         is_first = not keys_in(opened)
         print(add_key(opened, tenant))
     said = f"That is the key for {tenant}. Keep it now, since it cannot be shown again."
@@ -53,7 +46,7 @@ def add(
 @keys.command("list")
 def list_(context: typer.Context, store: StoreUrl = None, as_json: AsJson = False) -> None:
     """Show each key's id, tenant and date."""
-    with closing(_opened(context, store)) as opened:
+    with _open(context, store) as opened:
         found = list(keys_in(opened).values())
     if as_json:
         rows = (
@@ -76,7 +69,7 @@ def revoke(
     store: StoreUrl = None,
 ) -> None:
     """End a key at once, in running servers too. Its tenant's data stays."""
-    with closing(_opened(context, store)) as opened:
+    with _open(context, store) as opened:
         gone = revoke_key(opened, name)
         print(f"Revoked {counted(len(gone), 'key')} of {gone[0].tenant}.")
         if not keys_in(opened):
@@ -86,5 +79,5 @@ def revoke(
             )
 
 
-def _opened(context: typer.Context, store: str | None) -> Store:
-    return open_store(store_url(context, store))
+def _open(context: typer.Context, store: str | None) -> closing[Store]:
+    return closing(open_store(store_url(context, store)))

@@ -72,7 +72,7 @@ def dashboard(
         return
     options = Options(host, tuple(allow_host or ()), policy, demo, folder)
     port = _prepare(store_url(context, store), port, options)
-    # The gate checks every Host. Without an address to show, Streamlit asks an outside service.
+    # Our middleware checks Host. Without an address to show, Streamlit asks an outside service.
     shown = urlsplit(_address_of(host, port)).hostname
     flags = [f"--server.address={host}", f"--server.port={port}", "--server.allowedHosts=*"]
     flags.append(f"--browser.serverAddress={shown}")
@@ -152,10 +152,11 @@ def _address_of(host: str, port: int) -> str:
 
 
 def announce_demo(host: str, port: int) -> None:
-    alone = (
-        " on this machine only; to let others in, add --host 0.0.0.0" if is_loopback(host) else ""
+    hint = " on this machine only; to let others in, add --host 0.0.0.0"
+    print(
+        f"The class joins at {_address_of(host, port)}{hint if is_loopback(host) else ''}",
+        flush=True,
     )
-    print(f"The class joins at {_address_of(host, port)}{alone}", flush=True)
 
 
 def _own_address() -> str:

@@ -50,11 +50,11 @@ CounterName = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 StoreUrl = Annotated[
     str | None,
-    typer.Option(
+    option(
         "--store",
-        metavar="URL",
-        help="Such as sqlite:///chat.db. By default MEMORY_LAB_STORE, else a SQLite file in your "
-        "data folder.",
+        "URL",
+        "Such as sqlite:///chat.db. By default MEMORY_LAB_STORE, else a SQLite file in your data "
+        "folder.",
     ),
 ]
 AnyStore = Annotated[

@@ -72,9 +72,7 @@ def schema(url: AnyStore) -> None:
 
 def _print_copy_result(copied: "CopyResult") -> None:
     for kind in sorted({kind for kind, _ in copied.outcomes}):
-        counts = {
-            words: copied.outcomes[kind, outcome] for outcome, words in _COPY_OUTCOMES.items()
-        }
+        counts = {words: copied.outcomes[kind, key] for key, words in _COPY_OUTCOMES.items()}
         parts = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
         print(f"{counted(sum(counts.values()), printable(kind))}: {parts}.")
     if copied.outcomes:

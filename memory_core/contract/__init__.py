@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from inspect import isfunction, signature
 
 from memory_core.contract import conversations, logs
 from memory_core.contract.policies import check_policy
@@ -10,8 +11,11 @@ from memory_core.stores.scoped import SCRATCH, Scoped
 
 __all__ = ["CHECKS", "check_policy", "run_check"]
 
+# A check is a function of those modules whose only parameter is `store`.
 _CHECKS: dict[str, Callable[[Store], None]] = {
-    check.__name__: check for check in (*logs.CHECKS, *conversations.CHECKS)
+    name: check
+    for name, check in (vars(logs) | vars(conversations)).items()
+    if isfunction(check) and list(signature(check).parameters) == ["store"]
 }
 
 CHECKS = tuple(_CHECKS)

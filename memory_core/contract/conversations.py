@@ -36,12 +36,10 @@ def every_kind_of_message_keeps_its_order_text_and_time(store: Store) -> None:
     for message, time in zip(_EVERY_KIND, times, strict=True):
         Memory(store).conversation("c").add(message, created_at=time, metadata={"\0.": [1]})
     Memory(store).conversation("c").set_policy("window:max_messages=2")
-    found = [
-        (m.to_openai(), m.created_at, m.metadata) for m in Memory(store).conversation("c").history()
-    ]
-    expect_equal(
-        "The history", found, [(*x, {"\0.": [1]}) for x in zip(_EVERY_KIND, times, strict=True)]
-    )
+    history = Memory(store).conversation("c").history()
+    found = [(each.to_openai(), each.created_at, each.metadata) for each in history]
+    wanted = [(*x, {"\0.": [1]}) for x in zip(_EVERY_KIND, times, strict=True)]
+    expect_equal("The history", found, wanted)
 
 
 def summaries_vectors_and_profiles_are_kept_until_a_delete(store: Store) -> None:
@@ -63,11 +61,8 @@ def summaries_vectors_and_profiles_are_kept_until_a_delete(store: Store) -> None
     chat.send("What is my name?", quoting_reader)
     embedded.clear()
     again = memory().conversation("old")
-    expect_equal(
-        "The steps",
-        [x.prompt.messages for x in again.steps()],
-        [x.prompt.messages for x in chat.steps()],
-    )
+    found, wanted = ([step.prompt.messages for step in each.steps()] for each in (again, chat))
+    expect_equal("The steps", found, wanted)
     expect_equal("The summary has the name", "Klaus" in again.summaries()[-1].text, True)
     again.prompt("Who am I?")
     expect_equal("What had to be embedded", embedded, ["Who am I?"])
@@ -96,9 +91,8 @@ def a_conversation_expires_whole_unless_it_is_written(store: Store) -> None:
     expect_equal("Its size on the last day", len(on_day(29).conversation("idle").history()), 2)
     expect_equal("The profile after that", on_day(30).profile("klaus").lines(), [])
     expect_equal("The history after that", on_day(30).conversation("idle").history(), [])
-    expect_equal(
-        "The others", [(x.id, len(x.history())) for x in on_day(58).conversations()], [("busy", 6)]
-    )
+    others = [(each.id, len(each.history())) for each in on_day(58).conversations()]
+    expect_equal("The others", others, [("busy", 6)])
     expect_equal("What a search finds at last", on_day(59).search(), [])
     expect_equal("What was not erased", store.scopes(), [])
 
@@ -123,12 +117,3 @@ def search_finds_by_text_role_time_and_metadata(store: Store) -> None:
     for query, wanted in queries:
         found = (f"{hit.conversation}{hit.message.seq}" for hit in Memory(store).search(**query))
         expect_equal(f"The hits for {query}", " ".join(found), wanted)
-
-
-CHECKS = (
-    every_kind_of_message_keeps_its_order_text_and_time,
-    summaries_vectors_and_profiles_are_kept_until_a_delete,
-    conversations_are_listed_newest_first,
-    a_conversation_expires_whole_unless_it_is_written,
-    search_finds_by_text_role_time_and_metadata,
-)

@@ -43,8 +43,8 @@ def _named(id: str) -> Key:
     return _KEY._replace(id=id)
 
 
-def _positions(entries: list[Entry]) -> list[int]:
-    return [entry.position for entry in entries]
+def _positions(store: Store, head: Head, start: int = 0, stop: int | None = None) -> list[int]:
+    return [entry.position for entry in store.read(head, start, stop)]
 
 
 def _ids(heads: list[Head]) -> str:
@@ -54,9 +54,8 @@ def _ids(heads: list[Head]) -> str:
 def an_empty_store_has_nothing(store: Store) -> None:
     store.delete(_KEY)
     expect_equal("The head", store.head(_KEY), None)
-    expect_equal(
-        "The lists", [store.heads(*_KEY[:2]), store.expired(*_KEY[:2], 2**60, 9)], [[], []]
-    )
+    lists = [store.heads(*_KEY[:2]), store.expired(*_KEY[:2], 2**60, 9)]
+    expect_equal("The lists", lists, [[], []])
     expect_equal("The scopes", store.scopes(), [])
 
 
@@ -98,13 +97,12 @@ def a_stale_commit_changes_nothing(store: Store) -> None:
 def a_repeated_commit_lands_once_even_after_others(store: Store) -> None:
     first = _proposal(None, 0)
     second = _proposal(first[0], 1, 2)
-    expect_equal(
-        "Repeats gave", [store.commit(*x) for x in (first, first, second, second)], [True] * 4
-    )
+    landed = [store.commit(*x) for x in (first, first, second, second)]
+    expect_equal("Repeats gave", landed, [True] * 4)
     last = _commit(store, second[0], 3)
     expect_equal("Later repeats gave", [store.commit(*x) for x in (first, second)], [True] * 2)
     expect_equal("The head", store.head(_KEY), last)
-    expect_equal("The positions", _positions(store.read(last)), [0, 1, 2, 3])
+    expect_equal("The positions", _positions(store, last), [0, 1, 2, 3])
 
 
 def reading_a_range_gives_the_entries_that_cover_it(store: Store) -> None:
@@ -119,17 +117,13 @@ def reading_a_range_gives_the_entries_that_cover_it(store: Store) -> None:
         (2**61, None): [4],
     }
     for bounds, wanted in ranges.items():
-        expect_equal(
-            f"The positions read for {bounds}", _positions(store.read(head, *bounds)), wanted
-        )
+        expect_equal(f"The positions read for {bounds}", _positions(store, head, *bounds), wanted)
 
 
 def an_old_head_reads_only_what_it_reached(store: Store) -> None:
     old = _commit(store, None, 0)
     _commit(store, old, 0, 1, 2)
-    expect_equal(
-        "The positions", [_positions(store.read(old, start)) for start in (0, 2)], [[0], [0]]
-    )
+    expect_equal("The positions", [_positions(store, old, start) for start in (0, 2)], [[0], [0]])
 
 
 def a_deleted_log_is_never_mistaken_for_its_successor(store: Store) -> None:
@@ -140,7 +134,7 @@ def a_deleted_log_is_never_mistaken_for_its_successor(store: Store) -> None:
     new = _commit(store, None, 0)
     expect_equal("A commit on its predecessor gave", store.commit(*_proposal(old, 250)), False)
     expect_equal(
-        "The logs", [_positions(store.read(each)) for each in (old, new, other)], [[], [0], [0]]
+        "The logs", [_positions(store, each) for each in (old, new, other)], [[], [0], [0]]
     )
     for head in (new, other):
         store.delete(head.key)
@@ -151,9 +145,7 @@ def a_delete_can_depend_on_the_version(store: Store) -> None:
     old = _commit(store, None, 0)
     new = _commit(store, old, 1)
     store.delete(_KEY, old.version)
-    expect_equal(
-        "After a stale delete", (store.head(_KEY), _positions(store.read(new))), (new, [0, 1])
-    )
+    expect_equal("After a stale delete", (store.head(_KEY), _positions(store, new)), (new, [0, 1]))
     store.delete(_KEY, new.version)
     expect_equal("After a current one", (store.head(_KEY), store.read(new)), (None, []))
 
@@ -162,14 +154,10 @@ def listing_is_newest_first_and_paged(store: Store) -> None:
     heads = {n: _commit(store, None, 0, key=_named(str(n)), updated_at=n) for n in (2, 0, 4, 1, 3)}
     pages = [_ids(store.heads(*_KEY[:2], 2, offset)) for offset in (0, 2, 4, 6)]
     expect_equal("The pages", pages, ["43", "21", "0", ""])
-    expect_equal(
-        "No heads, and the rest",
-        [_ids(store.heads(*_KEY[:2], n, 1)) for n in (0, None)],
-        ["", "3210"],
-    )
-    tied = sorted(
-        (_commit(store, each, 1, updated_at=9) for each in heads.values()), key=lambda x: x[1]
-    )
+    pages = [_ids(store.heads(*_KEY[:2], limit, 1)) for limit in (0, None)]
+    expect_equal("No heads, and the rest", pages, ["", "3210"])
+    tied = [_commit(store, each, 1, updated_at=9) for each in heads.values()]
+    tied.sort(key=lambda head: head.origin)
     expect_equal("Heads of the same time", store.heads(*_KEY[:2]), tied)
 
 
@@ -193,9 +181,8 @@ def of_racing_commits_exactly_one_wins(store: Store) -> None:
             won = list(threads.map(lambda rival: store.commit(*rival), rivals))
             expect_equal("The number of winners", sum(won), 1)
             head, entries, _ = rivals[won.index(True)]
-            expect_equal(
-                "The head and entries", (store.head(_KEY), store.read(head, seq)), (head, entries)
-            )
+            found = store.head(_KEY), store.read(head, seq)
+            expect_equal("The head and entries", found, (head, entries))
 
 
 def a_delete_and_a_commit_that_race_leave_all_or_nothing(store: Store) -> None:
@@ -206,42 +193,22 @@ def a_delete_and_a_commit_that_race_leave_all_or_nothing(store: Store) -> None:
             deleting = threads.submit(store.delete, _KEY, old.version)
             landed = store.commit(*rival)
             deleting.result()
-            found = store.head(_KEY), _positions(store.read(rival[0]))
+            found = store.head(_KEY), _positions(store, rival[0])
             expect_equal("The log", found, (rival[0], [0, 1, 2]) if landed else (None, []))
             store.delete(_KEY)
 
 
 def one_commit_may_have_ten_thousand_entries(store: Store) -> None:
     head = _commit(store, _commit(store, None, *range(10_000)), 10_000)
-    expect_equal("The positions", _positions(store.read(head)), list(range(10_001)))
-    expect_equal("Some of them", _positions(store.read(head, 4095, 4098)), [4095, 4096, 4097])
+    expect_equal("The positions", _positions(store, head), list(range(10_001)))
+    expect_equal("Some of them", _positions(store, head, 4095, 4098), [4095, 4096, 4097])
 
 
 def a_log_may_outgrow_any_document_or_packet(store: Store) -> None:
     """An entry with a message, metadata and a context at their limits is over 16 MB by itself."""
     large = random.Random(0).randbytes(20 * _MB)
-    head = _commit(
-        store, _commit(store, None, 0, entry=large), *range(1, 10), entry=large[: 2 * _MB]
-    )
+    first = _commit(store, None, 0, entry=large)
+    head = _commit(store, first, *range(1, 10), entry=large[: 2 * _MB])
     found = [entry.body for entry in store.read(head)]
     expect_equal("The sizes", [len(bytes(each)) for each in found], [20 * _MB, *[2 * _MB] * 9])
     expect_equal("The bodies are whole", found == [large, *[large[: 2 * _MB]] * 9], True)
-
-
-CHECKS = (
-    an_empty_store_has_nothing,
-    heads_and_bodies_come_back_exactly,
-    keys_are_exact_in_every_part,
-    a_stale_commit_changes_nothing,
-    a_repeated_commit_lands_once_even_after_others,
-    reading_a_range_gives_the_entries_that_cover_it,
-    an_old_head_reads_only_what_it_reached,
-    a_deleted_log_is_never_mistaken_for_its_successor,
-    a_delete_can_depend_on_the_version,
-    listing_is_newest_first_and_paged,
-    expired_heads_are_listed,
-    of_racing_commits_exactly_one_wins,
-    a_delete_and_a_commit_that_race_leave_all_or_nothing,
-    one_commit_may_have_ten_thousand_entries,
-    a_log_may_outgrow_any_document_or_packet,
-)

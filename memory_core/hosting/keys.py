@@ -75,9 +75,8 @@ def _records(store: Store) -> KeyValueStore:
 
 def _access_key(item: Item) -> AccessKey:
     created_at = EPOCH + timedelta(microseconds=item.head.updated_at)
-    return AccessKey(
-        item.id, item.value.get("tenant", ""), created_at, item.value.get("sha256", "")
-    )
+    tenant, digest = item.value.get("tenant", ""), item.value.get("sha256", "")
+    return AccessKey(item.id, tenant, created_at, digest)
 
 
 def _digest(key: str) -> str:

@@ -9,6 +9,7 @@ import os
 import re
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -130,11 +131,8 @@ class LocalEmbedder:
         hub = _hub()
         try:
             # Only the weights take long enough to be worth showing.
-            for file, bar in (
-                (_TOKENIZER, _progress_bar(lambda *_: None)),
-                (_WEIGHTS, _progress_bar(progress)),
-            ):
-                hub.hf_hub_download(self.name, file, tqdm_class=bar)
+            hub.hf_hub_download(self.name, _TOKENIZER, tqdm_class=_progress_bar(lambda *_: None))
+            hub.hf_hub_download(self.name, _WEIGHTS, tqdm_class=_progress_bar(progress))
         except Exception as error:
             raise ModelError(self._explain(error)) from error
 
@@ -173,7 +171,7 @@ class LocalEmbedder:
 
     def _files(self) -> tuple[Path, Path] | None:
         """Return the paths of the tokenizer and the weights, if both are on disk."""
-        try:
+        with suppress(OSError, ValueError, RuntimeError):
             if self._is_folder():
                 folder = Path(self.name).expanduser()
             elif isinstance(cached := _hub().try_to_load_from_cache(self.name, _TOKENIZER), str):
@@ -183,8 +181,6 @@ class LocalEmbedder:
             for weights in (folder / _WEIGHTS, folder / "model.onnx"):
                 if weights.is_file() and (folder / _TOKENIZER).is_file():
                     return folder / _TOKENIZER, weights
-        except (OSError, ValueError, RuntimeError):
-            pass
         return None
 
     def _explain(self, error: Exception) -> str:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -128,12 +128,10 @@ def credentials_mask(key: str, base_url: str) -> KeyMask:
 
 def host_of(base_url: str) -> str:
     """Return a URL's host and port, without any password that it holds."""
-    try:
+    with suppress(ValueError):
         parts = urlsplit(base_url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return parts.netloc.rpartition("@")[2]
-    except ValueError:
-        pass
     raise InvalidInput(
         "The base URL must be an http:// or https:// address, such as http://localhost:11434/v1."
     )

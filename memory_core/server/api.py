@@ -53,12 +53,9 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     # On another thread the server is embedded, and signals and the exit status are not its own.
     owns_process = threading.current_thread() is threading.main_thread()
     # Windows has no SIGHUP, and under nohup it is ignored.
-    if (
-        owns_process
-        and hasattr(signal, "SIGHUP")
-        and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL
-    ):
-        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+    hang_up = getattr(signal, "SIGHUP", None)
+    if owns_process and hang_up and signal.getsignal(hang_up) == signal.SIG_DFL:
+        signal.signal(hang_up, lambda *_: signal.raise_signal(signal.SIGTERM))
     try:
         yield
     finally:  # A second Ctrl-C cancels the lifespan instead of ending it.

@@ -14,8 +14,6 @@ from memory_core.hosting.tenant import TenantSpace
 from memory_core.models.embedders import LocalEmbedder
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.server import responses
-from memory_core.server.conditional_write import ConditionalConversation, head_of, unknown
-from memory_core.server.idempotent_writer import IdempotentWriter, Target, Writing, in_write_thread
 from memory_core.server.requests import (
     Draft,
     JsonRoute,
@@ -29,6 +27,15 @@ from memory_core.server.requests import (
 from memory_core.server.responses import JsonResponse
 from memory_core.server.routing import CONVERSATIONS, Caller, Id, Seq
 from memory_core.server.streaming import EVENTS, ReplyResponse
+from memory_core.server.writes import (
+    ConditionalConversation,
+    IdempotentWriter,
+    Target,
+    Writer,
+    head_of,
+    in_write_thread,
+    no_such_conversation,
+)
 
 router = APIRouter(prefix=CONVERSATIONS, tags=["Conversations"], route_class=JsonRoute)
 
@@ -50,7 +57,7 @@ _T = TypeVar("_T")
 
 @router.post("", status_code=201, response_model=responses.Added)
 async def create_conversation(
-    writer: Writing, body: Annotated[NewConversation, Body(default_factory=NewConversation)]
+    writer: Writer, body: Annotated[NewConversation, Body(default_factory=NewConversation)]
 ) -> Response:
     """Stores it at once, with its first messages if there are any. A taken id gets 409."""
     policy = body.policy
@@ -67,7 +74,7 @@ async def create_conversation(
 
 
 @router.post("/{id}/messages", status_code=201, response_model=responses.Added)
-async def add_messages(id: Id, body: NewMessages, writer: Writing) -> Response:
+async def add_messages(id: Id, body: NewMessages, writer: Writer) -> Response:
     """All land, or none. A simulated step is recorded before each assistant message."""
 
     def add(chat: ConditionalConversation) -> None:
@@ -81,7 +88,7 @@ async def add_messages(id: Id, body: NewMessages, writer: Writing) -> Response:
 @router.post(
     "/{id}/send", response_model=responses.Sent, responses={200: {"content": {EVENTS: _STREAM}}}
 )
-async def send_message(id: Id, body: Sending, writer: Writing) -> Response:
+async def send_message(id: Id, body: Sending, writer: Writer) -> Response:
     """Calls the server's model, and stores the message with its reply as an observed step.
 
     Without a message the model goes on from the window, as after tool results. A stream has
@@ -91,7 +98,7 @@ async def send_message(id: Id, body: Sending, writer: Writing) -> Response:
 
 
 @router.put("/{id}/policy", status_code=204)
-async def set_policy(id: Id, body: NewPolicy, writer: Writing) -> Response:
+async def set_policy(id: Id, body: NewPolicy, writer: Writer) -> Response:
     """Works the window out anew from the history since the last clear. Past steps stay."""
 
     def change(chat: ConditionalConversation) -> None:
@@ -103,28 +110,28 @@ async def set_policy(id: Id, body: NewPolicy, writer: Writing) -> Response:
 
 
 @router.put("/{id}/pins/{seq}", status_code=204)
-async def pin_message(id: Id, seq: Seq, writer: Writing) -> Response:
+async def pin_message(id: Id, seq: Seq, writer: Writer) -> Response:
     """Keeps the message's whole turn, and brings it back if it had left."""
     await writer.write(Target(id), None, lambda chat: chat.pin(seq))
     return _no_content(writer)
 
 
 @router.delete("/{id}/pins/{seq}", status_code=204)
-async def unpin_message(id: Id, seq: Seq, writer: Writing) -> Response:
+async def unpin_message(id: Id, seq: Seq, writer: Writer) -> Response:
     """Removes the message's pin; or, if it has none, the pins that keep its turn."""
     await writer.write(Target(id), None, lambda chat: chat.unpin(seq))
     return _no_content(writer)
 
 
 @router.post("/{id}/clear", status_code=204)
-async def clear_conversation(id: Id, writer: Writing) -> Response:
+async def clear_conversation(id: Id, writer: Writer) -> Response:
     """Makes the model forget: system message, pins, summary and recall. The history stays."""
     await writer.write(Target(id), None, lambda chat: chat.clear())
     return _no_content(writer)
 
 
 @router.delete("/{id}", status_code=204)
-async def delete_conversation(id: Id, writer: Writing) -> Response:
+async def delete_conversation(id: Id, writer: Writer) -> Response:
     """Erases it, and all that derives from it."""
     await writer.delete(id, must_exist=True)
     return _no_content(writer)
@@ -134,15 +141,15 @@ async def delete_conversation(id: Id, writer: Writing) -> Response:
 def list_conversations(paging: Paged, caller: Caller) -> Response:
     """The most recently written first."""
     heads = heads_of(caller.space.memory, paging.limit + 1, paging.offset)
-    return JsonResponse(
-        responses.page([responses.conversation(listed(head)) for head in heads], paging)
-    )
+    return responses.page(map(listed, heads), responses.conversation, paging)
 
 
 @router.get("/{id}", response_model=responses.Conversation)
 def get_conversation(id: Id, caller: Caller) -> Response:
     if (head := head_of(caller.space, id)) is None:
-        raise HTTPException(404, "To search, use POST.") if id == "search" else unknown()
+        raise (
+            HTTPException(404, "To search, use POST.") if id == "search" else no_such_conversation()
+        )
     return JsonResponse(responses.conversation(listed(head)))
 
 
@@ -164,7 +171,7 @@ async def get_prompt(
 def get_history(id: Id, paging: Paged, caller: Caller) -> Response:
     """Every message ever added, in order. The offset is the first `seq`."""
     found = _existing(caller.space, id).history(paging.offset, paging.offset + paging.limit + 1)
-    return JsonResponse(responses.page([responses.message(each) for each in found], paging))
+    return responses.page(found, responses.message, paging)
 
 
 @router.get("/{id}/window", response_model=responses.Window)
@@ -177,14 +184,14 @@ def get_window(id: Id, caller: Caller) -> Response:
 def list_evictions(id: Id, paging: Paged, caller: Caller) -> Response:
     """Which message left the window, when and why; the oldest first."""
     found = _page_of(_existing(caller.space, id).evictions(), paging)
-    return JsonResponse(responses.page([responses.eviction(each) for each in found], paging))
+    return responses.page(found, responses.eviction, paging)
 
 
 @router.get("/{id}/steps", response_model=responses.Page[responses.Step])
 def list_steps(id: Id, paging: Paged, caller: Caller) -> Response:
     """Every model call, the oldest first, without its prompt."""
     found = _page_of(_moments(caller.space, id), paging)
-    return JsonResponse(responses.page([responses.step(each) for each in found], paging))
+    return responses.page(found, responses.step, paging)
 
 
 @router.get("/{id}/steps/{seq}", response_model=responses.StepWithPrompt)
@@ -225,11 +232,8 @@ def _check_usable(policy: str, writer: IdempotentWriter) -> None:
 
 async def _added_response(chat: ConditionalConversation, writer: IdempotentWriter) -> Response:
     def answer() -> Response:
-        added: responses.Added = {
-            "id": chat.id,
-            "messages": [responses.message(m) for m in chat.added()],
-        }
-        return JsonResponse(added, 201, writer.headers)
+        messages = [responses.message(each) for each in chat.added()]
+        return JsonResponse(responses.Added(id=chat.id, messages=messages), 201, writer.headers)
 
     return await in_write_thread(answer)
 
@@ -240,7 +244,7 @@ def _no_content(writer: IdempotentWriter) -> Response:
 
 def _existing(space: TenantSpace, id: str) -> Conversation:
     if head_of(space, id) is None:
-        raise unknown()
+        raise no_such_conversation()
     return space.memory.conversation(id)
 
 
@@ -255,8 +259,4 @@ def _page_of(items: Sequence[_T], paging: Paging) -> Sequence[_T]:
 
 def _search(space: TenantSpace, body: Search, id: str | None) -> Response:
     found = space.memory.search(**{**vars(body), "limit": body.limit + 1}, conversation=id)
-    hits = [
-        responses.Hit(conversation=hit.conversation, message=responses.message(hit.message))
-        for hit in found
-    ]
-    return JsonResponse(responses.page(hits, body))
+    return responses.page(found, responses.hit, body)

@@ -21,8 +21,8 @@ from memory_core.messages import checked_message, excerpt
 from memory_core.models.quoting_reader import quoting_reader
 from memory_core.server.routing import CallerInfo
 from memory_core.server.upstream import UpstreamResponse
+from memory_core.transcripts.base import Notes
 from memory_core.transcripts.bodies import read_request
-from memory_core.transcripts.notes import Notes
 
 MODEL = "quoting-reader"
 
@@ -161,9 +161,8 @@ def _previous_messages(space: TenantSpace, id: Any) -> list[Json]:
     with _history_lock:
         found = _history[space].get(str(id)) if space in _history else None
     if id and found is None:
-        raise HTTPException(
-            404, f"The response {excerpt(str(id), 80)!r} is not kept, or no longer."
-        )
+        shown = excerpt(str(id), 80)
+        raise HTTPException(404, f"The response {shown!r} is not kept, or no longer.")
     return found or []
 
 

@@ -17,7 +17,7 @@ from memory_core.hosting.watching import CONVERSATION_HEADER, Exchange, checked_
 from memory_core.models.key_masking import KeyMask
 from memory_core.server import offline_endpoint
 from memory_core.server.errors import exception_response
-from memory_core.server.routing import ALL_METHODS, Caller, CallerInfo
+from memory_core.server.routing import ALL_METHODS, Caller, CallerInfo, wait_for_disconnect
 from memory_core.server.upstream import UpstreamResponse, forward, keys_of_call
 
 router = APIRouter(include_in_schema=False)
@@ -81,9 +81,8 @@ class _Capture:
         """Queue the call, or else the reason why it is not recorded. Later calls do nothing."""
         if not self.is_submitted:
             self.is_submitted = True
-            self._enqueue(
-                self.reason or otherwise or exchange.without_keys(self._exchange(), self._mask)
-            )
+            reason = self.reason or otherwise
+            self._enqueue(reason or exchange.without_keys(self._exchange(), self._mask))
 
     def submit_aborted(self) -> None:
         """Submit after a disconnect. Only decoding shows whether a compressed stream was whole."""
@@ -122,8 +121,7 @@ class _Relay(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def cancel_on_disconnect() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
+            await wait_for_disconnect(receive)
             # Clients hang up at the last event. Reading to the end keeps the endpoint's connection.
             await anyio.sleep(_DRAIN_SECONDS if self._capture.is_submitted else 0)
             tasks.cancel_scope.cancel()

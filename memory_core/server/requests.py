@@ -83,6 +83,10 @@ def _body_config(*examples: Any) -> ConfigDict:
     return ConfigDict(extra="forbid", strict=True, json_schema_extra={"examples": [*examples]})
 
 
+def _optional(description: str) -> Any:
+    return Field(default=None, description=description)
+
+
 class Paging(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -91,11 +95,9 @@ class Paging(BaseModel):
 
 
 class _MessageDetails(BaseModel):
-    tools: list[Object] | None = Field(
-        default=None, description="Definitions, counted in each step."
-    )
-    metadata: Object | None = Field(default=None, description="Goes on every message.")
-    created_at: Time | None = Field(default=None, description="Of every message; by default, now.")
+    tools: list[Object] | None = _optional("Definitions, counted in each step.")
+    metadata: Object | None = _optional("Goes on every message.")
+    created_at: Time | None = _optional("Of every message; by default, now.")
 
 
 class NewConversation(_MessageDetails):
@@ -107,12 +109,10 @@ class NewConversation(_MessageDetails):
         }
     )
 
-    id: Name | None = Field(default=None, description="By default, an unguessable one.")
-    policy: Spec | None = Field(
-        default=None, description="A policy spec; by default, the server's."
-    )
+    id: Name | None = _optional("By default, an unguessable one.")
+    policy: Spec | None = _optional("A policy spec; by default, the server's.")
     title: Name | None = None
-    owner: Name | None = Field(default=None, description="Whose profile it adds to.")
+    owner: Name | None = _optional("Whose profile it adds to.")
     messages: list[OpenAIMessage] = Field(default=[], max_length=_MAX_MESSAGES)
 
 
@@ -139,37 +139,27 @@ class NewPolicy(BaseModel):
 class Draft(BaseModel):
     model_config = _body_config({"message": "What is my name?"})
 
-    message: Question | None = Field(
-        default=None, description="A new user message, as text or whole."
-    )
-    tools: list[Object] | None = Field(
-        default=None, description="Definitions, which count as well."
-    )
-    context: Context | None = Field(
-        default=None, description="For this turn only: counted, never held."
-    )
+    message: Question | None = _optional("A new user message, as text or whole.")
+    tools: list[Object] | None = _optional("Definitions, which count as well.")
+    context: Context | None = _optional("For this turn only: counted, never held.")
 
 
 class Sending(Draft):
     model_config = _body_config({"message": "What is my name?", "stream": False})
 
-    metadata: Object | None = Field(
-        default=None, description="Goes on the message and on its reply."
-    )
+    metadata: Object | None = _optional("Goes on the message and on its reply.")
     stream: bool = Field(default=False, description="Answer with server-sent events.")
 
 
 class Search(Paging):
     model_config = _body_config({"text": "klaus", "role": "user"})
 
-    text: Text | None = Field(
-        default=None, description="Any part of the message, whatever its case."
-    )
+    text: Text | None = _optional("Any part of the message, whatever its case.")
     role: Role | None = None
     owner: Name | None = None
     since: Time | None = None
-    until: Time | None = Field(default=None, description="Excluded.")
-    metadata: Object | None = Field(default=None, description="Values that the metadata must have.")
+    until: Time | None = _optional("Excluded.")
+    metadata: Object | None = _optional("Values that the metadata must have.")
 
 
 class JsonRoute(APIRoute):

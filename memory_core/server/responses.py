@@ -1,6 +1,6 @@
 """The response bodies under /api/v1/conversations. They are plain dicts, so any text survives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
@@ -106,11 +106,11 @@ class Hit(TypedDict):
     message: Message
 
 
-def page(items: Sequence[_T], paging: Paging) -> Page[_T]:
-    """Build a page from `items`, which start at the offset and pass the limit if there are more."""
-    has_more = len(items) > paging.limit
-    next_offset = paging.offset + paging.limit if has_more else None
-    return {"items": list(items[: paging.limit]), "next_offset": next_offset}
+def page(items: Iterable[_T], body_of: Callable[[_T], object], paging: Paging) -> JsonResponse:
+    """Answer with a `Page`. `items` start at the offset, and pass the limit if there are more."""
+    bodies = list(map(body_of, items))
+    next_offset = paging.offset + paging.limit if len(bodies) > paging.limit else None
+    return JsonResponse(Page(items=bodies[: paging.limit], next_offset=next_offset))
 
 
 def conversation(listed: Listed) -> Conversation:
@@ -138,6 +138,10 @@ def message(stored: messages.Message) -> Message:
         "metadata": stored.metadata,
         "openai": stored.to_openai(),
     }
+
+
+def hit(value: engine.Hit) -> Hit:
+    return {"conversation": value.conversation, "message": message(value.message)}
 
 
 def sent(turn: Sequence[messages.Message]) -> Sent:

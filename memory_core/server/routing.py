@@ -57,6 +57,11 @@ class EncodedPaths:
         await self._app(scope, receive, send)
 
 
+async def wait_for_disconnect(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
 def _decode_id(segment: str) -> str:
     try:
         return checked_name(from_bytes(unquote_to_bytes(segment)), "An id")

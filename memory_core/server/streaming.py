@@ -1,6 +1,7 @@
 """Sends a model's reply to the client, whole or as server-sent events."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import anyio
@@ -12,10 +13,15 @@ from memory_core.engine import ReplyStream
 from memory_core.errors import InvalidInput
 from memory_core.json_data import to_portable_json
 from memory_core.messages import Message
-from memory_core.server.conditional_write import ConditionalConversation
 from memory_core.server.errors import response_for_caller
-from memory_core.server.idempotent_writer import IdempotentWriter, Target, in_write_thread
 from memory_core.server.requests import Sending
+from memory_core.server.routing import wait_for_disconnect
+from memory_core.server.writes import (
+    ConditionalConversation,
+    IdempotentWriter,
+    Target,
+    in_write_thread,
+)
 
 EVENTS = "text/event-stream"
 
@@ -42,24 +48,19 @@ class ReplyResponse(Response):
         self._has_started = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def cancel_on_disconnect() -> None:
+            await wait_for_disconnect(receive)
+            tasks.cancel_scope.cancel()
+
         async with anyio.create_task_group() as tasks:
-
-            async def cancel_on_disconnect() -> None:
-                while (await receive())["type"] != "http.disconnect":
-                    pass
-                tasks.cancel_scope.cancel()
-
             tasks.start_soon(cancel_on_disconnect)
             await self._respond(scope, receive, send)
             tasks.cancel_scope.cancel()
 
     async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
+        payload, call = [self._target.id, vars(self._sending)], partial(self._call_model, send=send)
         try:
-            chat = await self._writer.write_async(
-                self._target,
-                [self._target.id, vars(self._sending)],
-                lambda c: self._call_model(c, send),
-            )
+            chat = await self._writer.write_async(self._target, payload, call)
             turn = chat.added()
             last, response = "done", self._render(turn)
             if self._sending.stream and not self._has_started:

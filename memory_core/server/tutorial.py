@@ -10,10 +10,10 @@ from starlette.responses import PlainTextResponse, Response
 
 from memory_core.engine import checked_name
 from memory_core.json_data import encodable, from_bytes
-from memory_core.server.idempotent_writer import IdempotentWriter, Target, Writing
 from memory_core.server.requests import Sending, media_type
 from memory_core.server.routing import TUTORIAL, Caller, Id
 from memory_core.server.streaming import ReplyResponse
+from memory_core.server.writes import IdempotentWriter, Target, Writer
 
 POLICY = "langchain4j-messages:max_messages=10"
 
@@ -39,17 +39,15 @@ def _documented(**examples: str) -> dict[str, Any]:
 
 
 @router.post("/chat", openapi_extra=_documented(memoryId="1", message="Hello, my name is Klaus"))
-async def chat(request: Request, writer: Writing) -> Response:
+async def chat(request: Request, writer: Writer) -> Response:
     """The model's reply to `message`. A new `memoryId` starts a conversation."""
     id, message = await _parameters(request, "memoryId", "message")
-    sending = Sending(message=message)
-    return ReplyResponse(
-        writer, _target(writer, id), sending, lambda turn: _text(turn[-1].text, writer)
-    )
+    target, sending = _target(writer, id), Sending(message=message)
+    return ReplyResponse(writer, target, sending, lambda turn: _text(turn[-1].text, writer))
 
 
 @router.post("/system-prompt", openapi_extra=_documented(memoryId="1", systemPrompt="Be brief."))
-async def set_system_prompt(request: Request, writer: Writing) -> Response:
+async def set_system_prompt(request: Request, writer: Writer) -> Response:
     """Sets or replaces the system message, and answers `系统提示词已设置`."""
     id, text = await _parameters(request, "memoryId", "systemPrompt")
     message = {"role": "system", "content": text}
@@ -64,14 +62,14 @@ def count_messages(id: MemoryId, caller: Caller) -> str:
 
 
 @router.post("/clear/{memoryId}")
-async def clear_memory(id: MemoryId, writer: Writing) -> Response:
+async def clear_memory(id: MemoryId, writer: Writer) -> Response:
     """Makes the model forget, and answers `会话历史已清空`. The history stays."""
     await writer.write(_target(writer, id), None, lambda chat: chat.clear())
     return _text("会话历史已清空", writer)
 
 
 @router.delete("/{memoryId}")
-async def delete_memory(id: MemoryId, writer: Writing) -> Response:
+async def delete_memory(id: MemoryId, writer: Writer) -> Response:
     """Erases the conversation, and answers `会话已删除`."""
     await writer.delete(id, must_exist=False)
     return _text("会话已删除", writer)

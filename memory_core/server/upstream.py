@@ -74,9 +74,8 @@ async def forward(
     try:
         response = await _client(request).send(outgoing, stream=True)
         try:
-            return await _masked_response(
-                response, credentials_mask(key, settings.base_url), endpoint
-            )
+            mask = credentials_mask(key, settings.base_url)
+            return await _masked_response(response, mask, endpoint)
         except BaseException:
             with anyio.CancelScope(shield=True):
                 await response.aclose()

@@ -6,11 +6,9 @@ reader, in `readers` or `call_logs`, turns them into `Transcript`s of OpenAI-sha
 it builds with a `Draft`.
 """
 
-from memory_core.transcripts.base import Transcript
-from memory_core.transcripts.containers.limits import MAX_FILE_BYTES
+from memory_core.transcripts.base import MAX_FILE_BYTES, Notes, Transcript
 from memory_core.transcripts.files import Reading, open_file, open_stream, read_bytes, read_file
-from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.writers.openai_chat import openai_line as to_line
+from memory_core.transcripts.writers import to_line
 
 __all__ = [
     "MAX_FILE_BYTES",

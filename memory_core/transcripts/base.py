@@ -1,13 +1,18 @@
-"""The types that all readers share: the records that they take and the transcripts they give."""
+"""What all readers share: the records they take, the transcripts they give, and size limits."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from memory_core.calls import LoggedCall
 from memory_core.errors import InvalidInput
-from memory_core.json_data import Json
-from memory_core.transcripts.notes import Notes
+from memory_core.json_data import MAX_BYTES, Json
+
+MAX_FILE_BYTES = 500 * 1024 * 1024
+
+MAX_TEXT = 6 * MAX_BYTES
+"""Characters in one string or cell. Escapes make a message up to six times as long in JSON."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,30 @@ class Transcript:
     """From our own full format: the steps, evictions and all else, which the engine reads."""
     source_id: str | None = None
     """What the file identifies it by, if not the title. Empty if the file has neither."""
+
+
+class Notes:
+    """Collects counts of what was left out, and warnings, each of which is given once."""
+
+    def __init__(self) -> None:
+        self._left_out = Counter[str]()
+        self._warnings: dict[str, None] = {}
+
+    def left_out(self, what: str, count: int = 1) -> None:
+        """Count things left out. `what` is a plural, such as "messages on abandoned branches"."""
+        if count:
+            self._left_out[what] += count
+
+    def warn(self, sentence: str) -> None:
+        self._warnings[sentence] = None
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._warnings)
+
+    def sentences(self) -> list[str]:
+        counts = [f"{what} ({count:,})" for what, count in self._left_out.items()]
+        return [f"Left out: {'; '.join(counts)}.", *self.warnings] if counts else self.warnings
 
 
 class UnknownFormat(InvalidInput):
@@ -58,3 +87,12 @@ class Format(NamedTuple):
 
 class Row(dict[str, Any]):
     """A record from a CSV file or a database, by the names of its columns."""
+
+
+def check_size(size: int, name: str, when: str = "") -> None:
+    if size > MAX_FILE_BYTES:
+        raise InvalidInput(f"{name} is over the limit of 500 MB for a file{when}; split it.")
+
+
+def too_long(place: str) -> InvalidInput:
+    return InvalidInput(f"{place} holds a text that is over the limit of 8 MB for a message.")

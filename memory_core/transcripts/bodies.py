@@ -7,9 +7,8 @@ from typing import Any
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json, checked_copy
 from memory_core.messages import describe_type, excerpt
-from memory_core.transcripts.base import Record, Transcript
+from memory_core.transcripts.base import Notes, Record, Transcript
 from memory_core.transcripts.draft import Dialect, Draft, shaped_as
-from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import parse_if_json
 from memory_core.transcripts.readers import (
     anthropic,

@@ -9,20 +9,12 @@ from typing import IO, Any, NamedTuple
 from memory_core.errors import InvalidInput
 from memory_core.messages import describe_type, excerpt
 from memory_core.transcripts import bodies, call_logs, full, unsupported
-from memory_core.transcripts.base import CutLastLine, Format, Record, UnknownFormat
+from memory_core.transcripts.base import CutLastLine, Format, Notes, Record, UnknownFormat
 from memory_core.transcripts.containers import archive, sqlite_records
 from memory_core.transcripts.containers.csv_records import csv_records, find_header
 from memory_core.transcripts.containers.json_records import json_records
 from memory_core.transcripts.containers.text import CutCharacter, encoding_of, note_guess, open_text
-from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.readers import (
-    chatgpt,
-    claude_ai,
-    message_lists,
-    pasted,
-    spring_ai,
-    table,
-)
+from memory_core.transcripts.readers import chat_exports, message_lists, pasted, table
 
 _NOT_READ: dict[bytes | tuple[bytes, ...], str] = {
     archive.SIGNATURES: "a ZIP archive inside another; unzip the outer one first",
@@ -40,10 +32,8 @@ _START = 256 * 1024
 FORMATS = (
     full.FORMAT,
     *call_logs.FORMATS,
-    chatgpt.FORMAT,
-    claude_ai.FORMAT,
-    spring_ai.FORMAT,
-    table.FORMAT,
+    *chat_exports.FORMATS,
+    *table.FORMATS,
     *message_lists.FORMATS,
 )
 

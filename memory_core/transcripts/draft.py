@@ -1,6 +1,7 @@
 """Build a conversation in OpenAI's shape from the messages and pieces of another dialect."""
 
 import hashlib
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -9,8 +10,7 @@ from typing import Any, NamedTuple
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_DEPTH, Json, to_bytes, to_json
 from memory_core.messages import checked_message, excerpt
-from memory_core.transcripts.base import Transcript
-from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.base import Notes, Transcript
 from memory_core.transcripts.parts import Content, content_of, function_call, text_part
 
 _MEDIA_SET_ASIDE = (
@@ -18,6 +18,18 @@ _MEDIA_SET_ASIDE = (
     "counted"
 )
 _REASONING_ALONE = {"role", "content", "reasoning_details"}
+
+
+# What people and data sets call each of OpenAI's roles.
+_ROLE_NAMES = {
+    "system": "system 系统",
+    "developer": "developer",
+    "user": "user human customer client you me prompter 用户 客户",
+    "assistant": "assistant ai gpt model bot chatbot agent chatgpt claude gemini 助手 客服",
+    "tool": "tool function observation function_response 工具",
+}
+
+ROLES = {name: role for role, names in _ROLE_NAMES.items() for name in names.split()}
 
 
 class Draft:
@@ -154,11 +166,9 @@ class Draft:
             for message, (place, _) in zip(self._messages, self._origins, strict=True)
         ]
         times = [micros for _, micros in self._origins]
-        named = excerpt(str(title), 200) if isinstance(title, str | int) else ""
+        name = excerpt(str(title), 200) if isinstance(title, str | int) else ""
         source_id = "\n".join(str(id) for id in ids if isinstance(id, str | int)) or None
-        return Transcript(
-            named, messages, tools, times if any(times) else None, source_id=source_id
-        )
+        return Transcript(name, messages, tools, times if any(times) else None, source_id=source_id)
 
     def _finish_content(self, message: Json) -> None:
         parts = message["content"]
@@ -209,6 +219,16 @@ def shaped_as(place: str, what: str) -> Iterator[None]:
     except (AttributeError, IndexError, TypeError, ValueError):
         cause = "a field has the wrong type"
         raise InvalidInput(f"{place} cannot be read as {what}: {cause}.") from None
+
+
+def role_named(name: Any, place: str) -> str:
+    """Return OpenAI's role for any of the names in `ROLES`, or raise `InvalidInput`."""
+    text = "" if name is None else str(name).strip()
+    word = unicodedata.normalize("NFKC", text[:40]).lower().strip(" .:")
+    if word not in ROLES:
+        found = f"the role {excerpt(text, 40)!r}" if text else "no role"
+        raise InvalidInput(f"{place} has {found}; the roles are {', '.join(_ROLE_NAMES)}.")
+    return ROLES[word]
 
 
 def _lacks_id(call: Any) -> bool:

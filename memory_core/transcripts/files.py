@@ -14,10 +14,18 @@ from zipfile import ZipInfo
 from memory_core.errors import InvalidInput
 from memory_core.messages import KINDS, excerpt, readable_data
 from memory_core.transcripts import call_logs
-from memory_core.transcripts.base import CutLastLine, Format, Record, Transcript, UnknownFormat
-from memory_core.transcripts.containers import archive, limits
+from memory_core.transcripts.base import (
+    MAX_FILE_BYTES,
+    CutLastLine,
+    Format,
+    Notes,
+    Record,
+    Transcript,
+    UnknownFormat,
+    check_size,
+)
+from memory_core.transcripts.containers import archive
 from memory_core.transcripts.detection import Detected, detect
-from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.unsupported import UnsupportedFormat, check_opening
 
 _OPENING_BYTES = 2048
@@ -70,9 +78,8 @@ class Reading:
         on_read = partial(self._advance, 0, file.seek(0, 2))
         found, records = detect(file, self.name, notes, on_read, self._path)
         self.format = found.name
-        yield from found.read(
-            _whole_lines(records, notes) if found in call_logs.FORMATS else records, notes
-        )
+        is_call_log = found in call_logs.FORMATS
+        yield from found.read(_whole_lines(records, notes) if is_call_log else records, notes)
 
     def _from_archive(self, file: IO[bytes], notes: Notes) -> Iterator[Transcript]:
         with archive.open_archive(file, self.name) as zip_file:
@@ -144,14 +151,14 @@ def open_file(path: Path) -> Reading:
     """
     with open_binary(path) as file:
         if not path.is_file():  # A pipe has no size to check, and comes only once.
-            return open_stream(io.BytesIO(file.read(limits.MAX_FILE_BYTES + 1)), str(path))
-        limits.check_size(file.seek(0, io.SEEK_END), str(path))
+            return open_stream(io.BytesIO(file.read(MAX_FILE_BYTES + 1)), str(path))
+        check_size(file.seek(0, io.SEEK_END), str(path))
     return Reading(str(path), lambda: open_binary(path), path)
 
 
 def open_stream(file: IO[bytes], name: str) -> Reading:
     """Open a seekable stream for reading. It is read from its start, and never closed."""
-    limits.check_size(file.seek(0, io.SEEK_END), name)
+    check_size(file.seek(0, io.SEEK_END), name)
     return Reading(name, lambda: nullcontext(file))
 
 

@@ -12,8 +12,7 @@ from typing import Any
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json, checked_copy, to_portable_json
 from memory_core.messages import EPOCH, checked_message, excerpt
-from memory_core.transcripts.base import Format, Record, Transcript
-from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.base import Format, Notes, Record, Transcript
 
 VERSION = 2
 

@@ -1,12 +1,13 @@
 """Make and convert the parts of a message's content, in OpenAI's shape."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import describe_type, excerpt
-from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.base import Notes
 
 Content = str | list[Json]
 
@@ -16,10 +17,8 @@ def text_part(text: str) -> Json:
 
 
 def image_part(url: str, detail: str | None = None) -> Json:
-    return {
-        "type": "image_url",
-        "image_url": {"url": url, **({"detail": detail} if detail else {})},
-    }
+    image = {"url": url, "detail": detail} if detail else {"url": url}
+    return {"type": "image_url", "image_url": image}
 
 
 def media_part(mime: str | None, data: str | None, url: str | None = None) -> Json:
@@ -69,8 +68,6 @@ def message_text(value: Any, place: str) -> str:
 def parse_if_json(value: Any) -> Any:
     """Parse a string that holds JSON, as a table's cell may. Return anything else as it is."""
     if isinstance(value, str):
-        try:
+        with suppress(ValueError, RecursionError):
             return json.loads(value)
-        except (ValueError, RecursionError):
-            pass
     return value

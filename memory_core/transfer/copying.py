@@ -54,9 +54,8 @@ def copy_store(
         outcomes[key.kind, outcome] += 1
     progress(len(listed), len(listed))
     now = _versions(source)
-    return CopyResult(
-        outcomes, conflicts, sum(now.get(k) != seen.get(k) for k in {*now, *seen}), size
-    )
+    changed = sum(now.get(key) != seen.get(key) for key in {*now, *seen})
+    return CopyResult(outcomes, conflicts, changed, size)
 
 
 def _versions(store: Store) -> dict[Key, int]:

@@ -20,11 +20,15 @@ from memory_core.engine import (
 from memory_core.errors import InvalidInput, NewerDataError
 from memory_core.messages import counted, data_of
 from memory_core.transcripts import Transcript, to_line
+from memory_core.transcripts.base import Notes
 from memory_core.transcripts.full import full_line
-from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.writers.langchain4j import langchain4j_line
-from memory_core.transcripts.writers.markdown import markdown
-from memory_core.transcripts.writers.spreadsheet import BYTE_ORDER_MARK, Cell, csv_rows
+from memory_core.transcripts.writers import (
+    BYTE_ORDER_MARK,
+    Cell,
+    csv_rows,
+    langchain4j_line,
+    markdown,
+)
 
 _TOKEN_COLUMNS = {
     **{kind: f"{kind}_tokens" for kind in MESSAGE_KINDS},
@@ -117,14 +121,10 @@ def _history(past: Snapshot) -> Transcript:
     return Transcript("", [data_of(message) for message in past.messages], past.tools)
 
 
-def _as_line(chat: Conversation, notes: Notes, write: Callable[[Transcript], str]) -> str:
+def _as_line(write: Callable[[Transcript, Notes], str], chat: Conversation, notes: Notes) -> str:
     history = _history(_past(chat, notes))
     notes.left_out("conversations without messages", not history.messages)
-    return f"{write(history)}\n" if history.messages else ""
-
-
-def _langchain4j(chat: Conversation, notes: Notes) -> str:
-    return _as_line(chat, notes, lambda history: langchain4j_line(history, notes))
+    return f"{write(history, notes)}\n" if history.messages else ""
 
 
 def _markdown(chat: Conversation, notes: Notes) -> str:
@@ -188,7 +188,7 @@ FORMATS = {
         ".jsonl",
         "Every message as it was added, and the latest tool definitions.",
         "OpenAI JSON Lines holds no titles, times, metadata, steps, evictions or summaries.",
-        partial(_as_line, write=to_line),
+        partial(_as_line, lambda history, _: to_line(history)),
         r'\{"messages": \[\{',
     ),
     "langchain4j": ExportFormat(
@@ -196,7 +196,7 @@ FORMATS = {
         ".json",
         "A list of messages for a Java chat memory store.",
         "LangChain4j JSON holds no titles, times, metadata, steps, evictions or summaries.",
-        _langchain4j,
+        partial(_as_line, langchain4j_line),
         r'\[\{"(text|name|contents|id|toolName|thinking|toolExecutionRequests)": ',
     ),
     "markdown": ExportFormat(

@@ -78,19 +78,14 @@ def import_all(
     `tick` is told how many are in the store so far; it may raise, to take the import back.
     """
     done: list[ImportResult] = []
-    twins, links = Counter[str](), Links()
+    seen, links = Counter[str](), Links()
     try:
         for number, transcript in enumerate(transcripts, 1):
-            # Even for one that is not wanted, so that what is picked never changes a twin's id.
-            id = _id_of(transcript, twins)
+            # Even if it is not wanted, so that what is picked never changes a duplicate's id.
+            id = _id_of(transcript, seen)
             if picked is None or number in picked:
                 chat, store, expired = _prepare(memory, transcript, id, policy, links)
-                about = (
-                    chat.id,
-                    transcript.title,
-                    len(transcript.messages),
-                    _has_steps(transcript),
-                )
+                about = chat.id, transcript.title, len(transcript.messages), _has_steps(transcript)
                 # Listed first, so that an interruption during the commit takes this one back too.
                 is_free = version_of(chat) is None
                 done.append(ImportResult(*about, is_free, is_profile=is_lone_profile(transcript)))
@@ -99,7 +94,7 @@ def import_all(
             tick(len(done))
         links.finish()
     except BaseException as error:
-        if left := _take_back(memory, [x.id for x in done if x.is_new and not x.is_profile]):
+        if left := _roll_back(memory, [x.id for x in done if x.is_new and not x.is_profile]):
             cause = f"{error} " if isinstance(error, MemoryCoreError) else ""
             raise StoreError(
                 f"{cause}Up to {counted(left, 'conversation')} could not be taken back, and each "
@@ -111,9 +106,9 @@ def import_all(
 
 def preview(transcripts: Iterable[Transcript], memory: Memory | None = None) -> Iterator[Preview]:
     """Describe each transcript, and with `memory`, mark those that it already has."""
-    twins = Counter[str]()
+    seen = Counter[str]()
     for number, transcript in enumerate(transcripts, 1):
-        micros = next((each for each in transcript.times or () if each is not None), None)
+        micros = _first_time(transcript)
         asked = (readable_data(data) for data in transcript.messages if data["role"] == "user")
         yield Preview(
             number,
@@ -123,12 +118,12 @@ def preview(transcripts: Iterable[Transcript], memory: Memory | None = None) -> 
             excerpt(next(asked, ""), 160),
             _has_steps(transcript),
             is_lone_profile(transcript),
-            memory is not None and _is_stored(memory, transcript, twins),
+            memory is not None and _is_stored(memory, transcript, seen),
         )
 
 
 def count_in_words(found: Sequence[Preview | ImportResult]) -> str:
-    """Count them, as in "2 conversations and 1 profile"."""
+    """Count what was found, as in "2 conversations and 1 profile"."""
     profiles = sum(each.is_profile for each in found)
     conversations = counted(len(found) - profiles, "conversation")
     if not profiles:
@@ -137,9 +132,9 @@ def count_in_words(found: Sequence[Preview | ImportResult]) -> str:
     return alone if profiles == len(found) else f"{conversations} and {alone}"
 
 
-def _is_stored(memory: Memory, transcript: Transcript, twins: Counter[str]) -> bool:
-    """Say whether an import would skip it. Go through a file in order, with one `twins`."""
-    id = _id_of(transcript, twins)
+def _is_stored(memory: Memory, transcript: Transcript, seen: Counter[str]) -> bool:
+    """Say whether an import would skip it. Go through a file in order, with one `seen`."""
+    id = _id_of(transcript, seen)
     if transcript.log is None:
         return version_of(memory.conversation(id)) is not None
     try:
@@ -149,7 +144,7 @@ def _is_stored(memory: Memory, transcript: Transcript, twins: Counter[str]) -> b
     return not is_new(memory.conversation(place_for(memory, unpacked)), unpacked)
 
 
-def _take_back(memory: Memory, ids: list[str]) -> int:
+def _roll_back(memory: Memory, ids: list[str]) -> int:
     """Delete these conversations, and return how many could not be deleted.
 
     Even deleting needs room on a full disk, and Ctrl-C may come again.
@@ -180,30 +175,30 @@ def _prepare(
     return chat, store, False
 
 
-def _id_of(transcript: Transcript, twins: Counter[str]) -> str:
-    """Derive an id that is the same at every import. Identical twins in a file are numbered.
+def _id_of(transcript: Transcript, seen: Counter[str]) -> str:
+    """Derive an id that is the same at every import. Duplicates in a file are numbered.
 
     Equal words do not make two customers' conversations one, so the file's id for a conversation
     and the minute when it began count as well. A spreadsheet drops the seconds when it saves.
     """
 
     def numbered(digest: str) -> str:
-        twins[digest] += 1
-        return digest if twins[digest] == 1 else f"{digest}-{twins[digest]}"
+        seen[digest] += 1
+        return digest if seen[digest] == 1 else f"{digest}-{seen[digest]}"
 
     prompts = [(call.seq, call.sent) for call in transcript.calls or ()]
     content = json.dumps([transcript.messages, transcript.tools, *prompts], sort_keys=True)
     digest = _digest(content)
     by_content = numbered(digest)
     source_id = transcript.title if transcript.source_id is None else transcript.source_id
-    minute = _first_minute(transcript)
+    minute = None if (micros := _first_time(transcript)) is None else micros // _MINUTE
     if source_id or minute is not None:
         return numbered(_digest(json.dumps([digest, source_id, minute])))
     return by_content
 
 
-def _first_minute(transcript: Transcript) -> int | None:
-    return next((each // _MINUTE for each in transcript.times or () if each is not None), None)
+def _first_time(transcript: Transcript) -> int | None:
+    return next((each for each in transcript.times or () if each is not None), None)
 
 
 def _digest(text: str) -> str:

@@ -9,7 +9,7 @@ from memory_core.errors import StoreError
 from memory_core.hosting import host, key_value
 from memory_core.hosting.host import current_host
 from memory_core.hosting.key_value import KeyValueStore
-from memory_core.server import idempotency, idempotent_writer
+from memory_core.server import idempotency, writes
 from memory_core.server.idempotency import IdempotencyRecord
 from tests.http.conftest import memory_of
 from tests.http.test_conversations import AT, create, held, texts, turns, user
@@ -123,7 +123,7 @@ def test_retries_at_once_share_one_model_call(configured, client):
 
 def test_a_slow_reply_keeps_its_claim(configured, client, monkeypatch):
     monkeypatch.setattr(idempotency, "LEASE_SECONDS", 0.9)
-    monkeypatch.setattr(idempotent_writer, "WAIT_SECONDS", 1.2)
+    monkeypatch.setattr(writes, "WAIT_SECONDS", 1.2)
     create(client)
     configured.mode = "stall"
     with ThreadPoolExecutor() as pool:

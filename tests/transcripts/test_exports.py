@@ -4,7 +4,7 @@ from zipfile import ZIP_BZIP2
 
 import pytest
 
-from memory_core.transcripts.containers import limits
+from memory_core.transcripts import base
 from tests.talk import assistant, result, user
 from tests.transcripts.reading import (
     CHAT,
@@ -156,7 +156,7 @@ def test_any_other_zip_is_read_by_its_files_contents():
 
 
 def test_the_limit_counts_unzipped_bytes(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 5000)
+    monkeypatch.setattr(base, "MAX_FILE_BYTES", 5000)
     archive = zipped({f"conversations-{n}.json": " " * 3000 for n in range(2)})
     assert "over the limit of 500 MB for a file once unzipped" in refusal(archive)
 

@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_core import InvalidInput
-from memory_core.transcripts import open_file, open_stream, read_file
-from memory_core.transcripts.containers import json_records, limits
+from memory_core.transcripts import base, open_file, open_stream, read_file
+from memory_core.transcripts.containers import json_records
 from tests.talk import assistant, user
 from tests.transcripts.reading import (
     CHAT,
@@ -189,7 +189,7 @@ def test_paths_that_are_no_readable_file(tmp_path, monkeypatch):
         read_file(tmp_path / "gone.json")
     with pytest.raises(InvalidInput, match="is a folder"):
         read_file(tmp_path)
-    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(base, "MAX_FILE_BYTES", 10)
     (tmp_path / "big.json").write_text(LINE, encoding="utf-8")
     with pytest.raises(InvalidInput, match="over the limit"):
         open_file(tmp_path / "big.json")

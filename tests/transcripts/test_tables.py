@@ -7,8 +7,7 @@ from itertools import count
 
 import pytest
 
-from memory_core.transcripts import read_file
-from memory_core.transcripts.containers import limits
+from memory_core.transcripts import base, read_file
 from tests.talk import assistant, call, result, system, user
 from tests.transcripts.reading import (
     FIXTURES,
@@ -197,5 +196,5 @@ def test_a_default_counts_toward_the_limit_in_every_row_that_it_fills(monkeypatc
         f"CREATE TABLE t (role); INSERT INTO t VALUES {rows};"
         f"ALTER TABLE t ADD content DEFAULT '{'x' * 1000}'"
     )
-    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 20_000)
+    monkeypatch.setattr(base, "MAX_FILE_BYTES", 20_000)
     assert "once its rows are read" in refusal(file)

@@ -6,9 +6,14 @@ from typing import Any, NamedTuple
 
 from memory_core.errors import InvalidInput
 from memory_core.models.key_masking import KeyMask
-from memory_core.transcripts.call_logs import FINAL_EVENTS, MessagePool, read_call, stream_events
-from memory_core.transcripts.call_logs.call import Call
-from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.base import Notes
+from memory_core.transcripts.call_logs import (
+    FINAL_EVENTS,
+    Call,
+    MessagePool,
+    read_call,
+    stream_events,
+)
 
 MAX_ANSWER_BYTES = 32 * 1024 * 1024
 """The size of the largest answer that is recorded."""
@@ -103,8 +108,7 @@ def _parse_stream(text: str) -> Any:
     chunks = [
         {**e, "object": "chat.completion.chunk", "choices": e.get("choices") or []} for e in events
     ]
-    if not any(choice.get("finish_reason") for chunk in chunks for choice in chunk["choices"]) and (
-        not chunks or "[DONE]" not in text[-20:]
-    ):
+    has_finished = any(choice.get("finish_reason") for x in chunks for choice in x["choices"])
+    if not (has_finished or (chunks and "[DONE]" in text[-20:])):
         raise Unrecorded(BROKE_OFF)
     return chunks

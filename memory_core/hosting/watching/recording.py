@@ -22,15 +22,15 @@ from memory_core.hosting.watching.exchange import Exchange, Unrecorded, call_in
 from memory_core.json_data import Json, to_bytes
 from memory_core.messages import KINDS, data_of, excerpt, text_of
 from memory_core.policies.keep_all import AsObserved
+from memory_core.transcripts.base import Notes
 from memory_core.transcripts.call_logs import (
+    Call,
     MessagePool,
     Recording,
     SessionChanges,
     Thread,
     TranscriptBuilder,
 )
-from memory_core.transcripts.call_logs.call import Call
-from memory_core.transcripts.notes import Notes
 
 # Applies to conversations without a session. The rest are resumed when a call continues one.
 _MAX_RESUMED_AT_ONCE = 200
@@ -109,7 +109,10 @@ class Recorder:
         return self._calls > max(_MAX_CALLS, len(self._ends)) or self._bytes > _MAX_BYTES
 
     def record(self, exchanges: Sequence[Exchange], notes: Notes) -> Counter[str]:
-        """Return the change in the counts of unrecorded calls, which a later call may lower."""
+        """Store these calls. Return the change in the counts of unrecorded ones, by reason.
+
+        A count may fall, since a later call can show that an earlier one was a step after all.
+        """
         change = Counter[str]()
         labels: dict[str | None, str | None] = {}
         for exchange in exchanges:

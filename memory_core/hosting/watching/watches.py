@@ -34,7 +34,7 @@ from memory_core.hosting.watching.recording import (
 from memory_core.json_data import Json
 from memory_core.messages import EPOCH, counted
 from memory_core.stores import Store
-from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.base import Notes
 
 BEHIND = "calls that came while the recording was too far behind"
 NOT_REBUILT = "calls that could not be rebuilt"
@@ -266,11 +266,8 @@ class Watches:
         if waiting.exchanges:
             # It is put back only if all goes well.
             recorder, memory = self._recorders.pop(name, None), self._memory()
-            if (
-                not recorder
-                or recorder.is_full
-                or (recorder.number, recorder.memory) != (number, memory)
-            ):
+            is_current = recorder and (recorder.number, recorder.memory) == (number, memory)
+            if not (recorder and is_current) or recorder.is_full:
                 recover_call_log(self._store)
                 recorder = Recorder(memory, name, number)
             waiting.unrecorded.update(recorder.record(waiting.exchanges, waiting.notes))

@@ -64,9 +64,8 @@ class SqliteFile:
             with self._engine.connect() as connection:
                 yield connection
         except SQLAlchemyError as error:
-            raise self.store_error(
-                error.orig if isinstance(error, DBAPIError) else error
-            ) from error
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            raise self.store_error(cause) from error
 
     def acquire(self) -> sqlite3.Connection:
         """Return one of the driver's own connections. Call `release` after, unless it failed."""

@@ -76,9 +76,8 @@ class SqlStore:
     def heads(
         self, tenant: str, kind: str, limit: int | None = None, offset: int = 0
     ) -> list[Head]:
-        return self._list_heads(
-            self._sql.heads, tenant, kind, limit, skipped=min(offset, _ALL_ROWS)
-        )
+        skipped = min(offset, _ALL_ROWS)
+        return self._list_heads(self._sql.heads, tenant, kind, limit, skipped=skipped)
 
     def expired(self, tenant: str, kind: str, now: int, limit: int) -> list[Head]:
         return self._list_heads(self._sql.expired, tenant, kind, limit, due=now)

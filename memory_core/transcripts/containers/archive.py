@@ -9,7 +9,7 @@ from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from memory_core.errors import InvalidInput
-from memory_core.transcripts.containers import limits
+from memory_core.transcripts.base import check_size
 
 SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 
@@ -51,7 +51,7 @@ def users_files(archive: ZipFile) -> list[ZipInfo]:
 def check_members(members: list[ZipInfo], name: str) -> None:
     """Refuse members that are too large, or that cannot be unpacked safely."""
     # Reading stops at a member's declared size, so a false one gains nothing.
-    limits.check_size(sum(member.file_size for member in members), name, " once unzipped")
+    check_size(sum(member.file_size for member in members), name, " once unzipped")
     if any(member.flag_bits & _ENCRYPTED for member in members):
         raise InvalidInput(f"{name} is protected by a password; unzip it first.")
     # zipfile unpacks bzip2 and LZMA without a bound on memory.

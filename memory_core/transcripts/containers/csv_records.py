@@ -7,9 +7,7 @@ from itertools import islice
 from typing import IO, NamedTuple
 
 from memory_core.errors import InvalidInput
-from memory_core.transcripts.base import Record, Row
-from memory_core.transcripts.containers import limits
-from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.base import MAX_TEXT, Notes, Record, Row, too_long
 
 _DELIMITERS = ",;\t|"
 _MOST_LINES_ABOVE = 50
@@ -27,7 +25,7 @@ class Header(NamedTuple):
 def find_header(start: str, is_record: Callable[[Row], bool]) -> Header | None:
     """Find the first line and delimiter under which the next row is some format's record."""
     # The limit is the process's, and at 128 KB less than a message may be.
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_TEXT))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT))
     lines = start.split("\n", _MOST_LINES_ABOVE)
     for number, line in enumerate(lines[:_MOST_LINES_ABOVE]):
         if '": ' in line:  # A line of JSON below a comment or a code fence.
@@ -56,7 +54,7 @@ def csv_records(text: IO[str], header: Header, name: str, notes: Notes) -> Itera
             cells = next(rows, None)
         except csv.Error as error:
             if "field limit" in str(error):
-                raise limits.too_long(place) from None
+                raise too_long(place) from None
             raise InvalidInput(
                 f"{place} has a quotation mark that is not closed or not doubled."
             ) from None

@@ -12,8 +12,7 @@ from typing import IO, Any
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_DEPTH, Json
-from memory_core.transcripts.base import CutLastLine, Record
-from memory_core.transcripts.containers import limits
+from memory_core.transcripts.base import MAX_TEXT, CutLastLine, Record, too_long
 
 IsRecord = Callable[[Any], bool]
 
@@ -113,8 +112,8 @@ class Scanner:
                 return list(self.items())
             if self.peek() == "{":
                 return {key: self.value() for key in self.keys()}
-            if len(self._text) - self._at > limits.MAX_TEXT:
-                raise limits.too_long(f"{self._name}, line {self.line()}")
+            if len(self._text) - self._at > MAX_TEXT:
+                raise too_long(f"{self._name}, line {self.line()}")
             self._read(len(self._text) - self._at)
         return value
 

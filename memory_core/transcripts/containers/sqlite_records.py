@@ -9,9 +9,7 @@ from typing import IO, Any
 from memory_core.errors import InvalidInput
 from memory_core.json_data import from_bytes
 from memory_core.messages import excerpt
-from memory_core.transcripts.base import Record, Row, UnknownFormat
-from memory_core.transcripts.containers import limits
-from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.base import Notes, Record, Row, UnknownFormat, check_size
 
 SIGNATURE = b"SQLite format 3\0"
 
@@ -39,7 +37,7 @@ def sqlite_records(
                     for number, row in enumerate(_rows(database, table), 1):
                         # A column's default is stored once, and may fill any number of rows.
                         size += sum(len(cell) for cell in row.values() if isinstance(cell, str))
-                        limits.check_size(size, name, " once its rows are read")
+                        check_size(size, name, " once its rows are read")
                         yield Record(f"{name}, row {number}", row)
                     return
     except (sqlite3.Error, UnicodeDecodeError) as error:
@@ -54,9 +52,8 @@ def _connect(file: IO[bytes], path: Path | None) -> sqlite3.Connection:
     if path:
         # A running application's newest rows are in the write-ahead log beside the file.
         mode = "mode=ro" if Path(f"{path.resolve()}-wal").exists() else "immutable=1"
-        return sqlite3.connect(
-            f"{path.resolve().as_uri()}?{mode}", uri=True, check_same_thread=False
-        )
+        uri = f"{path.resolve().as_uri()}?{mode}"
+        return sqlite3.connect(uri, uri=True, check_same_thread=False)
     file.seek(0)
     data = bytearray(file.read())
     data[18:20] = b"\1\1"  # Out of write-ahead mode, which a database in memory cannot have.

@@ -11,8 +11,7 @@ from typing import IO, Any
 import chardet
 
 from memory_core.errors import InvalidInput
-from memory_core.transcripts.base import UnknownFormat
-from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.base import Notes, UnknownFormat
 
 _CHUNK = 1024 * 1024
 _BLOCK = 4096
@@ -102,9 +101,7 @@ class _ProgressReader(io.RawIOBase):
     """Reads up to `size` bytes of a file from a position of its own, and reports its progress."""
 
     def __init__(self, file: IO[bytes], on_read: Callable[[int], None], size: int) -> None:
-        self._size = size
-        self._file = file
-        self._on_read = on_read
+        self._file, self._on_read, self._size = file, on_read, size
         self._position = 0
 
     def readable(self) -> bool:

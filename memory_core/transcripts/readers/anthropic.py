@@ -3,17 +3,9 @@
 from typing import Any
 
 from memory_core.json_data import Json
-from memory_core.transcripts.draft import Dialect, Draft
-from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.parts import (
-    Content,
-    as_text,
-    image_part,
-    leave_out_part,
-    media_part,
-    text_part,
-)
-from memory_core.transcripts.roles import role_named
+from memory_core.transcripts.base import Notes
+from memory_core.transcripts.draft import Dialect, Draft, role_named
+from memory_core.transcripts.parts import as_text, image_part, leave_out_part, media_part, text_part
 
 SIGNER = "anthropic-claude-v1"
 
@@ -26,15 +18,15 @@ def add_block(block: Json, draft: Draft) -> None:
     if kind == "thinking" and isinstance(parts := block.get("thinking"), list):  # Mistral's.
         draft.add_reasoning("text", text="".join(part.get("text", "") for part in parts))
     elif kind == "thinking":
-        draft.add_reasoning(
-            "text", SIGNER, text=block.get("thinking"), signature=block.get("signature")
-        )
+        text, signature = block.get("thinking"), block.get("signature")
+        draft.add_reasoning("text", SIGNER, text=text, signature=signature)
     elif kind == "redacted_thinking":
         draft.add_reasoning("encrypted", SIGNER, data=block.get("data"))
     elif kind.endswith("tool_use"):
         draft.add_call(block["name"], block.get("input"), block.get("id"))
     elif kind.endswith("tool_result"):
-        output = _output(block.get("content"), draft.notes)
+        given = block.get("content")
+        output = result_parts(given, draft.notes) if isinstance(given, list) else as_text(given)
         draft.add_result(output, block.get("tool_use_id"), is_error=block.get("is_error"))
     else:
         draft.add_content("assistant", parts_of([block], draft.notes))
@@ -80,10 +72,6 @@ def result_parts(items: list[Any], notes: Notes) -> list[Json]:
         return isinstance(item, dict) and ("type" in item or "text" in item)
 
     return parts_of([item if is_block(item) else as_text(item) for item in items], notes)
-
-
-def _output(content: Any, notes: Notes) -> Content:
-    return result_parts(content, notes) if isinstance(content, list) else as_text(content)
 
 
 def _recognises(message: Json) -> bool:

@@ -3,10 +3,9 @@
 from typing import Any
 
 from memory_core.json_data import Json
-from memory_core.transcripts.draft import Dialect, Draft
-from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.base import Notes
+from memory_core.transcripts.draft import Dialect, Draft, role_named
 from memory_core.transcripts.parts import as_text, leave_out_part, media_part, text_part
-from memory_core.transcripts.roles import role_named
 
 SIGNER = "google-gemini-v1"
 
@@ -21,10 +20,8 @@ def _recognises(message: Json) -> bool:
         return False
     parts = _listed(message["parts"])
     keys = {key for part in parts if isinstance(part, str | dict) for key in _fields(part)}
-    is_own = (
-        keys & _OWN_FIELDS or message.get("role") == "model" or (not parts and "role" in message)
-    )
-    return bool(is_own) and not keys & _KIND_FIELDS
+    has_own_role = message.get("role") == "model" or (not parts and "role" in message)
+    return (has_own_role or bool(keys & _OWN_FIELDS)) and not keys & _KIND_FIELDS
 
 
 def _listed(parts: Any) -> list[Any]:

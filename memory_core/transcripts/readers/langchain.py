@@ -3,10 +3,9 @@
 from typing import Any
 
 from memory_core.json_data import Json
-from memory_core.transcripts.draft import Dialect, Draft
+from memory_core.transcripts.draft import Dialect, Draft, role_named
 from memory_core.transcripts.parts import media_part
 from memory_core.transcripts.readers import anthropic, gemini, responses
-from memory_core.transcripts.roles import role_named
 
 _KINDS = ("human", "ai", "system", "tool", "function", "chat", "remove")
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")

@@ -1,8 +1,8 @@
 """What LangChain4j's `ChatMessageSerializer` writes, from 0.24 on."""
 
 from memory_core.json_data import Json
+from memory_core.transcripts.base import Notes
 from memory_core.transcripts.draft import Dialect, Draft
-from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import Content, leave_out_part, media_part, text_part
 
 _KINDS = ("SYSTEM", "USER", "AI", "TOOL_EXECUTION_RESULT", "CUSTOM")

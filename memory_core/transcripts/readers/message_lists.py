@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, takewhile
+from itertools import chain
 from typing import Any
 
 from memory_core.transcripts import bodies
-from memory_core.transcripts.base import Format, Record, Row, Transcript
+from memory_core.transcripts.base import Format, Notes, Record, Row, Transcript
 from memory_core.transcripts.draft import Dialect, Draft
-from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.readers import responses
 from memory_core.transcripts.readers.table import group_by_conversation
 
@@ -37,13 +36,12 @@ def _until_a_body(records: Iterator[Record], following: list[Record]) -> Iterato
     A first line too long to see whole is taken for the outer list, and other lines may follow it.
     """
 
-    def is_message(record: Record) -> bool:
+    for record in records:
         value = record.value
         if isinstance(value, list) or (isinstance(value, dict) and bodies.list_key(value)):
             following.append(record)
-        return not following
-
-    return takewhile(is_message, records)
+            return
+        yield record
 
 
 def _from_messages(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:

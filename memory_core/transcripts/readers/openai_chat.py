@@ -5,8 +5,8 @@ from typing import Any
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import excerpt
+from memory_core.transcripts.base import Notes
 from memory_core.transcripts.draft import Dialect, Draft
-from memory_core.transcripts.notes import Notes
 
 _OTHER_NAMES = {"human": "user", "ai": "assistant", "model": "assistant"}
 _PARTS = ("text", "image_url", "input_audio", "file", "refusal")

@@ -3,10 +3,9 @@
 from typing import Any
 
 from memory_core.json_data import Json
-from memory_core.transcripts.draft import Dialect, Draft
-from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.base import Notes
+from memory_core.transcripts.draft import Dialect, Draft, role_named
 from memory_core.transcripts.parts import Content, as_text, leave_out_part, media_part, text_part
-from memory_core.transcripts.roles import role_named
 
 _CONTENT_KINDS = ("text", "blob", "uri", "file")
 

@@ -6,11 +6,8 @@ from collections.abc import Iterator
 from typing import IO
 
 from memory_core.json_data import MAX_BYTES
-from memory_core.transcripts.base import Transcript
-from memory_core.transcripts.containers import limits
-from memory_core.transcripts.draft import Draft
-from memory_core.transcripts.notes import Notes
-from memory_core.transcripts.roles import ROLES
+from memory_core.transcripts.base import Notes, Transcript, too_long
+from memory_core.transcripts.draft import ROLES, Draft
 from memory_core.transcripts.times import is_day_first, micros
 
 NAME = "Pasted text"
@@ -50,9 +47,8 @@ def read(source: IO[str], name: str, notes: Notes) -> Iterator[Transcript]:
         text = _INLINE_LABEL.sub("\n", text)
     labels = _labels(text, notes)
     above = text[: labels[0].start()] if labels else text
-    notes.left_out(
-        "lines above the first speaker", sum(map(bool, map(str.strip, above.split("\n"))))
-    )
+    lines_above = [line for line in above.split("\n") if line.strip()]
+    notes.left_out("lines above the first speaker", len(lines_above))
     day_first = is_day_first(label["time"] for label in labels)
     draft = Draft(notes)
     ends = [*(label.start() for label in labels[1:]), len(text)]
@@ -61,9 +57,8 @@ def read(source: IO[str], name: str, notes: Notes) -> Iterator[Transcript]:
         time = micros(label["time"], place, day_first)
         notes.left_out("times that are not a date", bool(label["time"]) and time is None)
         draft.set_origin(place, time)
-        draft.add_content(
-            ROLES[_speaker(label)], text[label.end() : end].strip(), name=label["name"]
-        )
+        content = text[label.end() : end].strip()
+        draft.add_content(ROLES[_speaker(label)], content, name=label["name"])
         draft.end_reply()
     yield draft.transcript()
 
@@ -71,7 +66,7 @@ def read(source: IO[str], name: str, notes: Notes) -> Iterator[Transcript]:
 def _lines(source: IO[str], name: str) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: source.readline(MAX_BYTES + 1), ""), 1):
         if len(line) > MAX_BYTES:
-            raise limits.too_long(f"{name}, line {number}")
+            raise too_long(f"{name}, line {number}")
         yield line
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from memory_core.json_data import Json
 from memory_core.messages import excerpt
-from memory_core.transcripts.draft import Dialect, Draft
-from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.base import Notes
+from memory_core.transcripts.draft import Dialect, Draft, role_named
 from memory_core.transcripts.parts import (
     Content,
     as_text,
@@ -15,7 +15,6 @@ from memory_core.transcripts.parts import (
     message_text,
     text_part,
 )
-from memory_core.transcripts.roles import role_named
 
 SIGNER = "openai-responses-v1"
 
@@ -95,20 +94,16 @@ def _add(item: Json, place: str, draft: Draft) -> None:
             draft.add_reasoning("summary", summary=part["text"])
         for part in item.get("content") or ():
             draft.add_reasoning("text", text=part["text"])
-        if item.get("encrypted_content"):
-            draft.add_reasoning(
-                "encrypted", SIGNER, data=item["encrypted_content"], id=item.get("id")
-            )
+        if encrypted := item.get("encrypted_content"):
+            draft.add_reasoning("encrypted", SIGNER, data=encrypted, id=item.get("id"))
     elif kind == "function_call":
         draft.add_call(item["name"], item.get("arguments"), item.get("call_id"))
     elif kind == "custom_tool_call":
         draft.add_call(item["name"], {"input": item.get("input")}, item.get("call_id"))
     elif kind in ("function_call_output", "custom_tool_call_output"):
         draft.add_result(_output(item.get("output"), draft.notes), item.get("call_id"))
-    elif kind in _RUN_BY_CLIENT:
-        draft.add_call(
-            kind.removesuffix("_call"), item.get(_RUN_BY_CLIENT[kind]), item.get("call_id")
-        )
+    elif field := _RUN_BY_CLIENT.get(kind):
+        draft.add_call(kind.removesuffix("_call"), item.get(field), item.get("call_id"))
     elif kind.removesuffix("_output") in _RUN_BY_CLIENT:
         output = item.get("output")
         output = [output] if kind == "computer_call_output" else output
@@ -144,9 +139,8 @@ def _part(part: Any) -> Json | None:
         case {"type": "input_image" | "computer_screenshot", "image_url": str(url)}:
             return image_part(url, part.get("detail"))
         case {"type": "input_image" | "input_file"}:
-            given = {
-                key: part[key] for key in ("file_id", "file_data", "filename") if part.get(key)
-            }
+            keys = ("file_id", "file_data", "filename")
+            given = {key: part[key] for key in keys if part.get(key)}
             return {"type": "file", "file": given or {"file_id": part.get("file_url")}}
         case {"type": "input_audio" | "image_url" | "file"}:
             return dict(part)

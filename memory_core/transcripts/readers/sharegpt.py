@@ -1,10 +1,11 @@
 """ShareGPT's turns, whose calls have no ids and pair with results by position."""
 
+from typing import Any
+
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
-from memory_core.transcripts.draft import Dialect, Draft
+from memory_core.transcripts.draft import Dialect, Draft, role_named
 from memory_core.transcripts.parts import as_text, message_text, parse_if_json
-from memory_core.transcripts.roles import role_named
 
 
 def _add(turn: Json, place: str, draft: Draft) -> None:
@@ -28,10 +29,9 @@ def _add_calls(turn: Json, place: str, draft: Draft) -> None:
 def _add_results(turn: Json, draft: Draft) -> None:
     """Add the one observation that calls made together share. It may list a result for each."""
     waiting = draft.unanswered_calls()
-    results = parse_if_json(turn["value"]) if waiting > 1 else None
-    for result in (
-        results if isinstance(results, list) and len(results) == waiting else [turn["value"]]
-    ):
+    results: Any = parse_if_json(turn["value"]) if waiting > 1 else None
+    has_one_each = isinstance(results, list) and len(results) == waiting
+    for result in results if has_one_each else [turn["value"]]:
         draft.add_result(as_text(result))
 
 

@@ -1,4 +1,4 @@
-"""TODO"""
+"""A table with a row for each message: any with a role and a content column, and Spring AI's."""
 
 import marshal
 import re
@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 from memory_core.json_data import Json
 from memory_core.messages import KINDS, excerpt
-from memory_core.transcripts.base import Format, Record, Row, Transcript
-from memory_core.transcripts.draft import Draft, shaped_as
-from memory_core.transcripts.notes import Notes
+from memory_core.transcripts.base import Format, Notes, Record, Row, Transcript
+from memory_core.transcripts.draft import Draft, role_named, shaped_as
+from memory_core.transcripts.fields import fields_of
 from memory_core.transcripts.parts import as_text, message_text, parse_if_json
-from memory_core.transcripts.roles import role_named
 from memory_core.transcripts.times import is_day_first, micros, spreadsheet_micros
 
 # The best name first, in lower case and without spaces or signs.
@@ -31,7 +30,11 @@ _HEADINGS = {
 }
 
 
-class Entry(NamedTuple):
+_SPRING_AI_COLUMNS = {"conversationid", "content", "type", "timestamp"}
+_COUNTER_STEPS = ({1_000}, {1_000_000})
+
+
+class _Entry(NamedTuple):
     """One row of the table, with its role and time parsed."""
 
     place: str
@@ -39,63 +42,6 @@ class Entry(NamedTuple):
     cells: Json
     """The row's cells, by the keys of `_HEADINGS`."""
     micros: int | None
-
-
-@lru_cache(maxsize=64)
-def columns(names: tuple[str, ...]) -> dict[str, str]:
-    """Map each key of `_HEADINGS` that a table has a column for to that column's name."""
-    unused = {re.sub(r"[\W_]", "", name).lower(): name for name in reversed(names)}
-    found = {}
-    for meaning, headings in _HEADINGS.items():
-        if heading := next((each for each in headings.split() if each in unused), None):
-            found[meaning] = unused.pop(heading)
-    return found
-
-
-def conversations(records: Iterable[Record], notes: Notes) -> Iterator[tuple[str, list[Entry]]]:
-    """Yield each conversation's id and its entries in order."""
-    day_first = None
-
-    def known_cells() -> Iterator[Record]:
-        nonlocal day_first
-        names: tuple[str, ...] = ()
-        for place, row in records:
-            with shaped_as(place, "a row"):
-                if names != (names := tuple(row.keys())):
-                    _note_unused(names, notes)
-                cells = {meaning: row[name] for meaning, name in columns(names).items()}
-            if date := cells.pop("date", None):
-                cells["time"] = _dated(cells.get("time"), date)
-            if day_first is None:
-                day_first = is_day_first([cells.get("time")])
-            yield Record(place, cells)
-
-    groups = group_by_conversation(known_cells(), lambda cells: _tidy(cells.get("conversation")))
-    for title, rows in groups:
-        entries = [_entry(place, cells, day_first, notes) for place, cells in rows]
-        yield title, _ordered(entries, notes)
-
-
-def transcript(title: str, entries: list[Entry], notes: Notes) -> Transcript:
-    draft = Draft(notes)
-    for place, role, cells, time in entries:
-        draft.set_origin(place, time)
-        content, name = cells.get("content"), _tidy(cells.get("name"))
-        if role == "tool":
-            if not draft.unanswered_calls():
-                notes.warn("Some tool results have no call in the table, so no prompt holds them.")
-            draft.add_result(as_text(content), _tidy(cells.get("answers")), name)
-            continue
-        draft.add_content(role, message_text(content, place), name=name)
-        if role == "assistant":
-            draft.add_reasoning("text", text=cells.get("reasoning"))
-            with shaped_as(place, "a row with OpenAI's tool calls"):
-                for call in parse_if_json(_tidy(cells.get("calls"))) or ():
-                    draft.add_call(
-                        call["function"]["name"], call["function"]["arguments"], call.get("id")
-                    )
-            draft.end_reply()
-    return draft.transcript(title)
 
 
 def group_by_conversation(
@@ -116,6 +62,62 @@ def group_by_conversation(
         yield key, [Record(*marshal.loads(packed)) for packed in groups.pop(key)]
 
 
+@lru_cache(maxsize=64)
+def _columns(names: tuple[str, ...]) -> dict[str, str]:
+    """Map each key of `_HEADINGS` that a table has a column for to that column's name."""
+    unused = {re.sub(r"[\W_]", "", name).lower(): name for name in reversed(names)}
+    found = {}
+    for meaning, headings in _HEADINGS.items():
+        if heading := next((each for each in headings.split() if each in unused), None):
+            found[meaning] = unused.pop(heading)
+    return found
+
+
+def _conversations(records: Iterable[Record], notes: Notes) -> Iterator[tuple[str, list[_Entry]]]:
+    """Yield each conversation's id and its entries in order."""
+    day_first = None
+
+    def known_cells() -> Iterator[Record]:
+        nonlocal day_first
+        names: tuple[str, ...] = ()
+        for place, row in records:
+            with shaped_as(place, "a row"):
+                if names != (names := tuple(row.keys())):
+                    _note_unused(names, notes)
+                cells = {meaning: row[name] for meaning, name in _columns(names).items()}
+            if date := cells.pop("date", None):
+                cells["time"] = _dated(cells.get("time"), date)
+            if day_first is None:
+                day_first = is_day_first([cells.get("time")])
+            yield Record(place, cells)
+
+    groups = group_by_conversation(known_cells(), lambda cells: _tidy(cells.get("conversation")))
+    for title, rows in groups:
+        entries = [_entry(place, cells, day_first, notes) for place, cells in rows]
+        yield title, _ordered(entries, notes)
+
+
+def _transcript(title: str, entries: list[_Entry], notes: Notes) -> Transcript:
+    draft = Draft(notes)
+    for place, role, cells, time in entries:
+        draft.set_origin(place, time)
+        content, name = cells.get("content"), _tidy(cells.get("name"))
+        if role == "tool":
+            if not draft.unanswered_calls():
+                notes.warn("Some tool results have no call in the table, so no prompt holds them.")
+            draft.add_result(as_text(content), _tidy(cells.get("answers")), name)
+            continue
+        draft.add_content(role, message_text(content, place), name=name)
+        if role == "assistant":
+            draft.add_reasoning("text", text=cells.get("reasoning"))
+            with shaped_as(place, "a row with OpenAI's tool calls"):
+                for call in parse_if_json(_tidy(cells.get("calls"))) or ():
+                    function = call["function"]
+                    draft.add_call(function["name"], function["arguments"], call.get("id"))
+            draft.end_reply()
+    return draft.transcript(title)
+
+
 def _tidy(cell: Any) -> str:
     return as_text(cell).strip()
 
@@ -126,17 +128,17 @@ def _dated(time: Any, date: Any) -> Any:
 
 
 def _note_unused(names: tuple[str, ...], notes: Notes) -> None:
-    if unused := [name for name in names if name not in columns(names).values()]:
+    if unused := [name for name in names if name not in _columns(names).values()]:
         notes.warn(f"These columns were not read: {excerpt(', '.join(unused), 200)}.")
 
 
-def _entry(place: str, cells: Json, day_first: bool | None, notes: Notes) -> Entry:
+def _entry(place: str, cells: Json, day_first: bool | None, notes: Notes) -> _Entry:
     time = micros(cells.get("time"), place, day_first) or spreadsheet_micros(cells.get("time"))
     notes.left_out("times that are not a date", time is None and bool(_tidy(cells.get("time"))))
-    return Entry(place, role_named(cells.get("role"), place), cells, time)
+    return _Entry(place, role_named(cells.get("role"), place), cells, time)
 
 
-def _ordered(entries: list[Entry], notes: Notes) -> list[Entry]:
+def _ordered(entries: list[_Entry], notes: Notes) -> list[_Entry]:
     """Sort entries by number, else by time, else not at all. Rows that tie keep their order."""
     try:
         keys = [float(_tidy(entry.cells.get("order")).replace(",", ".")) for entry in entries]
@@ -151,7 +153,7 @@ def _ordered(entries: list[Entry], notes: Notes) -> list[Entry]:
 
 
 def _recognises(value: Any) -> bool:
-    found = columns(tuple(value)) if isinstance(value, dict) else {}
+    found = _columns(tuple(value)) if isinstance(value, dict) else {}
     if isinstance(value, Row):
         return {"role", "content"} <= found.keys()
     # A table that was saved as JSON. Many other objects have a "type" and a "message".
@@ -164,7 +166,39 @@ def _recognises(value: Any) -> bool:
 
 
 def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
-    return (transcript(*each, notes) for each in conversations(records, notes))
+    return (_transcript(*each, notes) for each in _conversations(records, notes))
 
 
-FORMAT = Format("Table of roles and contents", _recognises, _read)
+def _is_spring_ai_row(value: Any) -> bool:
+    """Tell a row of Spring AI's JDBC table, SPRING_AI_CHAT_MEMORY."""
+    row = fields_of(value) if isinstance(value, dict) else {}
+    return (
+        row.keys() >= _SPRING_AI_COLUMNS
+        and "role" not in row
+        and str(row["type"]).strip().upper() in ("USER", "ASSISTANT", "SYSTEM", "TOOL")
+        and not isinstance(row["content"], dict | list)
+    )
+
+
+def _read_spring_ai(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
+    for title, entries in _conversations(records, notes):
+        if _has_counter_for_times(entries):
+            notes.warn(
+                "Spring AI 1 rewrites its timestamps at each save, so they gave only the order."
+            )
+            entries = [entry._replace(micros=None) for entry in entries]
+        kept = [entry for entry in entries if entry.role != "tool" or entry.cells["content"]]
+        notes.left_out("TOOL rows, which Spring AI saves empty", len(entries) - len(kept))
+        yield _transcript(title, kept, notes)
+
+
+def _has_counter_for_times(entries: list[_Entry]) -> bool:
+    """Tell whether the timestamps go up in equal steps, and so are only a counter."""
+    times = [entry.micros or 0 for entry in entries if "order" not in entry.cells]
+    return {later - earlier for earlier, later in pairwise(times)} in _COUNTER_STEPS
+
+
+FORMATS = (
+    Format("Spring AI table", _is_spring_ai_row, _read_spring_ai),
+    Format("Table of roles and contents", _recognises, _read),
+)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import excerpt
-from memory_core.transcripts.base import Transcript
+from memory_core.transcripts.base import Notes, Transcript
 from memory_core.transcripts.bodies import read_request
 from memory_core.transcripts.call_logs.call import Call, LoggedMessage, MessagePool
 from memory_core.transcripts.call_logs.formats.responses import (
@@ -22,7 +22,6 @@ from memory_core.transcripts.call_logs.rebuild.alignment import last_replies
 from memory_core.transcripts.call_logs.rebuild.recording import Recording
 from memory_core.transcripts.draft import shaped_as
 from memory_core.transcripts.fields import as_id, as_name, decode_nested, without_none
-from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.times import is_day_first, micros, spreadsheet_micros
 
 FAILED = "calls that failed"

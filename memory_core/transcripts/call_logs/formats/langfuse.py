@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from memory_core.json_data import Json
-from memory_core.transcripts.base import Format, Record, Transcript
+from memory_core.transcripts.base import Format, Notes, Record, Transcript
 from memory_core.transcripts.call_logs.call import Call
 from memory_core.transcripts.call_logs.formats.collector import (
     FAILED,
@@ -27,7 +27,6 @@ from memory_core.transcripts.fields import (
     first_field,
     without_none,
 )
-from memory_core.transcripts.notes import Notes
 
 _NAME = "Langfuse export"
 _TYPES = {"GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR"}
@@ -98,9 +97,8 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
             "sent; export the observations to see that."
         )
         return _from_traces(traces, sessions)
-    collector.require_calls(
-        place, "export the observations of type GENERATION, with input and output"
-    )
+    advice = "export the observations of type GENERATION, with input and output"
+    collector.require_calls(place, advice)
     return collector.transcripts(sessions)
 
 

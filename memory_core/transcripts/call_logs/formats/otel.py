@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from memory_core.json_data import Json
-from memory_core.transcripts.base import Format, Record, Transcript
+from memory_core.transcripts.base import Format, Notes, Record, Transcript
 from memory_core.transcripts.call_logs.call import Call, LoggedMessage
 from memory_core.transcripts.call_logs.formats import traced_messages as traced
 from memory_core.transcripts.call_logs.formats.collector import (
@@ -26,7 +26,6 @@ from memory_core.transcripts.fields import (
     first_field,
     without_none,
 )
-from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.unsupported import UnsupportedFormat
 
 _SESSIONS = (
@@ -213,9 +212,8 @@ def _signals(record: Json) -> Iterator[_Signal]:
     ids = fields_of(first_field(row, "context", "spancontext")) | row
     trace = _id(first_field(ids, "traceid", "contexttraceid"))
     span = _id(first_field(ids, "spanid", "id"))
-    attributes = _attributes(
-        first_field(row, "attributes", "spanattributes") or _attribute_columns(record)
-    )
+    written = first_field(row, "attributes", "spanattributes") or _attribute_columns(record)
+    attributes = _attributes(written)
     event = first_field(row, "eventname") or attributes.get("event.name")
     if event is None and "body" in row:
         event = ""

@@ -6,7 +6,7 @@ from typing import Any
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import excerpt
-from memory_core.transcripts.base import Format, Record, Transcript
+from memory_core.transcripts.base import Format, Notes, Record, Transcript
 from memory_core.transcripts.bodies import dialect_of, dialects_in
 from memory_core.transcripts.call_logs.formats.collector import (
     FAILED,
@@ -24,7 +24,6 @@ from memory_core.transcripts.fields import (
     first_field,
     without_none,
 )
-from memory_core.transcripts.notes import Notes
 
 _SESSIONS = ("sessionid", "conversationid", "threadid", "chatid", "memoryid", "session", "thread")
 _BEGAN = (
@@ -183,9 +182,8 @@ def _session(row: Json, request: Any) -> Any:
 
 def _report(row: Json) -> Json:
     columns = {key: value for key, value in row.items() if key.endswith("tokens")}
-    report = without_none(
-        model=as_name(row.get("model")), finish_reason=as_name(row.get("finishreason"))
-    )
+    model, reason = as_name(row.get("model")), as_name(row.get("finishreason"))
+    report = without_none(model=model, finish_reason=reason)
     return report | usage_in(columns) | usage_in(first_field(row, "usage", "usagemetadata"))
 
 

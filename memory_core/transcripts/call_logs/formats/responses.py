@@ -8,6 +8,7 @@ from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import text_of
 from memory_core.models.chunks import merge_chunks
+from memory_core.transcripts.base import Notes
 from memory_core.transcripts.bodies import dialect_of, read_request
 from memory_core.transcripts.draft import shaped_as
 from memory_core.transcripts.fields import (
@@ -19,7 +20,6 @@ from memory_core.transcripts.fields import (
     first_field,
     without_none,
 )
-from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import as_text, function_call
 from memory_core.transcripts.readers import responses
 
@@ -93,9 +93,8 @@ def stream_events(text: str) -> list[Any]:
     # httpx2's parser needs a whole HTTP response in bytes, and a log's text may not be encodable.
     *blocks, _ = re.split(r"\n\n+", text.replace("\r\n", "\n").replace("\r", "\n"))
     lines = ([line[5:] for line in each.split("\n") if line.startswith("data:")] for each in blocks)
-    return [
-        json.loads(data) for data in map("\n".join, lines) if data.strip() not in ("", "[DONE]")
-    ]
+    payloads = map("\n".join, lines)
+    return [json.loads(data) for data in payloads if data.strip() not in ("", "[DONE]")]
 
 
 def standard_response(response: Any, notes: Notes) -> Any:
@@ -106,10 +105,8 @@ def standard_response(response: Any, notes: Notes) -> Any:
             return body | {"candidates": [body]}
         case list([_, *_]) if all(map(_is_vercel_call, body)):
             calls = [
-                function_call(
-                    call["toolName"], call.get("input", call.get("args")), call["toolCallId"]
-                )
-                for call in body
+                function_call(x["toolName"], x.get("input", x.get("args")), x["toolCallId"])
+                for x in body
             ]
             return {"role": "assistant", "content": None, "tool_calls": calls}
         case {"object": "response", "output": list(items)}:
@@ -146,9 +143,8 @@ def usage_in(value: Any) -> Json:
     sent, read = as_count(first_field(usage, *_INPUT)), as_count(first_field(usage, *_READ_APART))
     received = as_count(first_field(usage, *_OUTPUT))
     if sent is not None:
-        written = max(
-            _sum(usage, _WRITTEN_SHARES), as_count(first_field(usage, *_WRITTEN_TOTALS)) or 0
-        )
+        total = as_count(first_field(usage, *_WRITTEN_TOTALS)) or 0
+        written = max(_sum(usage, _WRITTEN_SHARES), total)
         sent += (read or 0) + written + (_sum(usage, _INPUT_APART) if "input" in usage else 0)
     if received is not None and "output" in usage:
         received += _sum(usage, _OUTPUT_APART)
@@ -176,12 +172,10 @@ def _items(body: Any, notes: Notes) -> list[Any] | None:
             return []
         case {"output": list(items)} if all(map(dialect_of, items)):
             return items
-        case {"message": dict(message)} | {"output": {"message": dict(message)}} if dialect_of(
-            message
-        ):
-            return [message]
+        case {"message": dict(item)} | {"output": {"message": dict(item)}} if dialect_of(item):
+            return [item]
         case {"role": _}:
-            return [{key: item for key, item in body.items() if key not in _RESPONSE_FIELDS}]
+            return [{key: value for key, value in body.items() if key not in _RESPONSE_FIELDS}]
         case {"content": str() | list()} | {"tool_calls": list()} if "type" not in body:
             return [{"role": "assistant"} | body] if "usage" in body or len(body) < 3 else None
         case dict() if dialect_of(body):

@@ -10,9 +10,9 @@ from typing import Any
 
 from memory_core.json_data import Json
 from memory_core.messages import KINDS
+from memory_core.transcripts.base import Notes
 from memory_core.transcripts.bodies import dialect_of, list_key
 from memory_core.transcripts.fields import decode_nested, fields_of
-from memory_core.transcripts.notes import Notes
 from memory_core.transcripts.parts import as_text, function_call, parse_if_json
 
 _EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")

@@ -109,12 +109,12 @@ def _nearest_match(
     """Return the likeliest entry for a message among those before position `below`."""
     if not below:
         return None
-    beside = history.entries[below - 1]
-    if beside in window and (
-        beside.message is message
-        or (message.kind != "assistant" and _stands_for(beside.message, message))
+    nearest = history.entries[below - 1]
+    if nearest in window and (
+        nearest.message is message
+        or (message.kind != "assistant" and _stands_for(nearest.message, message))
     ):
-        return beside
+        return nearest
     if message.kind == "user":
         # Context that came with the question may lie between it and the reply.
         for entry in reversed(history.entries[max(0, below - 4) : below]):
@@ -124,8 +124,8 @@ def _nearest_match(
                 return entry
     if equal := history.equal_entries(message, below):
         return max(equal, key=lambda entry: (entry.message.ids == message.ids, entry in window))
-    if may_be_same(beside.message, message):
-        return beside
+    if may_be_same(nearest.message, message):
+        return nearest
     if message.kind == "assistant" and not message.ids:
         return None
     earlier = (entry for entry in reversed(held) if 0 <= entry.index < below)
@@ -199,11 +199,11 @@ def _one_turn_context(
         for entry in gone
         if not entry.confirmed
         and (oldest.index < entry.index or (entry.index == 0 and len(steps[0].added) <= 3))
-        and _stays_beside(entries, entry, sent)
+        and _adjoins_sent_question(entries, entry, sent)
     ]
 
 
-def _stays_beside(entries: list[Entry], entry: Entry, sent: set[Entry | None]) -> bool:
+def _adjoins_sent_question(entries: list[Entry], entry: Entry, sent: set[Entry | None]) -> bool:
     """Tell whether a user message that is still sent adjoins the entry, with no reply between."""
     before = entries[max(0, entry.index - 8) : entry.index][::-1]
     for side in (before, entries[entry.index + 1 : entry.index + 9]):

@@ -77,9 +77,8 @@ def predict_resent(
             found[last] = _without_context(sent, examples) or _reshaped(sent, examples)
     reply = steps[-1].reply
     replies = [(step.call.reply, step.reply.message) for step in steps[:-1] if step.call.reply]
-    found[reply] = _reshaped(
-        reply.message, [x for x in replies if bool(x[0].ids) == bool(reply.message.ids)]
-    )
+    of_its_kind = [x for x in replies if bool(x[0].ids) == bool(reply.message.ids)]
+    found[reply] = _reshaped(reply.message, of_its_kind)
     return {entry: message for entry, message in found.items() if message and not entry.confirmed}
 
 

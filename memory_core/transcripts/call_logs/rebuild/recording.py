@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-from memory_core.transcripts.base import Transcript
+from memory_core.transcripts.base import Notes, Transcript
 from memory_core.transcripts.call_logs.call import Call, LoggedMessage
 from memory_core.transcripts.call_logs.rebuild.alignment import last_replies
 from memory_core.transcripts.call_logs.rebuild.heuristics import (
@@ -19,7 +19,6 @@ from memory_core.transcripts.call_logs.rebuild.side_calls import (
 )
 from memory_core.transcripts.call_logs.rebuild.thread import Thread
 from memory_core.transcripts.call_logs.rebuild.to_transcript import to_transcript
-from memory_core.transcripts.notes import Notes
 
 # How many threads that end alike are weighed. It keeps a log full of "ok"s linear.
 _CANDIDATES = 16
@@ -32,7 +31,7 @@ _Ending = tuple[int | None, int | None]
 class Recording:
     """The calls of one log or proxy, grouped by session and then into threads.
 
-    Add calls in the order in which they were made, all from one `Pool`. A later call can correct
+    Add calls in the order in which they were made, all with one pool. A later call can correct
     what earlier ones seemed to say. Either call `transcripts` after the last call, or follow the
     changes as they come with `classify`.
     """
@@ -41,7 +40,7 @@ class Recording:
         self._sessions: dict[str | None, SessionClassifier] = {}
         self._by_ending: dict[_Ending, deque[Thread]] = {}
         self._kept_by_provider: dict[str, Call] = {}
-        self._calls_missing_past = 0
+        self._lacks_some_past = False
         self._size = 0
 
     def add(self, call: Call, thread: Thread | None = None) -> None:
@@ -72,7 +71,7 @@ class Recording:
 
     def classify(self, session: str | None, notes: Notes) -> SessionChanges:
         """Classify a session's calls, and return what has changed since the last time."""
-        if self._calls_missing_past:
+        if self._lacks_some_past:
             notes.warn(
                 "Some calls go on from a previous_response_id that is not in the log, so their "
                 "prompts lack the earlier messages that the provider added."
@@ -100,7 +99,7 @@ class Recording:
             prompt = (*call.prompt[: call.system_count], *filter(None, past), *call.dialogue)
             call = call._replace(prompt=prompt, session=self.session_of(call))
         elif call.follows and call.follows != call.id:
-            self._calls_missing_past += 1
+            self._lacks_some_past = True
         if call.id:
             self._kept_by_provider[call.id] = call
         return call

@@ -67,7 +67,7 @@ class _Search:
     """The number of the last call that was looked at."""
     seen: int = 0
     step: Step | None = None
-    is_carried: bool = False
+    is_verbatim: bool = False
     """Whether `step` has the summary word for word, and is not merely the next."""
 
 
@@ -87,7 +87,7 @@ class SessionClassifier:
         self._parts: list[Thread] = []
         self._whole: Thread | None = None
         """The threads in `_parts`, joined."""
-        self._summarisers = SummariserUsage()
+        self._summarisers = _SummariserUsage()
 
     def add(self, thread: Thread, call: Call) -> None:
         if not thread.calls:
@@ -116,9 +116,8 @@ class SessionClassifier:
                 self._summarisers.add(thread, side_calls[known:])
         kept = [thread for thread, verdict in verdicts.items() if verdict.is_kept]
         self._summarisers.search(kept, is_alone=self._kept == 1)
-        return SessionChanges(
-            kept, dropped, left_out, self._summarisers.count, self._summarisers.usage
-        )
+        credited = self._summarisers
+        return SessionChanges(kept, dropped, left_out, credited.count, credited.usage)
 
     def _judge_session(self) -> dict[Thread, _Verdict]:
         main = max(
@@ -158,7 +157,7 @@ class SessionClassifier:
         return [self._whole]
 
 
-class SummariserUsage:
+class _SummariserUsage:
     """Credits the tokens of each summariser call to the step that was sent its summary.
 
     Each search for that step resumes where it stopped, so no step is looked at twice.
@@ -193,9 +192,8 @@ class SummariserUsage:
         since = min((search.number for search in self._open), default=None)
         if since is None:
             return
-        steps = sorted(
-            (s for t in conversations for s in _steps_after(t.steps, since)), key=_step_number
-        )
+        steps = [step for thread in conversations for step in _steps_after(thread.steps, since)]
+        steps.sort(key=_step_number)
         for search in list(self._open):
             self._look(search, _steps_after(steps, search.number, _REACH - search.seen), is_alone)
             if search.seen >= _REACH:
@@ -205,18 +203,20 @@ class SummariserUsage:
         if not steps:
             return
         search.number, search.seen = _step_number(steps[-1]), search.seen + len(steps)
-        if search.is_carried:
+        if search.is_verbatim:
             return
-        if carrier := next((step for step in steps if _carries(step, search.call)), None):
-            search.is_carried, search.seen = True, max(search.seen, _REACH - _RETRY_REACH)
-            self._assign(search, carrier)
+        if step_with_it := next(
+            (step for step in steps if _has_summary_of(step, search.call)), None
+        ):
+            search.is_verbatim, search.seen = True, max(search.seen, _REACH - _RETRY_REACH)
+            self._assign(search, step_with_it)
         # An application may reword a summary, or fold it into a later one.
         elif is_alone and not search.step and not _is_for_a_title(search.call):
             self._assign(search, steps[0])
 
     def _restart(self, search: _Search) -> None:
         self._assign(search, None)
-        search.number, search.seen, search.is_carried = search.call.number, 0, False
+        search.number, search.seen, search.is_verbatim = search.call.number, 0, False
         self._open[search] = None
 
     def _assign(self, search: _Search, step: Step | None) -> None:
@@ -251,7 +251,7 @@ def _is_side_thread(thread: Thread, main: Thread) -> bool:
 def _is_about(call: Call, thread: Thread) -> bool:
     """Tell whether a call quotes a thread's first or recent messages, or they quote it."""
     text = "\n".join(message.text for message in call.prompt)
-    stop = bisect_left(thread.steps, call.number, key=lambda step: step.call.number)
+    stop = bisect_left(thread.steps, call.number, key=_step_number)
     earlier = thread.steps[max(0, stop - _NEARBY) : stop]
     entries = [entry for step in (thread.steps[0], *earlier) for entry in (*step.added, step.reply)]
     # Until the next turn, a message may still have its context around it.
@@ -285,7 +285,7 @@ def _tokens(calls: Iterable[Call]) -> Json:
     return dict(+used)
 
 
-def _carries(step: Step, call: Call) -> bool:
+def _has_summary_of(step: Step, call: Call) -> bool:
     return any(quotes(message.text, call.reply) for message in step.call.prompt[:3])
 
 

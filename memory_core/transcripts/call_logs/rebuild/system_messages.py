@@ -12,9 +12,11 @@ from functools import lru_cache
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
+from memory_core.transcripts.base import Notes
 from memory_core.transcripts.call_logs.call import LoggedMessage
 from memory_core.transcripts.call_logs.rebuild.heuristics import (
     Sentences,
+    WordIndex,
     aligned_columns,
     common_prefix,
     instructions_of,
@@ -23,8 +25,6 @@ from memory_core.transcripts.call_logs.rebuild.heuristics import (
     without_blocks,
 )
 from memory_core.transcripts.call_logs.rebuild.history import Step
-from memory_core.transcripts.call_logs.rebuild.summary_detection import WordIndex
-from memory_core.transcripts.notes import Notes
 
 # Enough of an addition's opening to know it again.
 _JOINT_LENGTH = 20
@@ -85,9 +85,7 @@ def instructions_by_step(
 
 
 def _without_marked_parts(sent: list[LoggedMessage | None]) -> list[LoggedMessage | None]:
-    versions = [
-        each for at, each in enumerate(sent) if each and (not at or each is not sent[at - 1])
-    ]
+    versions = [message for message, _ in groupby(sent) if message]
     following = dict(zip(versions[::-1], [None, *versions[:0:-1]], strict=False))
     found: list[LoggedMessage | None] = []
     base = last = None
@@ -187,8 +185,7 @@ class _Template:
     """Finds the slots in a run of versions of one system message."""
 
     def __init__(self, versions: Sequence[_Version], index: WordIndex) -> None:
-        self._versions = versions
-        self._index = index
+        self._versions, self._index = versions, index
 
     def instructions(self, whole: _Column) -> list[str]:
         """Return each version without its slots; empty if it is all slots."""
@@ -239,9 +236,8 @@ class _Template:
         mean_gap = (turns[-1] - turns[0]) / max(1, len(turns) - 1)
         if len(changes) < _FEWEST_CHANGES:
             # A short session: an addition that gives way to another at once is no instruction.
-            fleeting = (
-                len(changes) == 2 and turns[0] + 1 >= turns[1] == self._versions[-1].last_turn
-            )
+            last_turn = self._versions[-1].last_turn
+            fleeting = len(changes) == 2 and turns[0] + 1 >= turns[1] == last_turn
             if fleeting and all(texts[1:]) and texts[1] not in texts[2]:
                 return True
         # Agents that take turns come back to the same few messages.

@@ -193,8 +193,9 @@ class Thread:
             return False
         if message.kind == "user" and without_blocks(message.text) not in ("", message.text):
             return False
-        beside = [*prompt[max(0, place - 1) : place], *prompt[place + 1 : place + 2]]
-        if message.kind != "user" or any(n.kind == "user" and not addition_kind(n) for n in beside):
+        neighbours = [*prompt[max(0, place - 1) : place], *prompt[place + 1 : place + 2]]
+        adjoins_question = any(x.kind == "user" and not addition_kind(x) for x in neighbours)
+        if message.kind != "user" or adjoins_question:
             return True
         return kind == "summary" and place == 0 and not _is_last(prompt, place)
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from memory_core.calls import Altered, LoggedCall
 from memory_core.json_data import Json
-from memory_core.transcripts.base import Transcript
+from memory_core.transcripts.base import Notes, Transcript
 from memory_core.transcripts.call_logs.call import LoggedMessage
 from memory_core.transcripts.call_logs.rebuild.heuristics import (
     Addition,
+    WordIndex,
     added_to,
     addition_kind,
     labelled_as,
@@ -19,10 +20,8 @@ from memory_core.transcripts.call_logs.rebuild.prediction import (
     predict_resent,
     users_own_words,
 )
-from memory_core.transcripts.call_logs.rebuild.summary_detection import WordIndex
 from memory_core.transcripts.call_logs.rebuild.system_messages import instructions_by_step
 from memory_core.transcripts.call_logs.rebuild.thread import UNKNOWN_REPLY, Thread
-from memory_core.transcripts.notes import Notes
 
 _TEXT_FIELDS = ("role", "content", "tool_calls", "function_call")
 # How far back a new step's meaning is looked for: in steps, and in changes of the system message.
@@ -39,9 +38,8 @@ def to_transcript(
     notes.left_out("replies to calls that were retried or regenerated", thread.repeated)
     unanswered = thread.unanswered + len(thread.steps) - len(steps)
     notes.left_out("calls without a reply", unanswered)
-    notes.left_out(
-        "fields of replies that were never sent back, such as reasoning", _lost_fields(steps)
-    )
+    lost = _lost_fields(steps)
+    notes.left_out("fields of replies that were never sent back, such as reasoning", lost)
     return Transcript(
         title,
         builder.messages,
@@ -285,9 +283,8 @@ class _PromptEncoder:
             return marked
         self._notice_addition(step)
         # Text that came only once messages had left needs less proof.
-        retells = (
-            self._index.retells_unsent if self._adds_regardless else self._index.mentions_unsent
-        )
+        index = self._index
+        retells = index.retells_unsent if self._adds_regardless else index.mentions_unsent
         return "summary" if retells(added, step) else "context"
 
     def _notice_addition(self, step: Step) -> None:

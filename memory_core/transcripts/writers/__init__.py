@@ -1,1 +1,0 @@
-"""One writer a format: plain data in, text out."""
