@@ -79,12 +79,12 @@ class Result:
     def explanation(self) -> list[str]:
         """Return the lines to print: any error, two lines for each failure, and the notes."""
         lines = [] if self.error is None else [self.error]
-        for each, sentence in self.told_once():
+        for each, sentence in self.failure_sentences():
             expectation = " ".join(str(each.expectation).split())
             lines += [f"{expectation} ({self.scenario.file}, {self.place(each)})", f"  {sentence}"]
         return [*lines, *self.notes]
 
-    def told_once(self) -> Iterator[tuple[Verdict, str]]:
+    def failure_sentences(self) -> Iterator[tuple[Verdict, str]]:
         """Yield each failure and its sentence, with "As above." in place of a repeated start."""
         before = None
         for each in self.failures:

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from memory_core.analysis.find.at_step import named
 from memory_core.analysis.timeline import Moment, Timeline
@@ -43,7 +43,7 @@ class Line:
 class Event(NamedTuple):
     """Something other than talk that the scenario does, after `turn` turns of its conversation."""
 
-    kind: Literal["clear", "pin", "reopen"]
+    kind: type[Clear | Pin | Reopen]
     conversation: str
     turn: int
     order: int
@@ -81,28 +81,23 @@ def _lines_and_events(scenario: Scenario) -> Iterator[Line | Event]:
                 turns[conversation] += count
             case Wait(seconds):
                 clock += seconds
-            case Clear():
-                yield Event("clear", conversation, turns[conversation], order)
-            case Pin():
-                yield Event("pin", conversation, turns[conversation], order)
-            case Reopen():
-                yield Event("reopen", conversation, turns[conversation], order)
+            case Clear() | Pin() | Reopen():
+                yield Event(type(action), conversation, turns[conversation], order)
         for say in (say for say in says if say.user is not None or say.expect):
             turns[conversation] += say.user is not None
             order += 1
-            yield Line(
-                say, _normalised(say.user or ""), conversation, turns[conversation], order, clock
-            )
+            text = _normalised(say.user or "")
+            yield Line(say, text, conversation, turns[conversation], order, clock)
             if say.pinned:
-                yield Event("pin", conversation, turns[conversation], order)
+                yield Event(Pin, conversation, turns[conversation], order)
 
 
 def _with_facts(lines: list[Line], scenario: Scenario) -> list[Line]:
     """Give each expected text to the users who say it, or else to the first turn that has it."""
     facts = defaultdict[Line, list[str]](list)
     for text in dict.fromkeys(x.value for x in scenario.expectations if isinstance(x.value, str)):
-        tellers = [line for line in lines if holds(line.say.user or "", text)]
-        for line in tellers or [line for line in lines if holds(_answer(line.say), text)][:1]:
+        stating = [line for line in lines if holds(line.say.user or "", text)]
+        for line in stating or [line for line in lines if holds(_answer(line.say), text)][:1]:
             facts[line].append(text)
     return [replace(line, facts=tuple(facts[line])) for line in lines]
 
@@ -121,14 +116,12 @@ class Session:
     """A recorded conversation, indexed by turn."""
 
     def __init__(self, name: str, timeline: Timeline) -> None:
-        self.name, self.past = name, timeline.past
+        self.name, self.timeline, self.past = name, timeline, timeline.past
         self.questions = {m.turn: m for m in self.past.messages if m.kind == "user"}
         self.moments = defaultdict[int, list[Moment]](list)
         for moment in timeline.moments:
             self.moments[moment.step.turn].append(moment)
-        self._normalised = {
-            turn: _normalised(message.text) for turn, message in self.questions.items()
-        }
+        self._normalised = {turn: _normalised(m.text) for turn, m in self.questions.items()}
 
     def turns_with(self, line: Line) -> list[int]:
         """Return the turns whose user message is the line, or else those that include it."""
@@ -173,8 +166,8 @@ class Match:
 
     def lacks_facts(self, question: Line) -> bool:
         """Tell whether none of the facts that the scenario tells before the question was told."""
-        tellers = [each for each in self._before(question) if each.facts]
-        return bool(tellers) and not any(each in self.turns for each in tellers)
+        stating = [each for each in self._before(question) if each.facts]
+        return bool(stating) and not any(each in self.turns for each in stating)
 
     def omissions(self, question: Line, turn: int) -> Iterator[str]:
         """Describe what the scenario does before the question, and this recording does not."""
@@ -195,16 +188,16 @@ class Match:
     def unseen_events(self, question: Line, turn: int) -> Iterator[str]:
         """Describe each event before the question that this conversation does not show by then."""
         for event in (each for each in self._outline.events if each.order < question.order):
-            if event.kind == "reopen":
+            if event.kind is Reopen:
                 yield (
                     "A recording cannot show a restart. Restart the application yourself, and "
                     "remove the reopen step."
                 )
             elif event.conversation != self._conversation:
                 continue
-            elif event.kind == "pin" and not self.session.past.state.pins:
+            elif event.kind is Pin and not self.session.past.state.pins:
                 yield "The scenario pins a message, and the recording shows no pin."
-            elif event.kind == "clear" and not self._shows_clear(event, turn):
+            elif event.kind is Clear and not self._shows_clear(event, turn):
                 yield (
                     "The scenario clears the conversation, but every prompt at that point of the "
                     "recording still has earlier turns."
@@ -212,10 +205,10 @@ class Match:
 
     def late_mention(self, question: Line, turn: int, text: str) -> str:
         """Say so if the user told the text more recently than the scenario does."""
-        tellers = [x for x in self._outline.lines if x.order <= question.order and text in x.facts]
+        stating = [x for x in self._outline.lines if x.order <= question.order and text in x.facts]
         told = [each for each in self.session.turns_saying(text, ("user",)) if each <= turn]
-        own = [line for line in tellers if line.conversation == self._conversation]
-        if not (tellers and told) or (own and turn - max(told) >= question.turn - own[-1].turn):
+        own = [line for line in stating if line.conversation == self._conversation]
+        if not (stating and told) or (own and turn - max(told) >= question.turn - own[-1].turn):
             return ""
         return (
             f"The user said {named(text)} at turn {max(told)}, later than the scenario does, so "

@@ -13,7 +13,7 @@ from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.messages import excerpt
 from memory_core.scenarios.matching import Line, Match, Outline, Session, too_soon
-from memory_core.scenarios.scenario import Expectation, Scenario
+from memory_core.scenarios.scenario import Clear, Expectation, Scenario
 from memory_core.scenarios.verdicts import Judge, Verdict
 
 
@@ -54,7 +54,7 @@ class Observations:
         if self._empty:
             words = f"The recording {self._empty[0]} has no conversation."
             return [Verdict(each, "unmatched", words) for each in scenario.expectations], []
-        verdicts = list(_Check(Outline(scenario), self._sessions, self.timelines).verdicts())
+        verdicts = list(_Check(Outline(scenario), self._sessions).verdicts())
         names = list(dict.fromkeys(x.conversation for x in verdicts if x.conversation is not None))
         if not names:
             return verdicts, []
@@ -66,10 +66,8 @@ class Observations:
 class _Check:
     """One scenario, matched against every recorded conversation."""
 
-    def __init__(
-        self, outline: Outline, sessions: list[Session], timelines: Mapping[str, Timeline]
-    ) -> None:
-        self._outline, self._sessions, self._timelines = outline, sessions, timelines
+    def __init__(self, outline: Outline, sessions: list[Session]) -> None:
+        self._outline, self._sessions = outline, sessions
         self._matches = {
             part: [match for each in sessions if (match := Match(outline, part, each)).turns]
             for part in outline.conversations
@@ -143,13 +141,8 @@ class _Check:
             for other, session in others.items()
             if other != name and (len(self._matches) > 1 or match.lacks_facts(line))
         }
-        judge = Judge(
-            self._timelines[name],
-            name,
-            [x for x in moments if x.step.observed],
-            elsewhere,
-            is_recording=True,
-        )
+        observed = [moment for moment in moments if moment.step.observed]
+        judge = Judge(match.session.timeline, name, observed, elsewhere, is_recording=True)
         for verdict in judge.verdicts(line.say.expect):
             key, value, _ = verdict.expectation
             words = omission
@@ -166,9 +159,8 @@ class _Check:
         """Tell whether the text is one to forget, in which case a shorter talk may well keep it."""
         earlier = self._outline.conversations[question.conversation]
         is_own = any(expectation.value in x.facts for x in earlier if x.order < question.order)
-        was_cleared = any(
-            event.kind == "clear" and event.order < question.order for event in self._outline.events
-        )
+        events = (each for each in self._outline.events if each.order < question.order)
+        was_cleared = any(event.kind is Clear for event in events)
         return is_own and expectation.key.endswith("lacks") and not was_cleared
 
     def _omissions(self, question: Line, occurrence: _Occurrence) -> Iterator[str]:

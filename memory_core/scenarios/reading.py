@@ -109,7 +109,5 @@ def _has_steps(text: str) -> bool:
 def _tools(node: Node) -> list[Json]:
     if not isinstance(node.value, str):
         raise node.refusal('tools takes JSON as text; write "tools: |" and indent it below.')
-    try:
+    with node.locating_errors():
         return read_definitions(node.value, "tools")
-    except InvalidInput as error:
-        raise node.refusal(str(error)) from None

@@ -181,10 +181,8 @@ class _Reader:
 
     def _load(self, name: Node, number: Node | None) -> Load:
         file = name.text()
-        try:
+        with name.locating_errors():
             found = self._transcripts(file)
-        except InvalidInput as error:
-            raise name.refusal(str(error)) from None
         if number is None and len(found) != 1:
             raise name.refusal(
                 f"{file} has {counted(len(found), 'conversation')}; choose one by adding "
@@ -251,7 +249,5 @@ def _text_or_json(node: Node) -> str:
 
 def _name(node: Node) -> str:
     text = node.text()
-    try:
+    with node.locating_errors():
         return checked_name(text, node.label)
-    except InvalidInput as error:
-        raise node.refusal(str(error)) from None

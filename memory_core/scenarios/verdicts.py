@@ -1,6 +1,7 @@
 """Judge a scenario step's expectations against its prompts and reply, and explain failures."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from memory_core.analysis.checker import PROBLEMS
@@ -48,36 +49,31 @@ class Verdict(NamedTuple):
         return f"{CAUSES[self.cause]}. {self.explanation}" if self.cause else self.explanation
 
 
+@dataclass(frozen=True)
 class Judge:
     """Judges the model calls of one scenario step. Texts are looked for in the last call.
 
-    `elsewhere` has what the scenario's other conversations had said by then. An expectation that
-    could not have failed is reported as untested, and never as a pass.
+    An expectation that could not have failed is reported as untested, and never as a pass.
     """
 
-    def __init__(
-        self,
-        timeline: Timeline,
-        conversation: str,
-        moments: Sequence[Moment],
-        elsewhere: Mapping[str, Sequence[Message]],
-        is_scripted: bool = False,
-        is_recording: bool = False,
-    ) -> None:
-        self._timeline, self._conversation, self._moments = timeline, conversation, moments
-        self._elsewhere = elsewhere
-        self._is_scripted, self._is_recording = is_scripted, is_recording
+    timeline: Timeline
+    conversation: str
+    moments: Sequence[Moment]
+    elsewhere: Mapping[str, Sequence[Message]]
+    """What the scenario's other conversations had said by then."""
+    is_scripted: bool = False
+    is_recording: bool = False
 
     def verdicts(self, expectations: Sequence[Expectation]) -> Iterator[Verdict]:
         for each in expectations:
-            moment = self._moments[-1]
+            moment = self.moments[-1]
             if each.key == "valid":
-                moment = next((m for m in self._moments if m.problems), moment)
+                moment = next((m for m in self.moments if m.problems), moment)
                 cause, words = self._validity(moment, bool(each.value))
             elif moment.step.too_large:
                 cause, words = "too_large", f"Nothing was sent. {moment.step.too_large}"
             elif each.key == "max_tokens":
-                moment = max(self._moments, key=lambda m: m.step.prompt.tokens)
+                moment = max(self.moments, key=lambda m: m.step.prompt.tokens)
                 cause, words = self._size(moment, int(each.value))
             elif each.key.startswith("prompt"):
                 cause, words = self._in_prompt(str(each.value), each.key.endswith("contains"))
@@ -86,11 +82,11 @@ class Judge:
             if not cause and (why := self._why_untested(each.key, str(each.value))):
                 cause, words = "untested", why
             doubt = "" if cause else self._doubt(each.key, str(each.value))
-            yield Verdict(each, cause, words, self._conversation, moment.step.label, doubt)
+            yield Verdict(each, cause, words, self.conversation, moment.step.label, doubt)
 
     def _why_untested(self, key: str, text: str) -> str:
         """Say why an expectation that held could not have failed, if it could not."""
-        if key == "prompt_lacks" and self._is_recording and not self._was_said(text):
+        if key == "prompt_lacks" and self.is_recording and not self._was_said(text):
             return f"Nobody had said {named(text)}, so no memory could have sent it."
         if key == "prompt_contains" and self._only_the_question_has(text):
             return (
@@ -110,28 +106,28 @@ class Judge:
         # A scenario that is played says all that it says, so here the text is only a guard.
         if key == "prompt_lacks" and not self._was_said(text):
             return f"nobody has said {named(text)}, so no memory could have sent it."
-        if key.startswith("reply") and self._is_scripted:
+        if key.startswith("reply") and self.is_scripted:
             return f"{key} reads a scripted reply, so it tests no model."
         return ""
 
     def _question_with(self, text: str) -> Message | None:
-        turn = self._moments[-1].step.turn
-        asked = (m for m in self._timeline.past.messages if (m.kind, m.turn) == ("user", turn))
+        turn = self.moments[-1].step.turn
+        asked = (m for m in self.timeline.past.messages if (m.kind, m.turn) == ("user", turn))
         return next((message for message in asked if holds(readable(message), text)), None)
 
     def _only_the_question_has(self, text: str) -> bool:
         """Tell whether the text was said earlier, and is sent only because it is asked about."""
         if not (question := self._question_with(text)):
             return False
-        sent = map(readable_data, self._moments[-1].step.prompt.messages)
+        sent = map(readable_data, self.moments[-1].step.prompt.messages)
         if any(holds(each.replace(readable(question), "", 1), text) for each in sent):
             return False
-        earlier = self._timeline.past.messages[: question.seq]
+        earlier = self.timeline.past.messages[: question.seq]
         return _any_holds(earlier, text) or bool(self._other_speakers(text))
 
     def _only_instructions_have(self, text: str) -> bool:
         """Tell whether the user's text is sent only by instructions or tools that had it anyway."""
-        past, step = self._timeline.past, self._moments[-1].step
+        past, step = self.timeline.past, self.moments[-1].step
         users = (each for each in past.messages[: step.seq] if each.kind == "user")
         told = next((each for each in users if holds(readable(each), text)), None)
         if told is None or any(holds(each, text) for each in _texts(step.prompt, of_talk=True)):
@@ -141,7 +137,7 @@ class Judge:
 
     def _was_said(self, text: str) -> bool:
         """Tell whether an earlier message had the text, or something added to an earlier prompt."""
-        past, seq = self._timeline.past, self._moments[-1].step.seq
+        past, seq = self.timeline.past, self.moments[-1].step.seq
         prompts = (step.prompt.messages for step in past.steps if step.seq < seq)
         return (
             _any_holds(past.messages[:seq], text)
@@ -150,7 +146,7 @@ class Judge:
         )
 
     def _other_speakers(self, text: str) -> list[str]:
-        return [name for name, said in self._elsewhere.items() if _any_holds(said, text)]
+        return [name for name, said in self.elsewhere.items() if _any_holds(said, text)]
 
     def _validity(self, moment: Moment, wanted: bool) -> tuple[str | None, str]:
         if not moment.problems:
@@ -169,12 +165,12 @@ class Judge:
         return ("size", f"{words}, over {most:,}.") if tokens > most else (None, f"{words}.")
 
     def _in_prompt(self, text: str, wanted: bool) -> tuple[str | None, str]:
-        found = locate(self._timeline, self._moments[-1], text)
+        found = locate(self.timeline, self.moments[-1], text)
         words = f"{named(text)} {found.clause}"
         if found.is_in_prompt:
             return None if wanted else "kept", words
         if found.said:
-            advice = remedy(self._timeline, found.said[0].seq) if wanted else ""
+            advice = remedy(self.timeline, found.said[0].seq) if wanted else ""
             return "lost" if wanted else None, f"{words} {advice}".strip()
         if others := self._other_speakers(text):
             words = f'{named(text)} was said in the conversation "{others[0]}", and not sent here.'
@@ -182,12 +178,12 @@ class Judge:
         return "unsaid" if wanted else None, words
 
     def _in_reply(self, text: str, wanted: bool) -> tuple[str | None, str]:
-        reply = readable(self._timeline.past.messages[self._moments[-1].step.seq])
+        reply = readable(self.timeline.past.messages[self.moments[-1].step.seq])
         quoted = f'The reply was "{excerpt(reply, 160)}"'
         quoted += "" if reply.rstrip().endswith((".", "。", "!", "?", '."')) else "."
         if holds(reply, text) == wanted:
             return None, quoted
-        if self._is_scripted:
+        if self.is_scripted:
             return "script", f"{quoted} Remove this step's assistant, and the model will reply."
         cause, words = self._in_prompt(text, wanted)
         if cause is None:

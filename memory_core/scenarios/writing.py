@@ -71,10 +71,7 @@ def likely_turn(past: Snapshot, told: Message, text: str) -> int | None:
 def scenario_text(past: Snapshot, request: CheckRequest) -> str:
     """Write the history up to the check as a scenario. Only the last reply is left to the model."""
     said = [m for m in past.messages if not m.damaged and m.turn <= (request.turn or m.turn)]
-    document: Json = {"name": request.name}
-    if past.state.spec == AsObserved.name:
-        document["about"] = _ABOUT_AN_APPLICATION
-    document["policy"] = past.state.spec
+    document = _heading(request.name, [past.state.spec])
     if said and said[0].kind == "system" and said[0].text.strip():
         document["system"] = said.pop(0).text
     if past.tools:
@@ -82,13 +79,8 @@ def scenario_text(past: Snapshot, request: CheckRequest) -> str:
     steps = list(_steps(past, said))
     if known := _profile_lines(past):
         document["owner"] = past.owner
-        earlier: list[Json] = [{"user": line} for line in known]
-        steps = [
-            {"conversation": "earlier"},
-            *earlier,
-            {"conversation": FIRST_CONVERSATION},
-            *steps,
-        ]
+        earlier: list[Json] = [{"conversation": "earlier"}, *({"user": line} for line in known)]
+        steps = [*earlier, {"conversation": FIRST_CONVERSATION}, *steps]
     if request.turn is None:
         steps += _new_question(request)
     last = max(index for index, step in enumerate(steps) if "user" in step)
@@ -100,10 +92,7 @@ def scenario_text(past: Snapshot, request: CheckRequest) -> str:
 
 def new_scenario_text(fact: str, policies: Sequence[str], request: CheckRequest) -> str:
     """Write a scenario in which the user tells `fact`, talks of other things, and then asks."""
-    document: Json = {"name": request.name}
-    if AsObserved.name in policies:
-        document["about"] = _ABOUT_AN_APPLICATION
-    document["policy"] = list(policies) if policies[1:] else policies[0]
+    document = _heading(request.name, policies)
     document["steps"] = [{"user": fact}, *_new_question(request)]
     document["steps"][-1]["expect"] = request.expect
     return _as_yaml(document)
@@ -139,10 +128,10 @@ def with_policies(text: str, policies: Sequence[str]) -> str:
     return _replaced(text, replacements)
 
 
-def transcript_paths(text: str, file: str) -> list[str]:
-    """List the files that its `transcript` steps name. Refuse text that is not plain YAML."""
+def transcript_files(text: str, file: str) -> dict[str, str]:
+    """Map each path in a `transcript` step to its file's name. Refuse what is not plain YAML."""
     documents(text, file, "a scenario")
-    return [node.value for node in _transcript_nodes(text)]
+    return {node.value: file_name(node.value) for node in _transcript_nodes(text)}
 
 
 def with_transcripts(text: str, new_paths: Mapping[str, str]) -> str:
@@ -158,6 +147,11 @@ def with_transcripts(text: str, new_paths: Mapping[str, str]) -> str:
 def file_name(path: str) -> str:
     """Return the last part of a path from any operating system."""
     return re.split(r"[/\\]", path)[-1]
+
+
+def _heading(name: str, policies: Sequence[str]) -> Json:
+    about = {"about": _ABOUT_AN_APPLICATION} if AsObserved.name in policies else {}
+    return {"name": name, **about, "policy": list(policies) if policies[1:] else policies[0]}
 
 
 def _new_question(request: CheckRequest) -> list[Json]:

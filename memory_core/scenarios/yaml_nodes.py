@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import yaml
@@ -56,10 +57,18 @@ class Node:
         """Make an error that names this node's file and line."""
         return InvalidInput(f"{self.file}, line {self.line}: {sentence}")
 
-    def text(self, may_be_empty: bool = False) -> str:
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        """Add this node's file and line to an `InvalidInput` that the block raises."""
+        try:
+            yield
+        except InvalidInput as error:
+            raise self.refusal(str(error)) from None
+
+    def text(self) -> str:
         if not isinstance(self.value, str):
             raise self.refusal(f"{self.label} takes text, not {self._found}; {_IN_QUOTES}.")
-        if not (may_be_empty or self.value.strip()):
+        if not self.value.strip():
             raise self.refusal(f"{self.label} is empty; write its text after the colon.")
         return self.value
 
@@ -68,8 +77,10 @@ class Node:
             raise self.refusal(f"{self.label} is an empty list; fill it, or remove it.")
         return self.value if isinstance(self.value, list) else [self]
 
-    def texts(self) -> tuple[str, ...]:
-        return tuple(each.text() for each in self.one_or_more())
+    def choice(self, known: Sequence[str], what: str) -> str:
+        if (text := self.text()) not in known:
+            raise self.refusal(f"there is no such {what}{suggestion(text, list(known))}")
+        return text
 
     def count(self, least: int, most: int) -> int:
         typed = self.value if isinstance(self.value, str) else ""
@@ -130,14 +141,14 @@ def decode_file(data: bytes, file: str) -> str:
 def documents(text: str, file: str, label: str) -> list[Node]:
     """Parse each `---` document of a file. No object is constructed, so no code can run."""
     events = _events(text, file)
-    builder = _Builder(events, _LINE_END.split(text), file)
+    builder = _Builder(events, lines := _LINE_END.split(text), file)
     try:
         starts = (each for each in events if isinstance(each, yaml.DocumentStartEvent))
         found = [builder.node(next(events), label, 0) for _ in starts]
     except yaml.MarkedYAMLError as error:
         if builder.long_quote:
             raise builder.long_quote.refusal("a quote opens here; close it on its line.") from None
-        raise _unreadable(error, file, _LINE_END.split(text)) from None
+        raise _unreadable(error, file, lines) from None
     except yaml.reader.ReaderError as error:
         line = len(_LINE_END.findall(text, 0, error.position)) + 1
         raise InvalidInput(

@@ -15,7 +15,7 @@ from memory_core.ui.checks.storage import APPLICATION, MINE
 from memory_core.ui.common import links
 from memory_core.ui.common.cache import TenantCache
 from memory_core.ui.common.html import column, div, note, one_line, render, warning_box
-from memory_core.ui.common.layout import error_boundary
+from memory_core.ui.common.layout import delete_button
 from memory_core.ui.common.links import RECORDING, recording_key
 from memory_core.ui.common.refresh import read_with_retry
 from memory_core.ui.common.widgets import paged_in_place
@@ -138,14 +138,11 @@ def _destination(space: Workspace) -> str:
 
 def _draw_delete(watch: Watch, space: Workspace) -> None:
     stored = counted(sum(map(len, watch.conversations.values())), "conversation")
-    with st.popover("Delete", key=f"ask:{watch.name}"), error_boundary():
-        st.write(
-            f"This erases the watch and its {stored}, of every recording, for good. Your checks "
-            "stay. If the application calls again, a new watch begins."
-        )
-        if st.button("Delete for good", type="primary", key=f"delete:{watch.name}"):
-            space.watches.delete(watch.name, space.delete)
-            st.rerun()
+    warning = (
+        f"This erases the watch and its {stored}, of every recording, for good. Your checks "
+        "stay. If the application calls again, a new watch begins."
+    )
+    delete_button(watch.name, warning, lambda: space.watches.delete(watch.name, space.delete))
 
 
 def _counts(watch: Watch) -> str:
@@ -162,19 +159,20 @@ def _checks_link(recording: str) -> None:
 
 
 def _draw_earlier(watch: Watch, numbers: list[int], space: Workspace) -> None:
-    fold = st.expander("Earlier recordings", key=f"earlier:{watch.name}", on_change="rerun")
-    if fold.open:
-        with fold:
-            with st.container(horizontal=True, vertical_alignment="center"):
-                number = st.selectbox(
-                    "Recording",
-                    numbers,
-                    format_func="Recording {}".format,
-                    key=f"recording:{watch.name}",
-                    label_visibility="collapsed",
-                )
-                _checks_link(recording_key(watch.name, number))
-            _draw_conversations(watch.conversations[number], f"{watch.name}:{number}", space)
+    expander = st.expander("Earlier recordings", key=f"earlier:{watch.name}", on_change="rerun")
+    if not expander.open:
+        return
+    with expander:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            number = st.selectbox(
+                "Recording",
+                numbers,
+                format_func="Recording {}".format,
+                key=f"recording:{watch.name}",
+                label_visibility="collapsed",
+            )
+            _checks_link(recording_key(watch.name, number))
+        _draw_conversations(watch.conversations[number], f"{watch.name}:{number}", space)
 
 
 def _draw_conversations(stored: list[Listed], key: str, space: Workspace) -> None:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from memory_core.scenarios.reading import read_scenarios
-from memory_core.scenarios.writing import transcript_paths, with_policies, with_transcripts
+from memory_core.scenarios.writing import transcript_files, with_policies, with_transcripts
 from tests.checks.scenarios import ASK, EXAMPLE
 
 POLICIES = ("window:max_tokens=300,max_messages=4", "keep-all")
@@ -40,5 +40,5 @@ def test_only_the_policies_change(text):
 def test_only_the_named_transcripts_change():
     text = "steps:\n- transcript: a.json  # old\n- {transcript: b.json}\n- user: a.json\n"
     rewritten = with_transcripts(text, {"a.json": "a #2.json"})
-    assert transcript_paths(rewritten, "s.yaml") == ["a #2.json", "b.json"]
+    assert list(transcript_files(rewritten, "s.yaml")) == ["a #2.json", "b.json"]
     assert rewritten == text.replace("a.json", '"a #2.json"', 1)

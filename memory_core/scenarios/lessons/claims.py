@@ -55,7 +55,7 @@ class Claim(NamedTuple):
         """State the actual values of the figures that the claim names."""
         compares_figures = self.sign in _SIGNS and self.other in figures
         names = [self.figure, self.other] if compares_figures else [self.figure]
-        return " and ".join(f"{name} is {_found(figures[name])}" for name in names)
+        return " and ".join(f"{name} is {_as_evidence(figures[name])}" for name in names)
 
 
 def figure_names(lanes: Collection[str], names: Collection[str]) -> list[str]:
@@ -98,9 +98,6 @@ def _claim(node: Node, lanes: Collection[str]) -> Claim:
     return Claim(figure, sign, other[1:-1] if is_quoted else other, node.line)
 
 
-def _found(figure: Figure) -> str:
-    return (
-        f'"{format_figure(figure)}"'
-        if isinstance(figure, str)
-        else format_figure(figure).replace("–", "none")
-    )
+def _as_evidence(figure: Figure) -> str:
+    text = format_figure(figure)
+    return f'"{text}"' if isinstance(figure, str) else "none" if figure is None else text

@@ -5,7 +5,6 @@ from dataclasses import replace
 from importlib.resources import files
 
 from memory_core.errors import InvalidInput
-from memory_core.policies.registry import suggestion
 from memory_core.policies.spec import parse_spec
 from memory_core.scenarios.lessons.claims import NUMBERS, figure_names, limited_list, read_claims
 from memory_core.scenarios.lessons.lesson import (
@@ -105,7 +104,7 @@ class _Reader:
             picture=self._picture(fields.get("picture")),
             lanes=tuple(self._text(lane.get("name"), _LABEL) for lane in self._lanes.values()),
             opening=self._opening(options[start].value),
-            size=_size(fields.get("size")),
+            size=fields["size"].choice(SIZES, "size") if "size" in fields else SIZES[0],
             covers_question="cover_question" in fields and fields["cover_question"].flag(),
             words=_words(fields.get("words")),
         )
@@ -114,9 +113,8 @@ class _Reader:
         return slide_text(node, self._figures, longest) if node else ""
 
     def _choices(self, node: Node) -> tuple[tuple[Choice, ...], int]:
-        entries = [
-            each.fields(("text", "right", "true_if"), ("text",)) for each in _two_or_more(node, 4)
-        ]
+        nodes = _two_or_more(node, 4)
+        entries = [each.fields(("text", "right", "true_if"), ("text",)) for each in nodes]
         if (answer := _marked(entries, "right")) is None:
             raise node.refusal('no choice is the right one; add "right: true" to one.')
         choices = (
@@ -165,17 +163,10 @@ class _Reader:
     def _picture(self, node: Node | None) -> str:
         if node is None:
             return "prompt" if len(self._lanes) == 1 else "lanes"
-        if (name := node.text()) not in PICTURES:
-            raise node.refusal(f"there is no such picture{suggestion(name, list(PICTURES))}")
+        name = node.choice(PICTURES, "picture")
         if name == "prompt" and len(self._lanes) > 1:
             raise node.refusal('this picture shows one lane; remove lane b, or write "lanes".')
         return name
-
-
-def _size(node: Node | None) -> str:
-    if node and node.text() not in SIZES:
-        raise node.refusal(f"there is no such size{suggestion(node.text(), list(SIZES))}")
-    return node.text() if node else SIZES[0]
 
 
 def _two_or_more(node: Node, most: int) -> list[Node]:
@@ -243,9 +234,8 @@ def _with_setting(node: Node, setting: str) -> Node:
     if list(node.value) == ["setting"]:
         # Without quotes, YAML reads a {setting} that stands alone as keys.
         return replace(node, value=setting)
-    return replace(
-        node, value={key: _with_setting(each, setting) for key, each in node.value.items()}
-    )
+    entries = {key: _with_setting(each, setting) for key, each in node.value.items()}
+    return replace(node, value=entries)
 
 
 def _check_limits(steps: Node, moves: tuple[Move, ...], characters: int) -> None:

@@ -38,9 +38,8 @@ class Outcome(NamedTuple):
 
     def fill(self, text: str) -> str:
         """Replace the text's placeholders with these figures."""
-        return fill_placeholders(
-            text, {name: format_figure(self.figures[name]) for name in placeholders_in(text)}
-        )
+        values = {name: format_figure(self.figures[name]) for name in placeholders_in(text)}
+        return fill_placeholders(text, values)
 
 
 class LessonRun(NamedTuple):

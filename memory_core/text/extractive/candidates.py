@@ -122,9 +122,8 @@ def open_question(message: Message) -> Entry | None:
     found = tag(text[start:end]).all_classes if end - start <= _LONGEST_QUESTION else frozenset()
     if not found & {"you", "label", "naming", "wh", "query"}:
         return None
-    return Entry(
-        Line(message.seq, "assistant", start, text[start:end]), _OPEN_QUESTION, is_open=True
-    )
+    line = Line(message.seq, "assistant", start, text[start:end])
+    return Entry(line, _OPEN_QUESTION, is_open=True)
 
 
 def _uptake(reply: str) -> float:

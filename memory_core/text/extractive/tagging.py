@@ -195,11 +195,8 @@ def is_question(clause: str, opens: bool) -> bool:
     first, second = (*classes[start : start + 2], _NO_CLASS, _NO_CLASS)[:2]
     if "request" in first:
         # Chinese leaves out its subject, so after a first clause a verb alone is no command.
-        if (
-            unspaced
-            and not opens
-            and {"我", "一", "一下", "请", "帮"}.isdisjoint(words[: start + 3])
-        ):
+        has_sign_of_command = {"我", "一", "一下", "请", "帮"}.intersection(words[: start + 3])
+        if unspaced and not opens and not has_sign_of_command:
             return False
         return not (found & {"ever", "habit"} or "be" in second or _STANDING_REQUEST.search(clause))
     if "wh" in first:

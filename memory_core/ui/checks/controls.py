@@ -32,12 +32,8 @@ def show_check(name: str) -> None:
     """Open one of the user's checks, even if it is of a kind that is being left out."""
     st.query_params.update(suite=MINE, check=name, show="result")
     st.query_params.pop("under", None)
-    scenarios = (
-        x
-        for check_file in storage.read_suite(MINE)
-        if check_file.name == name
-        for x in check_file.scenarios
-    )
+    files = (each for each in storage.read_suite(MINE) if each.name == name)
+    scenarios = (scenario for file in files for scenario in file.scenarios)
     is_observing = any(kind in st.query_params for kind in _RECORDINGS)
     if is_observing and not all(map(is_for_an_application, scenarios)):
         st.query_params["checks"] = ALL

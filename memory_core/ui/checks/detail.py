@@ -10,7 +10,7 @@ import streamlit as st
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.messages import counted
 from memory_core.policies.spec import in_words
-from memory_core.scenarios.checking import NEEDS_RECORDING, SIMULATED, Result
+from memory_core.scenarios.checking import NEEDS_RECORDING, SIMULATED
 from memory_core.scenarios.verdicts import CAUSES, Verdict
 from memory_core.ui.checks import storage
 from memory_core.ui.checks.controls import show_check
@@ -21,7 +21,7 @@ from memory_core.ui.checks.transfer import download_name, download_of
 from memory_core.ui.common import links
 from memory_core.ui.common.escaping import printable
 from memory_core.ui.common.html import NO_HTML, join_html, note, render, warning_box
-from memory_core.ui.common.layout import error_boundary, show_error
+from memory_core.ui.common.layout import delete_button, error_boundary, show_error
 from memory_core.ui.common.links import RECORDING
 from memory_core.ui.common.widgets import resume
 
@@ -56,13 +56,15 @@ def draw_result(row: Row, cell: Cell | None) -> None:
         + (warning_box("Not run.", error) if result.error else NO_HTML)
     )
     held = [(each, each.sentence) for each in result.verdicts if not each.cause]
-    sentences, last = [*result.told_once(), *held], None
+    sentences, last = [*result.failure_sentences(), *held], None
     for verdict, sentence in sentences[:_MOST_SHOWN]:
         st.html(verdict_html(verdict, sentence, result.place(verdict)))
-        if verdict.conversation is not None and last != (last := verdict[3:5]):
+        if verdict.conversation is not None and last != (verdict.conversation, verdict.step):
+            last = verdict.conversation, verdict.step
             _draw_link(cell, verdict)
     more = [f"And {len(sentences) - _MOST_SHOWN:,} more."] if len(sentences) > _MOST_SHOWN else []
-    if remarks := [*more, *result.notes, *([_basis(result)] if result.runs else [])]:
+    basis = _REALLY_SENT if result.policy is None else SIMULATED
+    if remarks := [*more, *result.notes, *([basis] if result.runs else [])]:
         st.html(join_html(map(note, remarks)))
 
 
@@ -107,22 +109,26 @@ def draw_editor(check_file: CheckFile) -> None:
     def undo() -> None:
         drafts.pop(path, None)
 
+    def delete() -> None:
+        storage.delete(check_file)
+        forget_results()
+        resume()
+        drafts.pop(path, None)
+        st.query_params.pop("check", None)
+
     st.session_state[key] = text
     st.text_area(
         "Scenario", key=key, on_change=keep, height=_EDITOR_HEIGHT, label_visibility="collapsed"
     )
-    typed, is_changed = (
-        storage.parse_check_file(check_file.name, text),
-        text != printable(check_file.text),
-    )
+    typed = storage.parse_check_file(check_file.name, text)
+    is_changed = text != printable(check_file.text)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        saves = st.button(
-            "Save and run" if check_file.suite == MINE else "Save as mine", type="primary"
-        )
+        label = "Save and run" if check_file.suite == MINE else "Save as mine"
+        saves = st.button(label, type="primary")
         if is_changed:
             st.button("Undo my changes", on_click=undo)
         if check_file.suite == MINE:
-            _draw_delete(check_file)
+            delete_button(check_file.name, "This erases the file, for good.", delete)
     if typed.error:
         ending = " Nothing was saved." if saves else ""
         show_error(typed.error.removeprefix(f"{check_file.name}, ") + ending)
@@ -140,15 +146,11 @@ def draw_editor(check_file: CheckFile) -> None:
                 storage.replace(check_file, text)
                 name = check_file.name
             else:
-                name = storage.add(storage.collected_name(check_file.name), storage.encoded(text))
+                name = storage.add_check(check_file.name, text)
             drafts.pop(path, None)
             resume()
             show_check(name)
             st.rerun()
-
-
-def _basis(result: Result) -> str:
-    return _REALLY_SENT if result.policy is None else SIMULATED
 
 
 def _draw_link(cell: Cell, verdict: Verdict) -> None:
@@ -157,15 +159,3 @@ def _draw_link(cell: Cell, verdict: Verdict) -> None:
     if isinstance(verdict.expectation.value, str):
         address |= {"find": verdict.expectation.value[:500]}
     links.draw_link(links.INSPECT, "Open in Inspect", address)
-
-
-def _draw_delete(check_file: CheckFile) -> None:
-    with st.popover("Delete", key=f"delete:{check_file.name}"), error_boundary():
-        st.write("This erases the file, for good.")
-        if st.button("Delete for good", type="primary"):
-            storage.delete(check_file)
-            forget_results()
-            resume()
-            st.session_state["drafts"].pop(f"{MINE}/{check_file.name}", None)
-            st.query_params.pop("check", None)
-            st.rerun()

@@ -59,10 +59,8 @@ class CheckSource(NamedTuple):
 def remember_button(message: Message) -> Markup:
     if message.damaged:
         return NO_HTML
-    hint, click = (
-        "Make a check that this is still in the prompt later",
-        Click(0, REMEMBER, message.seq),
-    )
+    hint = "Make a check that this is still in the prompt later"
+    click = Click(0, REMEMBER, message.seq)
     return html_button("Must remember this", hint, click, "ml-link ml-quiet")
 
 
@@ -78,44 +76,45 @@ def form_if_open(page: str, sources: Callable[[], list[CheckSource]]) -> bool:
         return False
     [seq] = st.session_state[key]
 
-    def close() -> None:
-        st.session_state.pop(key, None)
+    def draw() -> None:
+        if address := _form(sources(), seq):
+            st.session_state.pop(key, None)
+            st.switch_page(links.CHECKS, query_params=address)
 
-    title = "Save as check" if seq is None else "Must remember this"
-
-    @st.dialog(title, width="medium", on_dismiss=close)
-    def dialog() -> None:
-        require_admission()
-        with error_boundary():
-            if address := _form(sources(), seq):
-                close()
-                st.switch_page(links.CHECKS, query_params=address)
-
-    dialog()
+    _draw_dialog("Save as check" if seq is None else "Must remember this", key, draw)
     return True
 
 
 def new_check_button(policies: list[str], is_observing: bool) -> None:
     """Draw the button, and the form while it is open. It starts from what the page has chosen."""
 
-    def close() -> None:
-        st.session_state.pop(_NEW_CHECK, None)
-
-    @st.dialog("New check", width="medium", on_dismiss=close)
-    def dialog() -> None:
-        require_admission()
-        with error_boundary():
-            if name := _blank_form(policies, is_observing):
-                close()
-                resume()
-                st.query_params.pop("policy", None)
-                show_check(name)
-                st.rerun()
+    def draw() -> None:
+        if name := _blank_form(policies, is_observing):
+            st.session_state.pop(_NEW_CHECK, None)
+            resume()
+            st.query_params.pop("policy", None)
+            show_check(name)
+            st.rerun()
 
     if st.button("New check", icon=":material/add:"):
         st.session_state[_NEW_CHECK] = True
     if _NEW_CHECK in st.session_state:
-        dialog()
+        _draw_dialog("New check", _NEW_CHECK, draw)
+
+
+def _draw_dialog(title: str, key: str, draw: Callable[[], None]) -> None:
+    """Draw a dialog that is open while `key` is in the session state."""
+
+    def close() -> None:
+        st.session_state.pop(key, None)
+
+    @st.dialog(title, width="medium", on_dismiss=close)
+    def dialog() -> None:
+        require_admission()
+        with error_boundary():
+            draw()
+
+    dialog()
 
 
 def _blank_form(policies: list[str], is_observing: bool) -> str | None:
@@ -144,7 +143,7 @@ def _blank_form(policies: list[str], is_observing: bool) -> str | None:
             remarks.error(f"Nothing was saved. It still needs {', '.join(missing)}.")
         return None
     check_file = _valid_check_file(request.name, new_scenario_text(fact, specs, request))
-    return storage.add(check_file.name, storage.encoded(check_file.text)) if is_pressed else None
+    return storage.add_check(check_file.name, check_file.text) if is_pressed else None
 
 
 def _valid_check_file(title: str, text: str) -> storage.CheckFile:
@@ -174,7 +173,7 @@ def _form(sources: list[CheckSource], seq: int | None) -> dict[str, str] | None:
         st.html(note("It tests your application: run it against each new recording or call log."))
     if not st.button("Save and open in Checks", type="primary"):
         return None
-    name = storage.add(check_file.name, storage.encoded(check_file.text))
+    name = storage.add_check(check_file.name, check_file.text)
     return {"suite": storage.MINE, "check": name, **(source.address if is_logged else {})}
 
 
@@ -239,10 +238,8 @@ def _draw_outcome(scenario: Scenario, past: Snapshot, is_logged: bool) -> None:
     [policy] = scenario.policies
     if is_logged:
         result, how = check_observed(scenario, Observations({"": Timeline(past)})), "as observed"
-    elif needs_recording(policy):
-        return
-    elif parse_spec(policy).needs_embedder:
-        return  # It would have to embed the whole conversation at every keystroke.
+    elif needs_recording(policy) or parse_spec(policy).needs_embedder:
+        return  # An embedder would have to embed the whole conversation at every keystroke.
     else:
         result, how = check(scenario, policy, PlayOptions()), f"simulated under {in_words(policy)}"
     shown = (result.failures or result.verdicts)[:1]

@@ -22,6 +22,7 @@ from memory_core.scenarios.checking import (
 from memory_core.scenarios.observed import Observations, timelines_in
 from memory_core.scenarios.playing import PlayOptions
 from memory_core.scenarios.reading import require_runnable
+from memory_core.scenarios.scenario import Scenario
 from memory_core.stores import Head
 from memory_core.ui.checks import storage
 from memory_core.ui.checks.storage import CheckFile
@@ -46,12 +47,8 @@ class Run(NamedTuple):
 
     def stamp(self) -> tuple[object, ...]:
         """Return all that the result depends on, apart from the settings."""
-        return (
-            self.check_file.name,
-            self.check_file.text,
-            self.check_file.transcripts_stamp,
-            *self[1:],
-        )
+        file = self.check_file
+        return file.name, file.text, file.transcripts_stamp, self.number, self.policy, self.batch
 
     def cached(self, options: PlayOptions) -> Result | None:
         return _results.get(self._key(options), is_public=self._is_public)
@@ -112,16 +109,16 @@ class Row(NamedTuple):
     """The scenario's place in its file, from 1; or 0 if the file cannot be read."""
 
     @property
+    def scenario(self) -> Scenario | None:
+        return self.check_file.scenarios[self.number - 1] if self.number else None
+
+    @property
     def title(self) -> str:
-        return (
-            self.check_file.scenarios[self.number - 1].name if self.number else self.check_file.name
-        )
+        return self.scenario.name if self.scenario else self.check_file.name
 
     @property
     def is_for_an_application(self) -> bool:
-        return bool(self.number) and is_for_an_application(
-            self.check_file.scenarios[self.number - 1]
-        )
+        return self.scenario is not None and is_for_an_application(self.scenario)
 
     @property
     def key(self) -> str:
@@ -145,7 +142,7 @@ class Grid(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Says who replies. A real model is called only in the run that follows its button."""
+    """The model for a grid. A real one is called only in the run that follows its button."""
 
     name: str = READER
     repeat: int = 1
@@ -178,10 +175,10 @@ def rows_of(check_files: Sequence[CheckFile]) -> list[Row]:
 
 def runs_of(rows: Sequence[Row], policies: Sequence[str]) -> Iterator[tuple[int, Run]]:
     """Yield each run with its row's index. Without `policies`, a scenario runs under its own."""
-    for index, (check_file, number) in enumerate(rows):
-        specs = (policies or check_file.scenarios[number - 1].policies) if number else ()
+    for index, row in enumerate(rows):
+        specs = (policies or row.scenario.policies) if row.scenario else ()
         for spec in dict.fromkeys(spec_of(parse_spec(each)) for each in specs):
-            yield index, Run(check_file, number, spec)
+            yield index, Run(row.check_file, row.number, spec)
 
 
 def simulated(
@@ -232,15 +229,12 @@ def observed(
         version = version_of(memory.conversation(name))
     else:
         version = file_of(kind, name).stamp if kind == "sample" else None
-    key = kind, name, version, counter
-    recording = _recordings.get_or_make(
-        key, lambda: _recording(kind, name, memory, counter, progress)
-    )
-    cells = {}
-    for index, (check_file, number) in enumerate(rows):
-        progress(index / len(rows), rows[index].title)
-        if number:
-            result = check_observed(check_file.scenarios[number - 1], recording.observations)
+    read = partial(_recording, kind, name, memory, counter, progress)
+    recording, cells = _recordings.get_or_make((kind, name, version, counter), read), {}
+    for index, row in enumerate(rows):
+        progress(index / len(rows), row.title)
+        if row.scenario:
+            result = check_observed(row.scenario, recording.observations)
             cells[index, 0] = Cell(result, recording.addresses.__getitem__)
     return Grid(rows, [OBSERVED], cells)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from memory_core.errors import InvalidInput, StoreError
 from memory_core.hosting.tenant import folder_of
+from memory_core.json_data import to_bytes
 from memory_core.locations import data_folder, write_private
 from memory_core.scenarios.reading import SUFFIX, classic_files, read_scenarios, text_of_file
 from memory_core.scenarios.scenario import Scenario
@@ -65,13 +66,8 @@ def parse_check_file(name: str, text: str) -> CheckFile:
 
     def read() -> CheckFile:
         try:
-            return CheckFile(
-                MINE,
-                name,
-                text,
-                read_scenarios(text, name, _transcripts),
-                transcripts_stamp=transcripts_stamp,
-            )
+            scenarios = read_scenarios(text, name, _transcripts)
+            return CheckFile(MINE, name, text, scenarios, transcripts_stamp=transcripts_stamp)
         except InvalidInput as error:
             return CheckFile(MINE, name, text, [], _without_folder(error))
 
@@ -100,19 +96,20 @@ def add(name: str, data: bytes) -> str:
     return path.name
 
 
+def add_check(name: str, text: str) -> str:
+    """Like `add`, for a scenario's text, which gets the suffix that pytest collects."""
+    return add(collected_name(name), to_bytes(text))
+
+
 def replace(check_file: CheckFile, text: str) -> None:
     with _writing():
-        write_private(folder() / check_file.name, [encoded(text)])
+        write_private(folder() / check_file.name, [to_bytes(text)])
 
 
 def delete(check_file: CheckFile) -> None:
     with _writing():
         (folder() / check_file.name).unlink(missing_ok=True)
     _parsed.clear()
-
-
-def encoded(text: str) -> bytes:
-    return text.encode("utf-8", "surrogatepass")
 
 
 def collected_name(name: str) -> str:

@@ -8,10 +8,11 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from memory_core.errors import InvalidInput, MemoryCoreError
+from memory_core.json_data import to_bytes
 from memory_core.scenarios.scenario import Load
 from memory_core.scenarios.writing import (
     file_name,
-    transcript_paths,
+    transcript_files,
     with_policies,
     with_transcripts,
 )
@@ -23,7 +24,7 @@ from memory_core.transcripts.containers.archive import (
     users_files,
 )
 from memory_core.ui.checks import storage
-from memory_core.ui.checks.storage import MINE, CheckFile
+from memory_core.ui.checks.storage import MINE, CheckFile, collected_name
 from memory_core.ui.common import uploads
 
 _MOST_IN_A_ZIP = 1000
@@ -46,7 +47,7 @@ class Upload:
         self.remarks: list[str] = []
         self.refusals: list[MemoryCoreError] = []
         self._saved_as: dict[str, str] = {}
-        self._fates = Counter[str]()
+        self._outcomes = Counter[str]()
         packed, loose = list[File](), list[File]()
         for file in files:
             with self._noting_refusals():
@@ -64,12 +65,12 @@ class Upload:
             with self._noting_refusals():
                 self._take_scenario(file)
         if self.checks:
-            counts = (f"{number:,} {fate}" for fate, number in self._fates.items())
+            counts = (f"{number:,} {outcome}" for outcome, number in self._outcomes.items())
             self.remarks.append(f"Check files: {', '.join(counts)}.")
 
     @contextmanager
     def _noting_refusals(self) -> Iterator[None]:
-        """Let one bad file cost no other."""
+        """Record a file's refusal, and go on with the other files."""
         try:
             yield
         except MemoryCoreError as error:
@@ -89,65 +90,59 @@ class Upload:
     def _take_scenario(self, file: File) -> None:
         text = decode_file(file.data, file.name)
         # A transcript whose name was taken has got another, which its scenario must follow.
-        names = {path: file_name(path) for path in transcript_paths(text, file.name)}
+        names = transcript_files(text, file.name)
         moved = {path: self._saved_as.get(name, name) for path, name in names.items()}
         text = with_transcripts(text, moved)
         if error := storage.parse_check_file(file.name, text).error:
             raise InvalidInput(error)
-        name, before = storage.collected_name(file.name), {path.name for path in storage.files()}
-        self.checks.append(saved := storage.add(name, storage.encoded(text)))
-        fate = "added beside a different file of the same name" if name in before else "added"
-        self._fates["already there" if saved in before else fate] += 1
+        name, before = collected_name(file.name), {path.name for path in storage.files()}
+        self.checks.append(saved := storage.add_check(name, text))
+        outcome = "added beside a different file of the same name" if name in before else "added"
+        self._outcomes["already there" if saved in before else outcome] += 1
 
 
 def download_name(check_file: CheckFile) -> str:
     """Name one check's download, which is a ZIP if it needs transcripts beside it."""
-    stem = check_file.name.partition(".")[0]
-    return (
-        f"{stem}.zip" if _has_transcripts(check_file) else storage.collected_name(check_file.name)
-    )
+    name = check_file.name
+    return f"{name.partition('.')[0]}.zip" if _has_transcripts(check_file) else collected_name(name)
 
 
 def download_of(check_file: CheckFile, policies: Sequence[str]) -> bytes:
     """Return the file that `download_name` names."""
-    scenario = File(storage.collected_name(check_file.name), _as_run(check_file, policies))
+    data = _as_run(check_file, policies)
     if not _has_transcripts(check_file):
-        return scenario.data
-    names = dict.fromkeys(map(file_name, transcript_paths(check_file.text, check_file.name)))
-    return _zipped([scenario, *(File(x, (storage.folder() / x).read_bytes()) for x in names)])
+        return data
+    names = transcript_files(check_file.text, check_file.name).values()
+    transcripts = {name: (storage.folder() / name).read_bytes() for name in names}
+    return _zipped({collected_name(check_file.name): data, **transcripts})
 
 
 def zipped_suite(suite: str, policies: Sequence[str]) -> bytes:
     """Return a ZIP of a suite's checks, with any transcripts."""
     check_files = [check_file for check_file in storage.read_suite(suite) if not check_file.error]
     if suite != MINE:
-        return _zipped(
-            [File(storage.collected_name(x.name), _as_run(x, policies)) for x in check_files]
-        )
+        return _zipped({collected_name(x.name): _as_run(x, policies) for x in check_files})
     files = {path.name: path.read_bytes() for path in storage.files()}
     files |= {check_file.name: _as_run(check_file, policies) for check_file in check_files}
-    return _zipped([File(*each) for each in files.items()])
+    return _zipped(files)
 
 
 def _has_transcripts(check_file: CheckFile) -> bool:
-    return any(
-        isinstance(move.action, Load) for each in check_file.scenarios for move in each.moves
-    )
+    return any(isinstance(move.action, Load) for x in check_file.scenarios for move in x.moves)
 
 
 def _as_run(check_file: CheckFile, policies: Sequence[str]) -> bytes:
     """Write in the chosen policies, and name transcripts as the page found them: beside it."""
     if check_file.error:
-        return storage.encoded(check_file.text)
-    names = {path: file_name(path) for path in transcript_paths(check_file.text, check_file.name)}
-    text = with_transcripts(check_file.text, names)
-    return storage.encoded(with_policies(text, policies) if policies else text)
+        return to_bytes(check_file.text)
+    text = with_transcripts(check_file.text, transcript_files(check_file.text, check_file.name))
+    return to_bytes(with_policies(text, policies) if policies else text)
 
 
-def _zipped(files: Sequence[File]) -> bytes:
+def _zipped(files: dict[str, bytes]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in files:
+        for name, data in files.items():
             archive.writestr(name, data)
     return buffer.getvalue()
 
@@ -177,7 +172,7 @@ def _transcripts_named_in(scenarios: Sequence[File]) -> set[str]:
     names = set[str]()
     for name, data in scenarios:
         with suppress(InvalidInput):  # It is refused when its own turn comes.
-            names.update(map(file_name, transcript_paths(decode_file(data, name), name)))
+            names.update(transcript_files(decode_file(data, name), name).values())
     return names
 
 

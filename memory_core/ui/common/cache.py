@@ -16,7 +16,8 @@ from memory_core.ui.common.session import current_auth
 
 _T = TypeVar("_T")
 
-_ByTenant = dict[str | None, TTLCache[Hashable, Any]]
+_Values = TTLCache[Hashable, Any]
+_ByTenant = dict[str | None, _Values]
 """A cache's values. Those that all may read are under None."""
 
 _LIFE_SECONDS = 3600
@@ -58,9 +59,7 @@ class TenantCache(Generic[_T]):
             return value
         tenant, value = None if is_public else current_auth().guest.tenant, make()
         with _locked(self._name) as by_tenant:
-            empty: TTLCache[Hashable, Any] = TTLCache(
-                math.inf, _LIFE_SECONDS, getsizeof=self._weight
-            )
+            empty: _Values = TTLCache(math.inf, _LIFE_SECONDS, getsizeof=self._weight)
             by_tenant.setdefault(tenant, empty)[key] = value
             self._evict(by_tenant, tenant, self._weight(value))
         return value

@@ -87,6 +87,15 @@ def show_error(sentence: str) -> None:
     st.error(escape_markdown(sentence), icon=":material/error:")
 
 
+def delete_button(key: str, warning: str, delete: Callable[[], object]) -> None:
+    """Draw a Delete button that shows `warning`, and calls `delete` once that is confirmed."""
+    with st.popover("Delete", key=f"ask:{key}"), error_boundary():
+        st.write(warning)
+        if st.button("Delete for good", type="primary", key=f"delete:{key}"):
+            delete()
+            st.rerun()
+
+
 def _draw_badge(guest: Guest) -> None:
     """Show who is here in a corner of the navigation bar, so that no page loses room to it."""
     st.html(_ROOM_FOR_BADGE)
@@ -101,5 +110,5 @@ def _draw_badge(guest: Guest) -> None:
 def _error_text(error: MemoryCoreError) -> str:
     try:
         return redact_error(error, current_auth().guest)
-    except StoreError:  # The store never opened, so the gate has let nobody in.
+    except StoreError:  # The store never opened, so nobody has been admitted.
         return str(error)

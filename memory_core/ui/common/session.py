@@ -113,8 +113,8 @@ def sign_file_urls() -> None:
     """Serve each download and image only to the tenant whose page made it.
 
     Streamlit names a file by a fingerprint of its content, and serves it to whoever asks. Here the
-    name is signed for the tenant, and the gate checks that signature. So if Streamlit ever named
-    files another way, they would be served to nobody rather than to everybody.
+    name is signed for the tenant, and the middleware checks that signature. So if Streamlit ever
+    named files another way, they would be served to nobody rather than to everybody.
     """
     set_media_file_namer(_signed_id)
     wrap_deferred_downloads(_for_this_tenant)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from memory_core.analysis.compare.tariffs import EDITABLE, TARIFFS
+from memory_core.analysis.compare.tariffs import EDITABLE, TARIFFS, Tariff
 from memory_core.engine import Memory
 from memory_core.errors import InvalidInput
 from memory_core.hosting.settings import PRESETS, Settings
@@ -59,9 +59,8 @@ def endpoint_form(space: Workspace) -> None:
     row, outcome = st.container(horizontal=True, vertical_alignment="bottom"), st.container()
     listed = st.session_state.setdefault("listed_models", {})
     name_place, name_key = row.container(), f"model:{preset}"
-    st.session_state.setdefault(
-        name_key, printable(saved.model_name) if preset == saved_preset else ""
-    )
+    saved_name = printable(saved.model_name) if preset == saved_preset else ""
+    st.session_state.setdefault(name_key, saved_name)
     if row.button("List models"):
         with outcome, error_boundary(), st.spinner("Asking the endpoint…"):
             listed[url] = [printable(name) for name in draft.endpoint.available_models()]
@@ -80,9 +79,8 @@ def endpoint_form(space: Workspace) -> None:
             on_change=_fill_in_name,
             args=(name_key,),
         )
-    timeout = row.number_input(
-        "Timeout (seconds)", 1, 3600, min(max(saved.timeout, 1), 3600), width=150
-    )
+    seconds = min(max(saved.timeout, 1), 3600)
+    timeout = row.number_input("Timeout (seconds)", 1, 3600, seconds, width=150)
     parameters = st.text_input(
         "Request parameters",
         saved.parameters if preset == saved_preset else "",
@@ -127,9 +125,7 @@ def offer_download(space: Workspace, key: str) -> bool:
     st.caption("Semantic recall needs a model: 90 MB from Hugging Face, downloaded once.")
     place = st.empty()
     if place.button(
-        "Download the embedding model",
-        icon=":material/download:",
-        key=f"download:{key}",
+        "Download the embedding model", icon=":material/download:", key=f"download:{key}"
     ):
         with error_boundary():
             space.require_operator()
@@ -153,9 +149,8 @@ def may_embed(space: Workspace, what: str) -> bool:
         return offer_download(space, "replay")
     if what in allowed:
         return True
-    if st.button(
-        escape_markdown(f"Send these messages to {settings.endpoint.host} to be embedded")
-    ):
+    label = f"Send these messages to {settings.endpoint.host} to be embedded"
+    if st.button(escape_markdown(label)):
         allowed.add(what)
         st.rerun()
     return False
@@ -164,18 +159,11 @@ def may_embed(space: Workspace, what: str) -> bool:
 def embedder_form(space: Workspace) -> None:
     settings = space.settings
     embedder = settings.embedder
-    if isinstance(embedder, LocalEmbedder):
-        st.markdown(
-            escape_markdown(
-                f"Semantic recall uses {embedder.name} on this machine. It reads English."
-            )
-        )
-        if offer_download(space, "settings"):
-            st.caption("It is downloaded.")
-    else:
-        st.markdown(
-            escape_markdown(f"Semantic recall uses {embedder.name} at {settings.endpoint.host}.")
-        )
+    is_local = isinstance(embedder, LocalEmbedder)
+    where = "on this machine. It reads English" if is_local else f"at {settings.endpoint.host}"
+    st.markdown(escape_markdown(f"Semantic recall uses {embedder.name} {where}."))
+    if is_local and offer_download(space, "settings"):
+        st.caption("It is downloaded.")
     if not space.guest.is_operator:
         return
     with (
@@ -206,9 +194,8 @@ def prices_form(space: Workspace) -> None:
         "OpenAI caches any repeated prefix, and Anthropic only up to a breakpoint."
     )
     with st.form(f"prices:{hash(tariffs)}", border=False):
-        for tab, tariff in zip(
-            st.tabs([f"{t.name}'s rules" for t in tariffs]), tariffs, strict=True
-        ):
+        tabs = st.tabs([f"{tariff.name}'s rules" for tariff in tariffs])
+        for tab, tariff in zip(tabs, tariffs, strict=True):
             grid = tab.grid(2, vertical_alignment="bottom")
             typed.append({})
             for key, label in EDITABLE.items():
@@ -225,9 +212,7 @@ def prices_form(space: Workspace) -> None:
             saves = st.form_submit_button("Save prices", type="primary", disabled=is_fixed)
             resets = st.form_submit_button("Back to the examples", disabled=is_fixed)
     if saves or resets:
-        edited = (
-            TARIFFS if resets else tuple(t.edited(v) for t, v in zip(tariffs, typed, strict=True))
-        )
+        edited = TARIFFS if resets else tuple(map(Tariff.edited, tariffs, typed))
         space.change_settings(replace(space.settings, tariffs=edited))
         st.rerun()
 

@@ -34,6 +34,13 @@ _MOST_BYTES = 256 * 1024 * 1024
 _LEAST_WEIGHT = _MOST_BYTES // 256
 
 
+LESSON_ENDINGS = (".yaml", ".yml")
+
+_TRANSCRIPT_ENDINGS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".md", ".zip")
+_SUBFOLDERS = ("", "lessons", "transcripts")
+_MOST_TRANSCRIPTS = 100
+
+
 class TranscriptFile(NamedTuple):
     """The conversations that were read from one file."""
 
@@ -195,13 +202,6 @@ def _read(file: IO[bytes], name: str, progress: Progress | None) -> TranscriptFi
     # A ZIP holds far more than its own size.
     size = max(file.seek(0, io.SEEK_END), 200 * sum(len(each.messages) for each in transcripts))
     return TranscriptFile(name, reading.format, reading.notes.sentences(), transcripts, size)
-
-
-LESSON_ENDINGS = (".yaml", ".yml")
-
-_TRANSCRIPT_ENDINGS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".md", ".zip")
-_SUBFOLDERS = ("", "lessons", "transcripts")
-_MOST_TRANSCRIPTS = 100
 
 
 def class_files() -> list[Path]:

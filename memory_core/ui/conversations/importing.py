@@ -4,6 +4,7 @@ import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import streamlit as st
@@ -183,10 +184,9 @@ def _read(
             show_error(state.failure)
         _draw_notes(state.notes)
         if picked := _pick(state, found):
-            policy, state.wanted, state.failure = state.policy, len(picked), ""
-            state.storer = BackgroundJob(
-                lambda tick: import_all(memory, reading, policy, tick, picked)
-            )
+            state.wanted, state.failure = len(picked), ""
+            store = partial(import_all, memory, reading, state.policy, picked=picked)
+            state.storer = BackgroundJob(store)
             st.rerun()
 
 

@@ -14,7 +14,7 @@ from memory_core.transfer import FORMATS, export_lines, export_one
 from memory_core.ui.common import links
 from memory_core.ui.common.escaping import escape_markdown, printable
 from memory_core.ui.common.html import note, one_line
-from memory_core.ui.common.layout import error_boundary, require_admission
+from memory_core.ui.common.layout import delete_button, error_boundary, require_admission
 from memory_core.ui.common.workspace import Workspace
 from memory_core.ui.conversations.store_view import store_location
 
@@ -67,11 +67,8 @@ def draw_row(stored: Listed, talked_at: datetime, space: Workspace) -> None:
             if saved:
                 chat.rename(title.strip() or None)
                 st.rerun()
-        with st.popover("Delete", key=f"ask:{key}"), error_boundary():
-            st.write("This erases the history, summaries and any lines in a profile, for good.")
-            if st.button("Delete for good", type="primary", key=f"delete:{key}"):
-                space.delete(stored.id)
-                st.rerun()
+        warning = "This erases the history, summaries and any lines in a profile, for good."
+        delete_button(key, warning, lambda: space.delete(stored.id))
 
 
 def open_export(one: Listed | None) -> None:

@@ -60,9 +60,8 @@ def draw_search(memory: Memory, stored: list[Listed]) -> None:
     names, first = {each.id: each.name for each in stored}, page * _PAGE + 1
     shown = found[:_PAGE]
     more = ", and there are more" if len(found) > _PAGE else ""
-    st.html(
-        note(f"Hits {first} to {first + len(shown) - 1}{more}." if shown else "No message matches.")
-    )
+    hits = f"Hits {first} to {first + len(shown) - 1}{more}."
+    st.html(note(hits if shown else "No message matches."))
     with st.container(gap="xsmall"):
         for hit in shown:
             _draw_hit(hit, names.get(hit.conversation, hit.conversation), text)

@@ -50,9 +50,8 @@ def draw_health(space: Workspace) -> None:
         return
     found = locate(space.store_url)
     if found and found[0].is_experimental:
-        st.html(
-            warning_box(f"{found[0].title} is {EXPERIMENTAL}.", "Run memory-lab contract on it.")
-        )
+        heading = f"{found[0].title} is {EXPERIMENTAL}."
+        st.html(warning_box(heading, "Run memory-lab contract on it."))
     rows = []
     for each in BACKENDS:
         remark = EXPERIMENTAL if each.is_experimental else each.remark
@@ -92,9 +91,8 @@ def draw_load_test(space: Workspace) -> None:
         st.session_state.pop(_LOAD_TEST, None)
         with stoppable(_LOAD_TEST) as progress:
             load = Load(conversations, turns, threads)
-            st.session_state[_LOAD_TEST] = stress(
-                space.store, load, lambda x: progress(x, "Talking")
-            )
+            result = stress(space.store, load, lambda share: progress(share, "Talking"))
+            st.session_state[_LOAD_TEST] = result
     if found := st.session_state.get(_LOAD_TEST):
         _draw_results(found)
 
@@ -104,9 +102,8 @@ def _draw_results(found: LoadTestResult) -> None:
     errors = (warning_box(f"{n:,} failed.", text) for text, n in found.errors.most_common(3))
     st.html(join_html([outcome, *errors]))
     if found.timings:
-        for column, figure in zip(
-            st.columns(2), (_throughput_figure(found), _latency_figure(found)), strict=True
-        ):
+        figures = _throughput_figure(found), _latency_figure(found)
+        for column, figure in zip(st.columns(2), figures, strict=True):
             column.plotly_chart(figure, height=_HEIGHT, config={"displayModeBar": False})
         st.html(note(CLOCKS))
 

@@ -49,10 +49,8 @@ class Place(NamedTuple):
 def read_place(id: str, lesson: Lesson) -> Place:
     """Read the place from the URL. Report whatever cannot be read, and take it out."""
     numbers = [str(number) for number in range(1, len(lesson.options) + 1)]
-    step, setting = (
-        _read_choice("step", [*STEPS, WHAT_IF]) or STEPS[0],
-        _read_choice("setting", numbers),
-    )
+    step = _read_choice("step", [*STEPS, WHAT_IF]) or STEPS[0]
+    setting = _read_choice("setting", numbers)
     # The steps before the last are all about the one setting that the question describes.
     index = int(setting) - 1 if setting and step not in STEPS[:-1] else lesson.start
     return Place(id, step, index, _read_question() if step == WHAT_IF else "")

@@ -63,14 +63,14 @@ def picture_html(run: LessonRun, step: str, setting: int) -> Markup:
         every = (*run.opening, *(scene for each in run.outcomes for scene in each.scenes))
         return _cost_picture(say, names, scenes, scenes if step == "idea" else every, is_covered)
     size = "none" if is_covered else run.lesson.size
-    feet = [_size(say, scene, scenes, size) + _reply(say, scene, is_covered) for scene in scenes]
+    footers = [_size(say, scene, scenes, size) + _reply(say, scene, is_covered) for scene in scenes]
     if run.lesson.picture == "lanes":
         panels = [
-            div("ln-panel", div("ln-name", name), _lane(say, scene, is_covered), foot)
-            for name, scene, foot in zip(names, scenes, feet, strict=True)
+            div("ln-panel", div("ln-name", name), _lane(say, scene, is_covered), footer)
+            for name, scene, footer in zip(names, scenes, footers, strict=True)
         ]
     else:
-        panels = _history_and_prompt(say, scenes[0], is_covered, feet[0])
+        panels = _history_and_prompt(say, scenes[0], is_covered, footers[0])
     # Before the reveal, an outline around the watched message would hint at the answer.
     marked = " ln-marked" if step in ("reveal", "try") else ""
     roomy = " ln-roomy" if len(scenes[0].history) <= _FEW else ""
@@ -85,7 +85,7 @@ def what_if_html(say: Wording, lanes: Sequence[Lane]) -> Markup:
         div(
             "ln-panel ln-prompt",
             div("ln-name", name),
-            div("ln-rows", div("ln-list", _unsent(say, scene), *_row_list(say, scene.prompt))),
+            _rows(say, scene.prompt, _unsent(say, scene)),
             _size(say, scene, scenes, "all"),
             div("ln-ending", _reply(say, scene, is_covered=False)),
             div(
@@ -132,13 +132,15 @@ def _cost_picture(
     return div("ln-picture ln-stacked", legend, *panels)
 
 
-def _history_and_prompt(say: Wording, scene: Scene, is_covered: bool, foot: Markup) -> list[Markup]:
+def _history_and_prompt(
+    say: Wording, scene: Scene, is_covered: bool, footer: Markup
+) -> list[Markup]:
     history = _rows(say, _undecided(say, scene.history) if is_covered else scene.history)
     prompt = render("learn.cover", say("covered")) if is_covered else _rows(say, scene.prompt)
     return [
         div("ln-panel", div("ln-name", say("history")), history),
         div("ln-arrow", "➜"),
-        div("ln-panel ln-prompt", div("ln-name", say("prompt")), prompt, foot),
+        div("ln-panel ln-prompt", div("ln-name", say("prompt")), prompt, footer),
     ]
 
 
@@ -161,9 +163,8 @@ def _unsent(say: Wording, scene: Scene) -> Markup:
 
 def _cached(say: Wording, bill: Bill) -> Markup:
     """Say how much was cached, without which a shorter prompt's higher cost makes no sense."""
-    return (
-        div("ln-line", say("cached_share", share=bill.cached_percent)) if bill.cached else NO_HTML
-    )
+    share = say("cached_share", share=bill.cached_percent)
+    return div("ln-line", share) if bill.cached else NO_HTML
 
 
 def _undecided(say: Wording, rows: Sequence[Row]) -> list[Row]:
@@ -175,8 +176,8 @@ def _undecided(say: Wording, rows: Sequence[Row]) -> list[Row]:
     return bare
 
 
-def _rows(say: Wording, rows: Sequence[Row]) -> Markup:
-    return div("ln-rows", div("ln-list", *_row_list(say, rows)))
+def _rows(say: Wording, rows: Sequence[Row], above: Markup = NO_HTML) -> Markup:
+    return div("ln-rows", div("ln-list", above, *_row_list(say, rows)))
 
 
 def _row_list(say: Wording, rows: Sequence[Row]) -> Iterator[Markup]:
@@ -207,7 +208,7 @@ def _bubble(say: Wording, row: Row, text: str, tag: str) -> Markup:
     return render("learn.message", say, row, colour, text, tag)
 
 
-def _size(say: Wording, scene: Scene, beside: Sequence[Scene], size: str) -> Markup:
+def _size(say: Wording, scene: Scene, on_scale: Sequence[Scene], size: str) -> Markup:
     """Render a prompt's size in words, and with tokens also as a meter."""
     if size == "none":
         return NO_HTML
@@ -220,20 +221,22 @@ def _size(say: Wording, scene: Scene, beside: Sequence[Scene], size: str) -> Mar
         return div("ln-size", messages)
     if scene.max_tokens:
         tokens += f" ({say('limit', count=scene.max_tokens)})"
-    return render("learn.size", messages, tokens, *_meter(scene, beside))
+    return render("learn.size", messages, tokens, *_meter(scene, on_scale))
 
 
-def _meter(scene: Scene, beside: Sequence[Scene]) -> tuple[float | None, float, Markup]:
-    """Return the limit and the prompt as shares of a scale that fits `beside`, and its marks.
+def _meter(scene: Scene, on_scale: Sequence[Scene]) -> tuple[float | None, float, Markup]:
+    """Return the limit and the prompt as shares of a scale that fits `on_scale`, and its marks.
 
     The scale is in tokens, unless the only limits are in messages.
     """
     rows, limit, used = scene.prompt, scene.max_tokens, scene.tokens
-    scale = max(max(each.max_tokens or 0, each.tokens) for each in beside)
-    if any(each.max_messages for each in beside) and not any(each.max_tokens for each in beside):
+    scale = max(max(each.max_tokens or 0, each.tokens) for each in on_scale)
+    if any(each.max_messages for each in on_scale) and not any(
+        each.max_tokens for each in on_scale
+    ):
         rows = tuple(row._replace(tokens=1) for row in rows if row.kind not in _SECTIONS)
         limit, used = scene.max_messages, scene.messages
-        scale = max(max(each.max_messages or 0, each.messages) for each in beside)
+        scale = max(max(each.max_messages or 0, each.messages) for each in on_scale)
     return limit / scale if limit else None, used / max(scale, 1), marks_html(rows)
 
 

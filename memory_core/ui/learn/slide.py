@@ -43,7 +43,7 @@ def draw_slide(run: LessonRun, place: Place) -> None:
             _draw_words(run, place)
         with st.container(key="learn_picture"):
             st.html(picture_html(run, place.step, place.setting))
-    _draw_foot(run, place)
+    _draw_footer(run, place)
 
 
 def _draw_words(run: LessonRun, place: Place) -> None:
@@ -67,7 +67,7 @@ def _draw_words(run: LessonRun, place: Place) -> None:
         _draw_control(run, place)
 
 
-def _draw_foot(run: LessonRun, place: Place) -> None:
+def _draw_footer(run: LessonRun, place: Place) -> None:
     """Draw Back and Next, which lead through all the lessons as through one deck of slides.
 
     The keyboard presses only these two. Neither leads to the overview, where one more press
