@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from benchmarks.agents import on_agent_runs
 from benchmarks.classroom import classroom
 from benchmarks.comparing import compare_speed
 from benchmarks.facts import facts_kept
@@ -27,6 +28,9 @@ def main() -> bool:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help="The measures to run; by default, all.")
     parser.add_argument("--locomo", type=Path, help="A JSON file of LoCoMo's conversations.")
+    parser.add_argument("--coding-runs", type=Path, help="A ZIP of mini-SWE-agent's runs.")
+    parser.add_argument("--long-session", type=Path, help="A ZIP with a session of the pi agent.")
+    parser.add_argument("--tau-bench", type=Path, help="A JSON file of tau-bench's runs.")
     given = parser.parse_args()
     measures: dict[str, Callable[[], Iterable[Result | Score]]] = {
         "turn": in_memory,
@@ -47,6 +51,7 @@ def main() -> bool:
         "stores": every_store,
         "proxy": proxy_delay,
         "watch": recording_cost,
+        "agents": lambda: on_agent_runs(given.coding_runs, given.long_session, given.tau_bench),
         "evidence": lambda: evidence_recall(given.locomo),
     }
     if unknown := set(given.names) - measures.keys():
@@ -62,6 +67,8 @@ def main() -> bool:
         if name == "evidence" and not given.locomo:
             print("Evidence recall was not measured: name LoCoMo's file with --locomo.")
             continue
+        if name == "agents" and not (given.coding_runs or given.long_session or given.tau_bench):
+            print("Policies were not measured on agent runs: name their files; see --help.")
         for found in measures[name]():
             line, met = report_line(found)
             missed |= not met

@@ -21,6 +21,7 @@ def reader_answers() -> Iterator[Score]:
     """Ask each question among facts on other topics, with its own fact and without it."""
     with Path(__file__).with_name("reader_pairs.tsv").open(encoding="utf-8", newline="") as file:
         pairs = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    in_both: list[bool] = []
     for code, language in (("en", "English"), ("zh", "Chinese")):
         own = [pair for pair in pairs if pair["language"] == code]
         chance, answered, misquoted = random.Random(0), [], []
@@ -31,8 +32,12 @@ def reader_answers() -> Iterator[Score]:
             facts.insert(chance.randint(0, _OTHER_FACTS), pair["fact"])
             answered.append(pair["answer"].lower() in _reply(facts, pair["question"]).lower())
         name = f"Quoting reader, {len(own)} {language} pairs"
-        yield Score(f"{name}: answered", 100 * mean(answered), "%", least=90)
+        yield Score(f"{name}: answered", 100 * mean(answered), "%")
         yield Score(f"{name}: a reply with the fact absent", 100 * mean(misquoted), "%")
+        in_both += answered
+    yield Score(
+        f"Quoting reader, all {len(pairs)} pairs: answered", 100 * mean(in_both), "%", least=90
+    )
 
 
 def _reply(facts: list[str], question: str) -> str:

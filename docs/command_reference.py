@@ -32,6 +32,9 @@ Each line is a step. Under `retriever=semantic`, a replay downloads the local em
 | `observed` | whether the prompt was really sent |
 | `tokens`, `summary_tokens` | the size of the whole prompt, and of its summary |
 | `window`, `recalled`, `evicted` | the seqs held, recalled, and evicted since the step before |
+| `shortened` | the seqs that are held shortened or masked |
+| `needed`, `missed`, `has_task` | the [needed facts](compare.md#needed-facts), and those that the \
+prompt lacked; whether it has the task, or `null` in a chat |
 | `problems`, `defects` | [problem codes](policies.md#problem-codes); how many messages are left \
 out as [defects](prompts.md#guarantees) |
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from memory_core.errors import InvalidInput
+from memory_core.errors import InvalidInput, MemoryCoreError
 from memory_core.policies.base import Policy
 from memory_core.policies.registry import register
 
@@ -55,18 +55,19 @@ def _load(path: Path) -> tuple[type[Policy], ...]:
     if not policies:
         raise InvalidInput(f"The plugin {path} defines no subclass of Evicting or Policy.")
     for policy in policies:
+        where = f"{path.name}, line {inspect.getsourcelines(policy)[1]}"
         try:
             register(policy)
         except InvalidInput as error:
-            raise InvalidInput(
-                f"{path.name}, line {inspect.getsourcelines(policy)[1]}: {error}"
-            ) from None
+            raise InvalidInput(f"{where}: {error}") from None
         for name in _ENTRY_POINTS:
-            setattr(policy, name, _naming_lines(getattr(policy, name), path))
+            setattr(policy, name, _naming_lines(getattr(policy, name), path, where))
     return tuple(policies)
 
 
-def _naming_lines(method: Callable[..., Any], path: Path) -> Callable[..., Any]:
+def _naming_lines(method: Callable[..., Any], path: Path, where: str) -> Callable[..., Any]:
+    """Wrap a method, so that an error names its line in the file, or else `where` its class is."""
+
     @wraps(method)
     def wrapper(*arguments: Any, **keywords: Any) -> Any:
         try:
@@ -74,7 +75,12 @@ def _naming_lines(method: Callable[..., Any], path: Path) -> Callable[..., Any]:
         except Exception as error:
             if located := _located(error, path):
                 raise located from error
-            raise
+            if isinstance(error, MemoryCoreError):
+                raise
+            cause = f"{type(error).__name__}: {error}"
+            raise InvalidInput(
+                f"{where}: this policy gave something unusable ({cause})."
+            ) from error
 
     return wrapper
 

@@ -41,7 +41,7 @@ GIVEN = {
 # Other modules of ours use these members, so they have no underscore. The manual leaves them out.
 _KIND = {"read", "write", "takes", "least", "options", "several"}
 _SECTION = {"claim", "kind", "needs_embedder", "needs_model"}
-_POLICY = {"offers_kept_rounds", "tells_observations"}
+_POLICY = {"needs_future", "offers_kept_rounds", "tells_observations"}
 _POLICY |= {"can_simulate", "checks_signatures", "needs_embedder", "needs_model", "section"}
 INTERNAL = {
     **dict.fromkeys(("Choice", "Count", "Duration", "Flag", "Share"), _KIND),

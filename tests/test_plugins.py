@@ -60,6 +60,31 @@ def test_a_fault_in_choose_names_its_line(plugin):
         fit([*turns(9), user()], "smallest:max_messages=3")
 
 
+@pytest.mark.parametrize(
+    ("new", "said"),
+    [
+        ("sections = (p.SummarySection())", "must be a tuple of sections"),
+        ("k: int = p.parameter(p.Count, 'K', 'K.')", r"line 13: .*parentheses: Count\(\)"),
+        ("k: int = p.parameter(p.Count(), 'K', 'K.', needs='j')", "line 13: needs takes a name"),
+        ("def add(self, window): pass", "line 7: this policy gave something unusable"),
+    ],
+)
+def test_a_newcomers_slip_gets_a_sentence(plugin, new, said):
+    path = plugin("    def choose", f"    {new}\n    def choose")
+    path.write_text(f"import memory_core.policies as p\n{path.read_text('utf-8')}", "utf-8")
+    with pytest.raises(InvalidInput, match=said):
+        load_plugin(path) and fit([user()], "smallest")
+
+
+def test_a_plain_field_changes_an_inherited_default(plugin):
+    load_plugin(plugin("    def choose", "    max_messages: int = 3\n    def choose"))
+    sizes = [
+        len(fit([*turns(9), user()], f"smallest{more}").messages)
+        for more in ("", ":max_messages=5")
+    ]
+    assert sizes == [3, 5]
+
+
 def test_a_missing_file_is_named(tmp_path):
     done = memory_lab("replay", "chat.json", "--plugin", tmp_path / "gone.py")
     assert (done.returncode, done.stdout) == (2, "")
@@ -81,7 +106,7 @@ def test_each_command_takes_it_before_or_after_its_name(plugin, tmp_path, comman
 
 def test_the_contract_runs_in_one_line_and_can_fail(plugin):
     done = memory_lab("contract", "--plugin", plugin())
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "10 of 10 checks passed.")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "11 of 11 checks passed.")
     unseeded = "__import__('random').choice(candidates) or min"
     done = memory_lab("contract", "--plugin", plugin("min", unseeded))
     assert done.returncode == 1

@@ -80,9 +80,9 @@ class Layouts:
         record, sums, messages = step.record, self.sums, self.messages
         changed = self._changed(record)
         newest_user = UNSAVED if UNSAVED in changed else self._newest_user[step.seq]
-        parts = [changed.pop(_EXTRA)] if _EXTRA in changed else []
+        parts: list[Part] = []
         # An extra message may stand anywhere, so around one each message is a part of its own.
-        has_extras = any(each.seq is None for each in record.altered)
+        has_extras = record.summary_position or any(each.seq is None for each in record.altered)
         for start, stop in record.spans:
             cuts = {seq for seq in (*changed, newest_user) if start <= seq < stop}
             if messages[start].kind == "system":
@@ -94,6 +94,8 @@ class Layouts:
                 start = seq + 1
             if start < stop:
                 parts.append(Part(start, stop, sums[stop] - sums[start]))
+        if _EXTRA in changed:  # A system message made for recall, or a summary's own message.
+            parts.insert(record.summary_position or 0, changed[_EXTRA])
         for each in (each for each in record.altered if each.seq is None):
             parts.insert(each.position, Part(_EXTRA, _EXTRA + 1, each.tokens, each.ref))
         if UNSAVED in changed:
@@ -104,7 +106,8 @@ class Layouts:
             if each.kind == "tools"
         ]
         parts[:0] = tools
-        return Layout(step, parts, bool(tools), self._breakpoints(parts, newest_user))
+        summary = None if record.summary_position is None else changed[_EXTRA]
+        return Layout(step, parts, bool(tools), self._breakpoints(parts, newest_user, summary))
 
     def _changed(self, record: StepTaken) -> dict[int, Part]:
         """Return a part, by seq, for each message that was not sent as the history holds it."""
@@ -126,10 +129,13 @@ class Layouts:
             changed[seq] = Part(seq, seq + 1, before.tokens + tokens, (before.key, ref, hits))
         return changed
 
-    def _breakpoints(self, parts: list[Part], newest_user: int) -> list[Offset]:
+    def _breakpoints(
+        self, parts: list[Part], newest_user: int, summary: Part | None
+    ) -> list[Offset]:
         breakpoints, size, tokens, is_opening = [], 0, 0, True
         for part in parts:
             opens = part.start == _EXTRA or self.messages[part.start].kind == "system"
+            opens = opens and part is not summary
             if (is_opening and not opens) or part.start == newest_user:
                 breakpoints.append((size, tokens))
             is_opening = is_opening and opens

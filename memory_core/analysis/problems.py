@@ -8,7 +8,7 @@ from memory_core.engine import Conversation, Snapshot, Step
 from memory_core.messages import Message, data_of, instruction_key
 from memory_core.policies.keep_all import AsObserved
 from memory_core.reasoning import thoughts_of
-from memory_core.records import UNSAVED
+from memory_core.records import UNSAVED, StepTaken
 from memory_core.spans import Spans, each_seq, extension, length
 
 # Reading a longer prompt again on every click would make a long conversation feel slow.
@@ -78,7 +78,7 @@ def problems_by_step(past: Snapshot) -> Iterator[list[Problem]]:
             question = None if carries_own else newest_user
             expected = Expected(instructions.due_at(step), question, *limits)
             reader = Checker().read(_as_logged(step)) if record.altered else checker
-            yield reader.problems(record.tokens, expected)
+            yield _allowing_for_summary(record, reader.problems(record.tokens, expected))
 
 
 def last_prompt_problems(chat: Conversation, recent: Snapshot) -> list[Problem]:
@@ -109,7 +109,7 @@ def last_prompt_problems(chat: Conversation, recent: Snapshot) -> list[Problem]:
     if step.stored.altered:
         return []  # Its texts may lie before the part that was read.
     checker = Checker().read((message.seq, data_of(message)) for message in sent)
-    return checker.problems(step.prompt.tokens, expected)
+    return _allowing_for_summary(step.stored, checker.problems(step.prompt.tokens, expected))
 
 
 def truncation(past: Snapshot, step: Step, sent: Callable[[], Iterable[Message]]) -> str:
@@ -125,6 +125,13 @@ def truncation(past: Snapshot, step: Step, sent: Callable[[], Iterable[Message]]
         f"it with OLLAMA_CONTEXT_LENGTH={1 << ours.bit_length()} or more, set num_ctx in the "
         "model's Modelfile, or lower the policy's token limit."
     )
+
+
+def _allowing_for_summary(record: StepTaken, problems: list[Problem]) -> list[Problem]:
+    """Drop the faults that a summary's own user message mends, by opening the prompt."""
+    if record.summary_position is None:
+        return problems
+    return [each for each in problems if each.code not in ("opens_on_assistant", "empty")]
 
 
 def _as_logged(step: Step) -> Iterator[Numbered]:

@@ -33,6 +33,7 @@ from memory_core.json_data import Json
 from memory_core.messages import data_of, in_place_flags, readable, readable_data
 from memory_core.models.embedders import Embedder
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
+from memory_core.policies.window import Future
 from memory_core.records import StepTaken, Text
 from memory_core.transcripts import Notes, Transcript
 from memory_core.transcripts.bodies import read_tools
@@ -184,9 +185,10 @@ def script_of_past(past: Snapshot) -> ReplayScript:
 def _play_into(script: ReplayScript, memory: Memory, policy: str, tick: Tick) -> Snapshot:
     chat, size = starting_with(memory, "replay", policy), len(script.counted)
     pins = script.pins if parse_spec(policy).honours_pins else frozenset()
+    future = Future([data for data, _ in script.counted])
     cuts = {*range(0, size, _BATCH), size, *script.clears, *(seq + 1 for seq in pins)}
     for start, stop in pairwise(sorted(cuts)):
-        play(chat, script.counted[start:stop], script.inputs[start:stop])
+        play(chat, script.counted[start:stop], script.inputs[start:stop], future)
         if stop - 1 in pins:
             chat.pin(stop - 1)
         if stop in script.clears:

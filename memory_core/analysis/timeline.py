@@ -39,8 +39,10 @@ class Moment:
 
     @property
     def size(self) -> int:
-        """The number of messages sent, including any that an application added."""
-        return length(self.spans) + sum(each.seq is None for each in self.step.stored.altered)
+        """The number of messages sent, including a summary's and any that an application added."""
+        record = self.step.stored
+        size = length(self.spans) + sum(each.seq is None for each in record.altered)
+        return size if record.summary_position is None else size + 1
 
 
 class Timeline:

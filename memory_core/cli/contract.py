@@ -38,7 +38,7 @@ def contract(
                 passed &= _run_all(CHECKS, lambda name: run_check(name, store))
         for spec in specs:
             print(f"The policy {spec}")
-            passed &= _run_all(list(policies.CHECKS), partial(check_policy, spec))
+            passed &= _run_all(policies.checks_for(spec), partial(check_policy, spec))
     raise typer.Exit(0 if passed else 1)
 
 

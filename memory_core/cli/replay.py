@@ -25,7 +25,7 @@ from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.spans import Spans, each_seq, to_spans
 from memory_core.transcripts import open_file
 
-_ONLY_IF_USED = ("Summary", "Recalled", "Missed")
+_ONLY_IF_USED = ("Shortened", "Summary", "Recalled", "Missed")
 
 
 def replay(
@@ -67,6 +67,7 @@ def _line(conversation: int, moment: Moment, needs: StepNeeds) -> dict[str, obje
         "tokens": moment.step.prompt.tokens,
         "window": list(each_seq(moment.spans)),
         "evicted": [eviction.seq for eviction in moment.evicted],
+        "shortened": _shortened(moment),
         "summary_tokens": moment.tokens_by_kind.get("summary", 0),
         "recalled": [hit.seq for hit in moment.step.prompt.recalled],
         "problems": [problem.code for problem in moment.problems],
@@ -80,7 +81,19 @@ def _print_table(timeline: Timeline, needs: list[StepNeeds]) -> None:
     if not timeline.moments:
         print("It has no assistant message, and so no step.\n")
         return
-    rows = [("Step", "Tokens", "Window", "Evicted", "Summary", "Recalled", "Missed", "Problems")]
+    rows = [
+        (
+            "Step",
+            "Tokens",
+            "Window",
+            "Evicted",
+            "Shortened",
+            "Summary",
+            "Recalled",
+            "Missed",
+            "Problems",
+        )
+    ]
     for moment, step_needs in zip(timeline.moments, needs, strict=True):
         evicted = _ranges(to_spans(eviction.seq for eviction in moment.evicted))
         reasons = ", ".join(dict.fromkeys(eviction.reason for eviction in moment.evicted))
@@ -91,6 +104,7 @@ def _print_table(timeline: Timeline, needs: list[StepNeeds]) -> None:
                 f"{moment.step.prompt.tokens:,}",
                 _ranges(moment.spans),
                 f"{evicted} ({reasons})" if evicted else "",
+                counted(len(cut), "message") if (cut := _shortened(moment)) else "",
                 counted(summary, "token") if summary else "",
                 _ranges(to_spans(hit.seq for hit in moment.step.prompt.recalled)),
                 _missed(step_needs),
@@ -98,7 +112,7 @@ def _print_table(timeline: Timeline, needs: list[StepNeeds]) -> None:
             )
         )
     columns = [c for c in zip(*rows, strict=True) if any(c[1:]) or c[0] not in _ONLY_IF_USED]
-    print_table(list(zip(*columns, strict=True)), "<><<<<<<")
+    print_table(list(zip(*columns, strict=True)), "<><<<<<<<")
     problems = Counter(problem.code for moment in timeline.moments for problem in moment.problems)
     counts = ", ".join(f"{code} {count:,}" for code, count in problems.items())
     observed = sum(moment.step.observed for moment in timeline.moments)
@@ -106,6 +120,11 @@ def _print_table(timeline: Timeline, needs: list[StepNeeds]) -> None:
     print(f"Steps: {len(timeline.moments):,}{which}. Problems: {counts or 'none'}.")
     print(_misses_sentence(needs))
     print(f"{defects_sentence(timeline.past.defects)}\n" if timeline.past.defects else "")
+
+
+def _shortened(moment: Moment) -> list[int]:
+    """List the seqs of the messages that the prompt has only a part of, or a placeholder for."""
+    return sorted(edit.seq for edit in moment.step.record.edits if edit.kind != "no_reasoning")
 
 
 def _missed(needs: StepNeeds) -> str:

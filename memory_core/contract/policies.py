@@ -10,7 +10,8 @@ from random import Random
 from typing import Any
 
 from memory_core.analysis.checker import Checker, Expected
-from memory_core.engine import Conversation, Memory, Prompt
+from memory_core.analysis.timeline import Timeline
+from memory_core.engine import Conversation, Memory, Prompt, snapshot
 from memory_core.errors import InvalidInput, PromptTooLarge
 from memory_core.json_data import Json
 from memory_core.messages import readable_data
@@ -46,6 +47,7 @@ class Case:
             evict_to=pick([1.0, 1.0, 0.75, 0.1]),
             keep_first=pick([0, 0, 1, 2]),
             mask_tools_after=pick([None, None, None, 2]),
+            shorten_oversize=pick([False, True]),
         )
 
     def plain_spec(self, max_tokens: int, **settings: Any) -> str:
@@ -103,6 +105,14 @@ def every_prompt_is_valid_and_within_the_limits(case: Case) -> None:
             chat.set_policy(case.any_spec())
         if prompt := _prompt_of(chat):
             _check_prompt(case, chat, prompt)
+
+
+def every_step_of_a_whole_transcript_is_valid(case: Case) -> None:
+    chat = case.chat(case.any_spec())
+    chat.add(*case.messages(), *case.turn())
+    for moment in Timeline(snapshot(chat)).moments:
+        faults = [each.explanation for each in moment.problems if each.code != "too_large"]
+        case.require(not faults, f"a step is faulty: {' '.join(faults).rstrip('.')}")
 
 
 def a_prompt_is_refused_only_when_its_essentials_do_not_fit(case: Case) -> None:
@@ -198,6 +208,7 @@ CHECKS: dict[str, tuple[Callable[[Case], None], int]] = {
     check.__name__: (check, tries)
     for check, tries in (
         (every_prompt_is_valid_and_within_the_limits, 100),
+        (every_step_of_a_whole_transcript_is_valid, 40),
         (a_prompt_is_refused_only_when_its_essentials_do_not_fit, 40),
         (a_step_that_cannot_fit_evicts_nothing, 40),
         (a_result_that_can_never_fit_costs_no_earlier_turn, 5),
@@ -215,9 +226,19 @@ CHECKS: dict[str, tuple[Callable[[Case], None], int]] = {
 def check_policy(spec: str, only: str | None = None) -> None:
     """Raise `AssertionError` if the policy breaks the contract, or the check that `only` names."""
     policy = evicting_policy(spec)
-    for check, tries in [CHECKS[only]] if only else CHECKS.values():
+    for check, tries in map(CHECKS.__getitem__, [only] if only else checks_for(spec)):
         for seed in range(tries):
             check(Case(policy, seed))
+
+
+def checks_for(spec: str) -> list[str]:
+    """Name the checks that apply. Those that add message by message leave no future to read."""
+    whole = (
+        every_step_of_a_whole_transcript_is_valid,
+        a_task_outlives_its_rounds,
+        evict_to_works_within_one_turn,
+    )
+    return [each.__name__ for each in whole] if evicting_policy(spec).needs_future else list(CHECKS)
 
 
 def evicting_policy(spec: str) -> Evicting:

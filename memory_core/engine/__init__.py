@@ -53,7 +53,7 @@ from memory_core.engine.write.call_log import (
     recover_call_log,
     replace_call_log,
 )
-from memory_core.engine.write.change import Change
+from memory_core.engine.write.change import Change, refuse_without_future
 from memory_core.engine.write.journal import new_version, tries
 
 __all__ = [
@@ -107,6 +107,7 @@ __all__ = [
     "profile_version",
     "recalled_text",
     "recover_call_log",
+    "refuse_without_future",
     "replace_call_log",
     "restore",
     "snapshot",

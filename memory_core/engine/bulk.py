@@ -13,6 +13,7 @@ from memory_core.engine.write.steps import NewMessages, add_messages
 from memory_core.json_data import Json
 from memory_core.messages import Message, in_place_flags
 from memory_core.policies.keep_all import AsObserved
+from memory_core.policies.window import Future
 
 
 def create(
@@ -61,8 +62,11 @@ def add_part_of_list(
 
 
 def play(
-    chat: Conversation, counted: Sequence[tuple[Json, int]], inputs: Sequence[MessageInputs]
+    chat: Conversation,
+    counted: Sequence[tuple[Json, int]],
+    inputs: Sequence[MessageInputs],
+    future: Future,
 ) -> None:
-    """Add checked messages, each with what the conversation's counter has found it to cost."""
+    """Add a stretch of a finished transcript: checked messages, each with its tokens."""
     messages, tokens = [data for data, _ in counted], [tokens for _, tokens in counted]
-    chat.handle.add(NewMessages(messages, inputs=inputs, tokens=tokens))
+    chat.handle.add(NewMessages(messages, inputs=inputs, tokens=tokens, future=future))

@@ -1,16 +1,25 @@
-"""Tells an agent's observations from what a person says.
+"""Tells an agent's output from what a person says, and finds what stands out in it.
 
 Some agents call no tools. Their reply ends in a command, and its output comes back as a user
 message. Only the past is used: how the reply before ended, and how most replies so far have.
 """
 
 import re
+from collections import Counter
+from itertools import islice, pairwise
 
-from memory_core.messages import Message
+from memory_core.messages import Message, readable
+from memory_core.policies.mentions import names_in
+from memory_core.policies.shortening import Rank
 from memory_core.policies.window import Window
 
 _OBSERVATIONS = "observations"
+_FIRST_OBSERVATION = "first_observation"
 _LAST_OBSERVATION = "last_observation"
+
+_LONGEST_GREETING = 30
+_MOST_GREETINGS = 2
+_DIGITS = re.compile(r"\d+")
 
 # A fenced block, a closing tag, or ReAct's line.
 _ENDS_IN_A_COMMAND = re.compile(
@@ -25,6 +34,7 @@ def note_observation(window: Window, question: Message) -> None:
         return
     if _ENDS_IN_A_COMMAND.search((reply.whole or reply).text[-500:]):
         window.notes[_OBSERVATIONS] = window.notes.get(_OBSERVATIONS, 0) + 1
+        window.notes.setdefault(_FIRST_OBSERVATION, question.seq)
         window.notes[_LAST_OBSERVATION] = question.seq
 
 
@@ -33,6 +43,38 @@ def is_output(window: Window, message: Message) -> bool:
     if message.kind != "user":
         return message.kind == "tool"
     later_turns = window.turn - window.first_turn
-    is_mostly = window.notes.get(_OBSERVATIONS, 0) > later_turns / 2
+    is_mostly = window.notes.get(_OBSERVATIONS, 0) > max(later_turns, 0) / 2
     is_latest = message.seq == window.notes.get(_LAST_OBSERVATION)
-    return is_latest or (is_mostly and message.turn > window.first_turn)
+    return is_latest or (is_mostly and message.seq >= window.notes[_FIRST_OBSERVATION])
+
+
+def rank_output(window: Window, output: Message) -> Rank:
+    """Rank the lines of output that must be cut before any model has seen it.
+
+    First come those with a name that the task or a reply has, then those unlike the other lines,
+    such as the one error in a log. Among equals, the start and the end stay.
+    """
+    said = (each for each in window.held if each.kind != "system" and not is_output(window, each))
+    wanted = frozenset[str]().union(*(names_in(readable(each)) for each in said))
+    lines = [line.text for line in window.lines(output)[0]]
+    holders = Counter(name for line in lines for name in names_in(line) & wanted)
+    shapes = Counter(_DIGITS.sub("", line) for line in lines)
+    is_regular = len(shapes) < len(lines) / 2
+
+    def rank(line: str) -> float:
+        telling = any(holders[name] <= len(lines) / 4 for name in names_in(line) & wanted)
+        return 2 * telling + (is_regular and shapes[_DIGITS.sub("", line)] == 1)
+
+    return rank
+
+
+def greetings(window: Window) -> int:
+    """Count the opening turns that are only a few words, and so come before the task."""
+    count = 0
+    questions = (message for message in window.held if message.kind == "user")
+    for question, following in islice(pairwise(questions), _MOST_GREETINGS):
+        is_next = following.turn == window.first_turn + count + 1
+        if len(question.text) > _LONGEST_GREETING or not is_next or is_output(window, following):
+            break
+        count += 1
+    return count

@@ -33,6 +33,8 @@ class Policy(ABC):
     honours_pins: ClassVar[bool] = False
     checks_signatures: ClassVar[bool] = False
     """Whether Claude's thinking is left out once the prompt before it has changed."""
+    needs_future: ClassVar[bool] = False
+    """Whether it reads ahead, and so runs only on a finished transcript."""
     can_simulate: ClassVar[bool] = True
     """False for the stand-in of a recording, whose windows another application chose."""
     budget_parameter: ClassVar[str] = "max_tokens"

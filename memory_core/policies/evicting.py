@@ -3,12 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from inspect import signature
 from numbers import Real
 from typing import Any, ClassVar
 
 from memory_core.errors import InvalidInput, PromptTooLarge
-from memory_core.messages import Message, makes_calls
-from memory_core.policies.agents import is_output, note_observation
+from memory_core.messages import Message, excerpt, makes_calls
+from memory_core.policies.agents import is_output, note_observation, rank_output
 from memory_core.policies.base import Policy
 from memory_core.policies.parameters import (
     Count,
@@ -20,7 +22,7 @@ from memory_core.policies.parameters import (
     token_limit,
 )
 from memory_core.policies.parts import Candidates, Part, Parts
-from memory_core.policies.sections import HAS_EVICTED, MOST_SHARED, total_claim
+from memory_core.policies.sections import HAS_EVICTED, MOST_SHARED, Section, total_claim
 from memory_core.policies.shortening import Line, Rank
 from memory_core.policies.thinking import (
     drop_plain_reasoning,
@@ -32,9 +34,10 @@ from memory_core.policies.well_formed import admit, awaits_results, drop_unanswe
 from memory_core.policies.window import Window
 
 _REPLY_LOST = "reply_lost"
-# Oversize output takes only this much of the room, so that it does not push out all the rest.
-_OVERSIZE_SHARE = 0.6
+# Oversize output leaves up to this much of the room to the rest of the window.
+_OVERSIZE_SHARE = 0.5
 _LEAST_OUTPUT = 30
+_IN_MESSAGES = ("max_messages", "message_batch")
 _OVERSIZE = {"max_tokens": "oversize_tokens", "max_messages": "oversize_messages"}
 
 Reason = tuple[str, *tuple[int, ...]]
@@ -79,6 +82,11 @@ class Shorten:
 
     def __post_init__(self) -> None:
         _check_number(self.tokens, "The tokens to shorten to")
+        try:
+            if self.rank and hasattr(self.rank, "__code__"):
+                signature(self.rank).bind("a line")
+        except TypeError:
+            raise InvalidInput("rank must take one argument, a line's text.") from None
         _check_number(self.score or 0, "A score")
 
 
@@ -132,11 +140,19 @@ class Evicting(Policy):
     shorten_oversize: bool = parameter(
         Flag(),
         "Shorten oversize output",
-        "Shorten the newest tool result or an agent's observation if no prompt could hold it.",
+        "Shorten the newest round, reply or agent's observation if no prompt could hold it.",
         default=False,
     )
 
     def __post_init__(self) -> None:
+        if not (
+            isinstance(self.sections, tuple | list)
+            and all(isinstance(each, Section) for each in self.sections)
+        ):
+            raise InvalidInput(
+                f"The sections of the policy {self.name} must be a tuple of sections, as in "
+                "sections = (SummarySection(),) with its comma."
+            )
         kinds = [section.kind for section in self.sections]
         if len(set(kinds)) < len(kinds):
             raise InvalidInput(f"The policy {self.name} has two sections of one kind.")
@@ -155,13 +171,13 @@ class Evicting(Policy):
         A list of those is carried out in order, but only for as long as something has to go.
         """
 
-    @property
+    @cached_property
     def tells_observations(self) -> bool:
         """Whether it needs to tell an agent's observations from what a person says."""
         return self.shorten_oversize
 
     def add(self, window: Window, message: Message) -> None:
-        if self.tells_observations and message.kind == "user":
+        if message.kind == "user" and self.tells_observations:
             note_observation(window, message)
         admit(window, message, self.keep_reasoning)
         if message.kind == "assistant":
@@ -183,20 +199,16 @@ class Evicting(Policy):
         """Evict until the window fits. If its essentials cannot, evict nothing and say why."""
         if self.max_age:
             self._drop_expired(window, self.max_age)
-        if not self._is_full(window):
-            return None
-        if not self.keep_reasoning and window.held and not window.held[-1].is_bare:
-            drop_plain_reasoning(window)  # The next turn would drop it anyway.
-        return self._make_room(window)
-
-    def _is_full(self, window: Window) -> bool:
         tokens, limit = window.tokens + window.reserved, self.max_tokens
         if limit and self.sections:
             claim = total_claim(self.sections, window, limit)
             tokens += claim.sent + claim.kept_free
-        if limit and tokens > limit:
-            return True
-        return self.max_messages is not None and len(window.held) > self.max_messages
+        most_messages = self.max_messages
+        if not ((limit and tokens > limit) or (most_messages and len(window.held) > most_messages)):
+            return None
+        if not self.keep_reasoning and window.held and not window.held[-1].is_bare:
+            drop_plain_reasoning(window)  # The next turn would drop it anyway.
+        return self._make_room(window)
 
     def _make_room(self, window: Window) -> PromptTooLarge | None:
         window.plan = []
@@ -226,18 +238,16 @@ class Evicting(Policy):
         for needed in (fixed + _tokens_of(parts.kept_without_rounds()), fixed):
             room = limit - needed + _tokens_of(output)
             if needed > limit and output and room >= _LEAST_OUTPUT * len(output):
-                room = max(int(room * _OVERSIZE_SHARE), _LEAST_OUTPUT * len(output))
+                others = window.tokens + window.reserved - needed
+                room = max(int(room * _OVERSIZE_SHARE), room - others, _LEAST_OUTPUT * len(output))
                 for number, message in enumerate(sorted(output, key=lambda each: each.tokens)):
                     share = room // (len(output) - number)
                     if message.tokens > share:
-                        cut = self._cut_oversize(message, share, window)
-                        self._shorten(window, cut, ("oversize_tokens", needed, limit), "")
+                        reason = ("oversize_tokens", needed, limit)
+                        cut = Shorten(message, share, rank=rank_output(window, message))
+                        self._shorten(window, cut, reason, "")
                     room -= window.held[window.index_of(message)].tokens
                 return
-
-    def _cut_oversize(self, message: Message, tokens: int, window: Window) -> Shorten:
-        """Decide how the newest output is shortened: by default, to its start and its end."""
-        return Shorten(message, tokens)
 
     def _evicts_batch(self, window: Window) -> bool:
         """Say whether to go on down to `evict_to` now, and not only to the limit."""
@@ -255,7 +265,8 @@ class Evicting(Policy):
                     reason: Reason = self._excess_of(window, window.held) or excess
                 else:
                     reason = _OVERSIZE[excess[0]], excess[1], excess[2]
-                window.excess, window.plan = excess[1] - excess[2], []
+                over = 0 if excess[0] in _IN_MESSAGES else excess[1] - excess[2]
+                window.excess, window.plan = over, []
                 self._give_way(window, Candidates([part]), reason)
                 window.plan = []
                 seqs = {message.seq for message in part.messages}
@@ -323,7 +334,8 @@ class Evicting(Policy):
             candidates = Candidates(offer(self._parts(window)))
             if not candidates:
                 break
-            before, window.excess = part, max(window.tokens + window.reserved - int(target), 1)
+            over = max(window.tokens + window.reserved - int(target), 1)
+            before, window.excess = part, 0 if reason[0] in _IN_MESSAGES else over
             part, is_plain = self._give_way(window, candidates, reason)
             rounds_gone = rounds_gone if before and before.turn == part.turn else 0
             if is_plain and part.kind == "turn" and rounds_gone:
@@ -346,19 +358,17 @@ class Evicting(Policy):
             part = _part_for(decision, candidates)
         if part is None:
             raise InvalidInput(
-                f"The policy {self.name} chose {decision!r}. Its choose() must return one of the "
-                "candidates, an Evict of one, or a Shorten of one of their messages."
+                f"The policy {self.name} chose {_in_words(decision)}. Its choose() must return one "
+                "of the candidates, an Evict of one, or a Shorten of one of their messages."
             )
         why = _why(decision) if isinstance(decision, Evict | Shorten) else ""
         code, *numbers = reason
-        # No shortening helps against a limit in messages.
-        may_shorten = "message" not in code
-        if (
-            isinstance(decision, Shorten)
-            and may_shorten
-            and self._shorten(window, decision, reason, why)
-        ):
-            return part, False
+        if isinstance(decision, Shorten):
+            if window.excess and self._shorten(window, decision, reason, why):
+                return part, False
+            why = "it could not be shortened" if window.excess else "shortening frees no message"
+        elif code in _OVERSIZE.values():
+            why = ""  # There was no choice.
         self._evict(window, part, code, *numbers, why=why)
         return part, not why
 
@@ -441,6 +451,12 @@ def _part_for(decision: object, candidates: Candidates) -> Part | None:
         return candidates.find(decision.message, narrowest=True)
     part = decision.part if isinstance(decision, Evict) else decision
     return candidates.find(part.messages[0], narrowest=False) if isinstance(part, Part) else None
+
+
+def _in_words(refused: object) -> str:
+    if isinstance(refused, Shorten) and isinstance(refused.message, Message):
+        return f"to shorten message {refused.message.seq}, which is in no candidate"
+    return excerpt(repr(refused), 80)
 
 
 def _why(decision: Evict | Shorten) -> str:

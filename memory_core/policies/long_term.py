@@ -13,7 +13,6 @@ from memory_core.policies.parameters import (
     Share,
     parameter,
     parameters_of,
-    with_default,
 )
 from memory_core.policies.parts import Part
 from memory_core.policies.sections import (
@@ -35,7 +34,7 @@ _TEMPLATE = (
 class _LongTerm(Evicting):
     """Evicts the oldest part, and can send a profile. Each subclass adds a section to that."""
 
-    evict_to: float = with_default(Evicting, "evict_to", 0.75)
+    evict_to: float = 0.75
     profile: bool = parameter(
         Flag(),
         "Profile",
@@ -170,5 +169,5 @@ class Hybrid(Recalling, Summarising):
         "that bear on the newest user message."
     )
 
-    summary_share: float = with_default(Summarising, "summary_share", 0.45)
-    recall_share: float = with_default(Recalling, "recall_share", 0.3)
+    summary_share: float = 0.45
+    recall_share: float = 0.3

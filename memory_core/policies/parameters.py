@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from memory_core.errors import InvalidInput
+
 
 class Kind(Protocol):
     """A type of value, as written in a spec."""
@@ -92,9 +94,9 @@ class Choice:
         return f"{listed}, or several joined by +" if self.several else listed
 
     def read(self, text: str) -> str | tuple[str, ...]:
-        chosen = tuple(re.split(r"[+|,\s]+", text.lower())) if self.several else (text.lower(),)
-        if not set(chosen) <= set(self.options):
-            raise ValueError(text)
+        typed = re.split(r"[+|,\s]+", text.lower()) if self.several else [text.lower()]
+        known = [option.lower() for option in self.options]
+        chosen = tuple(self.options[known.index(each)] for each in typed)
         return chosen if self.several else chosen[0]
 
     def write(self, value: str | tuple[str, ...]) -> str:
@@ -146,25 +148,25 @@ def parameter(
     `phrase` is how a set value reads in the policy's plain name, such as "{} tokens". `needs`
     is an earlier parameter and the value without which this one has no effect.
     """
-    return _field(Parameter(kind, label, help, default, phrase or f"{label.lower()}: {{}}", needs))
-
-
-def with_default(policy: type, name: str, default: Any) -> Any:
-    """Declare an inherited parameter again, with another default."""
-    return _field(dataclasses.replace(parameters_of(policy)[name], default=default))
-
-
-def _field(described: Parameter) -> Any:
-    return dataclasses.field(default=described.default, metadata={"parameter": described})
+    if isinstance(kind, type):
+        raise InvalidInput(f"A parameter's kind needs its parentheses: {kind.__name__}().")
+    if needs is not None and not (isinstance(needs, tuple) and len(needs) == 2):
+        raise InvalidInput('needs takes a name and a value, as in needs=("profile", True).')
+    described = Parameter(kind, label, help, default, phrase or f"{label.lower()}: {{}}", needs)
+    return dataclasses.field(default=default, metadata={"parameter": described})
 
 
 def parameters_of(policy: Any) -> dict[str, Parameter]:
-    """Return the parameters of a policy or its class, in the order declared."""
-    return {
-        field.name: field.metadata["parameter"]
-        for field in dataclasses.fields(policy)
-        if "parameter" in field.metadata
-    }
+    """Return the parameters of a policy or its class, in the order declared.
+
+    A subclass gives an inherited parameter another default by declaring it as a plain field.
+    """
+    described: dict[str, Parameter] = {}
+    for base in reversed((policy if isinstance(policy, type) else type(policy)).__mro__):
+        for name, field in vars(base).get("__dataclass_fields__", {}).items():
+            if own := field.metadata.get("parameter") or described.get(name):
+                described[name] = dataclasses.replace(own, default=field.default)
+    return described
 
 
 def with_settings(policy: Any, **settings: Any) -> Any:

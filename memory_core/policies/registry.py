@@ -7,12 +7,18 @@ from difflib import get_close_matches
 
 from memory_core.errors import InvalidInput
 from memory_core.policies.base import Policy
+from memory_core.policies.clairvoyant import Clairvoyant
 from memory_core.policies.keep_all import AsObserved, KeepAll
 from memory_core.policies.langchain4j import LangChain4jMessages, LangChain4jTokens
 from memory_core.policies.langchain_clear_tools import LangChainClearTools
 from memory_core.policies.langchain_summary import LangChainSummary
 from memory_core.policies.langchain_trim import LangChainTrim
+from memory_core.policies.largest import Largest
 from memory_core.policies.long_term import Hybrid, Recalling, Summarising
+from memory_core.policies.lru import LeastRecentlyUsed
+from memory_core.policies.middle_out import MiddleOut
+from memory_core.policies.random_choice import RandomChoice
+from memory_core.policies.ranked import Ranked
 from memory_core.policies.sliding_window import SlidingWindow
 from memory_core.policies.spring_ai import SpringAi, SpringAi1
 
@@ -23,6 +29,12 @@ BUILT_IN: dict[str, type[Policy]] = {
     for policy in (
         SlidingWindow,
         KeepAll,
+        Ranked,
+        LeastRecentlyUsed,
+        MiddleOut,
+        Largest,
+        RandomChoice,
+        Clairvoyant,
         Summarising,
         Recalling,
         Hybrid,
@@ -74,7 +86,10 @@ def policy_class(name: str) -> type[Policy]:
         if not is_policy or getattr(found, "name", None) != name:
             raise InvalidInput(f"The entry point {entry.value} is not a Policy named {name}.")
         return found
-    raise InvalidInput(f"There is no policy {name!r}{suggestion(name, policy_names())}")
+    raise InvalidInput(
+        f"There is no policy {name!r}{suggestion(name, policy_names())} One in a file needs "
+        "--plugin, or load_plugin in Python."
+    )
 
 
 def suggestion(typed: str, known: list[str]) -> str:

@@ -6,9 +6,11 @@ taken as its records or sentences.
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from numbers import Real
 from typing import NamedTuple
 
 from memory_core.edits import Gap, edited_data, gap_mark, texts_of
+from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 
 Rank = Callable[[str], float]
@@ -20,18 +22,13 @@ _LONGEST_LINE = 300
 _MOST_GUESSES = 6
 _NEAR_ENOUGH = 0.8
 
-# Where a text is divided. Each pattern is tried on what the one before left too long.
-_LINE_ENDS = tuple(
-    map(
-        re.compile,
-        (
-            r"\n",
-            r"[}\]],\s*(?=[{\[])",
-            r"\\n|[}\]],\s*|[.!?]\s+|[。！？]",
-            r".{1,100}(?:[,，]\s*|\s|\Z)|.{1,100}",
-        ),
-    )
-)
+# A record is never divided, unless it is longer than this.
+_LONGEST_RECORD = 1500
+
+_OPENS_JSON = re.compile(r'[\[{]\s*[\[{"]')
+_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]|,\s*')
+_SENTENCE_END = re.compile(r"\\n|[.!?]\s+|[。！？]")
+_CHUNK = re.compile(r".{1,100}(?:[,，]\s*|\s|\Z)|.{1,100}", re.DOTALL)
 
 
 class Line(NamedTuple):
@@ -71,7 +68,11 @@ def gaps_to_fit(
     lines, _ = lines_of(texts, earlier)
     best_first = _ends_first(lines)
     if rank:
-        best_first.sort(key=lambda line: -rank(line.text))
+        worths = {line: rank(line.text) for line in lines}
+        for worth in worths.values():
+            if not isinstance(worth, Real):
+                raise InvalidInput(f"rank must return a number, not {worth!r}.")
+        best_first.sort(key=lambda line: -worths[line])
     # The room is in characters, so it is guessed, counted in tokens, and guessed again.
     fits, too_much = 0, sum(len(line.text) for line in lines)
     room, best = too_much * tokens // max(size, 1), gaps_around([], texts)
@@ -90,21 +91,48 @@ def gaps_to_fit(
 
 
 def _held_lines(number: int, text: str, gaps: Sequence[Gap]) -> Iterator[Line]:
+    """Yield a text's lines outside the gaps. A long one is always divided in the same places."""
     position = 0
     own = [(start, stop) for in_text, start, stop in gaps if in_text == number]
     for gap_start, gap_stop in (*own, (len(text), len(text))):
-        for start, stop in _divide(text, position, gap_start, 0):
-            yield Line(number, start, stop, text[start:stop])
+        start = text.rfind("\n", 0, position) + 1
+        while start < gap_start:
+            stop = text.find("\n", start) + 1 or len(text)
+            ends = [stop] if stop - start <= _LONGEST_LINE else _long_line_ends(text, start, stop)
+            for end in ends:
+                if start >= position and start < end <= gap_start:
+                    yield Line(number, start, end, text[start:end])
+                start = end
         position = gap_stop
 
 
-def _divide(text: str, start: int, stop: int, level: int) -> Iterator[tuple[int, int]]:
-    for end in (*(found.end() for found in _LINE_ENDS[level].finditer(text, start, stop)), stop):
-        if end - start > _LONGEST_LINE and level + 1 < len(_LINE_ENDS):
-            yield from _divide(text, start, end, level + 1)
-        elif end > start:
-            yield start, end
-        start = end
+def _long_line_ends(text: str, start: int, stop: int) -> Iterator[int]:
+    """Divide a long line into its JSON records, or else into its sentences."""
+    is_json = _OPENS_JSON.search(text, start, start + _SHORTEST_TEXT)
+    for end in _record_ends(text, start, stop) if is_json else [stop]:
+        if end - start > (_LONGEST_RECORD if is_json else _LONGEST_LINE):
+            for sentence_end in (*(x.end() for x in _SENTENCE_END.finditer(text, start, end)), end):
+                if sentence_end - start > _LONGEST_LINE:
+                    yield from (x.end() for x in _CHUNK.finditer(text, start, sentence_end))
+                yield (start := sentence_end)
+        yield (start := end)
+
+
+def _record_ends(text: str, start: int, stop: int) -> list[int]:
+    """Find the commas of a JSON text that lie in no record, and in no other short value."""
+    ends: list[int] = []
+    opened: list[tuple[int, int]] = []
+    for token in _JSON_TOKEN.finditer(text, start, stop):
+        if token[0] in "[{":
+            opened.append((token.start(), len(ends)))
+        elif token[0][0] == ",":
+            ends.append(token.end())
+        elif token[0] in "]}" and opened:
+            position, ends_before = opened.pop()
+            is_record = token[0] == "}" and opened and text[opened[-1][0]] == "["
+            if token.end() - position <= (_LONGEST_RECORD if is_record else _LONGEST_LINE):
+                del ends[ends_before:]
+    return [*ends, stop]
 
 
 def _ends_first(lines: list[Line]) -> list[Line]:

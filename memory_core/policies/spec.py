@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
@@ -41,6 +42,8 @@ def _parse(spec: str) -> Policy:
     for key, text in _pairs(settings.strip()):
         if key not in known:
             ending = suggestion(key, list(known)) if known else "; it takes none."
+            if key in {field.name for field in fields(chosen)}:
+                ending = "; declare that field with parameter(...)."
             raise InvalidInput(f"The policy {chosen.name} has no parameter {key!r}{ending}")
         if key in values:
             raise InvalidInput(f"The policy spec gives {key} twice.")

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from memory_core.analysis.timeline import Moment, Timeline
-from memory_core.engine import Conversation, heads_of, listed, snapshot
+from memory_core.engine import Conversation, heads_of, listed, refuse_without_future, snapshot
 from memory_core.errors import InvalidInput
 from memory_core.hosting.tenant import TenantSpace
 from memory_core.models.embedders import LocalEmbedder
@@ -187,6 +187,13 @@ def list_evictions(id: Id, paging: Paged, caller: Caller) -> Response:
     return responses.page(found, responses.eviction, paging)
 
 
+@router.get("/{id}/shortenings", response_model=responses.Page[responses.Shortening])
+def list_shortenings(id: Id, paging: Paged, caller: Caller) -> Response:
+    """Which message the policy shortened, when and why; the oldest first."""
+    found = _page_of(_existing(caller.space, id).shortenings(), paging)
+    return responses.page(found, responses.shortening, paging)
+
+
 @router.get("/{id}/steps", response_model=responses.Page[responses.Step])
 def list_steps(id: Id, paging: Paged, caller: Caller) -> Response:
     """Every model call, the oldest first, without its prompt."""
@@ -221,6 +228,7 @@ def search_conversation(id: Id, body: Search, caller: Caller) -> Response:
 
 def _check_usable(policy: str, writer: IdempotentWriter) -> None:
     """Refuse a policy that this server cannot run, or every later write would fail."""
+    refuse_without_future(parse_spec(policy))
     embedder = writer.caller.host.settings.embedder
     needs_one = parse_spec(policy).needs_embedder
     if needs_one and isinstance(embedder, LocalEmbedder) and not embedder.is_ready:

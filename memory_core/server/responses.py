@@ -84,6 +84,14 @@ class Eviction(TypedDict):
     returned_at: Annotated[int | None, Field(description="The turn at which it came back.")]
 
 
+class Shortening(TypedDict):
+    seq: Seq
+    turn: int
+    tokens_before: int
+    tokens: int
+    explanation: str
+
+
 class Step(TypedDict):
     seq: Annotated[int, Field(description="Of the assistant message that it gave.")]
     turn: int
@@ -157,6 +165,16 @@ def window(snapshot: engine.Snapshot) -> Window:
         "messages": [message(held) for held in snapshot.state.window.held],
         "tokens": snapshot.window_tokens,
         "pins": sorted(seq for seq, _ in snapshot.state.pins),
+    }
+
+
+def shortening(value: engine.Shortening) -> Shortening:
+    return {
+        "seq": value.seq,
+        "turn": value.turn,
+        "tokens_before": value.tokens_before,
+        "tokens": value.tokens,
+        "explanation": value.explanation,
     }
 
 

@@ -56,7 +56,8 @@ def test_an_example_plays_in_the_dark_and_outlives_a_restart(tab, chromium, tmp_
 def simulate(page, name):
     page.get_by_test_id("stPopoverButton").first.click()
     spec = prefilled(page.get_by_role("textbox", name="Spec"))
-    limit = {"max_tokens": 2000} if hasattr(BUILT_IN[name], "max_tokens") else {"max_messages": 6}
+    budget = BUILT_IN[name].budget_parameter
+    limit = {budget: 2000} if hasattr(BUILT_IN[name], budget) else {"max_messages": 6}
     spec.fill(name if name == "keep-all" else f"{name}:{'{}={}'.format(*limit.popitem())}")
     spec.press("Enter")
     page.get_by_role("button", name="Simulate", exact=True).click()

@@ -1,4 +1,7 @@
+import subprocess
+import sys
 from dataclasses import replace
+from importlib.resources import files
 
 import pytest
 
@@ -172,3 +175,16 @@ def test_a_policy_that_loses_the_task_is_not_advised():
     assert found.advice.row is keeps
     assert "keeps the task and 95% of the needed facts" in found.advice.headline
     assert "keep_first=1" in compared(run, budgets=(350,)).advice.row.spec
+
+
+def test_a_policy_that_reads_ahead_is_never_advised():
+    sample = files("memory_core.scenarios.transcripts") / "coding-agent.jsonl"
+    arguments = [str(sample), "--keep", "0.5", "--context-limit", "9000", "--policy"]
+    advice = {}
+    for name in ("ranked", "clairvoyant"):
+        command = [sys.executable, "-m", "memory_core.cli", "compare", *arguments]
+        advice[name] = subprocess.run(
+            [*command, f"{name}:max_tokens=6000"], capture_output=True, encoding="utf-8"
+        ).stdout
+    assert "needed facts is Ranked" in advice["ranked"]
+    assert "None does" in advice["clairvoyant"]

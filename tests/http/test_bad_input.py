@@ -55,6 +55,7 @@ REQUESTS = [
     ("POST", AT, {"json": {"id": ""}}, 422, "1 to 256 characters"),
     ("POST", AT, {"json": {"id": 1}}, 422, "must be text"),
     ("POST", AT, {"json": {"title": "x" * 257}}, 422, "field title"),
+    ("POST", AT, {"json": {"policy": "clairvoyant"}}, 422, "finished transcript"),
     ("POST", AT, {"json": {"policy": ""}}, 422, "policy"),
     ("POST", AT, {"json": {"policy": "window:max_token=5"}}, 422, "max_tokens"),
     ("POST", AT, {"data": {"id": "d"}}, 415, "application/json"),

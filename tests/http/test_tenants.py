@@ -22,6 +22,7 @@ CASES = {
     ("GET", AT + "/{id}/history"): {},
     ("GET", AT + "/{id}/window"): {},
     ("GET", AT + "/{id}/evictions"): {},
+    ("GET", AT + "/{id}/shortenings"): {},
     ("GET", AT + "/{id}/steps"): {},
     ("GET", AT + "/{id}/steps/{seq}"): {},
     ("PUT", AT + "/{id}/pins/{seq}"): {},

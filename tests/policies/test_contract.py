@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from memory_core import InvalidInput
-from memory_core.contract.policies import CHECKS, check_policy
+from memory_core.contract.policies import check_policy
 from memory_core.policies import Evicting, register
 from memory_core.policies.registry import BUILT_IN
 from tests.policies.plugin_policies import POLICIES, Smallest
@@ -13,10 +13,9 @@ pytestmark = pytest.mark.usefixtures("plugins")
 NAMES = [each.name for each in (*BUILT_IN.values(), *POLICIES) if issubclass(each, Evicting)]
 
 
-@pytest.mark.parametrize("check", CHECKS)
 @pytest.mark.parametrize("name", NAMES)
-def test_every_evicting_policy_keeps_the_contract(name, check):
-    check_policy(name, only=check)
+def test_every_evicting_policy_keeps_the_contract(name):
+    check_policy(name)
 
 
 def test_a_policy_with_state_of_its_own_is_found_out():

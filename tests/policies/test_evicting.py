@@ -139,9 +139,11 @@ def test_a_rank_chooses_the_lines():
 
 
 def test_one_line_json_loses_whole_records():
-    rows = [{"id": f"HAT{n}", "seats": {"economy": n}, "price": n} for n in range(80)]
-    text = shortened(result("c", json.dumps(rows)), 300)["content"]
-    assert json.loads(re.sub(r"\[\.\.\. [\d,]+ characters omitted\]", "", text))[-1] == rows[-1]
+    fares = {f"cabin {n}": n for n in range(15)}
+    rows = [{"id": f"HAT{n}", "seats": fares, "prices": fares, "note": "}, {"} for n in range(20)]
+    text = shortened(result("c", json.dumps(rows)), 900)["content"]
+    kept = json.loads(re.sub(r"\[\.\.\. [\d,]+ characters omitted\]", "", text))
+    assert kept == [*rows[: len(kept) - 1], rows[-1]]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +157,9 @@ def test_shortened_arguments_are_still_a_json_object(value):
 
 
 def test_a_part_that_cannot_be_shorter_is_evicted():
-    assert held(chat_under("test-halving:max_tokens=25", turns(3, 5))) == [2, 3, 4, 5]
+    chat = chat_under("test-halving:max_tokens=25", turns(3, 5))
+    assert held(chat) == [2, 3, 4, 5]
+    assert chat.evictions()[0].explanation.endswith("over 25; it could not be shortened.")
 
 
 def test_an_oversize_result_is_offered_for_shortening_before_it_is_evicted():

@@ -29,6 +29,7 @@ from tests.talk import (
 EVERY_POLICY = [
     f"{name}:max_tokens=40" if hasattr(policy, "max_tokens") else name
     for name, policy in BUILT_IN.items()
+    if not policy.needs_future
 ] + ["langchain4j-messages:max_messages=5", "spring-ai:max_messages=5"]
 
 

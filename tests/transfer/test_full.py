@@ -27,6 +27,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 ODD = "NUL \0, half \ud800 a pair, \u2028 {braces} <|endoftext|> 你好 🙂"
 PROFILED = "hybrid:max_tokens=600,profile=true"
 SPECS = [
+    *(f"{name}:max_tokens=200" for name in ("ranked", "lru", "middle-out", "largest", "random")),
     "keep-all",
     "window:max_tokens=150,mask_tools_after=1,keep_first=1",
     "window:max_tokens=45",
@@ -40,6 +41,8 @@ SPECS = [
     "spring-ai:max_messages=5",
     "spring-ai-1:max_messages=5",
     "langchain-trim:max_tokens=120,allow_partial=true",
+    "langchain-clear-tools:trigger=50,keep=0,clear_tool_inputs=true",
+    "langchain-summary:trigger=120,keep=3",
 ]
 
 
@@ -104,7 +107,7 @@ def returning(memory):
 
 
 def test_every_policy_is_covered():
-    assert {spec.partition(":")[0] for spec in SPECS} == BUILT_IN.keys()
+    assert {spec.partition(":")[0] for spec in SPECS} == BUILT_IN.keys() - {"clairvoyant"}
 
 
 @pytest.mark.parametrize("spec", SPECS)

@@ -82,7 +82,7 @@ class Advice(NamedTuple):
 
 def advise(rows: Sequence[Row], terms: Terms, evidence: Evidence) -> Advice:
     """Pick the cheapest valid row that keeps enough facts. The first row must be keep-all's."""
-    keep_all, runnable = rows[0], [row for row in rows if not row.is_observed]
+    keep_all, runnable = rows[0], [row for row in rows if _can_be_used(row)]
     goal = f"{terms.keep * 100:g}% of the needed facts"
     if evidence.own_needs:
         goal += " and all yours"
@@ -193,6 +193,11 @@ def _versus_observed(row: Row, rows: Sequence[Row], evidence: Evidence) -> str:
     sentence = f" It costs {instead} here; what was really sent cost {really}, and kept "
     caveat = _MOVE_THE_CONTEXT if evidence.has_early_context else ""
     return f"{sentence}{_kept(observed)}.{caveat}"
+
+
+def _can_be_used(row: Row) -> bool:
+    """Tell a policy that an application could run from a recording, and from a reference."""
+    return not (row.is_observed or parse_spec(row.spec).needs_future)
 
 
 def _has_limit(row: Row) -> bool:

@@ -14,6 +14,7 @@ from memory_core.analysis.compare.tariffs import TARIFFS, CacheRules, Tariff, Us
 from memory_core.counting.vocabularies import encoding_name
 from memory_core.errors import InvalidInput
 from memory_core.policies.keep_all import AsObserved, KeepAll
+from memory_core.policies.parameters import parameters_of
 from memory_core.policies.spec import parse_spec, spec_of
 
 OVER_CONTEXT = "over_context"
@@ -131,8 +132,7 @@ class Row:
 
     @property
     def budget(self) -> int | None:
-        budget: int | None = getattr(parse_spec(self.spec), "max_tokens", None)
-        return budget
+        return budget_of(self.spec)
 
     @property
     def family(self) -> str:
@@ -217,8 +217,19 @@ class Pricer:
         )
 
 
+def budget_of(spec: str) -> int | None:
+    """Return the tokens that a spec gives to its policy's budget parameter, if it gives any."""
+    policy = parse_spec(spec)
+    described = parameters_of(policy).get(policy.budget_parameter)
+    budget: int | None = getattr(policy, policy.budget_parameter, None)
+    return None if described and budget == described.default else budget
+
+
 def with_budget(spec: str, budget: int | None) -> str:
-    return spec_of(replace(parse_spec(spec), max_tokens=budget))  # type: ignore[call-arg]
+    """Return the spec with this budget, or with the parameter's default if it is None."""
+    policy = parse_spec(spec)
+    key = policy.budget_parameter
+    return spec_of(replace(policy, **{key: budget or parameters_of(policy)[key].default}))
 
 
 def reported_factor(conversations: Sequence[PreparedConversation]) -> float | None:

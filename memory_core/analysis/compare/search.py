@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from memory_core.analysis.compare.rows import Pricer, Row, Terms, with_budget
+from memory_core.analysis.compare.rows import Pricer, Row, Terms, budget_of, with_budget
 from memory_core.analysis.compare.study import Study
 from memory_core.errors import InvalidInput
 from memory_core.messages import makes_calls
@@ -181,7 +181,8 @@ def _usual_policies(study: Study) -> tuple[str, ...]:
 
 def _takes_budget(spec: str) -> bool:
     policy = parse_spec(spec)
-    return "max_tokens" in parameters_of(policy) and not any(limits_of(policy))
+    is_unset = budget_of(spec) is None and not any(limits_of(policy))
+    return is_unset and policy.budget_parameter in parameters_of(policy)
 
 
 def _rounded(tokens: float) -> int:

@@ -65,6 +65,8 @@ class WindowHistory:
         """Say until when a prompt showed it, and whether a mask or a cut hid it before it left."""
         if not (last_seen := self._last_seen(stay)):
             yield "No prompt held it then." if is_first and not is_in_sections else ""
+            if stay and (edited := edited_copy(self._timeline, [self._message.seq], stay[0])):
+                yield edit_sentence(self._timeline, stay[0], edited)
             return
         until = "Last seen at" if is_last else "Seen until"
         yield f"{'In the window until' if is_in_sections else until} {_when(last_seen)}."

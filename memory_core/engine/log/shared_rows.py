@@ -69,7 +69,7 @@ class Sharing(NamedTuple):
             numberings.append(numbered)
         return Sharing(*numberings)
 
-    def shortened(self, step: StepTaken) -> StepTaken:
+    def as_stored(self, step: StepTaken) -> StepTaken:
         """Return the step, whose rows were the last included, as it is stored."""
         if self.spans.numbers:
             step = step._replace(spans=_ends(step.spans), shared_spans=self.spans.numbers)

@@ -18,7 +18,6 @@ from memory_core.engine.write.journal import Deleted, Journal, Opened
 from memory_core.errors import MemoryCoreError, ModelError
 from memory_core.json_data import Json
 from memory_core.messages import Message
-from memory_core.models.quoting_reader import quoting_reader
 from memory_core.models.reply import Model
 from memory_core.policies.base import limits_of
 from memory_core.policies.sections import SummarySection
@@ -168,6 +167,8 @@ class ModelSummarySource(SummarySource):
     def __init__(
         self, section: SummarySection, workers: SummaryWorkers, model: Model | None
     ) -> None:
+        from memory_core.models.quoting_reader import quoting_reader  # Its rules are slow to load.
+
         super().__init__(section)
         self._workers = workers
         # The quoting reader can only quote, which the extractive summary has already done.

@@ -13,7 +13,7 @@ from memory_core.messages import Message
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.spec import parse_spec
 from memory_core.policies.thinking import carry_signed_prompt
-from memory_core.policies.window import Window, storable_number
+from memory_core.policies.window import Future, Window, storable_number
 from memory_core.records import (
     Attachment,
     Cleared,
@@ -140,6 +140,7 @@ class Change:
         self.state.spec = spec
         self.records.append(policy_record(spec))
         policy = self.start_policy()
+        refuse_without_future(policy)
         summary = SummaryRebuild(self, policy)
         self._replay(policy, history, "policy", summary.take_evicted)
         summary.finish()
@@ -226,6 +227,15 @@ class Change:
         return window.working_copy(self.counter.message, self.counter.priming, turn, records)
 
 
+def refuse_without_future(policy: Policy, future: Future | None = None) -> None:
+    """Refuse a policy that reads ahead, for a conversation that goes on."""
+    if policy.needs_future and future is None:
+        raise InvalidInput(
+            f"The policy {policy.name} reads ahead, so it runs only on a finished transcript: "
+            "replay or simulate one with it. For a conversation that goes on, use ranked."
+        )
+
+
 def policy_record(spec: str) -> PolicySet:
     return PolicySet(spec, *limits_of(parse_spec(spec)))
 
@@ -236,7 +246,7 @@ def _check_notes(window: Window) -> None:
         if not isinstance(key, str):
             raise InvalidInput(f"The keys of a window's notes must be text, and {key!r} is not.")
         if type(value) is not int or abs(value) >= 2**62:
-            window.notes[key] = storable_number(value, "A window's notes")
+            window.notes[key] = storable_number(value, f"A window's notes, such as {key!r},")
 
 
 def _differences(

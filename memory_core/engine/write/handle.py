@@ -148,9 +148,10 @@ class ConversationHandle:
         """Add messages in one commit, and return them as stored. `model` gave their reply."""
         is_paid_for = new.observed is not None
         sources = SectionSources(self.services, self.key, is_paid_for=is_paid_for, model=model)
-        known = self.journal.peek(self.key)
+        known = self.services.journal.peek(self.key)
         self.warm_up(sources, known.state.spec if known else self.initial_spec, new.messages)
-        # The commit finds a stale head out, unless the write has by then been refused on its word.
+        # A stale cached head only costs a retry. But it must not be why an owner or a prompt is
+        # refused, so those writes read the head first.
         origin = new.observed.prompt.origin if new.observed else None
         is_same_log = origin is None or origin.log == (known.head.origin if known else None)
         trusted = known if self.owner is None and is_same_log else None
@@ -177,7 +178,7 @@ class ConversationHandle:
         `fill` returns False if there is nothing to do, and then so does this, with None. With
         `cached`, the first attempt builds on that, and does not read the head.
         """
-        journal = self.journal
+        journal = self.services.journal
         sources = sources or SectionSources(self.services, self.key)
         with journal.write_lock(self.key):
             for is_retry in tries("the conversation"):

@@ -153,6 +153,7 @@ class Journal:
         version, base, state = new_version(), change.base, change.state
         entries = change.entries()
         state.window.records = []  # They belong to the entries now.
+        state.window.future = None
         state.entries = entries[-1].position + 1
         ttl = self.ttl
         if ttl is None and base and base.expires_at:
@@ -281,8 +282,10 @@ class Journal:
         return make_counter(state.counter)
 
     def _cached(self, key: Key) -> Opened | None:
-        with self._cache_lock:
-            return self._cache.get(key)
+        try:
+            return self._cache[key]  # Reading reorders nothing, and so needs no lock.
+        except KeyError:
+            return None
 
     def _remember(self, opened: Opened) -> Opened:
         with self._cache_lock:

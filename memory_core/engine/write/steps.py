@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from memory_core.counting import Counter
 from memory_core.edits import Edit
@@ -14,19 +14,20 @@ from memory_core.engine.attachments import (
 )
 from memory_core.engine.log.shared_rows import MOST_UNSHARED
 from memory_core.engine.prompt import NO_TEXTS, Prompt, PromptOrigin, StepTexts
-from memory_core.engine.write.change import Change, policy_record
+from memory_core.engine.write.change import Change, policy_record, refuse_without_future
 from memory_core.engine.write.composer import PromptComposer
 from memory_core.errors import InvalidInput, PromptTooLarge, StoreError
 from memory_core.json_data import Json, to_json
 from memory_core.messages import Message, data_of
 from memory_core.policies.base import Policy
 from memory_core.policies.thinking import drop_stale_signatures, note_signature
-from memory_core.policies.window import Window
+from memory_core.policies.window import Future, Window
 from memory_core.records import UNSAVED, Attachment, Record, StepTaken, Text
 from memory_core.spans import Spans, covers, each_seq, to_spans
 
 # The window gives way to these attachments. The others give way to the window.
 _RESERVED = ("tools", "context")
+_SEQ, _REPORT = map(StepTaken._fields.index, ("seq", "report"))
 
 
 class Observed(NamedTuple):
@@ -57,6 +58,8 @@ class NewMessages:
     last_prompt: PromptOrigin | None = None
     """The latest `prompt()`, which may have counted the user message already."""
     counted_by: str | None = None
+    future: Future | None = None
+    """The finished transcript that they are a stretch of, if they are not all of it."""
 
     def count(self, counter: Counter) -> Sequence[int]:
         """Return each message's tokens. A retry after a race counts nothing again."""
@@ -83,18 +86,26 @@ def add_messages(change: Change, new: NewMessages) -> bool:
     if observed:
         _check_not_deleted(change, observed.prompt)
     policy = change.start_policy()
-    attachments = _tool_attachments(change, tools)
+    if policy.needs_future:
+        is_whole = not (change.base or observed) and any(
+            m["role"] == "assistant" for m in new.messages
+        )
+        window.future = new.future or (Future(new.messages) if is_whole else None)
+        refuse_without_future(policy, window.future)
+    attachments = _tool_attachments(change, tools) if tools else ()
     context, in_place = None, False
     window.now = now = change.now if new.micros is None else new.micros
     if observed:
         window.now = observed.asked_at or now
-        _reserve(window, [a for a in observed.prompt.record.attachments if a.kind in _RESERVED])
+        if sent := observed.prompt.record.attachments:
+            _reserve(window, [each for each in sent if each.kind in _RESERVED])
     elif attachments:
         _reserve(window, attachments)
 
     for index, tokens in enumerate(new.count(change.counter)):
         data = new.messages[index]
-        change.cut_entry_if_large()
+        if index:
+            change.cut_entry_if_large()
         if new.inputs:
             window.now, next_tools, context, in_place = new.inputs[index]
             if next_tools != tools:
@@ -109,7 +120,7 @@ def add_messages(change: Change, new: NewMessages) -> bool:
             else:
                 step = _simulated_step(change, policy, attachments, context)
             is_shared = _share_rows(change, step.spans, step.edits)
-            change.records.append(change.state.sharing.shortened(step) if is_shared else step)
+            change.records.append(change.state.sharing.as_stored(step) if is_shared else step)
         message = change.new_message(data, tokens, new.metadata, in_place)
         if step and policy.checks_signatures and not message.is_bare:
             note_signature(window, message, step)
@@ -130,6 +141,8 @@ def next_step(
     The change is only a trial, to be thrown away. Raises `PromptTooLarge`.
     """
     window, policy = trial.state.window, trial.start_policy()
+    if policy.needs_future:
+        refuse_without_future(policy)
     window.now = trial.now
     message = trial.new_message(*question) if question else None
     attachments = [tools_attachment(tools, trial.counter)] if tools else []
@@ -138,7 +151,8 @@ def next_step(
         if user is None:
             raise InvalidInput("Context goes with a user message, and the window holds none.")
         attachments.append(context_attachment(context, user, trial.counter))
-    _reserve(window, attachments)
+    if attachments:
+        _reserve(window, attachments)
     if message:
         policy.add(window, message)
         if window.just_evicted:
@@ -179,7 +193,9 @@ def _observed_step(change: Change, policy: Policy, observed: Observed) -> StepTa
     change.prepare(policy)
     sent, texts = prompt.record, prompt.texts.stored
     # Beyond ten fields `_replace` resizes a tuple, and Python keeps up to 2,000 of the leftovers.
-    step = StepTaken._make([change.state.size, *sent[1:6], observed.report, *sent[7:]])
+    fields: list[Any] = list(sent)
+    fields[_SEQ], fields[_REPORT] = change.state.size, observed.report
+    step = StepTaken._make(fields)
     draft = prompt.origin.draft if prompt.origin else None
     if draft and step.spans and step.spans[-1][1] > draft.seq:
         seq = _stored_seq(draft, [*window.held, *change.records])
@@ -217,7 +233,7 @@ def _with_sections(
 ) -> tuple[StepTaken, dict[str, str], dict[str, str]]:
     """Return the step with the policy's sections, their texts to store, and their blocks."""
     window = change.state.window
-    if not (change.sources and _newest_user(window)):
+    if not change.sources:
         return step, {}, {}
     composer = PromptComposer(step, policy, window, change.counter, context.text if context else "")
     for source in change.sources:

@@ -6,12 +6,20 @@ from typing import Any
 
 import streamlit as st
 
+from memory_core.engine import refuse_without_future
 from memory_core.errors import InvalidInput
 from memory_core.policies.base import Policy
+from memory_core.policies.clairvoyant import Clairvoyant
 from memory_core.policies.evicting import Evicting
 from memory_core.policies.parameters import Choice, Count, Flag, Parameter, Prose, parameters_of
 from memory_core.policies.registry import policy_class, policy_names
-from memory_core.policies.spec import DEFAULT_POLICY, parse_spec, spec_of, write_spec
+from memory_core.policies.spec import (
+    DEFAULT_POLICY,
+    parse_spec,
+    policy_if_known,
+    spec_of,
+    write_spec,
+)
 from memory_core.ui.common.escaping import escape_markdown, printable
 from memory_core.ui.common.layout import show_error
 
@@ -21,14 +29,14 @@ _SCREENFUL = 4
 _STARTING_LIMITS = {"max_tokens": 2000, "max_messages": 10}
 
 
-def policy_form(key: str, spec: str, button: str) -> str | None:
-    """Draw the form, filled in from `spec`. Return the new spec once `button` is pressed."""
-    try:
-        current = parse_spec(spec)
-    except InvalidInput:
-        current = parse_spec(DEFAULT_POLICY)
+def policy_form(key: str, spec: str, button: str, *, is_replay: bool = False) -> str | None:
+    """Draw the form, filled in from `spec`. Return the new spec once `button` is pressed.
+
+    Only a form for a replay offers a policy that reads ahead.
+    """
+    current = policy_if_known(spec) or parse_spec(DEFAULT_POLICY)
     key = f"{key}:{spec}"
-    names = _names()
+    names = [name for name in _names() if is_replay or name != Clairvoyant.name]
     current = current if current.name in names else parse_spec(DEFAULT_POLICY)
     name = st.selectbox(
         "Policy",
@@ -44,7 +52,7 @@ def policy_form(key: str, spec: str, button: str) -> str | None:
     long_texts, fields = st.container(), parameters_of(chosen)
     places = {f: long_texts if isinstance(each.kind, Prose) else grid for f, each in fields.items()}
     inherited = parameters_of(Evicting).keys() & fields.keys()
-    if len(fields) - len(inherited) >= _SCREENFUL:
+    if inherited and len(fields) - len(inherited) >= _SCREENFUL:
         finer = st.expander("More about the window").grid(2, vertical_alignment="bottom")
         places |= dict.fromkeys(inherited - _STARTING_LIMITS.keys(), finer)
     for field, described in fields.items():
@@ -63,6 +71,8 @@ def policy_form(key: str, spec: str, button: str) -> str | None:
     )
     try:
         result = spec_of(parse_spec(typed))
+        if not is_replay:
+            refuse_without_future(parse_spec(typed))
     except InvalidInput as error:
         show_error(str(error))
         result = None
@@ -120,7 +130,7 @@ def _widget(key: str, described: Parameter, value: Any) -> str:
         )
     # Text, even for numbers: it can be emptied, and the spec's own rules judge it.
     common["help"] += f" It takes {kind.takes}."
-    is_off = value is None or (isinstance(kind, Count) and value == 0)
+    is_off = value is None or (isinstance(kind, Count) and value == 0 and not described.default)
     if_empty = kind.write(described.default) if described.default else "Off"
     typed = st.text_input(value="" if is_off else kind.write(value), placeholder=if_empty, **common)
     text = str(typed or "").strip()

@@ -37,7 +37,17 @@ _T = TypeVar("_T")
 _USUAL_LIMIT = 128_000
 _MOST_LISTED = 200
 _MOST_STRIKABLE = 2000
-_OFFERED = (*USUAL, MASKING, "window:keep_first=1", "langchain4j-tokens", "langchain-trim")
+_OFFERED = (
+    *USUAL,
+    MASKING,
+    "window:keep_first=1",
+    "ranked",
+    "lru",
+    "middle-out",
+    "clairvoyant",
+    "langchain4j-tokens",
+    "langchain-trim",
+)
 # The others are about one source's content, and go with it.
 _CARRIED = ("policy", "keep", "limit", "prices")
 
@@ -164,7 +174,7 @@ def policies_popover(question: Question) -> None:
             **_bound("size", question.size),
         )
         with st.expander("Add any other policy"):
-            if added := policy_form("compare", "window:max_tokens=2000", "Add"):
+            if added := policy_form("compare", "window:max_tokens=2000", "Add", is_replay=True):
                 set_param("policy", *(question.policies or USUAL), added)
                 st.rerun()
 

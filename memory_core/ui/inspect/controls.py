@@ -103,7 +103,7 @@ def policy_choice(spec: str, has_record: bool) -> None:
         st.container(width=560),
         error_boundary(),
     ):
-        if chosen := policy_form("inspect", spec, "Simulate"):
+        if chosen := policy_form("inspect", spec, "Simulate", is_replay=True):
             st.query_params["policy"] = chosen
             st.rerun()
         if is_replay and has_record and st.button("Back to what was recorded"):

@@ -25,7 +25,7 @@ def fork_choice(spec: str, fork: str | None) -> None:
         error_boundary(),
     ):
         st.markdown("**Fork here with another policy**")
-        if chosen := policy_form("fork", fork or _another(spec), "Show both"):
+        if chosen := policy_form("fork", fork or _another(spec), "Show both", is_replay=True):
             st.query_params["fork"] = chosen
             st.query_params.pop("step", None)
             st.rerun()

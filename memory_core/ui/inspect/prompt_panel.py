@@ -167,7 +167,8 @@ def _section_bubbles(
             html += join_html(hit_bubble(timeline, hit, found) for hit in record.recalled)
         elif kind in _SECTIONS:
             text = unmarked(timeline.past.sources.text_of(record, attachment))
-            html = text_bubble(kind, text, counted(tokens, "token"), fold_at=FOLD_AT * 2)
+            why = "Sent as a user message of its own." if seq is None else ""
+            html = text_bubble(kind, text, counted(tokens, "token"), why=why, fold_at=FOLD_AT * 2)
             seq = _LEADING
         else:
             continue

@@ -50,5 +50,6 @@ def run(data):
         chat = memory.conversation("c", owner="o")
         chat.add(TALK, tools=TOOLS, created_at=0)
         read_past(snapshot(chat))
-        chat.send("Which order?", lambda _: "That one.", context="A document.")
+        if not policy.needs_future:
+            chat.send("Which order?", lambda _: "That one.", context="A document.")
     assert_reads_back(store)

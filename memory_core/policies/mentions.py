@@ -1,0 +1,32 @@
+"""Finds the names in a text, by which a policy sees that one message refers to another.
+
+A name is a path, an identifier that is no plain word, or a number of some length. The measure of
+needed facts has rules of its own, so that no policy is judged by the rules that it follows.
+"""
+
+import re
+from functools import lru_cache
+from itertools import chain
+
+_TOKEN = re.compile(r"[A-Za-z0-9_./@-]{3,120}")
+_IDENTIFIER = re.compile(r"\w{3,}")
+_NO_PLAIN_WORD = re.compile(r"[_\d]|[a-z][A-Z]|^[A-Z]+$")
+
+
+def names_in(text: str) -> frozenset[str]:
+    return frozenset(chain.from_iterable(map(_names_in_token, _TOKEN.findall(text))))
+
+
+def line_key(line: str) -> str:
+    """Strip a line of its indentation and numbering, which a copy of it need not share."""
+    return line.lstrip("0123456789:|→+- \t").rstrip()
+
+
+@lru_cache(maxsize=16384)
+def _names_in_token(token: str) -> tuple[str, ...]:
+    """List a token's identifiers, and the whole of it if it is a path, an address or a date."""
+    names = list(filter(_NO_PLAIN_WORD.search, _IDENTIFIER.findall(token)))
+    whole = token.strip("./-")
+    if "/" in whole or "@" in whole or (whole[:1].isdigit() and not whole.isalnum()):
+        names.append(whole)
+    return tuple(names)
