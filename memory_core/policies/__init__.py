@@ -7,7 +7,8 @@ decide everything itself, it subclasses `Policy` and writes `add`.
 from memory_core.errors import PromptTooLarge
 from memory_core.messages import Message
 from memory_core.policies.base import Policy
-from memory_core.policies.evicting import Evict, Evicting, Shorten
+from memory_core.policies.decisions import Evict, Shorten
+from memory_core.policies.evicting import Evicting
 from memory_core.policies.parameters import Choice, Count, Duration, Flag, Share, parameter
 from memory_core.policies.parts import Part
 from memory_core.policies.registry import register

@@ -2,16 +2,22 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from inspect import signature
-from numbers import Real
 from typing import Any, ClassVar
 
 from memory_core.errors import InvalidInput, PromptTooLarge
-from memory_core.messages import Message, excerpt, makes_calls
+from memory_core.messages import Message, makes_calls
 from memory_core.policies.agents import is_output, note_observation, rank_output
 from memory_core.policies.base import Policy
+from memory_core.policies.decisions import (
+    Decision,
+    Evict,
+    Shorten,
+    decision_in_words,
+    part_for,
+    reason_in_words,
+)
 from memory_core.policies.parameters import (
     Count,
     Duration,
@@ -23,7 +29,6 @@ from memory_core.policies.parameters import (
 )
 from memory_core.policies.parts import Candidates, Part, Parts
 from memory_core.policies.sections import HAS_EVICTED, MOST_SHARED, Section, total_claim
-from memory_core.policies.shortening import Line, Rank
 from memory_core.policies.thinking import (
     drop_plain_reasoning,
     drop_signatures,
@@ -46,51 +51,6 @@ Offer = Callable[[Parts], Iterable[Part]]
 """Gives the parts that are candidates in one phase of making room."""
 Pressure = Callable[[int, int], Reason | None]
 """Gives the reason to evict from a prompt of so many tokens and messages, if there is one."""
-
-
-@dataclass(frozen=True)
-class Evict:
-    """What `choose` returns to evict a part and say why it was this one."""
-
-    part: Part
-    _: KW_ONLY
-    why: str = ""
-    """A clause for the explanation, such as "nothing has mentioned it since turn 4"."""
-    score: float | None = None
-
-    def __post_init__(self) -> None:
-        _check_number(self.score or 0, "A score")
-
-
-@dataclass(frozen=True)
-class Shorten:
-    """What `choose` returns to have a candidate's message cut down to `tokens`.
-
-    Whole lines stay, word for word, and each gap is marked. If the message cannot be made any
-    shorter, its part is evicted instead.
-    """
-
-    message: Message
-    tokens: int = 0
-    _: KW_ONLY
-    keep: Sequence[Line] | None = None
-    """In place of `tokens`, the very lines that stay, from among `Window.lines`."""
-    rank: Rank | None = None
-    """Gives each line's worth. Without it, the message's start and end stay."""
-    why: str = ""
-    score: float | None = None
-
-    def __post_init__(self) -> None:
-        _check_number(self.tokens, "The tokens to shorten to")
-        try:
-            if self.rank and hasattr(self.rank, "__code__"):
-                signature(self.rank).bind("a line")
-        except TypeError:
-            raise InvalidInput("rank must take one argument, a line's text.") from None
-        _check_number(self.score or 0, "A score")
-
-
-Decision = Part | Evict | Shorten
 
 
 @dataclass(frozen=True)
@@ -350,18 +310,18 @@ class Evicting(Policy):
         decision, part = None, None
         while window.plan and part is None:  # What has gone since the plan was made is skipped.
             decision = window.plan.pop()
-            part = _part_for(decision, candidates)
+            part = part_for(decision, candidates)
         if part is None:
             decision = self.choose(candidates, window)
             if isinstance(decision, list) and decision:
                 decision, window.plan = decision[0], decision[:0:-1]
-            part = _part_for(decision, candidates)
+            part = part_for(decision, candidates)
         if part is None:
             raise InvalidInput(
-                f"The policy {self.name} chose {_in_words(decision)}. Its choose() must return one "
+                f"The policy {self.name} chose {decision_in_words(decision)}. Its choose() must return one "
                 "of the candidates, an Evict of one, or a Shorten of one of their messages."
             )
-        why = _why(decision) if isinstance(decision, Evict | Shorten) else ""
+        why = reason_in_words(decision) if isinstance(decision, Evict | Shorten) else ""
         code, *numbers = reason
         if isinstance(decision, Shorten):
             if window.excess and self._shorten(window, decision, reason, why):
@@ -436,37 +396,8 @@ class Evicting(Policy):
         return "the sections"
 
 
-def _check_number(value: object, what: str) -> None:
-    if not isinstance(value, Real):
-        raise InvalidInput(f"{what} must be a number, not {value!r}.")
-
-
 def _tokens_of(messages: Iterable[Message]) -> int:
     return sum([message.tokens for message in messages])
-
-
-def _part_for(decision: object, candidates: Candidates) -> Part | None:
-    """Find the candidate that a decision is about, or return None if it is about none."""
-    if isinstance(decision, Shorten) and isinstance(decision.message, Message):
-        return candidates.find(decision.message, narrowest=True)
-    part = decision.part if isinstance(decision, Evict) else decision
-    return candidates.find(part.messages[0], narrowest=False) if isinstance(part, Part) else None
-
-
-def _in_words(refused: object) -> str:
-    if isinstance(refused, Shorten) and isinstance(refused.message, Message):
-        return f"to shorten message {refused.message.seq}, which is in no candidate"
-    return excerpt(repr(refused), 80)
-
-
-def _why(decision: Evict | Shorten) -> str:
-    """Put a decision's own clause and its score into words."""
-    why = str(decision.why).strip().rstrip(".")
-    if decision.score is None:
-        return why
-    value = float(decision.score)
-    score = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    return f"{why} (score {score})" if why else f"its score was {score}"
 
 
 def _oldest_over(window: Window, parts: Iterable[Part], pressure: Pressure) -> list[Part]:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from memory_core.edits import Edit, texts_of
 from memory_core.messages import Message, data_of
 from memory_core.policies.agents import greetings, is_output
-from memory_core.policies.evicting import Evict, Evicting, Shorten
+from memory_core.policies.decisions import Evict, Shorten
+from memory_core.policies.evicting import Evicting
 from memory_core.policies.mentions import line_key, names_in
 from memory_core.policies.parts import Part, Parts, finest
 from memory_core.policies.shortening import Line, lines_of

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from memory_core.errors import InvalidInput
-from memory_core.policies.evicting import Decision, Evicting
+from memory_core.policies.decisions import Decision
+from memory_core.policies.evicting import Evicting
 from memory_core.policies.parameters import (
     Choice,
     Flag,

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from memory_core.edits import texts_of
 from memory_core.messages import Message, data_of
 from memory_core.policies.agents import is_output
-from memory_core.policies.evicting import Evict, Evicting
+from memory_core.policies.decisions import Evict
+from memory_core.policies.evicting import Evicting
 from memory_core.policies.mentions import names_in
 from memory_core.policies.parts import Part, finest
 from memory_core.policies.window import Window

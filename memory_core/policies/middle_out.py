@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memory_core.policies.evicting import Evict, Evicting
+from memory_core.policies.decisions import Evict
+from memory_core.policies.evicting import Evicting
 from memory_core.policies.parts import Part
 from memory_core.policies.window import Window
 

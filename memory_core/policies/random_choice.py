@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
-from memory_core.policies.evicting import Evict, Evicting
+from memory_core.policies.decisions import Evict
+from memory_core.policies.evicting import Evicting
 from memory_core.policies.parameters import Count, parameter
 from memory_core.policies.parts import Part
 from memory_core.policies.window import Window

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memory_core.errors import PromptTooLarge
-from memory_core.policies.evicting import Decision, Evicting
+from memory_core.policies.decisions import Decision
+from memory_core.policies.evicting import Evicting
 from memory_core.policies.parts import Part
 from memory_core.policies.thinking import drop_signatures
 from memory_core.policies.window import Window
