@@ -121,12 +121,13 @@ def serve(
 
 def _prepare(url: str, port: int | None, options: Options) -> int:
     """Refuse now what would fail a request later, and give the port to listen on."""
+    from memory_core.engine import refuse_without_future
     from memory_core.hosting.host import current_host, start_with
     from memory_core.hosting.keys import keys_in
     from memory_core.policies.spec import parse_spec
 
     if options.policy is not None:
-        parse_spec(options.policy)
+        refuse_without_future(parse_spec(options.policy))
     if options.folder and not options.folder.is_dir():
         raise InvalidInput(f"--folder takes a folder, and {options.folder} is none.")
     os.environ["MEMORY_LAB_STORE"] = url

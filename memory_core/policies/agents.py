@@ -9,7 +9,7 @@ from collections import Counter
 from itertools import islice, pairwise
 
 from memory_core.messages import Message, readable
-from memory_core.policies.mentions import names_in
+from memory_core.policies.mentions import names_in, odd_lines
 from memory_core.policies.shortening import Rank
 from memory_core.policies.window import Window
 
@@ -19,7 +19,6 @@ _LAST_OBSERVATION = "last_observation"
 
 _LONGEST_GREETING = 30
 _MOST_GREETINGS = 2
-_DIGITS = re.compile(r"\d+")
 
 # A fenced block, a closing tag, or ReAct's line.
 _ENDS_IN_A_COMMAND = re.compile(
@@ -58,12 +57,11 @@ def rank_output(window: Window, output: Message) -> Rank:
     wanted = frozenset[str]().union(*(names_in(readable(each)) for each in said))
     lines = [line.text for line in window.lines(output)[0]]
     holders = Counter(name for line in lines for name in names_in(line) & wanted)
-    shapes = Counter(_DIGITS.sub("", line) for line in lines)
-    is_regular = len(shapes) < len(lines) / 2
+    odd = odd_lines(lines)
 
     def rank(line: str) -> float:
         telling = any(holders[name] <= len(lines) / 4 for name in names_in(line) & wanted)
-        return 2 * telling + (is_regular and shapes[_DIGITS.sub("", line)] == 1)
+        return 2 * telling + (line in odd)
 
     return rank
 

@@ -318,8 +318,9 @@ class Evicting(Policy):
             part = part_for(decision, candidates)
         if part is None:
             raise InvalidInput(
-                f"The policy {self.name} chose {decision_in_words(decision)}. Its choose() must return one "
-                "of the candidates, an Evict of one, or a Shorten of one of their messages."
+                f"The policy {self.name} chose {decision_in_words(decision)}. Its choose() "
+                "must return one of the candidates, an Evict of one, or a Shorten of one of their "
+                "messages."
             )
         why = reason_in_words(decision) if isinstance(decision, Evict | Shorten) else ""
         code, *numbers = reason

@@ -14,7 +14,7 @@ from memory_core.messages import Message, data_of
 from memory_core.policies.agents import greetings, is_output
 from memory_core.policies.decisions import Evict, Shorten
 from memory_core.policies.evicting import Evicting
-from memory_core.policies.mentions import line_key, names_in
+from memory_core.policies.mentions import line_key, names_in, odd_lines
 from memory_core.policies.parts import Part, Parts, finest
 from memory_core.policies.shortening import Line, lines_of
 from memory_core.policies.window import Window
@@ -50,6 +50,8 @@ class Lines(NamedTuple):
     all_names: Names
     original_names: Names
     """Including those that shortening has taken out."""
+    odd: set[str]
+    """The keys of the lines that stand out from a log."""
 
 
 class Worth(NamedTuple):
@@ -150,8 +152,10 @@ class LineRanking(Evicting):
             # Its lines are much alike, but it need not all go for so little.
             ends = Shorten(longest, longest.tokens - window.excess, why="its lines were much alike")
             shortenings.append(Cut(worth / tokens * 0.999, ends))
-        is_more_than_needed = shortenings and part.tokens > window.excess
-        if worth <= price * tokens and not is_more_than_needed:
+        first = part.messages[0]
+        has_speech = first.kind == "user" and not is_output(window, first)
+        shortens_first = shortenings and (has_speech or part.tokens > window.excess)
+        if worth <= price * tokens and not shortens_first:
             yield Cut(whole / max(part.tokens, 1), Evict(part, why=why))
         else:  # What is left of it goes only if the cheaper cuts fall short.
             yield from (*shortenings, Cut(worth / max(tokens, 1), Evict(part, why=why)))
@@ -173,7 +177,7 @@ class _Divided:
             for at, size in enumerate(sizes)
         ]
         every = rest_names.union(*names)
-        self._whole = Lines(lines, names, keys, costs, rest_names, every, every)
+        self._whole = Lines(lines, names, keys, costs, rest_names, every, every, odd_lines(keys))
         self._latest: tuple[Edit | None, Lines] = None, self._whole
 
     def remaining(self, edit: Edit | None) -> Lines:
@@ -181,7 +185,7 @@ class _Divided:
         if edit == known_edit:
             return known
         if edit and edit.kind == "mask":
-            return Lines([], [], [], [], frozenset(), frozenset(), whole.original_names)
+            return Lines([], [], [], [], frozenset(), frozenset(), whole.original_names, set())
         gaps = [(-1, 0, 0), *(edit.gaps if edit else ())]
         before = (gaps[bisect(gaps, (*line[:2], inf)) - 1] for line in whole.lines)
         stays = [

@@ -20,7 +20,9 @@ from memory_core.text.words import phrases
 # An ordinary name in a tool's output is worth 1.
 _A_TOKEN_OF = {"output": 0.002, "assistant": 0.01, "user": 0.2}
 _A_PERSONS_WORD, _OPENING, _LONGEST_SPEECH = 0.5, 100, 200
+_A_QUESTION = 0.3
 _A_LINE, _SHORTEST_LINE = 0.1, 20
+_AN_ODD_LINE = 5.0
 _A_NUMBER = 0.3
 _A_NAME_IN_A_REPLY = 0.4
 
@@ -102,18 +104,21 @@ class _Scales:
             value = a_name * self._claim(names) if names else 0.0
             if key not in seen:
                 value += a_token * cost + (a_line if len(key) >= _SHORTEST_LINE else 0)
+            if key in own.odd:
+                value += _AN_ODD_LINE * freshness
             values.append(value * (1 + _FOR_HEAT_NEARBY * heat))
         seen.update(own.keys)
         if own.all_names and not unique:
             return Worth(values, rest, "other messages have all its paths, ids and numbers")
         return Worth(values, rest, "it had the least worth keeping, for its size and age")
 
-    def _new_words(self, message: Message) -> int:
+    def _new_words(self, message: Message) -> float:
         """Count the words that no newer message of the person's has, in the opening of this one."""
         words = {word for phrase in phrases(message.text[:_OPENING]) for word in phrase}
         new = words - self._words
         self._words |= new
-        return len(new)
+        is_question = message.text.rstrip().endswith(("?", "？"))
+        return max(len(new) - 1, 0) * (_A_QUESTION if is_question else 1)  # One word is filler.
 
     def _claim(self, names: Names) -> float:
         """Add up the worth of those names that no newer line has."""

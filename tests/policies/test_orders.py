@@ -172,6 +172,19 @@ def test_ranked_keeps_a_fact_over_filler(fact, filler):
     assert fact in text_of(chat.prompt())
 
 
+def test_ranked_shortens_a_long_reply_and_keeps_the_fact_before_it():
+    advice = assistant("There are many steep streets, so plan each walk with some care. " * 5)
+    chat = real("ranked:max_tokens=170", TASK, assistant(), user("My mother uses a wheelchair."))
+    chat.add(advice, *[user("thanks"), assistant("You are welcome! Anything else?")] * 6)
+    assert "wheelchair" in text_of(chat.prompt())
+
+
+def test_ranked_keeps_the_line_that_stands_out_in_an_older_log():
+    rounds = [m for n in range(3) for m in read(f"src/{n}.py", source(f"part{n}"))]
+    prompt = fit([TASK, *read("a", LOG), *rounds], "ranked:max_tokens=3500")
+    assert "the disk is full" in text_of(prompt)
+
+
 def test_a_persons_oversize_message_is_never_cut():
     with pytest.raises(PromptTooLarge):
         fit([*small_talk(2), user(source("x", 400))], "ranked:max_tokens=500")
