@@ -88,9 +88,15 @@ def dashboard(chromium, tmp_path):
         yield address
 
 
+def settled(page):
+    """Waits until the page has been drawn to its end."""
+    page.wait_for_selector("[data-test-script-state=notRunning]")
+    page.wait_for_timeout(500)
+
+
 def downloading(page):
     """A run that is under way withdraws the downloads that the run before it offered."""
-    page.wait_for_selector("[data-test-script-state=notRunning]")
+    settled(page)
     return page.expect_download()
 
 

@@ -3,7 +3,7 @@ import pytest
 from openai import OpenAI
 from playwright.sync_api import expect
 
-from tests.browser.conftest import COMMAND, lane, serving
+from tests.browser.conftest import COMMAND, lane, serving, settled
 from tests.mock_openai import KEY, MODEL, MockOpenAI
 from tests.talk import TOOLS, assistant, call, result, user
 
@@ -58,9 +58,12 @@ def test_a_tester_finds_an_agents_loss_and_saves_a_check_that_the_fix_passes(
     page.locator("[class*=st-key-row_]").get_by_role("link", name="Inspect").click()
     expect(page.get_by_text("The prompt at step 2.2")).to_be_visible()
     find = page.get_by_placeholder("Find:")
+    settled(page)
     find.fill("48213")
     agent.ask(QUESTIONS[2])
     expect(page.get_by_text("The prompt at turn 3")).to_be_visible()
+    settled(page)
+    expect(find).to_have_value("48213")
     find.press("Enter")
     expect(page.locator(".ml-answer")).to_contain_text("Left at turn 3: the application left it")
     expect(page.locator(".ml-answer")).to_contain_text("No prompt had more than 5 messages")

@@ -39,6 +39,16 @@ def test_find_answers_and_goes_to_the_step(memory):
     assert app.get("plotly_chart")[0].proto.id == chart  # Or the browser would draw it anew.
 
 
+def test_a_request_with_the_old_url_does_not_undo_a_search(memory):
+    memory.conversation("c").add(user("My order is 48213."), assistant())
+    app = visit("inspect", conversation="c")
+    app.text_input(key="find").set_value("48213").run()
+    del app.query_params["find"]
+    app.run()
+    assert app.text_input(key="find").value == "48213"
+    assert "still in the window" in words(app)
+
+
 def test_find_can_be_stopped_and_taken_up_again_in_a_long_conversation(memory, monkeypatch):
     memory.conversation("c", "window:max_messages=4").add(user("48213"), assistant(), *turns(300))
     with monkeypatch.context() as patch:

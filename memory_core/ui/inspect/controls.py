@@ -1,6 +1,8 @@
 """Inspect's controls. The URL holds what they choose, and they are drawn from it."""
 
+import time
 from collections.abc import Sequence
+from math import inf
 
 import streamlit as st
 
@@ -23,6 +25,7 @@ from memory_core.ui.common.uploads import (
 from memory_core.ui.inspect.sources import KINDS, Source, stored_label, transcript_of
 
 _MOST_LISTED = 200
+_CROSSING_SECONDS = 5
 _MOST_OF_A_FILE = 2000
 # A slider has no more pixels than this, and every stop is sent to the browser on every click.
 _MOST_STOPS = 500
@@ -114,9 +117,15 @@ def policy_choice(spec: str, has_record: bool) -> None:
 def find_box() -> str:
     def search() -> None:
         st.query_params["find"] = st.session_state["find"]
+        st.session_state["find_sent"] = time.monotonic(), _source_in_url()
         for name in ("step", "as"):
             st.query_params.pop(name, None)
 
+    # A request that crosses the search's own still has the old URL, and must not undo the search.
+    sent_at, source = st.session_state.get("find_sent", (-inf, None))
+    is_recent = time.monotonic() - sent_at < _CROSSING_SECONDS and source == _source_in_url()
+    if is_recent and "find" not in st.query_params and st.session_state.get("find"):
+        st.query_params["find"] = st.session_state["find"]
     query = st.query_params.get("find", "")
     # The page may run again unasked, and setting the value anew could wipe what is being typed.
     if st.session_state.get("find", "") != query:
@@ -131,6 +140,10 @@ def find_box() -> str:
         width=260,
     )
     return query.strip()
+
+
+def _source_in_url() -> list[str | None]:
+    return [st.query_params.get(kind) for kind in KINDS]
 
 
 def step_in_url(timeline: Timeline) -> int | None:
