@@ -11,7 +11,7 @@ from itertools import takewhile
 from memory_core.errors import InvalidInput
 from memory_core.messages import Message, counted, data_of
 from memory_core.policies.base import Policy
-from memory_core.policies.parameters import Choice, Count, parameter
+from memory_core.policies.parameters import Count, parameter, summariser_choice
 from memory_core.policies.sections import (
     HAS_EVICTED,
     SUMMARY_POSITION,
@@ -60,14 +60,7 @@ class LangChainSummary(Policy):
         "Instead, keep the newest messages that fit in this many tokens, and at least one.",
         phrase="keeps {} tokens",
     )
-    summariser: str = parameter(
-        Choice(("extractive", "model")),
-        "Summariser",
-        "The extractive one quotes the sentences most worth keeping, and needs no model. With "
-        "model, the chat model rewrites the summary after the turn is stored.",
-        default="extractive",
-        phrase="by the {}",
-    )
+    summariser: str = summariser_choice()
     summary_tokens: int = parameter(
         Count(),
         "Summary's tokens",

@@ -14,6 +14,7 @@ from memory_core.policies.parameters import (
     Share,
     parameter,
     parameters_of,
+    summariser_choice,
 )
 from memory_core.policies.parts import Part
 from memory_core.policies.sections import (
@@ -85,14 +86,7 @@ class Summarising(_LongTerm):
         "summary, which has a capped share of the token limit."
     )
 
-    summariser: str = parameter(
-        Choice(("extractive", "model")),
-        "Summariser",
-        "The extractive one quotes the sentences most worth keeping, and needs no model. With "
-        "model, the chat model rewrites the summary after the turn is stored.",
-        default="extractive",
-        phrase="by the {}",
-    )
+    summariser: str = summariser_choice()
     summary_share: float = parameter(
         Share(),
         "Summary's share",

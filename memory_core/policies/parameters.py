@@ -182,3 +182,14 @@ def message_limit(default: int | None = None) -> Any:
 
 def token_limit(help: str) -> Any:
     return parameter(Count(), "Token limit", help, phrase="{} tokens")
+
+
+def summariser_choice() -> Any:
+    return parameter(
+        Choice(("extractive", "model")),
+        "Summariser",
+        "The extractive one quotes the sentences most worth keeping, and needs no model. With "
+        "model, the chat model rewrites the summary after the turn is stored.",
+        default="extractive",
+        phrase="by the {}",
+    )
