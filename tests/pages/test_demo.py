@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from memory_core.hosting import host
@@ -62,3 +65,8 @@ def test_no_address_reaches_outside_the_teachers_folder(folder, browser):
         assert "There is no sample" in words(visit("inspect", sample=f"{name}.1"))
     for name in ("class:link.yaml", "class:../secret.yaml"):
         assert "There is no lesson" in words(visit("learn", lesson=name))
+
+
+def test_pandas_is_loaded_whole_before_any_page_draws_a_chart():
+    code = "import sys, memory_core.ui.common.layout; sys.exit('pandas' not in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

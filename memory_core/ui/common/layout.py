@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 import streamlit as st
 
@@ -18,6 +19,10 @@ from memory_core.ui.common.session import admit, current_auth, is_admitted
 from memory_core.ui.common.styles import common_stylesheet, read_asset
 from memory_core.ui.common.widgets import Stopped
 from memory_core.ui.common.workspace import Workspace
+
+# Plotly uses pandas if it is among the loaded modules, even while another session is still
+# importing it. So it is loaded whole before any page runs.
+import_module("pandas")
 
 # These are sent only where they apply. Asking with body:has() would slow every change of a page.
 _NO_NAVIGATION = (
