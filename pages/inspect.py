@@ -19,10 +19,10 @@ from memory_core.ui.common.workspace import workspace
 from memory_core.ui.inspect import controls, fork_view, view
 from memory_core.ui.inspect.figures import band_html
 from memory_core.ui.inspect.prompt_panel import answer_html, heading_html
-from memory_core.ui.inspect.sources import Source, load
+from memory_core.ui.inspect.timelines import load
+from memory_core.ui.sources import Source, go_to, has_record, source_choice
 
 space = workspace()
-replay_with = space.memory, space.settings.counter, space.settings.embedder
 restore_url("inspect")
 st.html(page_stylesheet("inspect"))
 
@@ -31,7 +31,7 @@ row = partial(
     screen.container, horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"
 )
 with row(key="inspect_choices"):
-    source, title = controls.source_choice(space.memory)
+    source, title = source_choice(space.memory, ("policy", "fork", "tools"))
     uploads.upload_button()
     policy_place = st.container(width="content")
     query = controls.find_box()
@@ -41,20 +41,20 @@ if source.kind == "conversation":
 
 shown = policy = other = fork = None
 with screen, error_boundary():
-    uploads.take_upload(lambda digest: controls.go_to(Source("upload", f"{digest}.1")))
+    uploads.take_upload(lambda digest: go_to(Source("upload", f"{digest}.1")))
     policy, other = controls.policy_in("policy"), controls.policy_in("fork")
     if policy:  # Before the replay, so that another can be chosen while that runs.
         with policy_place:
-            controls.policy_choice(policy, controls.has_record(source))
+            controls.policy_choice(policy, has_record(source))
     specs = policy, other, source.own_policy
     embeds = any(spec and parse_spec(spec).needs_embedder for spec in specs)
     if not embeds or may_embed(space, repr(source)):
-        shown = load(source, policy, *replay_with)
-        fork = Fork(shown.timeline, load(source, other, *replay_with).timeline) if other else None
+        shown = load(source, policy, space)
+        fork = Fork(shown.timeline, load(source, other, space).timeline) if other else None
 if not policy and (shown or source.file_key):
     own = shown.timeline.past.state.spec if shown else DEFAULT_POLICY
     with policy_place:
-        controls.policy_choice(own, shown is not None and controls.has_record(source))
+        controls.policy_choice(own, shown is not None and has_record(source))
 if shown is None:
     st.stop()
 

@@ -9,7 +9,7 @@ import streamlit as st
 from memory_core.ui.checks import results, storage
 from memory_core.ui.common import uploads, widgets
 from memory_core.ui.conversations import store_view
-from memory_core.ui.inspect import sources
+from memory_core.ui.inspect import timelines
 from tests.pages.conftest import labelled, press, visit, words
 from tests.talk import told, turns
 
@@ -75,7 +75,7 @@ def test_an_upload_that_is_stopped_is_said_to_be_missing(page):
 
 
 def test_a_stopped_replay_can_be_left_for_another_policy_and_is_remembered():
-    with cut_short(sources, "replay"):
+    with cut_short(timelines, "play_script"):
         app = visit("inspect", sample="support.1", policy="hybrid:max_tokens=900")
     assert app.session_state["inspect_address"]["policy"] == ["hybrid:max_tokens=900"]
     assert [box.value for box in app.text_input if box.label == "Spec"] == ["hybrid:max_tokens=900"]
@@ -90,9 +90,9 @@ def test_a_fork_and_a_find_both_stay_stopped_and_the_fork_can_be_closed(memory):
     memory.conversation("c", "window:max_messages=2").add(*told("It is 48213."), *turns(3))
     app = visit("inspect", conversation="c")
     app.query_params.update(fork="keep-all", find="48213")
-    with cut_short(sources, "play_script"):
+    with cut_short(timelines, "play_script"):
         app.run()
-    with cut_short(sources, "remedy"):
+    with cut_short(timelines, "remedy"):
         press(app, "Stop")
     press(app, "Stop")
     assert words(app).count("Stopped.") == 2

@@ -11,7 +11,7 @@ from memory_core.ui.common.escaping import by_label, printable
 from memory_core.ui.common.layout import error_boundary, require_admission
 from memory_core.ui.common.policy_form import policy_form
 from memory_core.ui.common.workspace import Workspace
-from memory_core.ui.inspect.sources import stored_label
+from memory_core.ui.sources import stored_label
 
 _MOST_LISTED = 200
 

@@ -11,6 +11,7 @@ from memory_core.ui.common.escaping import printable
 
 _PAGES = app_folder() / "pages"
 CHAT = _PAGES / "chat.py"
+EXPLORE = _PAGES / "explore.py"
 INSPECT = _PAGES / "inspect.py"
 COMPARE = _PAGES / "compare.py"
 CHECKS = _PAGES / "checks.py"
@@ -22,6 +23,7 @@ SETTINGS = _PAGES / "settings.py"
 
 ICONS = {
     CHAT: ":material/forum:",
+    EXPLORE: ":material/tune:",
     INSPECT: ":material/search:",
     COMPARE: ":material/balance:",
     CHECKS: ":material/checklist:",

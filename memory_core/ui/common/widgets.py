@@ -149,5 +149,17 @@ def stoppable(work: object, *, at_once: bool = False) -> Iterator[Progress]:
     slot.empty()
 
 
+def counting_up(progress: Progress, total: int, words: str) -> Callable[[int], object]:
+    """Return a callback that is told how many more of `total` are done, and reports the share."""
+    done = 0
+
+    def tick(more: int) -> None:
+        nonlocal done
+        done += more
+        progress(done / max(total, 1), words)
+
+    return tick
+
+
 def _stop(work: object) -> None:
     st.session_state["stopped"] = [*st.session_state.get("stopped", ()), work][-_MOST_STOPPED:]

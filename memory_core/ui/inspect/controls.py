@@ -1,81 +1,22 @@
 """Inspect's controls. The URL holds what they choose, and they are drawn from it."""
 
 import time
-from collections.abc import Sequence
 from math import inf
 
 import streamlit as st
 
 from memory_core.analysis.timeline import Timeline
-from memory_core.engine import Memory, Step, listing, step_in_words
+from memory_core.engine import Step, step_in_words
 from memory_core.errors import InvalidInput
-from memory_core.messages import counted
 from memory_core.policies.spec import in_words, parse_spec, spec_of
-from memory_core.scenarios.examples import examples
-from memory_core.scenarios.transcripts import TITLES
-from memory_core.ui.common.escaping import by_label, escape_markdown, printable
+from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.layout import error_boundary, show_error
 from memory_core.ui.common.policy_form import policy_form
-from memory_core.ui.common.uploads import (
-    TranscriptFile,
-    file_or_none,
-    sample_labels,
-    session_uploads,
-)
-from memory_core.ui.inspect.sources import KINDS, Source, stored_label, transcript_of
+from memory_core.ui.sources import KINDS
 
-_MOST_LISTED = 200
 _CROSSING_SECONDS = 5
-_MOST_OF_A_FILE = 2000
 # A slider has no more pixels than this, and every stop is sent to the browser on every click.
 _MOST_STOPS = 500
-_FIRST_SAMPLE = Source("sample", "agent")
-
-
-def source_choice(memory: Memory) -> tuple[Source, str]:
-    """Draw the list of sources, and return the chosen one and its label.
-
-    The default is the newest stored conversation, or else a sample.
-    """
-    stored = listing(memory, _MOST_LISTED)
-    params = st.query_params
-    source = next((Source(kind, params[kind]) for kind in KINDS if kind in params), None)
-    if source is None:
-        newest = next((each for each in stored if each.turns), None)
-        source = Source("conversation", newest.id) if newest else _FIRST_SAMPLE
-        params[source.kind] = printable(source.name)
-
-    uploads = session_uploads(source.file_key if source.kind == "upload" else None)
-    labels: dict[Source, str] = {}
-    for digest, file in uploads.items():
-        labels |= _file_labels("upload", digest, file, source)
-    labels |= {Source("conversation", each.id): stored_label(each) for each in stored}
-    played = {Source("sample", name): f"Sample: {x.title}" for name, x in examples().items()}
-    for name, label in sample_labels().items():
-        labels |= played if name in TITLES else {}  # After the teacher's files.
-        is_open = (source.kind, source.file_key) == ("sample", name)
-        if is_open and (file_held := file_or_none("sample", name)):
-            labels |= _file_labels("sample", name, file_held, source)
-        else:
-            labels[Source("sample", f"{name}.1")] = label
-    if source not in labels:
-        title = memory.conversation(source.name).title if source.kind == "conversation" else None
-        if source.kind == "scenario":
-            title = f"Check: {' '.join(source.name.split('/')[1:2])}"
-        labels = {source: title or "Not stored", **labels}
-    options = by_label(labels.values(), labels)
-
-    def choose() -> None:
-        if chosen := options.get(st.session_state["source"]):
-            is_alike = chosen.kind == source.kind and chosen.file_key and source.file_key
-            go_to(chosen, ("policy", "fork", "tools") if is_alike else ())
-
-    label = list(options)[list(labels).index(source)]
-    st.session_state["source"] = label
-    st.selectbox(
-        "Conversation", options, key="source", on_change=choose, label_visibility="collapsed"
-    )
-    return source, label
 
 
 def policy_in(parameter: str) -> str | None:
@@ -87,12 +28,6 @@ def policy_in(parameter: str) -> str | None:
         del st.query_params[parameter]
         show_error(f"Part of this link was ignored. {error}")
         return None
-
-
-def has_record(source: Source) -> bool:
-    """Tell whether a source has steps of its own, besides any that are simulated here."""
-    transcript = transcript_of(source)
-    return transcript is None or bool(transcript.calls or transcript.log)
 
 
 def policy_choice(spec: str, has_record: bool) -> None:
@@ -186,22 +121,3 @@ def step_choice(timeline: Timeline, default: int) -> int:
 
 def show_step(step: Step) -> None:
     st.query_params["step"] = step.label
-
-
-def go_to(source: Source, carried: Sequence[str] = ()) -> None:
-    """Put a source in the URL, and keep only the parameters in `carried`."""
-    kept = {name: st.query_params[name] for name in carried if name in st.query_params}
-    st.query_params.from_dict({source.kind: printable(source.name), **kept})
-
-
-def _file_labels(kind: str, key: str, file: TranscriptFile, current: Source) -> dict[Source, str]:
-    """Label a file's conversations; in a large file, only those around the current one."""
-    at = current.name.removeprefix(f"{key}.")
-    start = max(int(at) - _MOST_OF_A_FILE // 2, 0) if at.isdecimal() and len(at) < 10 else 0
-    what = "Upload" if kind == "upload" else "Sample" if key in TITLES else "Class"
-    return {
-        Source(kind, f"{key}.{number}"): (
-            f"{what}: {each.title} · {counted(len(each.messages), 'message')}"
-        )
-        for number, each in enumerate(file.transcripts[start : start + _MOST_OF_A_FILE], start + 1)
-    }

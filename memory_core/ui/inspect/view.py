@@ -30,7 +30,7 @@ from memory_core.ui.inspect.controls import show_step
 from memory_core.ui.inspect.figures import band_html, latency_figure
 from memory_core.ui.inspect.prompt_panel import PAGE, heading_html, page_count, prompt_html
 from memory_core.ui.inspect.sections import recall_html, summary_html, version_at, version_labels
-from memory_core.ui.inspect.sources import Source
+from memory_core.ui.sources import Source
 
 _NO_TOOLBAR = {"displayModeBar": False}
 _NEAR_VERSIONS = 200

@@ -1,0 +1,1 @@
+"""The Explore page: one conversation under several policies, at one budget."""
