@@ -7,7 +7,7 @@ from memory_core.ui.chat.lane import draw_body, draw_header, handle_click, repai
 from memory_core.ui.chat.lane_dialog import lane_dialog
 from memory_core.ui.chat.lanes import current_lanes
 from memory_core.ui.chat.message_box import lane_tabs, message_box, warm_up
-from memory_core.ui.chat.toolbar import check_sources, example_note, toolbar
+from memory_core.ui.chat.toolbar import check_sources, continuation_note, example_note, toolbar
 from memory_core.ui.checks.form import form_if_open
 from memory_core.ui.common.layout import error_boundary
 from memory_core.ui.common.refresh import conversation_stamp, refresh_on_change
@@ -23,6 +23,7 @@ message_box(chats, space)
 with screen:
     toolbar(lanes, space)
     example_note(lanes)
+    continuation_note(lanes)
     lane_tabs(len(lanes))
 owners = {chat.owner for chat in chats}
 

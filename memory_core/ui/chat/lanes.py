@@ -2,14 +2,24 @@
 
 from collections.abc import Iterable
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import streamlit as st
 
-from memory_core.engine import Conversation, Memory, checked_name, new_id, starting_with
+from memory_core.engine import (
+    Conversation,
+    Memory,
+    ReplyStream,
+    checked_name,
+    new_id,
+    snapshot,
+    starting_with,
+)
 from memory_core.errors import InvalidInput
+from memory_core.models.reply import Model
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.scenarios.examples import examples, tell_earlier
+from memory_core.ui.common import links
 from memory_core.ui.common.escaping import printable
 from memory_core.ui.common.layout import show_error
 from memory_core.ui.common.workspace import Workspace
@@ -21,6 +31,16 @@ FURTHER_POLICIES = (
     "langchain4j-messages:max_messages=6",
     *_FIRST_POLICIES,
 )
+_CONTINUED = "continued"
+
+
+class _LaneChat(Conversation):
+    """Sends the conversation's latest tool definitions too, so its budget stays as it was."""
+
+    def stream(self, message: Any, model: Model, **options: Any) -> ReplyStream:
+        if snapshot(self, last=1).state.tools:
+            options["tools"] = options.get("tools") or snapshot(self).tools
+        return super().stream(message, model, **options)
 
 
 class Lane(NamedTuple):
@@ -32,7 +52,15 @@ class Lane(NamedTuple):
     owner: str | None = None
 
     def chat(self, memory: Memory) -> Conversation:
-        return starting_with(memory, self.id, self.policy, self.owner)
+        return _LaneChat(starting_with(memory, self.id, self.policy, self.owner).handle)
+
+
+class Continuation(NamedTuple):
+    """Lanes that another page opened in Chat, and those that they took the place of."""
+
+    name: str
+    ids: frozenset[str]
+    earlier: list[Lane]
 
 
 def new_lanes(policies: Iterable[str]) -> list[Lane]:
@@ -67,6 +95,20 @@ def show_lanes(lanes: list[Lane], example: str | None = None) -> None:
         st.query_params["example"] = example
     st.session_state.pop("open_lane", None)
     st.rerun()
+
+
+def switch_to_chat(lanes: list[Lane], name: str) -> None:
+    """Go from another page to Chat with these lanes, and remember those that it had."""
+    opened = Continuation(name, frozenset(x.id for x in lanes), st.session_state.get("lanes", []))
+    st.session_state.setdefault(_CONTINUED, []).append(opened)
+    st.session_state["lanes"] = lanes
+    st.switch_page(links.CHAT)
+
+
+def continuation_of(lanes: list[Lane]) -> Continuation | None:
+    """Return what `switch_to_chat` remembered, if it opened any of these lanes."""
+    remembered: list[Continuation] = st.session_state.get(_CONTINUED, [])
+    return next((each for each in remembered if any(x.id in each.ids for x in lanes)), None)
 
 
 def play(name: str, space: Workspace) -> list[Lane]:

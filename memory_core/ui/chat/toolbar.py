@@ -12,6 +12,7 @@ from memory_core.ui.chat.lanes import (
     FURTHER_POLICIES,
     LETTERS,
     Lane,
+    continuation_of,
     new_lanes,
     play,
     show_lanes,
@@ -75,6 +76,20 @@ def example_note(lanes: list[Lane]) -> None:
             else:
                 question = {"conversation": lanes[0].id, "find": example.fact}
                 links.draw_link(links.INSPECT, "Why did A forget?", question)
+
+
+def continuation_note(lanes: list[Lane]) -> None:
+    """Say where lanes that Explore opened come from, and offer those that they replaced."""
+    if opened := continuation_of(lanes):
+        with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
+            st.html(note(f"Ask your own question. These lanes continue “{opened.name}”."))
+            if opened.earlier and st.button(
+                "Earlier lanes",
+                icon=":material/undo:",
+                type="tertiary",
+                help="Go back to the lanes that were open before. These stay stored.",
+            ):
+                show_lanes(opened.earlier)
 
 
 def check_sources(chats: list[Conversation]) -> list[CheckSource]:

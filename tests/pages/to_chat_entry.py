@@ -1,0 +1,15 @@
+"""Chat, beside a page that only opens "Continue in Chat" with the session's `arguments`."""
+
+import streamlit as st
+
+from memory_core.ui.common import links
+from memory_core.ui.common.layout import run_page
+from memory_core.ui.explore.to_chat import chat_dialog
+
+
+def opener():
+    chat_dialog(*st.session_state["arguments"])
+
+
+pages = [st.Page(opener, default=True), st.Page(links.CHAT), st.Page(links.INSPECT)]
+run_page(st.navigation(pages).run)
