@@ -4,19 +4,15 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from memory_core.server import AccessMiddleware, lifespan
-from memory_core.ui.common import links
 from memory_core.ui.common.layout import run_page
+from memory_core.ui.common.navigation import draw_bar
 from memory_core.ui.common.session import sign_file_urls
 from memory_core.ui.common.streamlit_internals import block_external_ip_lookup
 
 
 def main() -> None:
     st.set_page_config(page_title="Memory Lab", page_icon="🧠", layout="wide")
-    pages = [
-        st.Page(path, title=path.stem.capitalize(), icon=icon, default=path == links.CHAT)
-        for path, icon in links.ICONS.items()
-    ]
-    run_page(st.navigation(pages, position="top").run)
+    run_page(draw_bar())
 
 
 block_external_ip_lookup()

@@ -106,6 +106,11 @@ def prefilled(box):
     return box
 
 
+def open_from_menu(page, title):
+    page.get_by_test_id("stTopNav").get_by_role("button", name="More", exact=True).click()
+    page.get_by_role("menuitem", name=title).click()
+
+
 def lane(page, number):
     return page.locator(f".st-key-lane_{number}")
 

@@ -8,7 +8,16 @@ from playwright.sync_api import expect
 from memory_core import Memory
 from memory_core.policies.registry import BUILT_IN
 from memory_core.scenarios.examples import examples, play_example
-from tests.browser.conftest import COMMAND, downloading, lane, prefilled, say, say_and_wait, serving
+from tests.browser.conftest import (
+    COMMAND,
+    downloading,
+    lane,
+    open_from_menu,
+    prefilled,
+    say,
+    say_and_wait,
+    serving,
+)
 from tests.mock_openai import KEY, MODEL
 from tests.talk import assistant, turns, user
 
@@ -157,7 +166,7 @@ def test_a_long_conversation_pages_exports_and_asks_before_deleting(tab, chromiu
         page.get_by_role("button", name="Show earlier (22)").click()
         expect(page.get_by_text("The very first")).to_be_attached()
 
-        page.get_by_role("link", name="Conversations").click()
+        open_from_menu(page, "Conversations")
         page.get_by_role("button", name="Export", exact=True).click()
         with downloading(page) as download:
             page.get_by_role("button", name="Download").click()

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from memory_core.scenarios.lessons.reading import read_lesson, shipped_files
 from memory_core.ui.learn.navigation import STEPS
-from tests.browser.conftest import COMMAND, downloading, lane, prefilled, serving
+from tests.browser.conftest import COMMAND, downloading, lane, open_from_menu, prefilled, serving
 
 # Whatever would scroll, is cut off, leaves its panel or the screen, or is too small to read.
 # What if's prompts may scroll, and so may the whole page on a phone.
@@ -148,7 +148,7 @@ def test_a_live_pages_tick_that_crosses_a_click_leaves_the_next_page_standing(le
     links = page.get_by_test_id("stTopNavLink")
     links.filter(has_text="Chat").first.dispatch_event("click")
     page.wait_for_function("() => !!window.tick")
-    links.filter(has_text="Profiles").first.dispatch_event("click")
+    open_from_menu(page, "Profiles")
     page.wait_for_url("**/profiles")
     expect(page.locator(".st-key-lanes")).to_have_count(0)
     page.wait_for_selector("[data-test-script-state=notRunning]")

@@ -3,7 +3,7 @@ import pytest
 from openai import OpenAI
 from playwright.sync_api import expect
 
-from tests.browser.conftest import COMMAND, lane, serving, settled
+from tests.browser.conftest import COMMAND, lane, open_from_menu, serving, settled
 from tests.mock_openai import KEY, MODEL, MockOpenAI
 from tests.talk import TOOLS, assistant, call, result, user
 
@@ -97,7 +97,7 @@ def test_what_comes_over_http_shows_and_disturbs_no_typing(tab, dashboard):
     expect(lane(page, 0)).to_contain_text("My name is Klaus")
     expect(box).to_have_value("Half a thought")
 
-    page.get_by_role("link", name="Conversations").click()
+    open_from_menu(page, "Conversations")
     row = page.locator("[class*=st-key-row_]", has=page.locator('[title="Id: klaus"]'))
     row.get_by_role("button", name="Rename").click()
     page.get_by_label("Title", exact=True).fill("Half a title")

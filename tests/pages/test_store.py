@@ -14,7 +14,7 @@ def test_a_hit_opens_its_turn_in_inspect(memory):
     )
     app = visit("conversations", **SEARCH, text="订单")
     assert "&lt;i&gt;<b><u>订单</u></b>号" in markup(app)
-    [link] = [each.proto for each in app.get("page_link")]
+    [link] = [each.proto for each in app.get("page_link") if "Next:" not in each.proto.label]
     shown = words(visit("inspect", **dict(parse_qsl(link.query_string))))
     assert "Said at turn 3" in shown
     assert "The prompt at turn 3" in shown

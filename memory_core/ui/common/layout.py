@@ -13,10 +13,11 @@ from memory_core.hosting.auth import Guest, NotAdmitted
 from memory_core.hosting.tenant import HOURS
 from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.html import render
+from memory_core.ui.common.navigation import signpost
 from memory_core.ui.common.redaction import redact_error
 from memory_core.ui.common.refresh import reserve_timer_place
 from memory_core.ui.common.session import admit, current_auth, is_admitted
-from memory_core.ui.common.styles import common_stylesheet, read_asset
+from memory_core.ui.common.styles import common_stylesheet, page_stylesheet, read_asset
 from memory_core.ui.common.widgets import Stopped
 from memory_core.ui.common.workspace import Workspace
 
@@ -47,16 +48,17 @@ export default function ({ setTriggerValue }) {
 _log = logging.getLogger("memory_core")
 
 
-def run_page(page: Callable[[], object]) -> None:
+def run_page(page: st.Page) -> None:
     """Draw a page for an admitted guest. Anybody else sees only a request to sign in."""
     reserve_timer_place()
-    st.html(common_stylesheet())
+    st.html(common_stylesheet() + page_stylesheet("navigation"))
     st.logo(read_asset("logo.svg"))
     with error_boundary():
         guest = Workspace(admit()).guest
         if not guest.is_operator:
             _draw_badge(guest)
-        page()
+        with signpost(page.title):
+            page.run()
 
 
 def require_admission() -> None:

@@ -1,6 +1,6 @@
 """The dashboard's pages, and what their URLs hold."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import streamlit as st
@@ -39,10 +39,23 @@ RECORDING = "watch"
 """The URL parameter that names one recording of a watch."""
 
 
-def draw_link(page: Path, label: str, params: Mapping[str, str] | None = None) -> None:
+Params = Mapping[str, str | Sequence[str]]
+"""A URL's parameters. A sequence stands for a parameter that is repeated."""
+
+
+def draw_link(page: Path, label: str, params: Params | None = None) -> None:
     """Draw a link to a page, with that page's icon and these URL parameters."""
-    query = {name: printable(value) for name, value in (params or {}).items()}
+    query = {
+        name: printable(value) if isinstance(value, str) else [printable(each) for each in value]
+        for name, value in (params or {}).items()
+    }
     st.page_link(page, label=label, icon=ICONS[page], query_params=query)
+
+
+def current_address(page: str) -> dict[str, str]:
+    """Return the URL's parameters, or else those that `restore_url` is about to bring back."""
+    remembered = st.session_state.get(f"{page}_address", {})
+    return st.query_params.to_dict() or {name: values[-1] for name, values in remembered.items()}
 
 
 def restore_url(page: str) -> None:

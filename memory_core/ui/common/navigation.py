@@ -1,0 +1,133 @@
+"""The navigation bar, and the line under it that says what a page is for and what comes next."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import streamlit as st
+from markupsafe import Markup
+
+from memory_core.ui.common import links
+
+
+class Signpost(NamedTuple):
+    """A page's line. A narrow screen shows only `purpose` and the name of `next_page`."""
+
+    purpose: str
+    detail: str
+    next_page: Path
+    reason: str
+    """What to do on the next page, to be followed by "in" and its name."""
+
+
+SIGNPOSTS = {
+    links.CHAT: Signpost(
+        "Talk to several memories at once.",
+        "Each lane shows what its model is still sent.",
+        links.EXPLORE,
+        "watch policies choose",
+    ),
+    links.EXPLORE: Signpost(
+        "See which message each policy evicts.",
+        "Drag the budget, or play the steps.",
+        links.INSPECT,
+        "look closely at one policy",
+    ),
+    links.INSPECT: Signpost(
+        "See what the model saw at each step.",
+        "Find says when something was forgotten, and why.",
+        links.COMPARE,
+        "find the best policy and budget",
+    ),
+    links.COMPARE: Signpost(
+        "Choose a policy and a budget.",
+        "See what each would forget, and what it would cost.",
+        links.CHECKS,
+        "test what must be remembered",
+    ),
+    links.CHECKS: Signpost(
+        "Test what must be remembered.",
+        "Each check runs against policies, or against your application.",
+        links.WATCH,
+        "record your own application",
+    ),
+    links.WATCH: Signpost(
+        "See what your application really sends.",
+        "Its calls are recorded on their way to the model.",
+        links.LEARN,
+        "see why chatbots forget",
+    ),
+    # Learn's own heading says what it is for.
+    links.LEARN: Signpost("", "", links.CHAT, "try it for yourself"),
+    links.CONVERSATIONS: Signpost(
+        "Manage what is stored.",
+        "Search, import, export and delete conversations.",
+        links.PROFILES,
+        "see what is known of each owner",
+    ),
+    links.PROFILES: Signpost(
+        "See what is known of each owner.",
+        "Read, edit or erase any line.",
+        links.SETTINGS,
+        "choose the model",
+    ),
+    links.SETTINGS: Signpost(
+        "Choose the model that replies.",
+        "Prices, the token counter and embeddings are set here too.",
+        links.CHAT,
+        "talk to the model",
+    ),
+}
+
+_IN_MENU = (links.CONVERSATIONS, links.PROFILES, links.SETTINGS)
+_PURPOSE = Markup('<div class="ml-purpose"><b>{}</b> <span>{}</span></div>')
+
+
+def draw_bar() -> st.Page:
+    """Draw the navigation bar, and return the page that the address names."""
+    sections: dict[str, list[st.Page]] = {"": [], "More": []}
+    for path, icon in links.ICONS.items():
+        page = st.Page(path, title=_title(path), icon=icon, default=path == links.CHAT)
+        sections["More" if path in _IN_MENU else ""].append(page)
+    return st.navigation(sections, position="top")
+
+
+@contextmanager
+def signpost(title: str) -> Iterator[None]:
+    """Draw the line of the page with this title. The block draws the page itself."""
+    page = next(path for path in SIGNPOSTS if _title(path) == title)
+    sign = SIGNPOSTS[page]
+    row = st.container(key="signpost", horizontal=True, vertical_alignment="center")
+    row.html(_PURPOSE.format(sign.purpose, sign.detail))
+    place = row.empty()
+
+    def draw_link() -> None:
+        if page == links.LEARN and "lesson" in st.query_params:
+            place.empty()  # A lesson has a Next of its own.
+        else:
+            label = f"Next: *{sign.reason} in* **{_title(sign.next_page)}** →"
+            place.page_link(sign.next_page, label=label, query_params=_carried(page))
+
+    draw_link()  # Now, since a page may stop early or take long.
+    yield
+    draw_link()  # And again, since the page may have chosen another conversation.
+
+
+def _carried(page: Path) -> dict[str, str]:
+    """Return the URL parameters by which the next page opens this page's conversation."""
+    address = links.current_address(page.stem)
+    if page == links.EXPLORE:
+        kinds, others = ["conversation", "upload", "sample", "scenario"], ["tools", "step"]
+    elif page == links.INSPECT:
+        # Compare reads stored conversations and files, but not a played example or check.
+        is_in_file = "." in address.get("sample", "")
+        kinds, others = ["conversation", "upload", *(["sample"] if is_in_file else [])], ["tools"]
+    else:
+        return {}
+    source = [kind for kind in kinds if kind in address][:1]
+    return {name: address[name] for name in source + others if source and name in address}
+
+
+def _title(page: Path) -> str:
+    return page.stem.capitalize()
