@@ -4,11 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from memory_core.analysis.fork import Fork
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.ui.checks.form import REMEMBER, CheckSource, form_if_open, open_form
 from memory_core.ui.common import links, uploads
-from memory_core.ui.common.html import note, offline_document
+from memory_core.ui.common.html import note
 from memory_core.ui.common.layout import error_boundary
 from memory_core.ui.common.links import remember_url, restore_url
 from memory_core.ui.common.refresh import conversation_stamp, refresh_on_change
@@ -16,7 +15,7 @@ from memory_core.ui.common.settings_forms import may_embed
 from memory_core.ui.common.styles import page_stylesheet
 from memory_core.ui.common.widgets import listen_for_click
 from memory_core.ui.common.workspace import workspace
-from memory_core.ui.inspect import controls, fork_view, view
+from memory_core.ui.inspect import controls, to_explore, view
 from memory_core.ui.inspect.figures import band_html
 from memory_core.ui.inspect.prompt_panel import answer_html, heading_html
 from memory_core.ui.inspect.timelines import load
@@ -31,26 +30,34 @@ row = partial(
     screen.container, horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"
 )
 with row(key="inspect_choices"):
-    source, title = source_choice(space.memory, ("policy", "fork", "tools"))
+    source, title = source_choice(space.memory, ("policy", "tools"))
     uploads.upload_button()
     policy_place = st.container(width="content")
+    budget_place = st.container(key="inspect_budget", width=250)
     query = controls.find_box()
+with screen:
+    # Out of the URL at once, or coming back to Inspect would lead to Explore again.
+    fork = controls.policy_in("fork")
+    st.query_params.pop("fork", None)
 remember_url("inspect")
 if source.kind == "conversation":
     refresh_on_change(lambda: conversation_stamp(space, source.name))
 
-shown = policy = other = fork = None
+shown = policy = None
 with screen, error_boundary():
     uploads.take_upload(lambda digest: go_to(Source("upload", f"{digest}.1")))
-    policy, other = controls.policy_in("policy"), controls.policy_in("fork")
+    policy = controls.policy_in("policy")
+    if policy and fork:
+        to_explore.redirect(source, policy, fork)
     if policy:  # Before the replay, so that another can be chosen while that runs.
         with policy_place:
             controls.policy_choice(policy, has_record(source))
-    specs = policy, other, source.own_policy
+    specs = policy, source.own_policy
     embeds = any(spec and parse_spec(spec).needs_embedder for spec in specs)
     if not embeds or may_embed(space, repr(source)):
         shown = load(source, policy, space)
-        fork = Fork(shown.timeline, load(source, other, space).timeline) if other else None
+        if fork:
+            to_explore.redirect(source, shown.timeline.past.state.spec, fork)
 if not policy and (shown or source.file_key):
     own = shown.timeline.past.state.spec if shown else DEFAULT_POLICY
     with policy_place:
@@ -59,9 +66,6 @@ if shown is None:
     st.stop()
 
 timeline = shown.timeline
-if other and not fork:
-    with screen:
-        fork_view.offer_closing()
 if not timeline.past.messages:
     is_unknown = source.kind == "conversation" and not timeline.past.state.entries
     fact = "No such conversation is stored" if is_unknown else "This conversation has no messages"
@@ -78,7 +82,7 @@ answer = partial(
 )
 finding = answer() if query else None
 found = finding.seqs if finding else []
-answer_place = screen.html(answer_html(finding.answer)) if finding and not fork else None
+answer_place = screen.html(answer_html(finding.answer)) if finding else None
 
 
 def add_remedy() -> None:
@@ -96,9 +100,7 @@ if not timeline.moments:
     st.stop()
 
 start = 0 if source.kind == "upload" else len(timeline.moments) - 1
-if fork and fork.first_difference:
-    start = fork.first_difference.index
-elif finding and finding.step is not None:
+if finding and finding.step is not None:
     start = finding.step
 bar = row(key="inspect_steps")
 with bar:
@@ -106,24 +108,19 @@ with bar:
     moment = timeline.moments[index]
     st.html(note(view.summary(timeline)), width=250)
     view.draw_json_button(moment)
-    fork_view.fork_choice(timeline.past.state.spec, other)
+    to_explore.draw_link(source, timeline, moment)
+if policy or not has_record(source):
+    with budget_place:
+        controls.budget_choice(timeline, moment.step)
 
-with screen:
-    if fork:
-        fork_view.draw_remark(fork, moment)
-    with st.container(key="picture", horizontal=True, wrap=False, height="stretch"):
-        if fork:
-            fork_view.draw_sides(fork, moment, found)
-        else:
-            figure = shown.figure(tuple(found))
-            view.draw_charts(figure, timeline, index)
-            whole_panel = view.draw_panel(timeline, moment, found)
+with screen, st.container(key="picture", horizontal=True, wrap=False, height="stretch"):
+    figure = shown.figure(tuple(found))
+    view.draw_charts(figure, timeline, index)
+    whole_panel = view.draw_panel(timeline, moment, found)
 remember_url("inspect")
 
 
 def report() -> str:
-    if fork:
-        return offline_document(title, fork_view.sides_html(fork, moment, found))
     panel = heading_html(timeline, moment) + whole_panel()
     intro = note(view.summary(timeline))
     if query:
@@ -140,7 +137,7 @@ bar.download_button(
     help="This view as one file that opens offline",
     on_click="ignore",
 )
-view.draw_details(timeline, source)
+view.draw_details(timeline)
 if (click := listen_for_click()) and click.action == REMEMBER:
     open_form("inspect", click.number)
 recording = {} if policy or source.kind == "scenario" else {source.kind: source.name}

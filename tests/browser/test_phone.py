@@ -33,8 +33,9 @@ def test_chat_fits_a_phone_and_stores_messages_sent_back_to_back(tab, dashboard)
 def test_inspect_fits_a_phone(tab, dashboard):
     page = tab(f"{dashboard}/inspect?sample=agent")
     page.set_viewport_size({"width": 390, "height": 700})
-    for name in ("Upload", "Simulate a policy", "Back", "Next", "Copy JSON", "Fork here"):
+    for name in ("Upload", "Simulate a policy", "Back", "Next", "Copy JSON"):
         expect(page.get_by_role("button", name=name).last).to_be_in_viewport(ratio=1)
+    expect(page.get_by_role("link", name="Try other policies")).to_be_in_viewport(ratio=1)
     expect(page.get_by_text("The prompt at")).to_be_in_viewport(ratio=1)
     for key in ("source", "find", "inspect_prompt"):
         assert 340 < page.locator(f".st-key-{key}").bounding_box()["width"] < 390

@@ -162,23 +162,6 @@ def test_text_stays_text_and_a_bad_link_is_explained():
     assert "this one is gone" in words(visit("compare", upload="0" * 20))
 
 
-def test_a_fork_opens_where_the_prompts_first_differ():
-    params = {"upload": f"{uploaded(orders(1, 6))}.1", "policy": "window:max_messages=5"}
-    app = visit("inspect", **params, step="7")
-    next(
-        box for box in app.text_input if box.key.startswith("fork:") and box.label == "Spec"
-    ).set_value("keep-all")
-    press(app, "Show both")
-    assert "They first differ at turn 4. Here: 2 messages only under the second" in words(app)
-    assert words(app).count("The prompt at turn 4") == words(app).count("only here") == 2
-    press(app, "Next difference")
-    assert words(app).count("The prompt at turn 5") == 2
-    press(app, "Close the fork")
-    assert words(app).count("The prompt at turn 5") == 1
-    same = visit("inspect", **params, fork="window:max_messages=5,max_tokens=9000")
-    assert "the same prompt at every step" in words(same)
-
-
 def test_a_whole_recording_can_be_compared(memory):
     for id in ("watch.shop.1." + "a" * 16, "watch.shop.1." + "b" * 16, "watch.shop.2." + "a" * 16):
         memory.conversation(id).add({"role": "user", "content": id}, {"role": "assistant"})

@@ -86,18 +86,19 @@ def test_a_stopped_replay_can_be_left_for_another_policy_and_is_remembered():
     assert "The prompt at" in words(app)
 
 
-def test_a_fork_and_a_find_both_stay_stopped_and_the_fork_can_be_closed(memory):
+def test_a_replay_and_a_find_both_stay_stopped(memory):
     memory.conversation("c", "window:max_messages=2").add(*told("It is 48213."), *turns(3))
-    app = visit("inspect", conversation="c")
-    app.query_params.update(fork="keep-all", find="48213")
+    with cut_short(timelines, "remedy"):
+        app = visit("inspect", conversation="c", find="48213")
+    press(app, "Stop")
+    app.query_params.update(policy="keep-all")
     with cut_short(timelines, "play_script"):
         app.run()
-    with cut_short(timelines, "remedy"):
-        press(app, "Stop")
     press(app, "Stop")
-    assert words(app).count("Stopped.") == 2
-    press(app, "Close the fork")
-    assert ("fork" in app.query_params, words(app).count("Stopped.")) == (False, 1)
+    assert words(app).count("Stopped.") == 1
+    press(app, "Back to what was recorded")
+    assert words(app).count("Stopped.") == 1
+    assert "The prompt at" in words(app)
 
 
 def test_a_stopped_load_test_says_so_and_can_be_run_again():

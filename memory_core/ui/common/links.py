@@ -45,11 +45,15 @@ Params = Mapping[str, str | Sequence[str]]
 
 def draw_link(page: Path, label: str, params: Params | None = None) -> None:
     """Draw a link to a page, with that page's icon and these URL parameters."""
-    query = {
+    st.page_link(page, label=label, icon=ICONS[page], query_params=query_of(params or {}))
+
+
+def query_of(params: Params) -> dict[str, str | list[str]]:
+    """Return the parameters in a form that a URL can hold."""
+    return {
         name: printable(value) if isinstance(value, str) else [printable(each) for each in value]
-        for name, value in (params or {}).items()
+        for name, value in params.items()
     }
-    st.page_link(page, label=label, icon=ICONS[page], query_params=query)
 
 
 def current_address(page: str) -> dict[str, str]:

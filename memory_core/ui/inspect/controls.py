@@ -8,7 +8,9 @@ import streamlit as st
 from memory_core.analysis.timeline import Timeline
 from memory_core.engine import Step, step_in_words
 from memory_core.errors import InvalidInput
+from memory_core.policies.parameters import parameters_of, with_settings
 from memory_core.policies.spec import in_words, parse_spec, spec_of
+from memory_core.ui.common.budget import budget_slider, budget_stops
 from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.layout import error_boundary, show_error
 from memory_core.ui.common.policy_form import policy_form
@@ -47,6 +49,35 @@ def policy_choice(spec: str, has_record: bool) -> None:
         if is_replay and has_record and st.button("Back to what was recorded"):
             del st.query_params["policy"]
             st.rerun()
+
+
+def budget_in(spec: str) -> int | None:
+    """Return the tokens that a spec gives as its policy's budget, if it gives any."""
+    policy = parse_spec(spec)
+    budget = getattr(policy, policy.budget_parameter, None)
+    return budget if isinstance(budget, int) else None
+
+
+def budget_choice(timeline: Timeline, step: Step) -> None:
+    """Draw the Budget slider of a simulated policy that takes one. Moving it stays at `step`."""
+    spec = timeline.past.state.spec
+    policy = parse_spec(spec)
+    if policy.budget_parameter not in parameters_of(policy):
+        return
+
+    def change(budget: int) -> None:
+        try:
+            changed = with_settings(policy, **{policy.budget_parameter: budget})
+        except InvalidInput as error:  # A plugin's policy may refuse a budget.
+            st.toast(escape_markdown(f"The budget was not changed. {error}"))
+            return
+        st.query_params.update(policy=spec_of(changed), step=step.label)
+
+    last = timeline.moments[-1].tokens_by_kind
+    total = sum(message.tokens for message in timeline.past.messages)
+    total += last.get("tools", 0) + last.get("framing", 0)
+    # With no limit in tokens, the policy acts as it does at the slider's far end.
+    budget_slider(budget_in(spec) or budget_stops(1, total)[-1], total, change)
 
 
 def find_box() -> str:

@@ -59,12 +59,11 @@ def prompt_html(
     moment: Moment,
     found: Collection[int],
     page: int | None = None,
-    only: Collection[int] = (),
     action: Callable[[Message], Markup] = lambda _: NO_HTML,
 ) -> Markup:
     """Render one page of a prompt's messages, from 1, or by default all of them.
 
-    `only` has the seqs that the other side of a fork lacks, and `action` gives a message's button.
+    `action` gives a message's button.
     """
     messages, step = timeline.past.messages, moment.step
     before = timeline.moments[moment.index - 1] if moment.index else None
@@ -92,9 +91,6 @@ def prompt_html(
                 fold_at=FOLD_AT if seq in found else FOLD_AT // 3,
             )
         tags = ["⚠ problem"] if seq in faulty else []
-        if seq in only:
-            tags.append("◆ only here")
-            classes += " ml-only"
         if before and not covers(sent_before, seq):
             tags.append("+ new" if seq >= before.step.seq else "↩ back")
         if seq in altered and message.whole:

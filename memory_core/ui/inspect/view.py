@@ -11,7 +11,6 @@ from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.messages import counted
 from memory_core.policies.reasons import defects_sentence
 from memory_core.ui.checks.form import remember_button
-from memory_core.ui.common import links
 from memory_core.ui.common.bubbles import message_bubble
 from memory_core.ui.common.escaping import unique_labels
 from memory_core.ui.common.html import (
@@ -143,12 +142,9 @@ def draw_file_notes(source: Source) -> None:
         st.html(note(f"Format: {file.format}. {' '.join(file.notes)}"))
 
 
-def draw_details(timeline: Timeline, source: Source) -> None:
+def draw_details(timeline: Timeline) -> None:
     evictions, messages = timeline.past.evictions, timeline.past.messages
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.html(note(cost(timeline)), width="content")
-        if source.kind == "conversation" or source.file_key:
-            links.draw_link(links.COMPARE, "Compare policies on it", {source.kind: source.name})
+    st.html(note(cost(timeline)))
     table = st.expander(f"All evictions ({len(evictions):,})", key="evictions", on_change="rerun")
     if table.open and evictions:
         with table:
