@@ -4,7 +4,7 @@ A writer that is killed or held up is played by taking a commit's steps one at a
 """
 
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
@@ -156,6 +156,84 @@ def test_no_request_of_a_turn_examines_the_whole_log(store, database, prefix):
     requests = list(database.system.profile.find({"ns": f"chat.{prefix}entries"}))
     assert len(requests) > 4
     assert max(x.get(name, 0) for x in requests for name in ("keysExamined", "docsExamined")) < 10
+
+
+@contextmanager
+def journal_paused(database):
+    """While this lasts no write reaches the disk, so a crash would lose whatever is written."""
+    command, name = database.client.admin.command, "pauseJournalFlusherBeforeFlush"
+    entered = command("configureFailPoint", name, mode="alwaysOn")["count"]
+    try:
+        command("waitForFailPoint", name, timesEntered=entered + 1, maxTimeMS=60_000)
+        yield
+    finally:
+        command("configureFailPoint", name, mode="off")
+
+
+def is_acknowledged(write):
+    import pymongo
+
+    try:
+        with pymongo.timeout(1):
+            return write()
+    except pymongo.errors.PyMongoError as error:
+        if not error.timeout:
+            raise
+        return False
+
+
+@pytest.mark.parametrize("query", ["", "&w=majority", "&W=majority&journal=true", "&w=1"])
+def test_no_commit_is_acknowledged_before_it_is_in_the_journal(store_url, database, query):
+    with closing(mongodb.connect(read_address(store_url + query))) as store:
+        made = proposal(commit(store, None, 0), 1)
+        attempt = staged(store, store.backend.row(NAME), made)
+        with journal_paused(database):
+            assert not is_acknowledged(lambda: store.backend.swap(attempt, made[0]))
+
+
+def test_a_repeated_commit_that_finds_its_own_head_still_waits_for_the_journal(
+    store, database, prefix, monkeypatch
+):
+    import pymongo
+
+    made, swap = proposal(commit(store, None, 0), 1), store.backend.swap
+    unjournalled = database.with_options(write_concern=pymongo.WriteConcern(w=1, j=False))
+    hasty = type(store.backend)(unjournalled, prefix)
+
+    def swap_and_time_out(*arguments):
+        stalled.enter_context(journal_paused(database))
+        assert hasty.swap(*arguments)
+        raise pymongo.errors.NetworkTimeout
+
+    with ExitStack() as stalled:
+        monkeypatch.setattr(store.backend, "swap", swap_and_time_out)
+        assert not is_acknowledged(lambda: store.commit(*made))
+        monkeypatch.setattr(store.backend, "swap", swap)
+        assert not is_acknowledged(lambda: store.commit(*made))
+    assert store.commit(*made)
+    assert [entry.seq for entry in store.read(store.head(KEY))] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("query", "alone", "replicated"),
+    [
+        ("", {"w": 1, "j": True}, {"w": "majority", "j": True}),
+        ("&w=majority&journal=false", {"w": 1, "j": False}, {"w": "majority", "j": False}),
+        (
+            "&w=majority&wTimeoutMS=9000",
+            {"w": 1, "j": True, "wtimeout": 9000},
+            {"w": "majority", "j": True, "wtimeout": 9000},
+        ),
+        ("&w=1&fsync=true", {"w": 1, "fsync": True}, {"w": 1, "fsync": True}),
+    ],
+)
+def test_only_a_standalone_server_gives_up_the_majority(
+    server, store_url, query, alone, replicated
+):
+    with closing(mongodb.connect(read_address(store_url + query))) as store:
+        commit(store, None, 0)
+        wanted = alone if server.name == "mongodb" else replicated
+        assert store.backend._heads.write_concern.document == wanted
 
 
 def test_a_newer_layout_is_refused_untouched(database, prefix, store_url):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
@@ -10,7 +10,9 @@ from memory_core.stores.address import Address
 from memory_core.stores.base import Store
 from memory_core.stores.nosql import needs_setup
 from memory_core.stores.retrying import ANSWER_SECONDS, CONNECT_SECONDS, NO_PERMISSION, ErrorKind
-from memory_core.stores.staged import StagedStore
+
+if TYPE_CHECKING:
+    from pymongo.database import Database
 
 LAYOUT = 1
 
@@ -31,7 +33,7 @@ _DEFAULTS = {
     "retryWrites": False,
 }
 # Not for a URL that sets w or journal: a majority read could then miss its own write.
-_DURABLE = {"w": "majority", "journal": True, "readConcernLevel": "majority"}
+_MAJORITY = {"w": "majority", "readConcernLevel": "majority"}
 
 # The driver follows the cause with its timeouts and all that it knows of the servers.
 _DRIVER_DETAILS = re.compile(r"( \(configured|, Timeout).*", re.DOTALL)
@@ -45,20 +47,24 @@ _INTERRUPTED = {43, 64, 91, 175, 189, 237, 10107, 11600, 11602, 13435, 13436}
 def connect(address: Address) -> Store:
     from pymongo import MongoClient, ReadPreference
 
-    from memory_core.stores.mongodb.backend import MongoBackend
+    from memory_core.stores.mongodb.backend import MongoBackend, MongoStore
 
     given = {name.lower(): value for name, value in address.options.items()}
     if given.get("w") == "0":
         raise InvalidInput("A commit must be acknowledged, so a MongoDB URL cannot have w=0.")
     options: dict[str, Any] = {k: v for k, v in _DEFAULTS.items() if k.lower() not in given}
     if not given.keys() & {"w", "journal"}:
-        options |= {k: v for k, v in _DURABLE.items() if k.lower() not in given}
+        options |= {k: v for k, v in _MAJORITY.items() if k.lower() not in given}
+    if not given.keys() & {"journal", "fsync"}:
+        options["journal"] = True
     client: MongoClient[Json] = MongoClient(address.url, **options)
     try:
         # A secondary may lack the entries of a head that was read elsewhere.
         database = client.get_database(
             address.database or _DATABASE, read_preference=ReadPreference.PRIMARY
         )
+        if _is_standalone(database):
+            database = _without_majority(database)
         layout = database[f"{address.prefix}layout"]
         found = layout.find_one({"_id": "layout"})
         if needs_setup(address, found["version"] if found else None, LAYOUT):
@@ -68,7 +74,31 @@ def connect(address: Address) -> Store:
     except BaseException:
         client.close()
         raise
-    return StagedStore(MongoBackend(database, address.prefix))
+    return MongoStore(MongoBackend(database, address.prefix))
+
+
+def _is_standalone(database: "Database[Json]") -> bool:
+    """Tell whether the server is neither in a replica set nor a sharded cluster's router."""
+    database.command("ping")  # The driver knows nothing of the server until it has connected.
+    servers = database.client.topology_description.server_descriptions().values()
+    return any(server.server_type_name == "Standalone" for server in servers)
+
+
+def _without_majority(database: "Database[Json]") -> "Database[Json]":
+    """Replace w=majority by w=1, which on a standalone server is the stronger of the two.
+
+    For w=majority, mongod only starts the journal's flush, even with j=true, and leaves the waiting
+    to replication. A standalone server has none, and so answers before the write is on its disk.
+    """
+    from pymongo import WriteConcern
+    from pymongo.read_concern import ReadConcern
+
+    concern = database.write_concern.document
+    if concern.get("w") != "majority":
+        return database
+    concern["w"] = 1
+    alone = WriteConcern(**concern)
+    return database.with_options(write_concern=alone, read_concern=ReadConcern("local"))
 
 
 def diagnose(error: Exception) -> tuple[ErrorKind, str]:

@@ -1,7 +1,7 @@
 """The staged store's rows and pieces as MongoDB documents. Nothing here needs a transaction."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from bson import Int64
@@ -10,8 +10,8 @@ from pymongo.database import Database
 from pymongo.errors import BulkWriteError, DuplicateKeyError
 
 from memory_core.json_data import Json, encodable, from_bytes, to_bytes
-from memory_core.stores.base import Head, Key
-from memory_core.stores.staged import Attempt, Piece, Row
+from memory_core.stores.base import Entry, Head, Key
+from memory_core.stores.staged import Attempt, Piece, Row, StagedStore
 
 _DUPLICATE = 11000
 # So that no one request of a large commit or delete outlasts the wait for its answer.
@@ -134,6 +134,10 @@ class MongoBackend:
             if x.get("kind") is not None
         ]
 
+    def wait_for_journal(self) -> None:
+        """Wait until all earlier writes are durable, as a write does even if it matches nothing."""
+        self._heads.delete_one({"_id": "no head has this id"})
+
     def close(self) -> None:
         self._client.close()
 
@@ -152,6 +156,31 @@ class MongoBackend:
             {"life": life, "seq": seqs}, {"position": True, "_id": False}, sort=order
         )
         return int(found["position"]) if found else None
+
+
+class MongoStore(StagedStore):
+    """A `StagedStore` that acknowledges even a repeated commit only once it is in the journal.
+
+    A commit that timed out waiting for the disk is sent again, and may then find its own head:
+    a read can see a write that a crash would still undo.
+    """
+
+    backend: MongoBackend
+
+    def __init__(self, backend: MongoBackend) -> None:
+        super().__init__(backend)
+        self._versions_in_doubt: set[int] = set()
+
+    def commit(self, head: Head, entries: Sequence[Entry], expected: int | None) -> bool:
+        try:
+            has_landed = super().commit(head, entries, expected)
+        except Exception:
+            self._versions_in_doubt.add(head.version)
+            raise
+        if has_landed and head.version in self._versions_in_doubt:
+            self.backend.wait_for_journal()
+        self._versions_in_doubt.discard(head.version)
+        return has_landed
 
 
 def _piece_id(life: int, position: int, version: int = 0, part: int = 0) -> bytes:

@@ -21,6 +21,8 @@ class MongoDB(Server):
             *("--dbpath", self.folder, "--bind_ip", HOST, "--port", str(self.port)),
             *("--auth", "--nounixsocket", "--wiredTigerCacheSizeGB", "0.25"),
             *("--setParameter", "diagnosticDataCollectionEnabled=false"),
+            # For failpoints, such as one that holds up the journal.
+            *("--setParameter", "enableTestCommands=1"),
         ]
 
     def after_start(self, is_first: bool) -> None:
