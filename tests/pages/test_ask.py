@@ -27,11 +27,14 @@ ASK = f"Ask {MODEL.replace('-', chr(92) + '-')}"
 def page():
     import streamlit as st
 
-    from memory_core.ui.common.layout import run_page
+    from memory_core.ui.common.layout import error_boundary
+    from memory_core.ui.common.session import admit
     from memory_core.ui.explore.ask import ask_dialog
 
     # AppTest runs the whole script at a click, where a browser runs only the dialog.
-    run_page(lambda: ask_dialog(*st.session_state["arguments"]))
+    with error_boundary():
+        admit()
+        ask_dialog(*st.session_state["arguments"])
 
 
 def played(messages, policy):
