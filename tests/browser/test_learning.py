@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -47,7 +49,7 @@ def assert_fits(page):
 
 def test_a_teacher_gives_every_lesson_with_a_clicker_and_takes_a_question(learn, tab):
     page = tab(learn)
-    settle(page, ".st-key-learn_open_9")
+    settle(page, ".st-key-learn_open_10")
     assert_fits(page)
     for name, data in shipped_files().items():
         lesson = read_lesson(data, name)
@@ -72,7 +74,7 @@ def test_a_teacher_gives_every_lesson_with_a_clicker_and_takes_a_question(learn,
 def answer_in_four_lanes(page):
     """What if lesson 2's window were smaller, or kept a summary?"""
     page.keyboard.press("PageDown")  # One too many, which must not leave the last lesson.
-    page.locator(".st-key-learn_end button").click()
+    page.locator(".st-key-learn_home button").click()
     page.get_by_role("button", name="History is not memory").click()
     page.get_by_role("button", name="Try it").click()
     page.get_by_role("button", name="What if").click()
@@ -156,3 +158,10 @@ def test_a_live_pages_tick_that_crosses_a_click_leaves_the_next_page_standing(le
     page.wait_for_timeout(500)
     assert [error for error in errors if "setIn" in error or "delta path" in error] == []
     expect(links.first).to_be_visible()
+
+
+def test_the_last_lesson_leads_to_explore(learn, tab):
+    page = tab(f"{learn}?lesson=10-eviction&step=try")
+    page.get_by_role("button", name="Open in Explore").click()
+    page.wait_for_url("**/explore?*policy=clairvoyant*")
+    expect(page.locator(".st-key-source input")).to_have_value(re.compile("Which message should"))

@@ -148,3 +148,28 @@ def test_there_are_words_for_every_problem_and_every_reply():
     ]
     for messages, phrase in zip(prompts, READER_WORDS.values(), strict=True):
         assert quoting_reader(messages).startswith(phrase)
+
+
+UNPINNED = changed('    pin: "{setting}"\n', "").replace("7741.\n", "7741 {setting}.\n")
+
+
+def test_a_policy_that_reads_ahead_is_answered_from_its_own_prompt():
+    def reply(limit):
+        text = changed("window:max_messages=5", f"clairvoyant:max_messages={limit}", UNPINNED)
+        return ran(text).outcomes[0].figures["a.reply"]
+
+    assert "7741" in reply(5)
+    assert reply(1) == "Nothing in my prompt answers that."
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        (EXAMPLE + "explore: true\n", "Explore takes one conversation"),
+        (changed("window:", "clairvoyant:"), "a policy that reads ahead takes one conversation"),
+    ],
+    ids=["explore", "clairvoyant"],
+)
+def test_what_a_transcript_cannot_hold_is_refused(text, says):
+    with pytest.raises(InvalidInput, match=says):
+        ran(text)

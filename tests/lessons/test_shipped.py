@@ -109,6 +109,15 @@ def test_tokens_are_not_shown_before_the_lesson_that_explains_them():
         assert not re.search("token|ln-marks", picture_html(shipped(name), "try", 0))
 
 
+def test_a_shortened_message_says_what_is_left_of_it_from_the_reveal_on():
+    found = shipped("10-eviction.yaml")
+    scene = found.outcomes[0].scenes[1]
+    [whole], [sent] = ([r for r in rows if r.is_watched] for rows in (scene.history, scene.prompt))
+    assert sent.tokens < whole.tokens
+    assert f"shortened to {sent.tokens} tokens" in picture_html(found, "reveal", 0)
+    assert "shortened" not in picture_html(found, "predict", 0)
+
+
 def test_a_covered_question_shows_from_the_reveal_on():
     found = shipped("6-summaries.yaml")
     assert "How was the box?" not in picture_html(found, "predict", 1)
@@ -136,7 +145,7 @@ def test_a_profile_is_traced_to_its_owner_s_message_alone():
 
 def test_the_docs_name_every_lesson_and_figure():
     titles = [f"{n}. {shipped(name).lesson.title}" for n, name in enumerate(shipped_files(), 1)]
-    assert re.findall(r"\| (\d\. [^|]+) \|", DOCS) == titles
+    assert re.findall(r"\| (\d+\. [^|]+) \|", DOCS) == titles
     figures = shipped("1-no-memory.yaml").outcomes[0].figures
     assert set(figures) == {"setting", *(f"a.{name}" for name in (*NUMBERS, *TEXTS))}
     assert [name for name in (*NUMBERS, *TEXTS) if f"`{name}`" not in DOCS] == []

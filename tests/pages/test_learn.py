@@ -2,6 +2,7 @@ import html
 import re
 
 import pytest
+import streamlit as st
 
 from memory_core.scenarios.lessons import running
 from memory_core.scenarios.lessons.lesson import WORDS
@@ -36,12 +37,34 @@ def test_next_leads_through_every_lesson_and_back_to_the_overview_storing_nothin
         assert not app.error
         assert '<div class="ln-picture' in markup(app)
         assert not re.search(r"\{[ab]\.|claim is not borne out", words(app))
-        click(app, "end" if seen[-1] == ("9-cost", "try") else "next")
+        click(app, "home" if seen[-1] == ("10-eviction", "try") else "next")
     steps = ("idea", "predict", "reveal", "try")
     assert seen == [(id, step) for id in catalog.shipped() for step in steps]
-    assert len(seen) == 36
+    assert len(seen) == 40
     assert {path: path.read_bytes() for path in home.iterdir()} == before
     assert memory.conversations() == []
+
+
+def test_the_last_lesson_ends_in_explore_on_its_conversation_and_policies(memory, monkeypatch):
+    opened = {}
+    monkeypatch.setattr(st, "switch_page", lambda to, query_params: opened.update(query_params))
+    click(visit("learn", lesson="10-eviction", step="try"), "explore")
+    names = ("window", "largest", "lru", "ranked", "clairvoyant")
+    assert opened["policy"] == [f"{name}:max_tokens=170" for name in names]
+    assert memory.conversations() == []
+    # The same engine gives the lesson's figures again from what the address names.
+    outcomes = catalog.load("10-eviction").outcomes
+    sizes = [*(each.figures["a.tokens"] for each in outcomes), outcomes[0].figures["b.tokens"]]
+    for policy, size in zip(opened["policy"], sizes, strict=True):
+        shown = words(visit("inspect", **{**opened, "policy": policy}))
+        assert "The prompt at turn 5" in shown
+        assert f"{size} of 170 tokens" in shown
+
+
+def test_a_lane_that_reads_ahead_is_not_offered_to_chat():
+    app = visit("learn", lesson="10-eviction", step="what-if")
+    assert "Clairvoyant" in words(app)
+    assert "learn_chat" not in [button.key for button in app.button]
 
 
 def test_two_people_share_one_play_and_not_their_predictions(monkeypatch):
@@ -145,7 +168,7 @@ def test_lessons_in_the_data_folder_are_listed_in_order_and_reread(home):
     app = visit("learn")
     assert "4.yaml.txt is not read as a lesson; rename it to 4.yaml." in words(app)
     assert "3.yaml, line 1: a lesson lacks idea" in words(app)
-    click(app, "open_10")
+    click(app, "open_11")
     for _ in range(4):
         click(app, "next")
     assert "More pins" in words(app)
@@ -165,7 +188,7 @@ def test_back_undoes_a_step_into_the_next_lesson_and_no_key_reaches_the_overview
     app = click(visit("learn", lesson="3-tokens", step="try"), "next")
     assert address(click(app, "back")) == {"lesson": "3-tokens", "step": "try"}
     assert visit("learn", lesson="1-no-memory").button(key="learn_back").disabled
-    for last in (visit("learn", lesson="9-cost"), upload(EXAMPLE)):
+    for last in (visit("learn", lesson="10-eviction"), upload(EXAMPLE)):
         assert "learn_next" not in [button.key for button in click(last, "step_try").button]
 
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from memory_core.messages import excerpt
 from memory_core.policies.registry import suggestion
+from memory_core.policies.spec import parse_spec
 from memory_core.scenarios.lessons.claims import Claim
-from memory_core.scenarios.scenario import Move
+from memory_core.scenarios.scenario import Filler, Move, Say, System
 from memory_core.scenarios.yaml_nodes import Node
 
 PICTURES = ("prompt", "lanes", "cost")
@@ -35,6 +36,7 @@ WORDS = {
     "what_if_asks": "What if the user asks…",
     "ask": "Ask",
     "open_in_chat": "Open in Chat",
+    "open_in_explore": "Open in Explore",
     "what_if_note": (
         "Simulated, with example prices. The quoting reader answers: it is not a language model, "
         "and only quotes its prompt."
@@ -71,6 +73,7 @@ WORDS = {
     "left": "left at turn {turn}",
     "left_after": "left after turn {turn}",
     "not_sent": "not sent",
+    "shortened": "shortened to {count} tokens",
     "in_summary": "in the summary",
     "in_profile": "in the profile",
     "was_recalled": "recalled",
@@ -108,6 +111,22 @@ class LaneScript(NamedTuple):
     policy: str
     system: str | None
     moves: tuple[Move, ...]
+
+    @property
+    def reads_ahead(self) -> bool:
+        """Whether its policy must know the whole conversation beforehand."""
+        return parse_spec(self.policy).needs_future
+
+    @property
+    def is_plain_chat(self) -> bool:
+        """Whether it is only the messages of one conversation, as a transcript can hold them."""
+        actions = [move.action for move in self.moves]
+        says = [each for each in actions if isinstance(each, Say)]
+        return (
+            len({move.conversation for move in self.moves}) == 1
+            and all(isinstance(each, Say | Filler | System) for each in actions)
+            and all(say.user is not None and not say.pinned for say in says)
+        )
 
 
 class Choice(NamedTuple):
@@ -163,6 +182,8 @@ class Lesson:
     """How much a picture says of the prompt's size, since a class may not know tokens yet."""
     covers_question: bool
     """Whether the last user message is hidden until the reveal."""
+    ends_in_explore: bool
+    """Whether the last step leads to Explore, with the lesson's conversation and policies."""
     words: Mapping[str, str]
 
 

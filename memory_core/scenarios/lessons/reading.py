@@ -29,10 +29,12 @@ MOST_BYTES = 64_000
 _REQUIRED = ("title", "idea", "question", "choices", "reveal", "control", "lanes", "steps")
 _OPTIONAL = (
     *("about", "takeaway", "claim", "picture", "system", "idea_steps", "watch", "words"),
-    *("size", "cover_question"),
+    *("size", "cover_question", "explore"),
 )
 _OPTION_KEYS = ("label", "value", "start", "note", "steps", "claim", "watch")
 _LABEL, _PARAGRAPH = 120, 500
+
+_PLAIN_CHAT = "takes one conversation of user, filler and system steps, without pins"
 
 _MOST_CALLS = 100
 _MOST_PADDING = 5000
@@ -55,8 +57,9 @@ def read_lesson(data: bytes, file: str) -> Lesson:
 
 def shipped_files() -> dict[str, bytes]:
     """Return the built-in lessons' files by name, in the order in which they are taught."""
-    found = sorted(files(__package__).iterdir(), key=lambda each: each.name)
-    return {each.name: each.read_bytes() for each in found if each.name.endswith(".yaml")}
+    found = [each for each in files(__package__).iterdir() if each.name.endswith(".yaml")]
+    found.sort(key=lambda each: int(each.name.partition("-")[0]))
+    return {each.name: each.read_bytes() for each in found}
 
 
 class _Reader:
@@ -106,6 +109,7 @@ class _Reader:
             opening=self._opening(options[start].value),
             size=fields["size"].choice(SIZES, "size") if "size" in fields else SIZES[0],
             covers_question="cover_question" in fields and fields["cover_question"].flag(),
+            ends_in_explore=_ends_in_explore(fields.get("explore"), options),
             words=_words(fields.get("words")),
         )
 
@@ -169,6 +173,14 @@ class _Reader:
         return name
 
 
+def _ends_in_explore(node: Node | None, options: tuple[Option, ...]) -> bool:
+    if node is None or not node.flag():
+        return False
+    if not all(script.is_plain_chat for option in options for script in option.scripts):
+        raise node.refusal(f"Explore {_PLAIN_CHAT}.")
+    return True
+
+
 def _two_or_more(node: Node, most: int) -> list[Node]:
     if not 2 <= len(entries := node.items()) <= most:
         raise node.refusal(f"{node.label} takes 2 to {most} entries, not {len(entries)}.")
@@ -222,7 +234,11 @@ def _read_script(policy: Node, system: Node | None, steps: Node, setting: str) -
         raise steps.items()[-1].refusal(
             "the picture shows the last model call, so these steps must end with user or filler."
         )
-    return LaneScript(spec, opening, moves)
+    script = LaneScript(spec, opening, moves)
+    expects = any(isinstance(move.action, Say) and move.action.expect for move in moves)
+    if script.reads_ahead and (expects or not script.is_plain_chat):
+        raise policy.refusal(f'a policy that reads ahead {_PLAIN_CHAT} or "expect".')
+    return script
 
 
 def _with_setting(node: Node, setting: str) -> Node:

@@ -23,6 +23,7 @@ from memory_core.scenarios.lessons.scene import (
     Bill,
     MessageStatus,
     Scene,
+    last_reply,
     play_lane,
     scene_of,
     status_of,
@@ -91,12 +92,16 @@ def run(lesson: Lesson) -> LessonRun:
 def _measure_lane(lesson: Lesson, script: LaneScript, watch: tuple[str, ...]) -> _Lane:
     played = play_lane(script)
     scene = scene_of(script, played, watch, with_bars=lesson.picture == "cost")
-    figures = _figures_of(played.timelines[script.moves[-1].conversation], watch, scene.bill)
+    figures = _figures_of(
+        script, played.timelines[script.moves[-1].conversation], watch, scene.bill
+    )
     said = {readable(m) for each in played.timelines.values() for m in each.past.messages}
     return _Lane(scene, figures, verdicts_on(played), said | {str(figures["prompt"])})
 
 
-def _figures_of(timeline: Timeline, watch: Sequence[str], bill: Bill) -> dict[str, Figure]:
+def _figures_of(
+    script: LaneScript, timeline: Timeline, watch: Sequence[str], bill: Bill
+) -> dict[str, Figure]:
     """Measure a lane at its last model call. The keys are `TEXTS` and `NUMBERS`."""
     moment = timeline.moments[-1]
     step, before = moment.step, timeline.past.messages[: moment.step.seq]
@@ -104,7 +109,7 @@ def _figures_of(timeline: Timeline, watch: Sequence[str], bill: Bill) -> dict[st
     summaries = (text for kind, text, _ in timeline.attached(moment) if kind == "summary")
     left = status_of(timeline, moment, watched.seq) if watched else MessageStatus("sent")
     return {
-        "reply": readable(timeline.past.messages[step.seq]),
+        "reply": last_reply(script, timeline),
         "prompt": "\n".join(map(readable_data, step.prompt.messages)),
         "summary": "".join(map(unmarked, summaries)),
         "history": "\n".join(map(readable, before)),

@@ -1,18 +1,21 @@
 """Describe and price a played lane, as plain data for a lesson's picture."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from memory_core.analysis.compare.cache import cache_usage
 from memory_core.analysis.compare.tariffs import TARIFFS, Usage
 from memory_core.analysis.prefixes import Layouts
+from memory_core.analysis.replay import simulate
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.blocks import parts_of
 from memory_core.counting import make_counter
 from memory_core.messages import Message, excerpt, holds, makes_calls, readable
+from memory_core.models.quoting_reader import quoting_reader
 from memory_core.scenarios.lessons.lesson import LaneScript
-from memory_core.scenarios.playing import Playback, play
+from memory_core.scenarios.playing import NO_REPLY, Playback, play
 from memory_core.scenarios.scenario import Clear, Filler, Reopen, Say, Scenario, System, Wait
 from memory_core.spans import covers
 
@@ -42,6 +45,8 @@ class Row(NamedTuple):
     opens: int | None = None
     """The turn that it begins."""
     left_after: bool = False
+    shortened_to: int | None = None
+    """The tokens that the prompt has of a shortened message of the history."""
 
 
 class MessageStatus(NamedTuple):
@@ -98,7 +103,22 @@ class Scene(NamedTuple):
 
 
 def play_lane(script: LaneScript) -> Playback:
-    return play(Scenario("", (script.policy,), script.moves, script.system), script.policy)
+    """Play a lane. A policy that reads ahead replays the conversation in which nothing is lost."""
+    live = "keep-all" if script.reads_ahead else script.policy
+    played = play(Scenario("", (live,), script.moves, script.system), live)
+    if not script.reads_ahead:
+        return played
+    [(name, whole)] = played.timelines.items()
+    return replace(played, timelines={name: Timeline(simulate(whole.past, script.policy))})
+
+
+def last_reply(script: LaneScript, timeline: Timeline) -> str:
+    """Return the reply to a played lane's last prompt."""
+    step, last = timeline.moments[-1].step, script.moves[-1].action
+    if script.reads_ahead and isinstance(last, Say) and last.assistant is None:
+        # The replayed reply had the whole conversation to go on, which this prompt may not.
+        return NO_REPLY if step.too_large else quoting_reader(step.prompt.messages)
+    return readable(timeline.past.messages[step.seq])
 
 
 def scene_of(script: LaneScript, played: Playback, watch: Sequence[str], with_bars: bool) -> Scene:
@@ -112,6 +132,7 @@ def scene_of(script: LaneScript, played: Playback, watch: Sequence[str], with_ba
     profile = blocks.get("profile", ([], 0))[0]
     owners = {move.conversation: move.owner for move in script.moves}
     history, talk = [], set()
+    shortened = {each.seq: each.tokens for each in timeline.sent(moment) if each.whole}
     for each in _in_order(script, played):
         if isinstance(each, Row):
             history.append(each)
@@ -124,6 +145,7 @@ def scene_of(script: LaneScript, played: Playback, watch: Sequence[str], with_ba
             history.append(row._replace(state="in_profile" if is_carried else "not_sent"))
         elif message.seq < moment.step.seq:
             state, turn, is_after = status_of(timeline, moment, message.seq)
+            row = row._replace(shortened_to=shortened.get(message.seq))
             history.append(row._replace(state=state, left_at=turn, left_after=is_after))
             talk |= {message.seq} if is_talk else set()
     prompt = [_row(message, message.seq in talk, watch) for message in timeline.sent(moment)]
@@ -136,7 +158,7 @@ def scene_of(script: LaneScript, played: Playback, watch: Sequence[str], with_ba
     return Scene(
         tuple(history),
         tuple(prompt),
-        excerpt(readable(timeline.past.messages[moment.step.seq]), 2 * _LONGEST),
+        excerpt(last_reply(script, timeline), 2 * _LONGEST),
         tuple(problem.code for problem in moment.problems),
         moment.step.prompt.tokens,
         moment.size,

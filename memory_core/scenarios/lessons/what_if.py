@@ -15,7 +15,7 @@ from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.scenarios.lessons.lesson import LaneScript
 from memory_core.scenarios.lessons.running import LessonRun
 from memory_core.scenarios.lessons.scene import Scene, play_lane, scene_of
-from memory_core.scenarios.scenario import Filler, Say, System
+from memory_core.scenarios.scenario import Say
 
 _LANES = 4
 _EXTREMES = ("keep-all", "window:max_messages=1")
@@ -80,17 +80,6 @@ def is_unanswerable(lanes: tuple[Lane, ...]) -> bool:
     return found_nothing(everything.scene.reply)
 
 
-def is_plain_chat(script: LaneScript) -> bool:
-    """Tell whether the script is only the messages of one conversation, as Chat can hold them."""
-    actions = [move.action for move in script.moves]
-    says = [each for each in actions if isinstance(each, Say)]
-    return (
-        len({move.conversation for move in script.moves}) == 1
-        and all(isinstance(each, Say | Filler | System) for each in actions)
-        and all(say.user is not None and not say.pinned for say in says)
-    )
-
-
 def split_at_question(script: LaneScript) -> tuple[list[Json], str]:
     """Return a plain chat's messages before its last user message, and that message's text."""
     [timeline] = play_lane(script).timelines.values()
@@ -99,8 +88,17 @@ def split_at_question(script: LaneScript) -> tuple[list[Json], str]:
     return [message.to_openai() for message in messages[: last.seq]], readable(last)
 
 
+def whole_conversation(script: LaneScript) -> list[Json]:
+    """Return a plain chat's messages, with the replies that it gets when nothing is forgotten."""
+    [timeline] = play_lane(script._replace(policy="keep-all")).timelines.values()
+    return [message.to_openai() for message in timeline.past.messages]
+
+
 def _alternatives(run: LessonRun, own: Policy) -> Iterator[Policy]:
     """Yield the policies to set beside `own`, the most closely related first."""
+    of_options = [parse_spec(x.policy) for option in run.lesson.options for x in option.scripts]
+    if run.lesson.ends_in_explore:  # Such a lesson is about how its own policies differ.
+        yield from of_options
     named = zip(("max_tokens", "max_messages"), limits_of(own), strict=True)
     if limits := {name: limit for name, limit in named if limit}:
         with suppress(InvalidInput):  # Half may be less than the policy allows.
@@ -109,7 +107,7 @@ def _alternatives(run: LessonRun, own: Policy) -> Iterator[Policy]:
         for name in ("summary", "recall", "window"):
             with suppress(InvalidInput):
                 yield parse_spec(f"{name}:{settings}")
-    yield from (parse_spec(each.policy) for option in run.lesson.options for each in option.scripts)
+    yield from of_options
     yield from map(parse_spec, (*_EXTREMES, "summary:max_messages=1", "recall:max_messages=1"))
 
 

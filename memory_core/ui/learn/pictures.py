@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from memory_core.policies.spec import in_words
 from memory_core.scenarios.lessons.lesson import READER_WORDS, Lesson, fill_placeholders
 from memory_core.scenarios.lessons.running import LessonRun
 from memory_core.scenarios.lessons.scene import TARIFF, Bill, Row, Scene
@@ -57,7 +58,8 @@ def picture_html(run: LessonRun, step: str, setting: int) -> Markup:
     """Render the picture of one step of a lesson, at one setting of its control."""
     say, outcome, is_covered = Wording(run.lesson), run.outcomes[setting], step == "predict"
     scenes = run.opening if step == "idea" else outcome.scenes
-    names = [outcome.fill(name) for name in run.lesson.lanes]
+    lanes = zip(run.lesson.lanes, run.lesson.options[setting].scripts, strict=True)
+    names = [outcome.fill(name) or in_words(script.policy) for name, script in lanes]
     if run.lesson.picture == "cost":
         # One scale for every setting, so that the control is seen to move the bars.
         every = (*run.opening, *(scene for each in run.outcomes for scene in each.scenes))
@@ -169,7 +171,10 @@ def _cached(say: Wording, bill: Bill) -> Markup:
 
 def _undecided(say: Wording, rows: Sequence[Row]) -> list[Row]:
     """Strip the rows of all that the policy decided, and of the question if that is a secret."""
-    bare = [row._replace(state="sent", left_at=None, is_watched=False) for row in rows]
+    bare = [
+        row._replace(state="sent", left_at=None, is_watched=False, shortened_to=None)
+        for row in rows
+    ]
     asked = [n for n, row in enumerate(bare) if row.kind == "user"]
     if say.lesson.covers_question and asked:
         bare[asked[-1]] = bare[asked[-1]]._replace(text="…", is_cut=False)
@@ -200,6 +205,7 @@ def _row(say: Wording, row: Row) -> Markup:
         return render("learn.section", row.kind, say(row.kind), row.text.split("\n"))
     key = "left_after" if row.state == "left" and row.left_after else row.state
     tag = "" if row.state == "sent" else say(key, turn=row.left_at)
+    tag = f"✂ {say('shortened', count=row.shortened_to)}" if row.shortened_to else tag
     return _bubble(say, row, say.reply(row.text) if row.kind == "assistant" else row.text, tag)
 
 

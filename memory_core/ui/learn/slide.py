@@ -1,12 +1,18 @@
 """One step of a lesson: its words on the left, its picture on the right."""
 
+import io
+import json
 from collections.abc import Callable, Sequence
 
 import streamlit as st
 
+from memory_core.scenarios.lessons.lesson import Lesson
 from memory_core.scenarios.lessons.running import LessonRun
+from memory_core.scenarios.lessons.what_if import whole_conversation
+from memory_core.ui.common import links
 from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.html import NO_HTML, div, join_html, render
+from memory_core.ui.common.uploads import cache_upload
 from memory_core.ui.learn import catalog
 from memory_core.ui.learn.navigation import STEPS, WHAT_IF, Place, go_to, predictions
 from memory_core.ui.learn.pictures import Wording, picture_html
@@ -91,10 +97,32 @@ def _draw_footer(run: LessonRun, place: Place) -> None:
             args=(place.id, WHAT_IF, place.setting),
             icon=":material/view_column:",
         )
+        if run.lesson.ends_in_explore and st.button(
+            say.label("open_in_explore"),
+            key="learn_explore",
+            icon=links.ICONS[links.EXPLORE],
+            type="secondary" if after else "primary",
+        ):
+            _open_in_explore(run.lesson, place.setting)
         if after:
             _draw_next(say.label("next_lesson"), after, STEPS[0])
-        else:
+        elif not run.lesson.ends_in_explore:
             st.button(f"{say.label('lessons')} →", key="learn_end", on_click=go_to, type="primary")
+
+
+def _open_in_explore(lesson: Lesson, setting: int) -> None:
+    """Hold the conversation as an upload, and open its last step under the lesson's policies."""
+    messages = whole_conversation(lesson.options[setting].scripts[0])
+    digest = cache_upload(io.BytesIO(json.dumps(messages).encode()), lesson.title)
+    lanes = zip(*(option.scripts for option in lesson.options), strict=True)
+    policies = (script.policy for lane in lanes for script in lane)
+    last_turn = sum(message["role"] == "user" for message in messages)
+    address: links.Params = {
+        "upload": f"{digest}.1",
+        "policy": list(dict.fromkeys(policies)),
+        "step": str(last_turn),
+    }
+    st.switch_page(links.EXPLORE, query_params=links.query_of(address))
 
 
 def _draw_next(label: str, id: str, step: str) -> None:

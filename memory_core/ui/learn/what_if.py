@@ -8,7 +8,6 @@ from memory_core.scenarios.lessons.what_if import (
     Lane,
     ask,
     choose_lanes,
-    is_plain_chat,
     is_unanswerable,
     own_question,
     split_at_question,
@@ -35,8 +34,11 @@ def draw_what_if(run: LessonRun, place: Place) -> None:
         back = place.id, STEPS[-1], place.setting
         st.button(f"← {say.label('back')}", key="learn_back", on_click=go_to, args=back)
         st.html(div("ln-reader", say("what_if_note")))
-        if is_plain_chat(lanes[0].script) and st.button(
-            say.label("open_in_chat"), key="learn_chat", icon=":material/forum:"
+        is_live = not any(lane.script.reads_ahead for lane in lanes)
+        if (
+            is_live
+            and lanes[0].script.is_plain_chat
+            and st.button(say.label("open_in_chat"), key="learn_chat", icon=":material/forum:")
         ):
             _open_in_chat(lesson.title, lanes)
 
