@@ -54,7 +54,7 @@ SIGNPOSTS = {
     ),
     links.WATCH: Signpost(
         "See what your application really sends.",
-        "Its calls are recorded on their way to the model.",
+        "",  # Its first box says how.
         links.LEARN,
         "see why chatbots forget",
     ),
