@@ -145,12 +145,16 @@ def has_record(source: Source) -> bool:
 
 
 def source_choice(
-    memory: Memory, carried: Sequence[str], default: Source | None = None
+    memory: Memory,
+    carried: Sequence[str],
+    default: Source | None = None,
+    always: Sequence[str] = (),
 ) -> tuple[Source, str]:
     """Draw the list of sources, and return the chosen one and its label.
 
     Without a `default`, that is the newest stored conversation, or else a sample. The URL
-    parameters in `carried` stay when the user turns to another conversation of the same file.
+    parameters in `carried` stay when the user turns to another conversation of the same file, and
+    those in `always` when they turn to any other.
     """
     stored = listing(memory, _MOST_LISTED)
     params = st.query_params
@@ -183,7 +187,7 @@ def source_choice(
     def choose() -> None:
         if chosen := options.get(st.session_state["source"]):
             is_alike = chosen.kind == source.kind and chosen.file_key and source.file_key
-            go_to(chosen, carried if is_alike else ())
+            go_to(chosen, (*always, *carried) if is_alike else always)
 
     label = list(options)[list(labels).index(source)]
     st.session_state["source"] = label

@@ -10,12 +10,12 @@ from langchain_core.language_models.fake_chat_models import FakeListChatModel
 
 from memory_core import InvalidInput, Memory, fit, quoting_reader
 from memory_core.analysis.checker import Checker, Expected
-from memory_core.analysis.compare.rows import budget_of, with_budget
 from memory_core.analysis.find.at_step import locate
 from memory_core.analysis.prefixes import Layouts, shared_messages
 from memory_core.analysis.problems import last_prompt_problems
 from memory_core.counting import make_counter
 from memory_core.engine import finish_summaries, snapshot
+from memory_core.policies.budgets import budget_of, with_budget
 from tests.policies.middleware import (
     as_dict,
     list_counter,

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from memory_core.analysis.checker import PROBLEMS
@@ -13,8 +13,8 @@ from memory_core.analysis.compare.study import Study, Trial
 from memory_core.analysis.compare.tariffs import TARIFFS, CacheRules, Tariff, Usage
 from memory_core.counting.vocabularies import encoding_name
 from memory_core.errors import InvalidInput
+from memory_core.policies.budgets import budget_of, with_budget
 from memory_core.policies.keep_all import AsObserved, KeepAll
-from memory_core.policies.parameters import parameters_of
 from memory_core.policies.spec import parse_spec, spec_of
 
 OVER_CONTEXT = "over_context"
@@ -215,21 +215,6 @@ class Pricer:
             )
             for tariff, rules in zip(terms.tariffs, terms.rules, strict=True)
         )
-
-
-def budget_of(spec: str) -> int | None:
-    """Return the tokens that a spec gives to its policy's budget parameter, if it gives any."""
-    policy = parse_spec(spec)
-    described = parameters_of(policy).get(policy.budget_parameter)
-    budget: int | None = getattr(policy, policy.budget_parameter, None)
-    return None if described and budget == described.default else budget
-
-
-def with_budget(spec: str, budget: int | None) -> str:
-    """Return the spec with this budget, or with the parameter's default if it is None."""
-    policy = parse_spec(spec)
-    key = policy.budget_parameter
-    return spec_of(replace(policy, **{key: budget or parameters_of(policy)[key].default}))
 
 
 def reported_factor(conversations: Sequence[PreparedConversation]) -> float | None:

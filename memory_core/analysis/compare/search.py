@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from memory_core.analysis.compare.rows import Pricer, Row, Terms, budget_of, with_budget
+from memory_core.analysis.compare.rows import Pricer, Row, Terms
 from memory_core.analysis.compare.study import Study
 from memory_core.errors import InvalidInput
 from memory_core.messages import makes_calls
-from memory_core.policies.base import limits_of
+from memory_core.policies.budgets import rounded_up, takes_budget, with_budget
 from memory_core.policies.keep_all import AsObserved, KeepAll
-from memory_core.policies.parameters import parameters_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 
 Progress = Callable[[float, str], object]
@@ -45,7 +44,7 @@ class Plan:
                 )
         if min(self.budgets, default=1) < 1:
             raise InvalidInput(f"A budget is at least 1 token, not {min(self.budgets)}.")
-        if self.budgets and self.policies and not any(map(_takes_budget, self.policies)):
+        if self.budgets and self.policies and not any(map(takes_budget, self.policies)):
             raise InvalidInput(
                 "No policy here can take a budget; name one without limits, such as window."
             )
@@ -68,7 +67,7 @@ class Search:
         """Run the plan. Return keep-all, each policy by rising budget, then any observed run."""
         plan, policies = self._plan, self._plan.policies or _usual_policies(self._study)
         sweeps = plan.search or bool(plan.budgets)
-        families = [policy for policy in policies if sweeps and _takes_budget(policy)]
+        families = [policy for policy in policies if sweeps and takes_budget(policy)]
         budgets = (plan.budgets or self._default_budgets()) if families else ()
         halvings, larger = (_HALVINGS, _LARGER) if plan.search else (0, 0)
         self._expected = len(policies) + len(families) * (len(budgets) + halvings - 1) + larger
@@ -98,9 +97,9 @@ class Search:
 
     def _default_budgets(self) -> list[int]:
         """Space budgets geometrically from the least that fits towards the ceiling."""
-        least = min(_rounded(self._study.least_budget), max(self._ceiling, 1))
+        least = min(rounded_up(self._study.least_budget), max(self._ceiling, 1))
         ratio = max(self._ceiling / least, 1)
-        rungs = {_rounded(least * ratio ** (rung / _RUNGS)) for rung in range(1, _RUNGS)}
+        rungs = {rounded_up(least * ratio ** (rung / _RUNGS)) for rung in range(1, _RUNGS)}
         return sorted({least, *(rung for rung in rungs if rung < self._ceiling)})
 
     def _bisect(self, family: str, tried: Sequence[Row]) -> Iterable[Row]:
@@ -126,7 +125,7 @@ class Search:
             else:
                 low, failing = middle, row
         # A prompt too short to be cached can cost more than a longer one.
-        cacheable = _rounded(self._terms.rules[0].least * _CACHEABLE)
+        cacheable = rounded_up(self._terms.rules[0].least * _CACHEABLE)
         if good and high < cacheable < self._ceiling and self._may_win(failing):
             yield self._run(with_budget(family, cacheable))
 
@@ -134,7 +133,7 @@ class Search:
         """Try budgets above the best: evicting less often can save more in cache than it costs."""
         budgets, low = {row.budget or 0 for row in tried}, best.budget or 1
         for step in range(1, _LARGER + 1):
-            budget = _rounded(low * _GROWTH**step)
+            budget = rounded_up(low * _GROWTH**step)
             if budget < self._ceiling and budget not in budgets and self._may_win(best):
                 yield self._run(with_budget(family, budget))
 
@@ -177,19 +176,6 @@ def _usual_policies(study: Study) -> tuple[str, ...]:
     if turns := [each.task.turn for each in study.conversations if each.task]:
         policies.append(f"window:evict_to=0.75,keep_first={max(turns)}")
     return tuple(policies)
-
-
-def _takes_budget(spec: str) -> bool:
-    policy = parse_spec(spec)
-    is_unset = budget_of(spec) is None and not any(limits_of(policy))
-    return is_unset and policy.budget_parameter in parameters_of(policy)
-
-
-def _rounded(tokens: float) -> int:
-    """Round up to two significant figures."""
-    whole = max(math.ceil(tokens - 1e-6), 1)
-    unit: int = 10 ** max(len(str(whole)) - 2, 0)
-    return -(-whole // unit) * unit
 
 
 def _keeps_all(spec: str) -> bool:

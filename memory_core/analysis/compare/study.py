@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -130,11 +130,16 @@ class Study:
         """Measure a policy over all the conversations, or return its cached trial."""
         spec = spec_of(parse_spec(spec))
         if spec not in self._trials:
-            trial = Trial(dict.fromkeys(self._rules, Usage()))
-            for number in range(len(self.conversations)):
-                self._measure(trial, number, self.past(number, spec, tick), spec)
-            self._trials[spec] = trial
+            pasts = (self.past(number, spec, tick) for number in range(len(self.conversations)))
+            self._trials[spec] = self.measure(spec, pasts)
         return self._trials[spec]
+
+    def measure(self, spec: str, pasts: Iterable[Snapshot]) -> Trial:
+        """Measure a policy's replays, one for each conversation."""
+        trial = Trial(dict.fromkeys(self._rules, Usage()))
+        for number, past in enumerate(pasts):
+            self._measure(trial, number, past, spec)
+        return trial
 
     def past(self, number: int, spec: str, tick: Tick = no_tick) -> Snapshot:
         """Return the conversation at index `number` as it runs under a policy."""

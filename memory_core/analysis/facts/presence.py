@@ -10,6 +10,9 @@ from memory_core.engine import Snapshot
 from memory_core.messages import readable, readable_data
 from memory_core.records import StepTaken
 
+IN_ADDED_TEXT = -1
+"""The place of a value that is only in a summary, a profile or other text beside the window."""
+
 # The count in such a mark is no value of the message.
 _GAP_MARK = re.compile(r"\[\.\.\. [\d,]+ \w+ omitted\]")
 
@@ -42,6 +45,13 @@ class Presence:
 
     def holds(self, record: StepTaken, value: str) -> bool:
         """Tell whether the value is anywhere in the prompt, whether or not that could fit."""
+        return self.place(record, value) is not None
+
+    def place(self, record: StepTaken, value: str) -> int | None:
+        """Return the seq of the prompt's first message with the value, or `IN_ADDED_TEXT`.
+
+        None if the prompt lacks it.
+        """
         if record is not self._record:
             self._record = record
             self._edits = {edit.seq: edit for edit in record.edits if edit.kind != "no_reasoning"}
@@ -52,12 +62,13 @@ class Presence:
                 if (seq := holders[index]) not in self._altered and (
                     seq not in self._edits or value in self._values_left(self._edits[seq])
                 ):
-                    return True
+                    return seq
         for hit in record.recalled:
             index = bisect_left(holders, hit.seq)
             if index < len(holders) and holders[index] == hit.seq:
-                return True
-        return any(value in values for values in self._values_in_added_text(record))
+                return hit.seq
+        is_added = any(value in values for values in self._values_in_added_text(record))
+        return IN_ADDED_TEXT if is_added else None
 
     def _values_left(self, edit: Edit) -> set[str]:
         if edit not in self._standing:

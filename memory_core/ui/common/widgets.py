@@ -137,7 +137,7 @@ def stoppable(work: object, *, at_once: bool = False) -> Iterator[Progress]:
             key = f"working_{new_id()}"  # One run may have several slow stages.
             row = slot.container(horizontal=True, vertical_alignment="bottom", key=key)
             bar = row.container().empty()
-            row.button("Stop", f"stop_{key}", on_click=_stop, args=(work,))
+            row.button("Stop", f"stop_{key}", on_click=stop, args=(work,))
         bar.progress(min(max(share, 0.0), 1.0), escape_markdown(words))
         drawn = time.monotonic()
 
@@ -161,5 +161,5 @@ def counting_up(progress: Progress, total: int, words: str) -> Callable[[int], o
     return tick
 
 
-def _stop(work: object) -> None:
+def stop(work: object) -> None:
     st.session_state["stopped"] = [*st.session_state.get("stopped", ()), work][-_MOST_STOPPED:]

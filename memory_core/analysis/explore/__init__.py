@@ -1,0 +1,1 @@
+"""Set several policies side by side on one conversation, message by message and step by step."""

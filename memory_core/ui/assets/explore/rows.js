@@ -1,0 +1,240 @@
+// The rows: each policy's window over the history, with what this step needs and misses.
+// CSS lays out an empty track for each row, and one Plotly chart beneath them draws into those.
+
+const CHART_MARGIN = 24;
+const LEAST_PIXELS = 0.8;
+const MOST_NEEDS = 6;
+
+function drawRows(scene, parts) {
+  const needy = scene.history.steps.filter((step) => step.needs.length).length;
+  const { words } = scene.step;
+  fill(parts.heading, `The history at ${words}, under a budget of ${counted(scene.plan.budget, "token")}`,
+    h("span.ex-faint", "Each message is as wide as its tokens. Click one to read it."));
+  fill(parts.missesHeading, "Misses", h("small", `of ${counted(needy, "step")}`));
+  parts.missesHeading.title = `Over the whole conversation, ${counted(needy, "step")} need something. `
+    + "A miss is one of them whose prompt lacks it.";
+  while (parts.rows.children.length > scene.rows.length) parts.rows.lastChild.remove();
+  scene.rows.forEach((row, index) => {
+    const element = parts.rows.children[index]
+      ?? parts.rows.appendChild(h(".ex-row", h(".ex-label"), h(".ex-track"), h(".ex-result")));
+    const [label, track, result] = element.children;
+    element.dataset.row = index;
+    element.classList.toggle("ex-waiting", Boolean(row.isWaiting));
+    element.classList.toggle("ex-editing", row.number !== null && row.number === scene.plan.editing);
+    fill(label, ...labelOf(scene, row));
+    fill(track, row.error ? h("span.ex-bad", row.error) : !row.data && (scene.plan.is_stopped ? "Stopped" : "Working…"));
+    fill(result, ...(row.data ? resultOf(scene, row) : []));
+  });
+  drawChart(scene, parts);
+  fill(parts.legend, ...legendOf(scene));
+  fill(parts.needs, ...needsOf(scene));
+}
+
+function labelOf(scene, row) {
+  const name = h("b", symbolOf(row), row.title);
+  const button = row.number !== null && withProperties(
+    actionButton(".ex-button.ex-small.ex-online", "edit", row.number, "Edit"), { ariaLabel: `Edit ${row.title}` });
+  const about = [row.data && counted(scene.at(row).tokens, "token"), row.about].filter(Boolean).join(" · ");
+  return [withProperties(h(".ex-name", name, h("small", about)), { title: `${about}\n${row.hint}` }), button];
+}
+
+function resultOf(scene, row) {
+  const { misses, cost } = row.data, warnings = warningsOf(scene, row);
+  const warning = warnings.length > 0 && withProperties(
+    h(warnings[0].isNow ? "small.ex-warning.ex-bad" : "small.ex-warning", `⚠ ${warnings.map((each) => each.words).join(" · ")}`),
+    { title: warnings.map((each) => each.detail).join("\n") });
+  return [
+    withProperties(h("b.ex-misses", figure(misses)), { title: `${counted(misses, "step")} with a miss` }),
+    h("b.ex-cost", cost.toFixed(2)),
+    warning,
+  ];
+}
+
+/** List what is wrong with a row's prompts: first at this step, then at others. */
+function warningsOf(scene, row) {
+  const { steps, defects } = row.data, now = scene.at(row), found = [];
+  const taskless = steps.filter((step) => step.has_task === false).length;
+  const faulty = steps.filter((step) => step.problems.length).length;
+  if (faulty) {
+    const [title, detail] = now.problems[0] ?? [];
+    const words = `${counted(faulty, "invalid prompt")}`;
+    found.push({ isNow: Boolean(title), words: title ?? words, detail: `${detail ?? ""} In all, ${words}.`.trim() });
+  }
+  if (taskless) {
+    const isNow = now.has_task === false, share = `${figure(taskless)} of ${counted(steps.length, "step")}`;
+    found.push({ isNow, words: isNow ? "The task is gone" : `No task at ${counted(taskless, "step")}`, detail: `The prompt lacks the whole task at ${share}.` });
+  }
+  if (defects) {
+    found.push({ isNow: false, words: counted(defects, "defect"), detail: `${counted(defects, "message")} left out, which providers would reject.` });
+  }
+  return found.sort((a, b) => b.isNow - a.isNow);
+}
+
+/** Collects rectangles by their look. One filled trace for each is far quicker than bars. */
+class Blocks {
+  traces = new Map();
+
+  add(colour, left, right, top, bottom, pattern = "") {
+    const key = colour + pattern;
+    if (!this.traces.has(key)) {
+      const fillpattern = { shape: pattern, bgcolor: colour, fgcolor: "#ffffff", size: 6, solidity: 0.25 };
+      this.traces.set(key, { x: [], y: [], mode: "none", fill: "toself", fillcolor: colour, ...(pattern && { fillpattern }) });
+    }
+    const { x, y } = this.traces.get(key);
+    x.push(left, right, right, left, null);
+    y.push(top, top, bottom, bottom, null);
+  }
+}
+
+function drawChart(scene, parts) {
+  const grid = parts.grid.getBoundingClientRect(), marks = parts.marks.getBoundingClientRect();
+  const axis = parts.axis.getBoundingClientRect();
+  if (!marks.width) return;
+  const [from, to] = scene.range, pixel = (to - from) / marks.width;
+  const blocks = new Blocks(), had = { x: [], y: [] }, missed = { x: [], y: [] }, { needs } = scene.step;
+  scene.rows.forEach((row, index) => {
+    if (!row.data) return;
+    const box = parts.rows.children[index].children[1].getBoundingClientRect();
+    const top = box.top - marks.top, middle = top + box.height / 2;
+    addMessages(blocks, scene, row, top, box.height, pixel);
+    const places = scene.at(row).places;
+    const lacking = new Set(needs.filter((_, need) => places[need] === null).map((need) => need.source));
+    const holding = new Set(places.map((place, need) => (place < 0 ? needs[need].source : place)));
+    for (const [points, seqs] of [[had, holding], [missed, lacking]]) {
+      for (const seq of seqs) {
+        if (seq === null || (points === had && lacking.has(seq))) continue;
+        points.x.push(scene.middleOf(seq));
+        points.y.push(middle);
+      }
+    }
+  });
+
+  const height = axis.top - marks.top, sources = [...new Set(needs.map((need) => scene.middleOf(need.source)))];
+  const tip = marks.height - 8, ink = getComputedStyle(parts.grid).color;
+  const guides = { x: sources.flatMap((x) => [x, x, null]), y: sources.flatMap(() => [tip, height, null]) };
+  const traces = [
+    { ...guides, mode: "lines", line: { color: GREY, width: 1, dash: "dot" } },
+    ...blocks.traces.values(),
+    { x: sources, y: sources.map(() => tip), mode: "markers", marker: { symbol: "triangle-down", size: 12, color: ink } },
+    { ...had, mode: "markers", marker: { size: 10, color: "#ffffff", line: { color: "#1d2430", width: 2 } } },
+    { ...missed, mode: "markers", marker: { symbol: "x", size: 18, color: FAULT, line: { color: "#ffffff", width: 1.5 } } },
+  ];
+  const seq = scene.seq, slack = 2 * pixel;
+  const frame = {
+    type: "rect", x0: scene.starts[seq] - slack, x1: scene.starts[seq + 1] + slack, y0: marks.height, y1: height - 1,
+    line: { color: ink, width: 1.2 }, opacity: 0.7, layer: "between",
+  };
+  Object.assign(parts.chart.style, { left: `${marks.left - grid.left - CHART_MARGIN}px`, top: `${marks.top - grid.top}px` });
+  Plotly.react(parts.chart, traces.map((trace) => ({ ...trace, cliponaxis: Boolean(scene.zoom) })), {
+    width: marks.width + 2 * CHART_MARGIN,
+    height: height + axis.height,
+    margin: { l: CHART_MARGIN, r: CHART_MARGIN, t: 0, b: axis.height, autoexpand: false },
+    xaxis: { range: [from, to], showgrid: false, zeroline: false, ticks: "outside", ticklen: 3, tickcolor: GREY, tickformat: ",d", nticks: Math.ceil(marks.width / 110) },
+    yaxis: { range: [height, 0], visible: false },
+    shapes: seq < scene.step.seq ? [frame] : [],
+    font: { family: "inherit", size: 12 },
+    showlegend: false, paper_bgcolor: CLEAR, plot_bgcolor: CLEAR,
+  }, { staticPlot: true });
+}
+
+/** Draw one row's messages. The height of a message's colour is the share of it that is sent. */
+function addMessages(blocks, scene, row, top, height, pixel) {
+  const [from, to] = scene.range, bottom = top + height, middle = top + height / 2;
+  for (let seq = 0; seq < scene.step.seq; seq++) {
+    const left = scene.starts[seq], end = scene.starts[seq + 1];
+    if (end < from || left > to) continue;
+    const { state, tokens } = scene.fate(row, seq), message = scene.history.messages[seq];
+    const colour = KINDS[message.kind].colour, right = end - left > 4 * pixel ? end - pixel : end;
+    const visibleRight = Math.max(right, left + LEAST_PIXELS * pixel);
+    if (state === "held") blocks.add(colour, left, visibleRight, top, bottom);
+    else if (state === "recalled") blocks.add(KINDS.recalled.colour, left, visibleRight, top, bottom, KINDS.recalled.pattern);
+    else if (state === "summarised") blocks.add(KINDS.summary.colour, left, right, middle - height / 4, middle + height / 4);
+    else if (state === "evicted") blocks.add(`${GREY}66`, left, right, middle - height / 8, middle + height / 8);
+    else {
+      const level = bottom - height * clamp(tokens / message.tokens, 0.1, 0.9);
+      blocks.add(`${colour}40`, left, right, top, level);
+      blocks.add(colour, left, visibleRight, level, bottom);
+    }
+  }
+}
+
+/** Explain each mark that the rows can have in this conversation. */
+function legendOf(scene) {
+  const entry = (swatch, ...words) => h("span", swatch, ...words);
+  const kinds = Object.keys(KINDS).filter((kind) => scene.history.messages.some((message) => message.kind === kind));
+  const has = (state) => scene.drawnRows.some((row) => statesOf(row.data).has(state));
+  return [
+    h("span", "Held:"),
+    ...kinds.map((kind) => entry(h(`i.ex-swatch.ml-${kind}`), KINDS[kind].label)),
+    has("shortened") && entry(h("i.ex-swatch.ex-shortened.ml-tool"), "Shortened"),
+    has("summarised") && entry(h("i.ex-swatch.ex-summarised.ml-summary"), "Summarised"),
+    has("recalled") && entry(h("i.ex-swatch.ex-recalled.ml-recalled"), "Recalled"),
+    entry(h("i.ex-swatch.ex-evicted"), "Evicted"),
+    entry(h("i.ex-had"), "Needed, and the row has it here"),
+    entry(h("b.ex-bad", "✖"), "Needed, and missing"),
+  ];
+}
+
+const statesOf = (data) => (data.states ??= new Set(data.fates.flat().map((fate) => fate.state)));
+
+/** List what the step's reply needs, with what is missed first. */
+function needsOf(scene) {
+  const needs = scene.step.needs.map((need, index) => ({ ...need, rows: scene.rowsMissing(index) }));
+  const reply = actionButton(".ml-link", "message", scene.step.seq, "This step’s reply");
+  const chips = needs.sort((a, b) => b.rows.length - a.rows.length).slice(0, MOST_NEEDS).map(({ value, source, rows }) => {
+    const lacking = rows.length ? `Missing under ${rows.map((row) => row.title).join(", ")}.` : "Every row has it.";
+    const chip = actionButton(rows.length ? ".ex-chip.ex-missed" : ".ex-chip", "message", source,
+      rows.length > 0 && h("b.ex-bad", "✖ "), excerpt(value, 36));
+    return withProperties(chip, { title: `${excerpt(value, 300)}\nFirst given in message #${source}. ${lacking}` });
+  });
+  const more = needs.length - chips.length;
+  return [h("span", reply, needs.length ? " needs" : " needs no name, number or line from earlier."), ...chips, more > 0 && h("span", `and ${figure(more)} more`)];
+}
+
+/** Let the pointer read a message by hovering, choose it by clicking, and zoom by dragging. */
+function listenToRows(scene, parts, change) {
+  const tokensAt = (x) => {
+    const { left, width } = parts.marks.getBoundingClientRect(), [from, to] = scene.range;
+    return from + clamp((x - left) / width, 0, 1) * (to - from);
+  };
+  // A mark is wider than a thin message, and a click on it means that message.
+  const seqAt = (x) => {
+    const reach = tokensAt(x + 7) - tokensAt(x), distance = (seq) => Math.abs(scene.middleOf(seq) - tokensAt(x));
+    const near = scene.step.needs.map((need) => need.source).filter((seq) => distance(seq) <= reach);
+    return near.sort((a, b) => distance(a) - distance(b))[0] ?? scene.seqAt(tokensAt(x));
+  };
+  const rowOf = (event) => event.target.closest("[data-row]")?.dataset.row;
+  let pressed = null;
+
+  parts.grid.addEventListener("pointerdown", (event) => {
+    pressed = event.button === 0 && event.target.closest(".ex-track") ? event.clientX : null;
+    if (pressed !== null) event.target.setPointerCapture(event.pointerId);
+  });
+  parts.grid.addEventListener("pointermove", (event) => {
+    const grid = parts.grid.getBoundingClientRect(), x = event.clientX;
+    parts.drag.hidden = pressed === null || Math.abs(x - pressed) < 8;
+    Object.assign(parts.drag.style, { left: `${Math.min(x, pressed) - grid.left}px`, width: `${Math.abs(x - pressed)}px` });
+    const seq = event.pointerType === "mouse" && pressed === null && event.target.closest(".ex-track") ? seqAt(x) : null;
+    parts.tip.hidden = seq === null;
+    if (seq === null) return;
+    const row = scene.rows[rowOf(event)], { tokens, text } = scene.history.messages[seq];
+    fill(parts.tip, h("b", `${scene.nameOf(seq)} · ${counted(tokens, "token")}`), h("", excerpt(text, 110)),
+      row?.data && h("i", `${row.title}: ${scene.fateInWords(row, seq)}`));
+    const left = clamp(x - grid.left + 12, 0, grid.width - parts.tip.offsetWidth);
+    Object.assign(parts.tip.style, { left: `${left}px`, top: `${event.clientY - grid.top + 16}px` });
+  });
+  parts.grid.addEventListener("pointerup", (event) => {
+    const [from, x, isDrag] = [pressed, event.clientX, !parts.drag.hidden];
+    release();
+    if (from === null) return;
+    const zoom = [tokensAt(Math.min(from, x)), tokensAt(Math.max(from, x))];
+    if (isDrag) change(zoom[1] - zoom[0] >= 4 ? { zoom } : {});
+    else if (seqAt(x) !== null) change({ chosenMessage: seqAt(x), ...(rowOf(event) && { chosenRow: +rowOf(event) }) });
+  });
+  function release() {
+    pressed = null;
+    parts.drag.hidden = parts.tip.hidden = true;
+  }
+  parts.grid.addEventListener("pointercancel", release);
+  parts.grid.addEventListener("pointerleave", release);
+}

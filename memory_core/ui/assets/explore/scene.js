@@ -1,0 +1,154 @@
+// What is shown: the server's pieces, and the step, message and row that the user has chosen.
+
+const EVICTED = { step: 0, state: "evicted", tokens: 0, reason: "", lost: [] };
+
+class Scene {
+  plan = null;
+  history = null;
+  /** The plan's rows. Each has `data` once its policy has run, or still has that of the last budget. */
+  rows = [];
+  /** Misses by budget, for each curve. */
+  points = new Map();
+  /** Where each message begins, in tokens, and then where the last one ends. */
+  starts = [];
+
+  // Null leaves the choice to the viewer.
+  chosenStep = null;
+  chosenMessage = null;
+  chosenRow = null;
+  /** The stretch of history that the rows show, in tokens. */
+  zoom = null;
+
+  #parsed = new Map();
+  #openingStep = 0;
+
+  /** Take in the pieces that have come. Return false if there is nothing to draw yet. */
+  receive(pieces) {
+    const texts = new Map(pieces.map(({ id, json }) => [id, json]));
+    if (!texts.has("plan")) return false;
+    const plan = JSON.parse(texts.get("plan")), parsed = new Map();
+    const read = (id) => {
+      const value = this.#parsed.get(id) ?? (texts.has(id) ? JSON.parse(texts.get(id)) : undefined);
+      return parsed.set(id, value).get(id);
+    };
+    const history = read(plan.history);
+    if (!history) return false;
+    if (history !== this.history) this.#open(history, plan.place);
+    const before = this.rows;
+    this.plan = plan;
+    this.rows = plan.rows.map((row) => {
+      const data = read(row.id), old = before.find((each) => each.curve === row.curve)?.data;
+      if (data?.error) return { ...row, error: data.error };
+      if (data && row.has_curve) this.#addPoint(row.curve, plan.budget, data.misses);
+      return { ...row, data: data ?? old, isWaiting: !data };
+    });
+    for (const [id, json] of texts) {
+      if (id.startsWith("points")) for (const point of JSON.parse(json)) this.#addPoint(...point);
+    }
+    this.#parsed = parsed;
+    if (this.#openingStep === null && !this.isWaiting) this.#openingStep = this.#mostTellingStep();
+    return true;
+  }
+
+  #open(history, place) {
+    Object.assign(this, { history, rows: [], points: new Map(), zoom: null, starts: [0] });
+    for (const message of history.messages) this.starts.push(this.starts.at(-1) + message.tokens);
+    this.#openingStep = null;
+    this.goTo(place);
+  }
+
+  #addPoint(curve, budget, misses) {
+    this.points.set(curve, (this.points.get(curve) ?? new Map()).set(budget, misses));
+  }
+
+  /** Take the step, message and row from a URL's parameters. */
+  goTo({ step, message, row }) {
+    const number = (text, below) => (/^\d+$/.test(text ?? "") && +text < below ? +text : null);
+    const index = this.history.steps.findIndex(({ label }) => label === step || label === `${step}.1`);
+    this.chosenStep = index < 0 ? null : index;
+    this.chosenMessage = number(message, this.history.messages.length);
+    this.chosenRow = number(row, Infinity);
+  }
+
+  get place() {
+    return { step: this.step.label, message: this.chosenMessage, row: this.chosenRow };
+  }
+
+  get index() { return this.chosenStep ?? this.#openingStep ?? this.history.steps.length - 1; }
+  get step() { return this.history.steps[this.index]; }
+  get isWaiting() { return this.rows.some((row) => row.isWaiting); }
+  get drawnRows() { return this.rows.filter((row) => row.data); }
+
+  /** The message to read: the chosen one, or else the one that matters most to this step. */
+  get seq() {
+    const { needs, seq } = this.step;
+    const missed = needs.find((_, need) => this.rowsMissing(need).length);
+    return this.chosenMessage ?? (missed ?? needs[0])?.source ?? Math.max(seq - 1, 0);
+  }
+
+  /** The row to look into: the chosen one, or else one that has shortened the message. */
+  get row() {
+    const rows = this.drawnRows, seq = this.seq;
+    const chosen = this.rows[this.chosenRow];
+    return chosen?.data ? chosen : rows.find((row) => this.fate(row, seq).state === "shortened") ?? rows[0];
+  }
+
+  at(row, index = this.index) { return row.data.steps[index]; }
+
+  fate(row, seq) {
+    const index = this.index;
+    return row.data.fates[seq].findLast((fate) => fate.step <= index) ?? EVICTED;
+  }
+
+  rowsMissing(need, index = this.index) {
+    return this.drawnRows.filter((row) => this.at(row, index).places[need] === null);
+  }
+
+  hasMiss(index) { return this.drawnRows.some((row) => this.at(row, index).places.includes(null)); }
+
+  /** Return the first of a step's needs that some rows have and others lack, or -1. */
+  disputedNeed(index) {
+    const count = this.drawnRows.length;
+    return this.history.steps[index].needs.findIndex((_, need) => this.rowsMissing(need, index).length % count);
+  }
+
+  /** Return the next step where the rows disagree, going round; or any miss if they never do. */
+  nextMiss() {
+    const count = this.history.steps.length, index = this.index;
+    const ahead = Array.from({ length: count }, (_, n) => (index + 1 + n) % count);
+    return ahead.find((step) => this.disputedNeed(step) >= 0) ?? ahead.find((step) => this.hasMiss(step));
+  }
+
+  /** Return the latest step where the rows disagree, since by then they have had most to choose. */
+  #mostTellingStep() {
+    const steps = [...this.history.steps.keys()];
+    return steps.findLast((step) => this.disputedNeed(step) >= 0) ?? steps.at(-1);
+  }
+
+  /** The tokens from the left of a row to its right. Early on, there is room for the window to fill. */
+  get range() {
+    const size = this.starts[this.step.seq], whole = this.starts[this.history.steps.at(-1).seq];
+    return this.zoom ?? [0, Math.max(size, Math.min(this.plan.budget, whole), 1)];
+  }
+
+  /** Return the message at this many tokens into the step's history, or null. */
+  seqAt(tokens) {
+    const seq = this.starts.findLastIndex((start) => start <= tokens);
+    return seq >= 0 && seq < this.step.seq ? seq : null;
+  }
+
+  middleOf(seq) { return (this.starts[seq] + this.starts[seq + 1]) / 2; }
+
+  /** Name a message: "#9 · Tool result · read_file". */
+  nameOf(seq) {
+    const { kind, tool } = this.history.messages[seq];
+    const what = seq === this.history.task ? "The task" : KINDS[kind].label;
+    return [`#${seq}`, what, excerpt(tool, 40)].filter(Boolean).join(" · ");
+  }
+
+  /** Say what a row has done with a message, in a few words. */
+  fateInWords(row, seq) {
+    const { state, tokens } = this.fate(row, seq);
+    return state === "shortened" ? `shortened to ${counted(tokens, "token")}` : state;
+  }
+}

@@ -1,0 +1,54 @@
+"""Carry out what the user asks of the server in the viewer. Its requests come from the browser."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from memory_core.analysis.explore.exploration import Exploration
+from memory_core.json_data import Json
+from memory_core.ui.common.escaping import printable
+from memory_core.ui.common.widgets import resume, stop
+from memory_core.ui.explore.address import MOST_ROWS, Choice, write_choice
+from memory_core.ui.explore.editor import open_editor
+from memory_core.ui.explore.pieces import RowChoice
+
+WORK = "explore"
+"""Names the work on rows and curves, which the user may stop."""
+PLACE = ("step", "message", "row")
+"""The URL parameters that say where the viewer stands."""
+
+_DIALOG = "explore_dialog"
+
+
+def carry_out(choice: Choice, request: Json) -> None:
+    """Put the viewer's place in the URL, and do whatever else the request has as `action`."""
+    for name in PLACE:
+        if (value := request.get(name)) is None:
+            st.query_params.pop(name, None)
+        else:
+            st.query_params[name] = printable(str(value))
+    match request.get("action"):
+        case ["budget", int(budget)]:
+            set_budget(choice, budget)
+        case ["edit", int(number)] if number in range(len(choice.policies)):
+            open_editor(choice, number)
+        case ["add"] if (number := len(choice.policies)) < MOST_ROWS:
+            choice = choice.with_row(number, choice.further_policy())
+            write_choice(choice)
+            open_editor(choice, number)
+        case ["stop"]:
+            stop(WORK)
+        case ["resume"]:
+            resume(WORK)
+        case ["ask" | "chat" as dialog]:
+            st.session_state[_DIALOG] = dialog
+
+
+def set_budget(choice: Choice, budget: int) -> None:
+    write_choice(choice._replace(budget=budget))
+    resume(WORK)
+
+
+def open_dialog(title: str, exploration: Exploration, rows: Sequence[RowChoice]) -> bool:
+    """Open the dialog that was asked for, at the URL's step. Return whether there is one."""
+    return False
