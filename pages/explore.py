@@ -3,10 +3,10 @@
 from functools import partial
 
 import streamlit as st
-from memory_core.ui.common.budget import budget_slider
 
 from memory_core.policies.spec import parse_spec
 from memory_core.ui.common import links, uploads
+from memory_core.ui.common.budget import budget_slider
 from memory_core.ui.common.layout import error_boundary
 from memory_core.ui.common.settings_forms import may_embed
 from memory_core.ui.common.styles import page_stylesheet

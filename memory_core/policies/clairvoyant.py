@@ -31,7 +31,7 @@ Occurrences = dict[str, list[tuple[int, int]]]
 @dataclass(frozen=True)
 class Clairvoyant(LineRanking):
     name = "clairvoyant"
-    title = "Clairvoyant (a reference)"
+    title = "Clairvoyant"
     description = (
         "Reads ahead in a finished transcript, and shortens or evicts what its replies need latest "
         "or never. No application can run it. It is a reference, and not a proven optimum."
@@ -39,6 +39,9 @@ class Clairvoyant(LineRanking):
     why_shortened = "the lines that went are needed latest, or never"
     needs_future = True
     honours_pins = False
+
+    # It is a reference for misses, and not for cost, so it gives up nothing to keep a cache warm.
+    evict_to: float = 1.0
 
     def names_in(self, text: str) -> Names:
         return names_in(text).union(x[0] or x[1] for x in _PROPER_WORD.finditer(text))

@@ -30,6 +30,7 @@ from memory_core.scenarios.transcripts import TITLES
 from memory_core.transcripts import Transcript
 from memory_core.ui.checks.results import RunLink
 from memory_core.ui.common.escaping import by_label, printable
+from memory_core.ui.common.html import note
 from memory_core.ui.common.refresh import read_with_retry
 from memory_core.ui.common.uploads import (
     TranscriptFile,
@@ -195,6 +196,12 @@ def source_choice(
         "Conversation", options, key="source", on_change=choose, label_visibility="collapsed"
     )
     return source, label
+
+
+def draw_file_notes(source: Source) -> None:
+    """Say what the reader left out of a file, or warned of."""
+    if source.file_key and (file := file_or_none(source.kind, source.file_key)) and file.notes:
+        st.html(note(f"Format: {file.format}. {' '.join(file.notes)}"))
 
 
 def go_to(source: Source, carried: Sequence[str] = ()) -> None:

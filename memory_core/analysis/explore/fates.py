@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from memory_core.analysis.explore.texts import Range, lost_between, lost_to_edit
@@ -80,7 +81,7 @@ class _Reasons:
     """Gives each message's latest explanation, as the conversation moves on."""
 
     def __init__(self, events: Sequence[Eviction] | Sequence[Shortening]) -> None:
-        self._waiting = deque(sorted(events, key=lambda event: event.after_seq))
+        self._waiting = deque[Eviction | Shortening](sorted(events, key=attrgetter("after_seq")))
         self._latest: dict[int, str] = {}
 
     def before(self, seq: int) -> dict[int, str]:

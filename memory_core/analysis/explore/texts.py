@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Iterator
-from os.path import commonprefix
 
 from memory_core.edits import Edit, texts_of, with_edit
 from memory_core.json_data import Json, to_json
@@ -42,9 +41,15 @@ def lost_to_edit(data: Json, edit: Edit) -> list[Range]:
 def lost_between(data: Json, sent: Json) -> list[Range]:
     """Return the one range of `written_out(data)` outside which the sent copy is the same."""
     whole, copy = written_out(data), written_out(sent)
-    start = len(commonprefix([whole, copy]))
-    stop = len(whole) - len(commonprefix([whole[start:][::-1], copy[start:][::-1]]))
+    start = _alike(whole, copy)
+    stop = len(whole) - _alike(whole[start:][::-1], copy[start:][::-1])
     return [(start, stop)] if start < stop else []
+
+
+def _alike(one: str, other: str) -> int:
+    """Count the characters with which both texts begin."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def _argument_lines(name: str, value: object, whole: Collection[str]) -> Iterator[str]:

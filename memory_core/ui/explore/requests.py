@@ -11,6 +11,7 @@ from memory_core.ui.common.widgets import resume, stop
 from memory_core.ui.explore.address import MOST_ROWS, Choice, write_choice
 from memory_core.ui.explore.editor import open_editor
 from memory_core.ui.explore.pieces import RowChoice
+from memory_core.ui.explore.to_chat import chat_dialog
 
 WORK = "explore"
 """Names the work on rows and curves, which the user may stop."""
@@ -51,4 +52,11 @@ def set_budget(choice: Choice, budget: int) -> None:
 
 def open_dialog(title: str, exploration: Exploration, rows: Sequence[RowChoice]) -> bool:
     """Open the dialog that was asked for, at the URL's step. Return whether there is one."""
-    return False
+    dialog, step = st.session_state.pop(_DIALOG, None), st.query_params.get("step")
+    outline = next((each for each in exploration.outline.steps if each.label == step), None)
+    if dialog is None or outline is None:
+        return False
+    if dialog == "chat":
+        specs = [row.spec for row in rows if row.number is not None]
+        chat_dialog(title, exploration.conversation.keep_all, outline.seq, specs)
+    return True

@@ -43,7 +43,7 @@ def plotly_route() -> Route:
 class Viewer:
     """The viewer on the page. `on_request` is given what the user asks of the server in it."""
 
-    def __init__(self, on_request: Callable[[Json], object]) -> None:
+    def __init__(self, on_request: Callable[[Json], None]) -> None:
         self.pieces: list[Piece] = []
         script = f"{_script()}\nexport default mountInStreamlit('{_PLOTLY}')"
         component = st.components.v2.component(

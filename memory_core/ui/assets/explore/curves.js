@@ -1,6 +1,6 @@
 // Misses against budget: a curve for each row, on a scale of ratios, with the present budget marked.
 
-const CURVE_MARGIN = { l: 44, r: 14, t: 20, b: 40, autoexpand: false };
+const CURVE_MARGIN = { l: 48, r: 16, t: 22, b: 44, autoexpand: false };
 
 /** The ends of the budget axis, as powers of ten. */
 function budgetRange({ plan }) {
@@ -25,6 +25,7 @@ function budgetTicks([low, high], width) {
 function drawCurves(scene, parts) {
   const { clientWidth: width, clientHeight: height } = parts.curves, range = budgetRange(scene), { budget } = scene.plan;
   if (!width) return;
+  const font = chartFont(parts.grid);
   const traces = scene.rows.map((row) => {
     const flat = row.data ? range.map((power) => [10 ** power, row.data.misses]) : [];
     const points = row.has_curve ? [...(scene.points.get(row.curve) ?? [])].sort((a, b) => a[0] - b[0]) : flat;
@@ -37,9 +38,9 @@ function drawCurves(scene, parts) {
   const most = Math.max(1, ...traces.flatMap((trace) => trace.y));
   const share = (Math.log10(budget) - range[0]) / (range[1] - range[0]);
   Plotly.react(parts.curves, traces, {
-    width, height, margin: CURVE_MARGIN, font: { family: "inherit", size: 12 },
-    xaxis: { type: "log", range, title: { text: "budget, in tokens", standoff: 4 }, tickvals: budgetTicks(range, width), tickformat: ",d", gridcolor: GRID, fixedrange: true },
-    yaxis: { range: [0, most * 1.06], title: { text: "steps with a miss", standoff: 4 }, tickformat: ",d", ...(most < 6 && { dtick: 1 }), gridcolor: GRID, zerolinecolor: GREY, fixedrange: true },
+    width, height, margin: CURVE_MARGIN, font,
+    xaxis: { type: "log", range, title: { text: "budget, in tokens", font, standoff: 4 }, tickvals: budgetTicks(range, width), tickformat: ",d", gridcolor: GRID, fixedrange: true },
+    yaxis: { range: [0, most * 1.06], title: { text: "steps with a miss", font, standoff: 4 }, tickformat: ",d", ...(most < 6 && { dtick: 1 }), gridcolor: GRID, zerolinecolor: GREY, fixedrange: true },
     shapes: [{ type: "line", x0: budget, x1: budget, y0: 0, y1: 1, yref: "paper", line: { color: GREY, width: 2, dash: "dot" } }],
     annotations: [{ x: Math.log10(budget), y: 1, yref: "paper", yanchor: "bottom", xanchor: share > 0.8 ? "right" : share < 0.2 ? "left" : "center", text: `this budget, ${figure(budget)}`, showarrow: false }],
     hovermode: "x unified", hoverlabel: { bgcolor: "#ffffff", font: { color: "#1d2430" }, namelength: -1 },

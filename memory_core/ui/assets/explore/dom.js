@@ -46,5 +46,11 @@ const SYMBOLS = {
 /** The mark that a row has in the curves. */
 const symbolOf = (row) => withProperties(h("span.ex-symbol", SYMBOLS[row.symbol]), { style: { color: row.colour } });
 
+/** Plotly does not inherit the page's type, so it is told. */
+function chartFont(element) {
+  const { fontFamily, fontSize } = getComputedStyle(element);
+  return { family: fontFamily, size: 0.85 * parseFloat(fontSize) };
+}
+
 const CLEAR = "rgba(0,0,0,0)";
 const GRID = "rgba(125,135,150,0.22)";

@@ -33,7 +33,7 @@ function drawRows(scene, parts) {
 function labelOf(scene, row) {
   const name = h("b", symbolOf(row), row.title);
   const button = row.number !== null && withProperties(
-    actionButton(".ex-button.ex-small.ex-online", "edit", row.number, "Edit"), { ariaLabel: `Edit ${row.title}` });
+    actionButton(".ex-button.ex-small.ex-edit.ex-online", "edit", row.number), { ariaLabel: `Edit ${row.title}`, title: "Change or remove this policy" });
   const about = [row.data && counted(scene.at(row).tokens, "token"), row.about].filter(Boolean).join(" · ");
   return [withProperties(h(".ex-name", name, h("small", about)), { title: `${about}\n${row.hint}` }), button];
 }
@@ -109,7 +109,7 @@ function drawChart(scene, parts) {
     }
   });
 
-  const height = axis.top - marks.top, sources = [...new Set(needs.map((need) => scene.middleOf(need.source)))];
+  const height = axis.top - marks.top, sources = scene.marked.map((seq) => scene.middleOf(seq));
   const tip = marks.height - 8, ink = getComputedStyle(parts.grid).color;
   const guides = { x: sources.flatMap((x) => [x, x, null]), y: sources.flatMap(() => [tip, height, null]) };
   const traces = [
@@ -117,7 +117,7 @@ function drawChart(scene, parts) {
     ...blocks.traces.values(),
     { x: sources, y: sources.map(() => tip), mode: "markers", marker: { symbol: "triangle-down", size: 12, color: ink } },
     { ...had, mode: "markers", marker: { size: 10, color: "#ffffff", line: { color: "#1d2430", width: 2 } } },
-    { ...missed, mode: "markers", marker: { symbol: "x", size: 18, color: FAULT, line: { color: "#ffffff", width: 1.5 } } },
+    { ...missed, mode: "markers", marker: { symbol: "x", size: 16, color: FAULT, line: { color: "#ffffff", width: 1.5 } } },
   ];
   const seq = scene.seq, slack = 2 * pixel;
   const frame = {
@@ -132,7 +132,7 @@ function drawChart(scene, parts) {
     xaxis: { range: [from, to], showgrid: false, zeroline: false, ticks: "outside", ticklen: 3, tickcolor: GREY, tickformat: ",d", nticks: Math.ceil(marks.width / 110) },
     yaxis: { range: [height, 0], visible: false },
     shapes: seq < scene.step.seq ? [frame] : [],
-    font: { family: "inherit", size: 12 },
+    font: chartFont(parts.grid),
     showlegend: false, paper_bgcolor: CLEAR, plot_bgcolor: CLEAR,
   }, { staticPlot: true });
 }
@@ -179,11 +179,11 @@ const statesOf = (data) => (data.states ??= new Set(data.fates.flat().map((fate)
 
 /** List what the step's reply needs, with what is missed first. */
 function needsOf(scene) {
-  const needs = scene.step.needs.map((need, index) => ({ ...need, rows: scene.rowsMissing(index) }));
+  const needs = scene.step.needs.map((need, index) => ({ ...need, rows: scene.rowsMissing(index), seq: scene.markOf(index) }));
   const reply = actionButton(".ml-link", "message", scene.step.seq, "This step’s reply");
-  const chips = needs.sort((a, b) => b.rows.length - a.rows.length).slice(0, MOST_NEEDS).map(({ value, source, rows }) => {
+  const chips = needs.sort((a, b) => b.rows.length - a.rows.length).slice(0, MOST_NEEDS).map(({ value, source, rows, seq }) => {
     const lacking = rows.length ? `Missing under ${rows.map((row) => row.title).join(", ")}.` : "Every row has it.";
-    const chip = actionButton(rows.length ? ".ex-chip.ex-missed" : ".ex-chip", "message", source,
+    const chip = actionButton(rows.length ? ".ex-chip.ex-missed" : ".ex-chip", "message", seq,
       rows.length > 0 && h("b.ex-bad", "✖ "), excerpt(value, 36));
     return withProperties(chip, { title: `${excerpt(value, 300)}\nFirst given in message #${source}. ${lacking}` });
   });
@@ -200,7 +200,7 @@ function listenToRows(scene, parts, change) {
   // A mark is wider than a thin message, and a click on it means that message.
   const seqAt = (x) => {
     const reach = tokensAt(x + 7) - tokensAt(x), distance = (seq) => Math.abs(scene.middleOf(seq) - tokensAt(x));
-    const near = scene.step.needs.map((need) => need.source).filter((seq) => distance(seq) <= reach);
+    const near = scene.marked.filter((seq) => distance(seq) <= reach);
     return near.sort((a, b) => distance(a) - distance(b))[0] ?? scene.seqAt(tokensAt(x));
   };
   const rowOf = (event) => event.target.closest("[data-row]")?.dataset.row;

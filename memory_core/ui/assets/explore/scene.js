@@ -81,10 +81,20 @@ class Scene {
 
   /** The message to read: the chosen one, or else the one that matters most to this step. */
   get seq() {
+    if (this.chosenMessage !== null) return this.chosenMessage;
     const { needs, seq } = this.step;
-    const missed = needs.find((_, need) => this.rowsMissing(need).length);
-    return this.chosenMessage ?? (missed ?? needs[0])?.source ?? Math.max(seq - 1, 0);
+    const candidates = [this.disputedNeed(this.index), needs.findIndex((_, need) => this.rowsMissing(need).length), 0];
+    return needs.length ? this.markOf(candidates.find((need) => need >= 0)) : Math.max(seq - 1, 0);
   }
+
+  /** Return the message that a need points at: its source, unless every row has it from another. */
+  markOf(need) {
+    const { source } = this.step.needs[need], places = this.drawnRows.map((row) => this.at(row).places[need]);
+    return places.length && places.every((place) => place !== null && place >= 0 && place !== source) ? places[0] : source;
+  }
+
+  /** The messages that this step's needs point at. */
+  get marked() { return [...new Set(this.step.needs.map((_, need) => this.markOf(need)))]; }
 
   /** The row to look into: the chosen one, or else one that has shortened the message. */
   get row() {
@@ -119,10 +129,13 @@ class Scene {
     return ahead.find((step) => this.disputedNeed(step) >= 0) ?? ahead.find((step) => this.hasMiss(step));
   }
 
-  /** Return the latest step where the rows disagree, since by then they have had most to choose. */
+  /** Return the latest step at which the rows split most evenly into those that miss and those that don't. */
   #mostTellingStep() {
-    const steps = [...this.history.steps.keys()];
-    return steps.findLast((step) => this.disputedNeed(step) >= 0) ?? steps.at(-1);
+    const rows = this.drawnRows, splits = this.history.steps.map((_, index) => {
+      const missing = rows.filter((row) => this.at(row, index).places.includes(null)).length;
+      return missing && 1 + Math.min(missing, rows.length - missing);
+    });
+    return splits.lastIndexOf(splits.reduce((most, split) => Math.max(most, split)));
   }
 
   /** The tokens from the left of a row to its right. Early on, there is room for the window to fill. */
