@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.agents import on_agent_runs
 from benchmarks.classroom import classroom
 from benchmarks.comparing import compare_speed
+from benchmarks.explore import explore_speed
 from benchmarks.facts import facts_kept
 from benchmarks.harness import Result, Score, report_line
 from benchmarks.large_import import large_import
@@ -39,6 +40,7 @@ def main() -> bool:
         "growth": growth,
         "start": start_up,
         "pages": page_speed,
+        "explore": lambda: explore_speed(given.long_session),
         "replay": replay_speed,
         "file": file_size,
         "prompt": prompt_speed,

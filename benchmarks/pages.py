@@ -4,16 +4,15 @@ Both have the seeded English messages, on SQLite, under a window of 1,000 tokens
 full at 20 messages, so the prompts are of one size and only the history differs.
 """
 
-import shutil
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Browser, Page
 
+from benchmarks.browser import STOPWATCH, chromium, new_tab
 from benchmarks.harness import Result, Score, memory_lab
 from benchmarks.texts import messages
 from memory_core import Memory
@@ -23,24 +22,7 @@ _LONG, _SHORT = 10_000, 20
 _LANES = 4
 _STEPS, _SENDS = 21, 9
 _STARTS = 3
-_PATIENCE_MS = 180_000
-_BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 
-# The page times itself, from the key or the click to the end of the frame that shows the answer.
-_STOPWATCH = """([kind, wanted]) => {
-  const shows = ([selector, text, count]) => {
-    const all = [...document.querySelectorAll(selector)]
-    return all.filter((each) => each.textContent.includes(text)).length >= count
-  }
-  window.elapsed = new Promise((resolve) => {
-    const begin = ({ timeStamp }) => {
-      const end = () => resolve(performance.now() - timeStamp)
-      const look = () => (wanted.every(shows) ? setTimeout(end) : requestAnimationFrame(look))
-      look()
-    }
-    document.addEventListener(kind, begin, { once: true, capture: true })
-  })
-}"""
 # Other lanes without loading the page again, as with the browser's Forward.
 _GO = (
     "(query) => { history.pushState({}, '', query); dispatchEvent(new PopStateEvent('popstate')) }"
@@ -48,7 +30,7 @@ _GO = (
 
 
 def page_speed() -> Iterator[Result | Score]:
-    with _chromium() as browser, TemporaryDirectory() as home:
+    with chromium() as browser, TemporaryDirectory() as home:
         store = f"sqlite:///{home}/pages.db"
         _fill(store)
         with memory_lab(Path(home), "--store", store) as (port, _):
@@ -57,14 +39,6 @@ def page_speed() -> Iterator[Result | Score]:
             yield _compared("Chat, replies in four lanes", _send, _SENDS, browser, address)
         seconds = statistics.median(_start(browser) for _ in range(_STARTS))
         yield Score("From starting memory-lab to the first usable page", seconds, "s")
-
-
-@contextmanager
-def _chromium() -> Iterator[Browser]:
-    path = next(filter(None, map(shutil.which, _BROWSERS)), None)
-    assert path, "This benchmark needs Chromium on PATH."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 def _fill(store: str) -> None:
@@ -84,7 +58,7 @@ def _compared(
     address: str,
 ) -> Result:
     """Time an action on both sizes in turn, each in its own tab. The first round only warms up."""
-    tabs = {size: _tab(browser) for size in (_LONG, _SHORT)}
+    tabs = {size: new_tab(browser) for size in (_LONG, _SHORT)}
     times: dict[int, list[float]] = {size: [] for size in tabs}
     for number in range(rounds + 1):
         for size, tab in tabs.items():
@@ -103,7 +77,7 @@ def _step(tab: Page, address: str, size: int, number: int) -> float:
     label, turn = ("Next", size // 2) if number % 2 else ("Back", size // 2 - 1)
     heading = [".st-key-inspect_prompt .ml-title", f"turn {turn} ", 1]
     chart = [f".st-key-inspect_charts:has([data-step='{turn - 1}']) .xtick", "", 1]
-    tab.evaluate(_STOPWATCH, ["click", [heading, chart]])
+    tab.evaluate(STOPWATCH, ["click", [heading, chart]])
     tab.get_by_role("button", name=label).click()
     return _elapsed(tab, charts=1)
 
@@ -121,14 +95,14 @@ def _send(tab: Page, address: str, size: int, number: int) -> float:
     box = tab.get_by_placeholder("Type a message")
     box.fill("When does the train leave?")
     replies = [".ml-assistant .ml-figures", f"turn {size // 2 + 1} ", _LANES]
-    tab.evaluate(_STOPWATCH, ["keydown", [replies]])
+    tab.evaluate(STOPWATCH, ["keydown", [replies]])
     box.press("Enter")
     return _elapsed(tab, charts=_LANES)
 
 
 def _start(browser: Browser) -> float:
     """Time a start with an empty data folder and browser cache, until a message can be typed."""
-    tab = _tab(browser)
+    tab = new_tab(browser)
     with TemporaryDirectory() as home:
         start = time.perf_counter()
         with memory_lab(Path(home)) as (port, _):
@@ -138,12 +112,6 @@ def _start(browser: Browser) -> float:
             seconds = time.perf_counter() - start
     tab.close()
     return seconds
-
-
-def _tab(browser: Browser) -> Page:
-    tab = browser.new_page(viewport={"width": 1280, "height": 720})
-    tab.set_default_timeout(_PATIENCE_MS)
-    return tab
 
 
 def _settle(tab: Page, charts: int) -> None:

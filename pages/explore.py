@@ -13,9 +13,9 @@ from memory_core.ui.common.styles import page_stylesheet
 from memory_core.ui.common.widgets import is_stopped
 from memory_core.ui.common.workspace import workspace
 from memory_core.ui.explore import requests
-from memory_core.ui.explore.address import MOST_ROWS, read_choice
+from memory_core.ui.explore.address import MOST_ROWS, read_choice, rows_of
 from memory_core.ui.explore.editor import draw_editor, edited_row
-from memory_core.ui.explore.pieces import Pieces, load, rows_of
+from memory_core.ui.explore.pieces import Pieces, load
 from memory_core.ui.explore.viewer import Viewer, offline_page
 from memory_core.ui.sources import History, Source, draw_file_notes, go_to, source_choice
 
@@ -36,10 +36,6 @@ with notices:
     uploads.take_upload(lambda digest: go_to(Source("upload", f"{digest}.1"), ("policy",)))
     history = History(source, space)
     exploration = load(history)
-    if exploration is None:
-        st.info("This conversation has no reply yet, and so no step to explore.")
-        links.draw_link(links.CHAT, "Go to Chat")
-        st.stop()
     choice = read_choice(exploration)
     draw_file_notes(source)
 
@@ -85,6 +81,7 @@ bar.download_button(
     on_click="ignore",
 )
 # A dialog's buttons would have to wait for the curves.
-has_dialog = requests.open_dialog(title, exploration, rows)
+with notices:
+    has_dialog = requests.open_dialog(title, exploration, rows, pieces)
 for points in pieces.curves(rows, only_if_ready=is_paused or has_dialog):
     viewer.send(points)

@@ -19,7 +19,7 @@ from memory_core.ui.inspect import controls, to_explore, view
 from memory_core.ui.inspect.figures import band_html
 from memory_core.ui.inspect.prompt_panel import answer_html, heading_html
 from memory_core.ui.inspect.timelines import load
-from memory_core.ui.sources import Source, go_to, has_record, source_choice
+from memory_core.ui.sources import Source, draw_file_notes, go_to, has_record, source_choice
 
 space = workspace()
 restore_url("inspect")
@@ -74,7 +74,7 @@ if not timeline.past.messages:
     st.stop()
 
 with screen:
-    view.draw_file_notes(source)
+    draw_file_notes(source)
     # In a place of its own, so that what follows keeps its place whether or not Find must work.
     waiting = st.container(key="finding")
 answer = partial(

@@ -10,6 +10,7 @@ from memory_core.messages import excerpt
 from memory_core.policies.budgets import budget_of, takes_budget, with_budget
 from memory_core.policies.keep_all import AsObserved
 from memory_core.policies.spec import parse_spec, spec_of
+from memory_core.ui.common.escaping import unique_labels
 from memory_core.ui.common.layout import show_error
 
 MOST_ROWS = 6
@@ -34,6 +35,28 @@ class Choice(NamedTuple):
     def further_policy(self) -> str:
         shown = {parse_spec(policy).name for policy in self.policies}
         return next(name for name in _FURTHER_POLICIES if name not in shown)
+
+
+class RowChoice(NamedTuple):
+    """One row, as it is known before its policy has run."""
+
+    title: str
+    policy: str
+    spec: str
+    """The policy with the budget, if it takes that."""
+    number: int | None
+    """An index into the choice's policies. None for the record's own row."""
+
+
+def rows_of(choice: Choice, exploration: Exploration) -> list[RowChoice]:
+    numbered: list[tuple[int | None, str]] = list(enumerate(choice.policies))
+    if exploration.conversation.observed:
+        numbered.insert(0, (None, AsObserved.name))
+    titles = unique_labels(parse_spec(policy).title for _, policy in numbered)
+    return [
+        RowChoice(title, policy, at_budget(policy, choice.budget), number)
+        for title, (number, policy) in zip(titles, numbered, strict=True)
+    ]
 
 
 def at_budget(policy: str, budget: int) -> str:

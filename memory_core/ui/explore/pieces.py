@@ -7,24 +7,25 @@ they are ready. Only the page's own run works on them, so a newer run drops what
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from memory_core.analysis.compare.conversations import PreparedConversation
 from memory_core.analysis.explore.exploration import Exploration
 from memory_core.analysis.replay import Tick
+from memory_core.analysis.timeline import Timeline
 from memory_core.errors import InvalidInput, MemoryCoreError
 from memory_core.json_data import Json
 from memory_core.policies.budgets import takes_budget
-from memory_core.policies.keep_all import AsObserved
 from memory_core.policies.spec import in_words, parse_spec
 from memory_core.ui.common.cache import TenantCache
-from memory_core.ui.common.escaping import printable, unique_labels
+from memory_core.ui.common.escaping import printable
 from memory_core.ui.common.redaction import redact_error
 from memory_core.ui.common.session import current_auth
 from memory_core.ui.common.styles import INK, POLICY_STYLES
 from memory_core.ui.common.widgets import counting_up, stoppable
-from memory_core.ui.explore.address import Choice, at_budget
+from memory_core.ui.explore.address import RowChoice, at_budget
 from memory_core.ui.sources import History
 
 _READING = "Finding what each step needs"
@@ -44,19 +45,8 @@ class Piece(NamedTuple):
     json: str
 
 
-class RowChoice(NamedTuple):
-    """One row, as it is known before its policy has run."""
-
-    title: str
-    policy: str
-    spec: str
-    """The policy with the budget, if it takes that."""
-    number: int | None
-    """An index into the choice's policies. None for the record's own row."""
-
-
-def load(history: History) -> Exploration | None:
-    """Prepare a source, with a progress bar if that is slow. None if it has no step."""
+def load(history: History) -> Exploration:
+    """Prepare a source, with a progress bar if that is slow."""
 
     def prepare() -> Exploration:
         with stoppable(history.source) as progress:
@@ -65,28 +55,12 @@ def load(history: History) -> Exploration | None:
             tick = counting_up(progress, 2 * len(script.counted), _READING)
             conversation = PreparedConversation("", "", script, past, tick)
             if not conversation.keep_all.steps:
-                raise _NoStep
+                is_unknown = past is not None and not past.state.entries
+                fact = "No such conversation is stored" if is_unknown else "It has no reply yet"
+                raise InvalidInput(f"{fact}, so there is no step to explore. Choose another.")
             return Exploration(conversation, history.embedder)
 
-    try:
-        return _explorations.get_or_make(history.key, prepare, is_public=history.is_public)
-    except _NoStep:
-        return None
-
-
-class _NoStep(InvalidInput):
-    pass
-
-
-def rows_of(choice: Choice, exploration: Exploration) -> list[RowChoice]:
-    numbered: list[tuple[int | None, str]] = list(enumerate(choice.policies))
-    if exploration.conversation.observed:
-        numbered.insert(0, (None, AsObserved.name))
-    titles = unique_labels(parse_spec(policy).title for _, policy in numbered)
-    return [
-        RowChoice(title, policy, at_budget(policy, choice.budget), number)
-        for title, (number, policy) in zip(titles, numbered, strict=True)
-    ]
+    return _explorations.get_or_make(history.key, prepare, is_public=history.is_public)
 
 
 class Pieces:
@@ -145,6 +119,16 @@ class Pieces:
         for budget, missing in () if only_if_ready else waiting.items():
             yield _points([(self._id(p), budget, self._point(p, budget)) for p in missing])
 
+    def timelines(self, rows: Sequence[RowChoice]) -> dict[str, Timeline]:
+        """Replay the rows that can run, for their whole prompts. Return them by title."""
+        found, size = {}, len(self._exploration.conversation)
+        with stoppable((self._history.key, tuple(rows))) as progress:
+            tick = counting_up(progress, size * len(rows), "Making each row's prompt")
+            for row in filter(lambda row: self._may_run(row.spec), rows):
+                with suppress(MemoryCoreError):  # Its row says why.
+                    found[row.title] = Timeline(self._exploration.past(row.spec, tick))
+        return found
+
     def _point(self, policy: str, budget: int) -> int | None:
         """Count a policy's misses at one budget. None if it cannot run there."""
         try:
@@ -186,10 +170,12 @@ class Pieces:
             {**each._asdict(), "text": printable(each.text[:most]), "is_cut": len(each.text) > most}
             for each in outline.messages
         ]
-        return json.dumps(_named(outline._replace(messages=[])) | {"messages": messages})
+        return json.dumps(
+            {"messages": messages, "steps": _plain(outline.steps), "task": outline.task}
+        )
 
     def _row(self, spec: str) -> str:
-        return json.dumps(_named(self._exploration.row(spec, self._tick)))
+        return json.dumps(_plain(self._exploration.row(spec, self._tick)))
 
     def _row_id(self, spec: str) -> str:
         return self._id(f"row {spec} {self._may_run(spec)}")
@@ -213,12 +199,8 @@ def _longest_kept(lengths: Sequence[int]) -> int:
     return max(lengths)
 
 
-def _named(value: object) -> Json:
-    """Turn a named tuple, and those inside it, into dicts. JSON would make lists of them."""
-
-    def plain(item: object) -> object:
-        if hasattr(item, "_asdict"):
-            return _named(item)
-        return list(map(plain, item)) if isinstance(item, list) else item
-
-    return {name: plain(item) for name, item in value._asdict().items()}  # type: ignore[attr-defined]
+def _plain(value: object) -> object:
+    """Turn named tuples into dicts, at any depth. JSON would make lists of them."""
+    if hasattr(value, "_asdict"):
+        return {name: _plain(item) for name, item in value._asdict().items()}
+    return list(map(_plain, value)) if isinstance(value, list) else value

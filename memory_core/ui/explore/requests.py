@@ -8,9 +8,10 @@ from memory_core.analysis.explore.exploration import Exploration
 from memory_core.json_data import Json
 from memory_core.ui.common.escaping import printable
 from memory_core.ui.common.widgets import resume, stop
-from memory_core.ui.explore.address import MOST_ROWS, Choice, write_choice
+from memory_core.ui.explore.address import MOST_ROWS, Choice, RowChoice, write_choice
+from memory_core.ui.explore.ask import ask_dialog
 from memory_core.ui.explore.editor import open_editor
-from memory_core.ui.explore.pieces import RowChoice
+from memory_core.ui.explore.pieces import Pieces
 from memory_core.ui.explore.to_chat import chat_dialog
 
 WORK = "explore"
@@ -50,7 +51,9 @@ def set_budget(choice: Choice, budget: int) -> None:
     resume(WORK)
 
 
-def open_dialog(title: str, exploration: Exploration, rows: Sequence[RowChoice]) -> bool:
+def open_dialog(
+    title: str, exploration: Exploration, rows: Sequence[RowChoice], pieces: Pieces
+) -> bool:
     """Open the dialog that was asked for, at the URL's step. Return whether there is one."""
     dialog, step = st.session_state.pop(_DIALOG, None), st.query_params.get("step")
     outline = next((each for each in exploration.outline.steps if each.label == step), None)
@@ -59,4 +62,6 @@ def open_dialog(title: str, exploration: Exploration, rows: Sequence[RowChoice])
     if dialog == "chat":
         specs = [row.spec for row in rows if row.number is not None]
         chat_dialog(title, exploration.conversation.keep_all, outline.seq, specs)
+    else:
+        ask_dialog(pieces.timelines(rows), outline.seq, outline.needs)
     return True

@@ -23,13 +23,11 @@ from memory_core.ui.common.html import (
     render,
     scrolling,
 )
-from memory_core.ui.common.uploads import file_or_none
 from memory_core.ui.common.widgets import page_choice, paged, url_tabs
 from memory_core.ui.inspect.controls import show_step
 from memory_core.ui.inspect.figures import band_html, latency_figure
 from memory_core.ui.inspect.prompt_panel import PAGE, heading_html, page_count, prompt_html
 from memory_core.ui.inspect.sections import recall_html, summary_html, version_at, version_labels
-from memory_core.ui.sources import Source
 
 _NO_TOOLBAR = {"displayModeBar": False}
 _NEAR_VERSIONS = 200
@@ -134,12 +132,6 @@ def draw_window(timeline: Timeline) -> None:
         for m in past.messages[-PAGE:]
     )
     st.html(column(bubbles))
-
-
-def draw_file_notes(source: Source) -> None:
-    """Say what the reader left out of a file, or warned of."""
-    if source.file_key and (file := file_or_none(source.kind, source.file_key)) and file.notes:
-        st.html(note(f"Format: {file.format}. {' '.join(file.notes)}"))
 
 
 def draw_details(timeline: Timeline) -> None:

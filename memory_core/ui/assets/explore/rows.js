@@ -4,6 +4,7 @@
 const CHART_MARGIN = 24;
 const LEAST_PIXELS = 0.8;
 const MOST_NEEDS = 6;
+const DEARER = "Dearer than keeping everything: each eviction changes the prompt’s start, and a cache can reuse only that.";
 
 function drawRows(scene, parts) {
   const needy = scene.history.steps.filter((step) => step.needs.length).length;
@@ -45,7 +46,7 @@ function resultOf(scene, row) {
     { title: warnings.map((each) => each.detail).join("\n") });
   return [
     withProperties(h("b.ex-misses", figure(misses)), { title: `${counted(misses, "step")} with a miss` }),
-    h("b.ex-cost", cost.toFixed(2)),
+    withProperties(h("b.ex-cost", cost.toFixed(2)), { title: cost > 1 ? DEARER : "" }),
     warning,
   ];
 }
