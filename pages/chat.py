@@ -41,7 +41,7 @@ row = screen.container(key="lanes", horizontal=True, wrap=False, height="stretch
 for number, chat in enumerate(chats):
     box = row.container(key=f"lane_{number}", border=True, height="stretch", gap="xxsmall")
     with box, error_boundary():
-        draw_header(number, chat)
+        draw_header(number, lanes, chat, space)
         if click and click.place == number:
             with error_boundary():
                 handle_click(click, lanes, space)

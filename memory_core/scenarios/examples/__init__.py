@@ -10,7 +10,16 @@ from memory_core.engine import Memory, Snapshot, snapshot
 from memory_core.json_data import Json
 from memory_core.models.quoting_reader import quoting_reader
 
-_ORDER = ("name", "beyond", "returning", "long_paste", "agent", "system_message", "chinese")
+_ORDER = (
+    "name",
+    "mentioned",
+    "beyond",
+    "returning",
+    "long_paste",
+    "agent",
+    "system_message",
+    "chinese",
+)
 
 Move = str | list[Json]
 """Text that the user sends to the model; or scripted messages, added as they are."""

@@ -1,6 +1,5 @@
 """Draws one lane, and keeps the lanes moving while replies come in."""
 
-import re
 import time
 from collections.abc import Callable
 from itertools import count
@@ -11,13 +10,15 @@ from markupsafe import Markup
 
 from memory_core.analysis.problems import last_prompt_problems
 from memory_core.engine import Conversation, is_summarising, snapshot
-from memory_core.policies.spec import in_words, parse_spec
+from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.ui.chat.chart import prompt_size_figure, token_limits
 from memory_core.ui.chat.lane_dialog import set_policy
 from memory_core.ui.chat.lanes import LETTERS, Lane
+from memory_core.ui.chat.limit import limit_box, limit_of
 from memory_core.ui.chat.sections import lane_sections, with_profile
 from memory_core.ui.chat.thread import (
     PAGE,
+    explain_reply,
     open_in_inspect,
     stored_html,
     thread_html,
@@ -26,7 +27,7 @@ from memory_core.ui.chat.thread import (
 from memory_core.ui.common import links
 from memory_core.ui.common.escaping import printable
 from memory_core.ui.common.html import one_line, render
-from memory_core.ui.common.layout import show_error
+from memory_core.ui.common.layout import error_boundary, show_error
 from memory_core.ui.common.replies import Failure, ReplyJob
 from memory_core.ui.common.settings_forms import offer_download
 from memory_core.ui.common.streamlit_internals import Container
@@ -58,6 +59,8 @@ def handle_click(click: Click, lanes: list[Lane], space: Workspace) -> None:
             chat.pin(click.number)
         case "unpin":
             chat.unpin(click.number)
+        case "explain":
+            explain_reply(chat, click.number)
         case "inspect":
             open_in_inspect(chat, click.number)
         case "profile":
@@ -66,12 +69,21 @@ def handle_click(click: Click, lanes: list[Lane], space: Workspace) -> None:
             st.session_state["pages"][chat.id] = click.number
 
 
-def draw_header(number: int, chat: Conversation) -> None:
-    letter = LETTERS[number]
-    with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="small"):
-        heading = st.empty()
+def draw_header(number: int, lanes: list[Lane], chat: Conversation, space: Workspace) -> None:
+    """Draw a lane's name, limit and buttons, and apply a limit that has been typed."""
+    letter, spec = LETTERS[number], chat.policy
+    limit = limit_of(spec)
+    phrases = in_words(spec).split(" · ") + ([] if chat.owner is None else [chat.owner])
+    with st.container(
+        key=f"head_{number}", horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"
+    ):
+        st.html(render("chat.lane_heading", letter, phrases, limit and limit.phrase, spec))
+        typed = limit_box(limit, number, chat.id) if limit else ""
         st.page_link(
-            links.INSPECT, label="Inspect", query_params={"conversation": printable(chat.id)}
+            links.INSPECT,
+            label="Inspect",
+            icon=links.ICONS[links.INSPECT],
+            query_params={"conversation": printable(chat.id)},
         )
         if st.button(
             f"Lane {letter} settings",
@@ -81,10 +93,9 @@ def draw_header(number: int, chat: Conversation) -> None:
             help="Policy, system prompt, clear, delete",
         ):
             st.session_state["open_lane"] = number
-    spec = chat.policy
-    words = in_words(spec) + ("" if chat.owner is None else f" · {chat.owner}")
-    words = re.sub(r"(?<=\d) (?=\w)", "\N{NO-BREAK SPACE}", words)  # A limit stays with its unit.
-    heading.html(render("chat.lane_heading", letter, words, spec))
+    with error_boundary():
+        if limit and (wanted := limit.spec_with(typed)) != spec_of(limit.policy):
+            set_policy(wanted, number, lanes, space)
 
 
 def draw_body(number: int, chat: Conversation, space: Workspace) -> RunningLane | None:
@@ -106,7 +117,7 @@ def draw_body(number: int, chat: Conversation, space: Workspace) -> RunningLane 
     paged = past if stop == state.size else snapshot(chat, last=state.size - stop + PAGE)
     problems = last_prompt_problems(chat, past)
     notes = unanswered_notes(chat, paged, number, stop, space.memory)
-    stored = stored_html(paged, number, stop, policy.honours_pins, problems, sections, notes)
+    stored = stored_html(chat, paged, number, stop, policy.honours_pins, problems, sections, notes)
     slot = st.empty()
     slot.html(thread_html(stored, job))
 

@@ -5,20 +5,26 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from memory_core.blocks import unmarked
-from memory_core.engine import Conversation, Snapshot, current_sections
+from memory_core.blocks import block, summary_body, summary_message, unmarked
+from memory_core.counting import FUNCTION, make_counter
+from memory_core.edits import has_lost_text
+from memory_core.engine import Conversation, Snapshot, current_sections, snapshot
 from memory_core.errors import InvalidInput
 from memory_core.hosting.settings import Settings
-from memory_core.messages import counted, excerpt, readable
+from memory_core.messages import calls_of, counted, data_of, excerpt, readable
 from memory_core.policies.base import Policy, limits_of
+from memory_core.policies.evicting import Evicting
 from memory_core.policies.long_term import Hybrid
 from memory_core.policies.parameters import parameters_of, with_settings
 from memory_core.policies.reasons import LIMITS
+from memory_core.policies.sections import HAS_EVICTED, SUMMARY_POSITION, SummaryMessageSection
 from memory_core.policies.spec import in_words, spec_of
 from memory_core.records import StepTaken
 from memory_core.spans import covers
 from memory_core.text.words import sentences
+from memory_core.ui.chat.evicted import count_gaps
 from memory_core.ui.common.bubbles import html_bubble, meter
+from memory_core.ui.common.cache import TenantCache
 from memory_core.ui.common.escaping import escape_html
 from memory_core.ui.common.html import NO_HTML, div, note, render, warning_box
 from memory_core.ui.common.widgets import Click, html_button
@@ -26,6 +32,8 @@ from memory_core.ui.common.widgets import Click, html_button
 _MOST_RECALLED = 2
 _MOST_LINES = 3
 _ROOMY_LIMIT = 4000
+
+_tool_sizes = TenantCache[int]("tool definitions", 100)
 
 
 class LaneSections(NamedTuple):
@@ -43,14 +51,14 @@ class LaneSections(NamedTuple):
 def lane_sections(
     chat: Conversation, past: Snapshot, policy: Policy, settings: Settings, lane: int
 ) -> LaneSections:
-    state, limits = past.state, limits_of(policy)
-    parts = [(message.kind, message.tokens) for message in state.window.held]
-    offer = _profile_offer(past.owner, policy, lane)
+    state = past.state
+    remarks = _profile_offer(past.owner, policy, lane) + _unanswered_call(past)
     if not policy.sections:
-        return LaneSections(meter(parts, past.window_tokens, *limits), remarks=offer)
+        bar, excess = _meter(chat, past, policy, 0, 0)
+        return LaneSections(bar, remarks=remarks + excess)
     now = current_sections(chat)
-    extras = [("profile", now.profile_tokens), ("summary", now.summary_tokens)]
-    tokens = past.window_tokens + now.profile_tokens + now.summary_tokens
+    summary_tokens = _summary_message_tokens(past, policy) or now.summary_tokens
+    bar, excess = _meter(chat, past, policy, now.profile_tokens, summary_tokens)
 
     tags = {line.seq: "in the summary" for line in state.summary.latest.lines}
     if state.summary.latest.written:
@@ -71,12 +79,10 @@ def lane_sections(
         )
     if now.summary or now.is_summarising:
         busy = "the model is summarising…" if now.is_summarising else ""
-        bubbles += _section_bubble("summary", now.summary, now.summary_tokens, most, reply, busy)
+        bubbles += _section_bubble("summary", now.summary, summary_tokens, most, reply, busy)
     leading = bubbles and div("ml-list ml-leading", bubbles)
-    remarks = offer + _remarks(past, policy, settings)
-    if limits[0] and tokens > limits[0]:
-        remarks += note("That is what it holds. The next prompt is cut to fit the limit.")
-    return LaneSections(meter(parts, tokens, *limits, extras), leading, recalled, remarks, tags)
+    remarks += _remarks(past, policy, settings) + excess
+    return LaneSections(bar, leading, recalled, remarks, tags)
 
 
 def with_profile(policy: Policy) -> str:
@@ -88,6 +94,58 @@ def with_profile(policy: Policy) -> str:
     if not (max_tokens or max_messages):
         max_tokens = _ROOMY_LIMIT
     return spec_of(Hybrid(max_tokens=max_tokens, max_messages=max_messages, profile=True))
+
+
+def _meter(
+    chat: Conversation, past: Snapshot, policy: Policy, profile: int, summary: int
+) -> tuple[Markup, Markup]:
+    """Render the meter, given two sections' tokens, and a note if the next prompt must be cut."""
+    held, (max_tokens, max_messages) = past.state.window.held, limits_of(policy)
+    parts = [(message.kind, message.tokens) for message in held]
+    # An emulation's limit is one on its messages alone.
+    tools = _tool_tokens(chat, past) if isinstance(policy, Evicting) or not max_tokens else 0
+    tokens = past.window_tokens + profile + summary + tools
+    if summary and isinstance(policy.section("summary"), SummaryMessageSection):
+        parts.insert(int(past.state.window.notes.get(SUMMARY_POSITION, 0)), ("summary", summary))
+        summary = 0
+    extras = [("profile", profile), ("summary", summary), ("tools", tools)]
+    gaps, shortened = count_gaps(held), sum(map(has_lost_text, held))
+    shape = [counted(gaps, "gap")] if gaps else []
+    shape += [f"{shortened:,} shortened"] if shortened else []
+    shape = [each.replace(" ", "\N{NO-BREAK SPACE}") for each in shape]
+    bar = meter(parts, tokens, max_tokens, max_messages, extras, shape)
+    if max_tokens and tokens > max_tokens and (policy.sections or tools):
+        return bar, note("That is what it holds. The next prompt is cut to fit the limit.")
+    return bar, NO_HTML
+
+
+def _tool_tokens(chat: Conversation, past: Snapshot) -> int:
+    """Count the tool definitions that go with a lane's next message."""
+    ref, counter = past.state.tools, past.state.counter
+    if not ref or counter == FUNCTION:
+        return 0
+
+    def count() -> int:
+        text = snapshot(chat).texts.get(ref)
+        return make_counter(counter).message({"role": "system", "content": text}) if text else 0
+
+    return _tool_sizes.get_or_make((ref, counter), count)
+
+
+def _summary_message_tokens(past: Snapshot, policy: Policy) -> int:
+    """Count a summary that is sent as a message of its own; 0 if there is no such message."""
+    state, latest = past.state, past.state.summary.latest
+    is_message = isinstance(policy.section("summary"), SummaryMessageSection)
+    if not is_message or HAS_EVICTED not in state.window.notes or state.counter == FUNCTION:
+        return 0
+    marked = block("summary", summary_body(latest.written, latest.lines))
+    return make_counter(state.counter).message(summary_message(marked))
+
+
+def _unanswered_call(past: Snapshot) -> Markup:
+    if past.messages and calls_of(data_of(past.messages[-1])):
+        return note("The model asks for a tool. Chat runs none, so this call gets no result here.")
+    return NO_HTML
 
 
 def _profile_offer(owner: str | None, policy: Policy, lane: int) -> Markup:

@@ -17,7 +17,7 @@ from memory_core.ui.common.styles import KIND_STYLES
 
 FOLD_AT = 260
 _CHARACTERS_A_LINE = 60
-_MOST_SHOWN = 20_000
+MOST_SHOWN = 20_000
 _MOST_SEGMENTS = 60
 _LEADING = ("profile", "summary")
 # A source and its words, which is how the quoting reader answers: You said: "…"
@@ -47,7 +47,7 @@ def text_bubble(
     fold_at: int | None = FOLD_AT,
 ) -> Markup:
     """Render text that is no stored message, folded after about `fold_at` characters."""
-    return html_bubble(kind, _folded(text, fold_at), figures, tags, why)
+    return html_bubble(kind, folded_text(text, fold_at), figures, tags, why)
 
 
 def html_bubble(
@@ -86,12 +86,13 @@ def message_bubble(
     figures = f"#{message.seq} · {figures}" if seq else figures
     if not edit and has_lost_text(message):
         edit = "masked" if message.text == MASK else "shortened"
-    body = body or _folded(readable(message) or "(no text)", fold_at)
+    classes = f"{classes} ml-edited" if edit else classes
+    body = body or folded_text(readable(message) or "(no text)", fold_at)
     if ending := cut_off(report or {}):
         body += div("ml-cut-off", f"⚠ {ending}")
     sent_reasoning = reasoning_of(data_of(message))
     if reasoning := sent_reasoning or reasoning_of(data_of(message.whole or message)):
-        body += render("common.reasoning", _folded(reasoning, None), bool(sent_reasoning))
+        body += render("common.reasoning", folded_text(reasoning, None), bool(sent_reasoning))
     figures = "" if message.damaged else figures
     return html_bubble(message.kind, body, figures, [*tags, edit], why, classes, action)
 
@@ -99,7 +100,7 @@ def message_bubble(
 def reply_html(text: str, fold_at: int | None = None, *, is_from_model: bool = False) -> Markup:
     """Format a reply's Markdown. A quotation stays word for word, unless a model is its source."""
     if not is_from_model and _QUOTATION.fullmatch(text):
-        return _folded(text, fold_at)
+        return folded_text(text, fold_at)
     start, rest = _split(text, fold_at)
     whole = markdown_html(start + rest)
     return render("common.folded_reply", markdown_html(start), whole) if rest else whole
@@ -127,10 +128,12 @@ def meter(
     max_tokens: int | None,
     max_messages: int | None,
     extras: Sequence[tuple[str, int]] = (),
+    remarks: Sequence[str] = (),
 ) -> Markup:
     """Render a bar of how full a prompt is, against whichever limit is nearer.
 
     `parts` has each message's kind and tokens, and `extras` the same for all that is no message.
+    `remarks` follow the figures.
     """
     size = len(parts)
     token_share = tokens / max_tokens if max_tokens else 0
@@ -140,8 +143,9 @@ def meter(
         weights = [(kind, sum(w for k, w in weights if k == kind)) for kind in KIND_STYLES]
     figures = [_usage(size, max_messages, "message"), _usage(tokens, max_tokens, "token")]
     if max_tokens and tokens - sum(cost for _, cost in extras) <= max_tokens < tokens:
-        # Only a summary or a profile is in excess, and those are cut to fit each prompt.
+        # Only what goes beside the window is in excess, and each prompt is cut to fit with it.
         figures[1] = f"{tokens:,} tokens held, at most {max_tokens:,} sent", False
+    figures = (figures if by_messages else figures[::-1]) + [(each, False) for each in remarks]
     if by_messages:
         return render("common.meter", weights, max(size, max_messages or 1), "message", figures)
     # In the prompt's order, as near as a bar can show it.
@@ -149,7 +153,7 @@ def meter(
     weights[first:first] = sorted(extra for extra in extras if extra[0] in _LEADING)
     weights += [extra for extra in extras if extra[0] not in _LEADING]
     weights.append(("framing", max(0, tokens - sum(weight for _, weight in weights))))
-    return render("common.meter", weights, max(tokens, max_tokens or 1), "token", figures[::-1])
+    return render("common.meter", weights, max(tokens, max_tokens or 1), "token", figures)
 
 
 def _usage(amount: int, limit: int | None, unit: str) -> tuple[str, bool]:
@@ -159,16 +163,17 @@ def _usage(amount: int, limit: int | None, unit: str) -> tuple[str, bool]:
     return f"{amount:,} of {counted(limit, unit)}", amount > limit
 
 
-def _folded(text: str, fold_at: int | None) -> Markup:
+def folded_text(text: str, fold_at: int | None) -> Markup:
+    """Render raw text, of which about `fold_at` characters show until it is clicked."""
     start, rest = _split(text, fold_at)
     return render("common.folded", start, rest) if rest else escape_html(start)
 
 
 def _split(text: str, fold_at: int | None) -> tuple[str, str]:
     """Split a text into what shows at once, and what "show more" adds."""
-    if len(text) > _MOST_SHOWN:
-        more = len(text) - _MOST_SHOWN
-        text = f"{text[:_MOST_SHOWN]}… and {more:,} more characters, which an export has."
+    if len(text) > MOST_SHOWN:
+        more = len(text) - MOST_SHOWN
+        text = f"{text[:MOST_SHOWN]}… and {more:,} more characters, which an export has."
     if fold_at is None:
         return text, ""
     start = "\n".join(text[:fold_at].split("\n")[: fold_at // _CHARACTERS_A_LINE]).rstrip()
