@@ -11,5 +11,5 @@ def opener():
     chat_dialog(*st.session_state["arguments"])
 
 
-pages = [st.Page(opener, default=True), st.Page(links.CHAT), st.Page(links.INSPECT)]
-run_page(st.navigation(pages).run)
+others = [st.Page(path, title=path.stem.capitalize()) for path in links.ICONS]
+run_page(st.navigation([st.Page(opener, title="Explore", default=True), *others]))
