@@ -1,6 +1,7 @@
 """Compare a reply with a reference reply: its tool calls, and the needed values that it uses."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -15,6 +16,9 @@ tools are called, or more or fewer; only the reference calls one; only the reply
 
 WHOLE = ""
 """The name of a call's only argument if that is no JSON object, as with a command."""
+
+_FENCE = re.compile(r"^[ \t]*+```([^`\n]*+)$", re.MULTILINE)
+_SHELL = re.compile(r"\s*(?:\w*bash\w*|z?sh|shell|console)\s*", re.IGNORECASE)
 
 
 class Call(NamedTuple):
@@ -84,13 +88,24 @@ def diff_replies(
 
 
 def calls_in(reply: Json, by_commands: bool) -> list[Call]:
-    """Return a reply's tool calls, and then any commands in its text."""
+    """Return a reply's tool calls, and then any command in its text."""
     calls = [Call(name, _parsed(arguments)) for name, arguments in calls_of(reply)]
-    words = Message(0, 0, 0, 0, 0, {"role": "assistant", "content": text_of(reply)})
-    for command in actions_of(words, by_commands) or ():
+    if by_commands and (command := _command_in(text_of(reply))) is not None:
         lines = command.strip().split("\n")
         calls.append(Call(None, {WHOLE: "\n".join(line.rstrip() for line in lines)}))
     return calls
+
+
+def _command_in(text: str) -> str | None:
+    """Return what a reply would have run. Its other code blocks are only quoted in its reasoning.
+
+    That is all its blocks that are marked as a shell's, or else its last block or labelled command.
+    """
+    words = Message(0, 0, 0, 0, 0, {"role": "assistant", "content": text})
+    found = actions_of(words, by_commands=True) or []
+    openings = _FENCE.findall(text)[::2]
+    marked = [x for x, fence in zip(found, openings, strict=False) if _SHELL.fullmatch(fence)]
+    return "\n".join(each.strip() for each in marked or found[-1:]) if found else None
 
 
 def _parsed(arguments: str) -> Json:

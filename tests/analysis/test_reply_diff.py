@@ -86,6 +86,13 @@ def test_a_legacy_function_call_is_a_tool_call():
         ("Other words.\n```sh\n\ncat shop/ae.py  \n```\nMore.", "same", ["shop/ae.py"]),
         ("```bash\nhead shop/ae.py\n```", "other_arguments", ["shop/ae.py"]),
         ("```bash\ncat shop/ae.pyc\n```", "other_arguments", []),
+        (
+            "```python\nx = 1\n```\n```bash\ncat shop/ae.py\n```\n```\ny\n```",
+            "same",
+            ["shop/ae.py"],
+        ),
+        ("It said:\n```\nx = 1\n```\nSo:\n```\ncat shop/ae.py\n```", "same", ["shop/ae.py"]),
+        ("Action: cat shop/ae.py", "same", ["shop/ae.py"]),
         ("I give up.", "no_call", []),
     ],
 )

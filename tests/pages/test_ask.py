@@ -95,7 +95,7 @@ def test_it_shows_the_tokens_first_sends_on_a_click_and_stores_nothing(model):
     said = words(app.run())
     assert f"2 prompts, {tokens} tokens in all, to {MODEL} at 127.0.0.1:{model.server_port}" in said
     assert "The same prompt, sent once." in said
-    assert "The prompt lacks 1 of 1 needed value: ✕ shop/ae.py" in said
+    assert "The prompt lacks 1 of 1 needed value Not in its prompt: ✕ shop/ae.py" in said
     assert model.requests == []
     said = asked(app)
     assert [(x["messages"], x["tools"]) for x in model.requests] == [

@@ -21,8 +21,8 @@ from memory_core.messages import data_of, excerpt, text_of
 from memory_core.ui.common.html import NO_HTML, render
 from memory_core.ui.common.styles import KIND_STYLES
 
-_TEXT_LENGTH, _VALUE_LENGTH, _NEED_LENGTH, _LEAD_LENGTH = 150, 64, 26, 18
-_MOST_NEEDS = 3
+# In characters. A row is about three lines until it is unfolded.
+_TEXT_LENGTH, _VALUE_LENGTH, _LEAD_LENGTH = 140, 52, 18
 
 
 class Row(NamedTuple):
@@ -65,7 +65,7 @@ class StepRows:
 
     def recorded_html(self) -> Markup:
         calls = [CallDiff(call, call, []) for call in self.recorded_calls]
-        needs = _needs_html([("", need) for need in self._needed])
+        needs = render("ask.needs", "Needed values", "", self._needed)
         return render("ask.recorded", self._reply_html(self._recorded, calls), needs)
 
     def waiting_html(self, row: Row, status: str, text: str = "") -> Markup:
@@ -112,17 +112,15 @@ class StepRows:
     def _prompt_needs(self, row: Row) -> Markup:
         if not (row.request and self._needed):
             return NO_HTML
-        lacking = _needs_html([("✕", need) for need in row.lacks])
-        return render("ask.prompt_needs", len(row.lacks), len(self._needed), lacking)
+        return render("ask.prompt_needs", row.lacks, len(self._needed))
 
     def _marks(self, row: Row, diff: ReplyDiff) -> Markup:
-        groups = {
-            "Not in its prompt": [("✕", each) for each in diff.unused if each in row.lacks],
-            "In its prompt, unused": [("○", each) for each in diff.unused if each not in row.lacks],
-            "Used, yet not in its prompt": [("!", each) for each in diff.used if each in row.lacks],
-        }
-        needs = {words: _needs_html(marked) for words, marked in groups.items() if marked}
-        return render("ask.marks", *_verdict(diff), len(diff.used), len(self._needed), needs)
+        groups = [
+            ("Not in its prompt", "✕", [need for need in diff.unused if need in row.lacks]),
+            ("In its prompt, unused", "○", [need for need in diff.unused if need not in row.lacks]),
+            ("Used, yet not in its prompt", "!", [need for need in diff.used if need in row.lacks]),
+        ]
+        return render("ask.marks", *_verdict(diff), len(diff.used), len(self._needed), groups)
 
     def _reply_html(self, reply: Json, calls: list[CallDiff], is_cut_off: bool = False) -> Markup:
         text = "\n".join(filter(None, [text_of(reply), str(reply.get("refusal") or "")]))
@@ -168,16 +166,16 @@ def _verdict(diff: ReplyDiff) -> tuple[bool, str]:
 
 
 def _tools(calls: list[Call]) -> str:
-    return excerpt(", ".join(dict.fromkeys(call.tool or "the shell" for call in calls)), 60)
+    return excerpt(", ".join(dict.fromkeys(call.tool or "a command" for call in calls)), 60)
 
 
 def _arguments(diff: CallDiff) -> list[_Argument]:
     """List a call's arguments in brief. One that differs is cut to where it begins to differ."""
-    listed = []
+    listed, length = [], _VALUE_LENGTH // (1 if len(diff.call.arguments) == 1 else 2)
     for name in dict.fromkeys([*diff.call.arguments, *diff.differing]):
         ours = diff.call.shown(name)
         if diff.reference is None or name not in diff.differing:
-            listed.append(_Argument(name, _brief(ours)))
+            listed.append(_Argument(name, _brief(ours, length=length)))
             continue
         theirs = diff.reference.shown(name)
         if ours == theirs:  # The text "1" and the number 1.
@@ -188,11 +186,11 @@ def _arguments(diff: CallDiff) -> list[_Argument]:
     return listed
 
 
-def _brief(text: str | None, start: int = 0) -> str | None:
+def _brief(text: str | None, start: int = 0, length: int = _VALUE_LENGTH) -> str | None:
     """Cut a value to one short line. Its spaces stay, since they may be what differs."""
     if text is None:
         return None
-    stop = start + _VALUE_LENGTH
+    stop = start + length
     piece = text[start:stop].replace("\n", "↵")
     return f"{'…' if start else ''}{piece}{'…' if len(text) > stop else ''}"
 
@@ -200,8 +198,3 @@ def _brief(text: str | None, start: int = 0) -> str | None:
 def _in_full(call: Call) -> str:
     lines = [f"{name}: {call.shown(name)}" if name else call.shown(name) for name in call.arguments]
     return "\n".join(filter(None, [call.tool, *lines]))
-
-
-def _needs_html(marked: list[tuple[str, Need]]) -> Markup:
-    chips = [(mark, excerpt(need.value, _NEED_LENGTH), need.value) for mark, need in marked]
-    return render("ask.needs", chips[:_MOST_NEEDS], chips[_MOST_NEEDS:]) if chips else NO_HTML
