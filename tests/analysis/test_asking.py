@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from memory_core import InvalidInput, OpenAIModel
@@ -54,6 +56,11 @@ def test_a_prompt_that_could_not_fit_makes_no_request():
     assert why_unsendable(step).endswith("tokens, and the limit is 20.")
     with pytest.raises(InvalidInput, match="could not fit"):
         request_of(step)
+
+
+def test_a_damaged_prompt_makes_no_request():
+    with pytest.raises(InvalidInput, match="could not be read"):
+        request_of(replace(step_under("keep-all"), damaged=True))
 
 
 def test_an_invalid_prompt_costs_only_itself(asker):

@@ -17,6 +17,7 @@ from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.html import render
 from memory_core.ui.common.layout import error_boundary, require_admission, show_error
 from memory_core.ui.common.redaction import redact_error
+from memory_core.ui.common.session import is_admitted
 from memory_core.ui.common.styles import page_stylesheet
 from memory_core.ui.common.workspace import Workspace, workspace
 from memory_core.ui.explore.ask_job import AskJob
@@ -125,7 +126,7 @@ def _draw_offer(asking: _Asking, endpoint: OpenAIModel | None, space: Workspace)
 
     def send() -> None:
         is_current = st.session_state.get(_KEY) is asking and space.settings.model is model
-        if is_current and (asking.job is None or asking.job.wait(0)):
+        if is_current and is_admitted() and (asking.job is None or asking.job.wait(0)):
             asking.job = AskJob(asking.asker, unsent, space.auth)
             asking.job.wait(_BRIEF_SECONDS)  # A model that answers at once needs no progress bar.
 
