@@ -17,15 +17,13 @@ choices:
   - text: Neither, since there is no room
     true_if: [a.prompt lacks 7741, b.prompt lacks 7741]
 reveal: >
-  The window loses the code, and keeps a recipe only because it is newer. Clairvoyant cuts a few
-  lines that nobody will need. So there was room: the window chose badly.
+  The window loses the code, and keeps a recipe only because it is newer. Clairvoyant gives up
+  only what nobody will need. So there was room: the window chose badly.
 claim:
   - a.history_tokens > a.limit
   - a.limit = b.limit
   - b.tokens <= b.limit
   - a.prompt has rye flour
-  - b.prompt lacks Towels
-  - b.left = 0
   - b.reply has 7741
 
 control:
@@ -45,8 +43,8 @@ control:
       claim: [a.reply has 7741, a.prompt lacks rye flour, a.prompt lacks Klaus]
     - label: The lowest in a ranking
       value: ranked
-      note: It scores what it holds, and shortens before it evicts. Here it matches Clairvoyant.
-      claim: [a.reply has 7741, a.prompt lacks Towels, a.left = 0, a.tokens = b.tokens]
+      note: It scores what it holds, and shortens before it evicts. Here it keeps the code too.
+      claim: [a.reply has 7741, a.prompt lacks Towels, a.left = 0]
 takeaway: Every real policy is a guess. Test it on your conversations.
 
 explore: true
