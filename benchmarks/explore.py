@@ -74,7 +74,7 @@ def _on_long_session(tab: Page, session: Path, folder: Path) -> Iterator[Result]
 
     for share in (0.3, 0.28, 0.23):
         before = tab.locator(".ex").get_attribute("data-budget")
-        _drag_budget(tab, share)
+        _click_budget(tab, share)
         tab.wait_for_selector(f".ex:not([data-budget='{before}'])")
     last = _move_budget(tab, 0.245)
     yield Result("Explore, long session: a budget after three left / alone", last, alone, "ms", 1.5)
@@ -99,27 +99,21 @@ def _inspect_step(tab: Page, number: int) -> float:
 
 
 def _move_budget(tab: Page, share: float, shown: str = _READY) -> float:
-    """Time a drag of the slider, from its release until `shown` matches under the new budget."""
+    """Time a click on the slider, until `shown` matches under the new budget."""
     before = tab.locator(".ex").get_attribute("data-budget")
     wanted = shown.replace(".ex[", f".ex:not([data-budget='{before}'])[", 1)
     tab.evaluate(STOPWATCH, ["pointerup", [[wanted, "", 1]]])
-    _drag_budget(tab, share)
+    _click_budget(tab, share)
     milliseconds = _elapsed(tab)
     _settle(tab, _READY)
     return milliseconds
 
 
-def _drag_budget(tab: Page, share: float) -> None:
-    slider = tab.locator(".st-key-budget_slider")
-    box = slider.bounding_box()
-    thumb = slider.get_by_role("slider").bounding_box()
+def _click_budget(tab: Page, share: float) -> None:
+    track = tab.get_by_role("group", name="Budget")
+    box = track.bounding_box()
     assert box
-    assert thumb
-    y = thumb["y"] + thumb["height"] / 2
-    tab.mouse.move(thumb["x"] + thumb["width"] / 2, y)
-    tab.mouse.down()
-    tab.mouse.move(box["x"] + share * box["width"], y)
-    tab.mouse.up()
+    track.click(position={"x": share * box["width"], "y": box["height"] / 2})
 
 
 def _elapsed(tab: Page) -> float:
