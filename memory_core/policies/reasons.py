@@ -6,9 +6,11 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from memory_core.edits import Edit
 from memory_core.errors import InvalidInput
 from memory_core.messages import counted
 from memory_core.policies.registry import plugin_count, policy_class
+from memory_core.policies.spec import policy_if_known
 from memory_core.records import Left, Shortened
 
 
@@ -147,6 +149,19 @@ def explain_shortening(record: Shortened, spec: str) -> str:
     if record.reason in _CLEARINGS:  # A placeholder may be longer than what it replaces.
         return f"Cleared {_when(record)}, {sizes}: {_cause(record, spec)}."
     return f"Shortened {sizes} {_when(record)}: {_cause(record, spec)}."
+
+
+def explain_edit(edit: Edit, spec: str) -> str:
+    """Explain an edit that follows from a policy's settings, and so has no record of why.
+
+    Return "" for any other.
+    """
+    steps = getattr(policy_if_known(spec), "mask_tools_after", None)
+    if edit.kind == "mask" and edit.placeholder is None and steps:
+        return f"Masked: this policy sends a tool result whole for {counted(steps, 'step')} only."
+    if edit.kind.endswith(("_lines", "_parts")):
+        return f"Cut to its {edit.kind.replace('_', ' ')}: no more of it fits in the token limit."
+    return ""
 
 
 def _when(record: Left | Shortened) -> str:

@@ -206,7 +206,7 @@ def draw_file_notes(source: Source) -> None:
 
 def go_to(source: Source, carried: Sequence[str] = ()) -> None:
     """Put a source in the URL, and keep only the parameters in `carried`."""
-    kept = {name: st.query_params[name] for name in carried if name in st.query_params}
+    kept = {name: st.query_params.get_all(name) for name in carried if name in st.query_params}
     st.query_params.from_dict({source.kind: printable(source.name), **kept})
 
 

@@ -53,6 +53,8 @@ def test_the_dashboard_is_served(tab, tmp_path, route):
         beyond = tab(f"{address}/inspect?sample=beyond&policy=hybrid:max_tokens=120")
         for kind in ("summary", "brought"):  # The package has its weights, and needs no extra.
             expect(beyond.locator(f".ml-bubble.ml-{kind}").first).to_contain_text("0048213")
+        explore = tab(f"{address}/explore?policy=window")  # It has the viewer's scripts.
+        expect(explore.locator(".ex-chart .js-fill").first).to_be_attached()
         page.get_by_role("link", name="Chat").click()
         say_and_wait(page, "My name is Klaus", 1)
         say_and_wait(page, "What is my name?", 2)

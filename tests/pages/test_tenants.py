@@ -57,6 +57,7 @@ def fill(space, word):
     ("page", "address"),
     [
         ("chat", {"lane": "c"}),
+        ("explore", {"conversation": "c"}),
         ("inspect", {"conversation": "c"}),
         ("compare", {"conversation": "c", "policy": "window:max_messages=2"}),
         ("checks", {"suite": "mine", "watch": "shop.1"}),

@@ -10,6 +10,7 @@ from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.edits import Edit
 from memory_core.engine import Eviction, Shortening
 from memory_core.messages import Message, data_of
+from memory_core.policies.reasons import explain_edit
 from memory_core.records import Alteration
 from memory_core.spans import Spans, covers, difference, each_seq
 
@@ -66,9 +67,9 @@ def fates_of(timeline: Timeline) -> list[list[Fate]]:
         why_out, why_short = evictions.before(reply), shortenings.before(reply)
         for seq in now.changes_since(before).union(range(known, reply)):
             if covers(now.spans, seq):
-                fate = _held(timeline, moment.index, past.messages[seq], now.copies.get(seq))
-                if fate.state == "shortened":
-                    fate = fate._replace(reason=why_short.get(seq, fate.reason))
+                fate = _held(timeline, moment, past.messages[seq], now.copies.get(seq))
+                if fate.state == "shortened" and not fate.reason:
+                    fate = fate._replace(reason=why_short.get(seq, ""))
             else:
                 fate = _out(moment.index, seq, now, why_out.get(seq, ""))
             if not fates[seq] or fates[seq][-1][1:] != fate[1:]:
@@ -112,11 +113,15 @@ def _summarised(timeline: Timeline, moment: Moment) -> set[int]:
     return timeline.quoted(moment).union(*given)
 
 
-def _held(timeline: Timeline, step: int, message: Message, copy: Edit | Alteration | None) -> Fate:
+def _held(
+    timeline: Timeline, moment: Moment, message: Message, copy: Edit | Alteration | None
+) -> Fate:
+    step = moment.index
     if isinstance(copy, Edit):
         if copy.kind == "no_reasoning":
             return Fate(step, "held", copy.tokens, _NO_REASONING)
-        return Fate(step, "shortened", copy.tokens, "", lost_to_edit(data_of(message), copy))
+        why = explain_edit(copy, moment.step.policy)
+        return Fate(step, "shortened", copy.tokens, why, lost_to_edit(data_of(message), copy))
     if copy and copy.tokens < message.tokens:
         lost = lost_between(data_of(message), timeline.past.sources.message(copy.ref))
         return Fate(step, "shortened", copy.tokens, _REWRITTEN, lost)

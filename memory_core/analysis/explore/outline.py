@@ -10,7 +10,7 @@ from memory_core.analysis.facts import Need
 from memory_core.engine import step_in_words
 from memory_core.messages import Message, calls_of, data_of
 
-COMMANDS = "Commands"
+COMMANDS = "command"
 """The tool of an agent that writes its commands into its replies."""
 
 

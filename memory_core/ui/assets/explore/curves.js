@@ -26,13 +26,15 @@ function drawCurves(scene, parts) {
   const { clientWidth: width, clientHeight: height } = parts.curves, range = budgetRange(scene), { budget } = scene.plan;
   if (!width) return;
   const font = chartFont(parts.grid);
-  const traces = scene.rows.map((row) => {
+  const traces = scene.rows.map((row, index) => {
+    // Curves often coincide, so those beneath are wider.
+    const extra = Math.min(scene.rows.length - 1 - index, 3) * 0.7;
     const flat = row.data ? range.map((power) => [10 ** power, row.data.misses]) : [];
     const points = row.has_curve ? [...(scene.points.get(row.curve) ?? [])].sort((a, b) => a[0] - b[0]) : flat;
     return {
       x: points.map(([x]) => x), y: points.map(([, y]) => y), name: row.title.replaceAll("<", "&lt;"), connectgaps: true,
       mode: row.has_curve ? "lines+markers" : "lines", cliponaxis: false, hoverinfo: row.has_curve ? "x+y+name" : "skip",
-      line: { color: row.colour, width: 2, dash: row.has_curve ? "solid" : "dash" }, marker: { symbol: row.symbol, size: 7 },
+      line: { color: row.colour, width: 1.5 + extra, dash: row.has_curve ? "solid" : "dash" }, marker: { symbol: row.symbol, size: 7 + extra },
     };
   });
   const most = Math.max(1, ...traces.flatMap((trace) => trace.y));
@@ -53,7 +55,8 @@ function drawCurves(scene, parts) {
 function budgetAt(scene, parts, x) {
   const { left, width } = parts.curves.getBoundingClientRect(), [low, high] = budgetRange(scene);
   const pixel = (high - low) / (width - CURVE_MARGIN.l - CURVE_MARGIN.r);
-  const power = clamp(low + (x - left - CURVE_MARGIN.l) * pixel, low, high);
+  const ends = [Math.min, Math.max].map((end) => Math.log10(end(...scene.plan.budgets)));
+  const power = clamp(low + (x - left - CURVE_MARGIN.l) * pixel, ...ends);
   const near = scene.plan.budgets.find((budget) => Math.abs(Math.log10(budget) - power) < 6 * pixel);
   return near ?? Math.max(Math.round((10 ** power).toPrecision(2)), 1);
 }

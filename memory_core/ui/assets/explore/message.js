@@ -27,7 +27,8 @@ function drawMessage(scene, parts) {
 function fateOf(scene, row, seq) {
   const fate = scene.fate(row, seq), steps = scene.history.steps;
   const next = row.data.fates[seq].find((each) => each.step > scene.index && each.state !== fate.state);
-  const since = fate.state === "held" ? "" : ` since ${steps[fate.step].words}`;
+  // A reason names only the turn, which in an agent's run has many steps.
+  const since = fate.state !== "held" && steps[fate.step].label.includes(".") ? ` since ${steps[fate.step].words}` : "";
   const ahead = next ? ` At ${steps[next.step].words} it will be ${next.state}.` : fate.state === "held" ? " It never leaves." : "";
   return withProperties(
     actionButton(".ex-fate", "row", scene.rows.indexOf(row),
@@ -40,7 +41,7 @@ function usesOf(scene, seq) {
   const steps = [...scene.history.steps.entries()].filter(([, step]) => step.needs.some((need) => need.source === seq));
   const links = steps.slice(0, 12).map(([index, step]) => actionButton(".ml-link", "step", index, step.label));
   const more = steps.length - links.length;
-  return steps.length > 0 && h(".ex-uses", "Needed at", ...links, more > 0 && `and ${figure(more)} more`);
+  return steps.length > 0 && h(".ex-uses", `Needed at ${steps[0][1].words.split(" ")[0]}${steps.length > 1 ? "s" : ""}`, ...links, more > 0 && `and ${figure(more)} more`);
 }
 
 /** Strike out the `lost` ranges of a text, and mark each of `values` in it. */

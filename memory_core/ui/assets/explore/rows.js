@@ -3,6 +3,7 @@
 
 const CHART_MARGIN = 24;
 const LEAST_PIXELS = 0.8;
+const LEAST_CAPTION_PIXELS = 46;
 const MOST_NEEDS = 6;
 const DEARER = "Dearer than keeping everything: each eviction changes the prompt’s start, and a cache can reuse only that.";
 
@@ -27,8 +28,22 @@ function drawRows(scene, parts) {
     fill(result, ...(row.data ? resultOf(scene, row) : []));
   });
   drawChart(scene, parts);
+  fill(parts.marks, ...captionsOf(scene, parts.marks.clientWidth));
+  fill(parts.warnings, ...(scene.showsWarnings ? scene.drawnRows : []).flatMap((row) => warningsOf(scene, row).map(
+    ({ detail }) => h(".ml-problem", h("b", `⚠ ${row.title}: `), detail))));
   fill(parts.legend, ...legendOf(scene));
   fill(parts.needs, ...needsOf(scene));
+}
+
+/** Name the messages that are wide enough, by their tool or their first words. */
+function captionsOf(scene, width) {
+  const [from, to] = scene.range, percent = (tokens) => `${(100 * tokens) / (to - from)}%`;
+  return scene.history.messages.slice(0, scene.step.seq).flatMap(({ kind, tool, text }, seq) => {
+    const left = Math.max(scene.starts[seq], from), tokens = Math.min(scene.starts[seq + 1], to) - left;
+    if ((width * tokens) / (to - from) < LEAST_CAPTION_PIXELS) return [];
+    const words = seq === scene.history.task ? "The task" : excerpt(kind === "tool" && tool ? tool : text, 80);
+    return [withProperties(h("span.ex-caption", words), { style: { left: percent(left - from), width: percent(tokens) } })];
+  });
 }
 
 function labelOf(scene, row) {
@@ -41,9 +56,10 @@ function labelOf(scene, row) {
 
 function resultOf(scene, row) {
   const { misses, cost } = row.data, warnings = warningsOf(scene, row);
-  const warning = warnings.length > 0 && withProperties(
-    h(warnings[0].isNow ? "small.ex-warning.ex-bad" : "small.ex-warning", `⚠ ${warnings.map((each) => each.words).join(" · ")}`),
-    { title: warnings.map((each) => each.detail).join("\n") });
+  const [first, ...others] = warnings;
+  const warning = first && withProperties(
+    actionButton(first.isNow ? ".ex-warning.ex-bad" : ".ex-warning", "warnings", 0, `⚠ ${first.words}`, others.length > 0 && ` +${others.length}`),
+    { title: warnings.map((each) => each.detail).join("\n"), ariaExpanded: scene.showsWarnings });
   return [
     withProperties(h("b.ex-misses", figure(misses)), { title: `${counted(misses, "step")} with a miss` }),
     withProperties(h("b.ex-cost", cost.toFixed(2)), { title: cost > 1 ? DEARER : "" }),
@@ -57,9 +73,9 @@ function warningsOf(scene, row) {
   const taskless = steps.filter((step) => step.has_task === false).length;
   const faulty = steps.filter((step) => step.problems.length).length;
   if (faulty) {
-    const [title, detail] = now.problems[0] ?? [];
-    const words = `${counted(faulty, "invalid prompt")}`;
-    found.push({ isNow: Boolean(title), words: title ?? words, detail: `${detail ?? ""} In all, ${words}.`.trim() });
+    const title = now.problems[0]?.[0], details = now.problems.map(([, detail]) => detail);
+    const share = `The prompt is invalid or cannot fit at ${figure(faulty)} of ${counted(steps.length, "step")}.`;
+    found.push({ isNow: Boolean(title), words: title ?? counted(faulty, "invalid prompt"), detail: [...details, share].join(" ") });
   }
   if (taskless) {
     const isNow = now.has_task === false, share = `${figure(taskless)} of ${counted(steps.length, "step")}`;
@@ -92,11 +108,12 @@ function drawChart(scene, parts) {
   const axis = parts.axis.getBoundingClientRect();
   if (!marks.width) return;
   const [from, to] = scene.range, pixel = (to - from) / marks.width;
-  const blocks = new Blocks(), had = { x: [], y: [] }, missed = { x: [], y: [] }, { needs } = scene.step;
+  const tracks = [], blocks = new Blocks(), had = { x: [], y: [] }, missed = { x: [], y: [] }, { needs } = scene.step;
   scene.rows.forEach((row, index) => {
     if (!row.data) return;
     const box = parts.rows.children[index].children[1].getBoundingClientRect();
     const top = box.top - marks.top, middle = top + box.height / 2;
+    tracks.push([top - 2, top + box.height + 2]);
     addMessages(blocks, scene, row, top, box.height, pixel);
     const places = scene.at(row).places;
     const lacking = new Set(needs.filter((_, need) => places[need] === null).map((need) => need.source));
@@ -111,20 +128,23 @@ function drawChart(scene, parts) {
   });
 
   const height = axis.top - marks.top, sources = scene.marked.map((seq) => scene.middleOf(seq));
-  const tip = marks.height - 8, ink = getComputedStyle(parts.grid).color;
-  const guides = { x: sources.flatMap((x) => [x, x, null]), y: sources.flatMap(() => [tip, height, null]) };
+  const tip = marks.height - 6, ink = getComputedStyle(parts.grid).color;
+  // On a phone the rows' words stand between the tracks, and no line may cross them.
+  const stretches = marks.left - grid.left < 1 ? tracks : [[marks.height, height - 1]];
+  const lines = sources.flatMap((x) => stretches.map(([top, bottom]) => [[x, x, null], [top, bottom, null]]));
+  const guides = { x: lines.flatMap(([x]) => x), y: lines.flatMap(([, y]) => y) };
   const traces = [
     { ...guides, mode: "lines", line: { color: GREY, width: 1, dash: "dot" } },
     ...blocks.traces.values(),
-    { x: sources, y: sources.map(() => tip), mode: "markers", marker: { symbol: "triangle-down", size: 12, color: ink } },
+    { x: sources, y: sources.map(() => tip), mode: "markers", marker: { symbol: "triangle-down", size: 11, color: ink } },
     { ...had, mode: "markers", marker: { size: 10, color: "#ffffff", line: { color: "#1d2430", width: 2 } } },
     { ...missed, mode: "markers", marker: { symbol: "x", size: 16, color: FAULT, line: { color: "#ffffff", width: 1.5 } } },
   ];
   const seq = scene.seq, slack = 2 * pixel;
-  const frame = {
-    type: "rect", x0: scene.starts[seq] - slack, x1: scene.starts[seq + 1] + slack, y0: marks.height, y1: height - 1,
+  const frames = stretches.map(([y0, y1]) => ({
+    type: "rect", x0: scene.starts[seq] - slack, x1: scene.starts[seq + 1] + slack, y0, y1,
     line: { color: ink, width: 1.2 }, opacity: 0.7, layer: "between",
-  };
+  }));
   Object.assign(parts.chart.style, { left: `${marks.left - grid.left - CHART_MARGIN}px`, top: `${marks.top - grid.top}px` });
   Plotly.react(parts.chart, traces.map((trace) => ({ ...trace, cliponaxis: Boolean(scene.zoom) })), {
     width: marks.width + 2 * CHART_MARGIN,
@@ -132,7 +152,7 @@ function drawChart(scene, parts) {
     margin: { l: CHART_MARGIN, r: CHART_MARGIN, t: 0, b: axis.height, autoexpand: false },
     xaxis: { range: [from, to], showgrid: false, zeroline: false, ticks: "outside", ticklen: 3, tickcolor: GREY, tickformat: ",d", nticks: Math.ceil(marks.width / 110) },
     yaxis: { range: [height, 0], visible: false },
-    shapes: seq < scene.step.seq ? [frame] : [],
+    shapes: seq < scene.step.seq ? frames : [],
     font: chartFont(parts.grid),
     showlegend: false, paper_bgcolor: CLEAR, plot_bgcolor: CLEAR,
   }, { staticPlot: true });

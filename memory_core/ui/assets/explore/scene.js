@@ -18,6 +18,7 @@ class Scene {
   chosenRow = null;
   /** The stretch of history that the rows show, in tokens. */
   zoom = null;
+  showsWarnings = false;
 
   #parsed = new Map();
   #openingStep = 0;
@@ -129,13 +130,16 @@ class Scene {
     return ahead.find((step) => this.disputedNeed(step) >= 0) ?? ahead.find((step) => this.hasMiss(step));
   }
 
-  /** Return the latest step at which the rows split most evenly into those that miss and those that don't. */
+  /** Return a step where the rows split most evenly into those that miss and those that don't, near the middle. */
   #mostTellingStep() {
     const rows = this.drawnRows, splits = this.history.steps.map((_, index) => {
       const missing = rows.filter((row) => this.at(row, index).places.includes(null)).length;
       return missing && 1 + Math.min(missing, rows.length - missing);
     });
-    return splits.lastIndexOf(splits.reduce((most, split) => Math.max(most, split)));
+    const best = splits.reduce((most, split) => Math.max(most, split));
+    const distance = (index) => Math.abs(index - splits.length * 0.55);
+    const steps = [...splits.keys()].filter((index) => splits[index] === best);
+    return best ? steps.sort((a, b) => distance(a) - distance(b))[0] : steps.at(-1);
   }
 
   /** The tokens from the left of a row to its right. Early on, there is room for the window to fill. */

@@ -25,6 +25,7 @@ class Viewer {
       earlier: () => this.change({ chosenMessage: scene.seq - 1 }),
       later: () => this.change({ chosenMessage: scene.seq + 1 }),
       row: (index) => this.change({ chosenRow: index }),
+      warnings: () => this.change({ showsWarnings: !scene.showsWarnings }),
       zoomIn: () => this.#zoomIn(),
       zoomOut: () => this.change({ zoom: null }),
       edit: (number) => this.send(["edit", number]),
@@ -56,7 +57,7 @@ class Viewer {
   change(choices) {
     Object.assign(this.scene, choices);
     this.draw();
-    this.#isUnsaved ||= Object.keys(choices).some((name) => name !== "zoom");
+    this.#isUnsaved ||= Object.keys(choices).some((name) => name.startsWith("chosen"));
     this.#saveSoon();
   }
 
@@ -81,7 +82,7 @@ class Viewer {
       this.change({ chosenStep: Math.min(scene.index + 1, end) });
       if (scene.index === end) this.pause();
     }, clamp(PLAY_MILLISECONDS / last, 100, 900));
-    // The step that the page opens on is near the end, and nobody chose to start there.
+    // The step that the page opens on is the viewer's choice, and nobody asked to start there.
     this.change({ chosenStep: scene.chosenStep === null || scene.index === last ? 0 : scene.index, zoom: null });
   }
 
