@@ -24,7 +24,9 @@ _CONNECTIONS = 16
 _NO_CLUSTER = "it is a Redis Cluster, which is not supported; use a single primary"
 _WOULD_LOSE = {
     "NOAOF": "it has no append-only file, so a crash would lose acknowledged turns; set "
-    "appendonly yes",
+    "appendonly yes and appendfsync always",
+    "NOFSYNC": "it answers before it has written its file, so a crash would lose acknowledged "
+    "turns; set appendfsync always",
     "EVICTS": "it evicts keys when it is full, and so would lose conversations; set "
     "maxmemory-policy noeviction",
 }
@@ -38,7 +40,7 @@ _BATCH = 200
 
 _COMMANDS = (
     "evalsha script|load exists get set type multi exec hget hmget hset unlink "
-    "sadd srem smembers zadd zrem zcard zscore zrange zrangebylex zlexcount select info"
+    "sadd srem smembers zadd zrem zcard zscore zrange zrangebylex zlexcount select info config|get"
 )
 """The commands that a user must be allowed."""
 
@@ -60,18 +62,20 @@ for _, command in ipairs({'HSET', 'UNLINK', 'ZADD', 'ZREM', 'ZCARD', 'SADD', 'SR
 end
 """
 
-# The first argument says whether the write must last. The server is asked each time, since a
-# restart undoes CONFIG SET. One that refuses INFO reports nothing, and is taken on trust.
+# The first argument is 0 if the write need not last, and 2 if the server is known to delay its
+# fsync, which a script cannot ask. For the rest it is asked each time, since a restart undoes
+# CONFIG SET. One that refuses INFO reports nothing, and is taken on trust.
 _UNLESS_IT_LOSES_DATA = """
 local function reports(section, pattern)
   local report = redis.pcall('INFO', section)
   return type(report) == 'string' and report:find(pattern)
 end
-if ARGV[1] == '1' then
+if ARGV[1] ~= '0' then
   if reports('persistence', 'aof_enabled:0') then return redis.error_reply('NOAOF refused') end
   if reports('memory', 'maxmemory:[1-9].*maxmemory_policy:allkeys') then
     return redis.error_reply('EVICTS refused')
   end
+  if ARGV[1] == '2' then return redis.error_reply('NOFSYNC refused') end
 end
 """
 
@@ -154,7 +158,7 @@ def connect(address: Address) -> Store:
         **dict.fromkeys(unnamed),
     )
     client, layout = redis.Redis(connection_pool=pool), f"{address.prefix}layout"
-    must_persist = not address.allows_data_loss
+    store = RedisStore(client, address.prefix, must_persist=not address.allows_data_loss)
     try:
         # A cluster refuses two keys at once, which is better learnt now than at the first commit.
         client.exists(layout, f"{address.prefix}scopes")
@@ -162,7 +166,7 @@ def connect(address: Address) -> Store:
         check_layout(address, int(found) if found else None, LAYOUT)
         if not found and address.creates:
             try:
-                client.register_script(_SET_UP)([layout], [int(must_persist), LAYOUT])
+                client.register_script(_SET_UP)([layout], [store.durability(), LAYOUT])
             except redis.ResponseError as error:
                 # A server that would lose data can still be read.
                 if not str(error).startswith(tuple(_WOULD_LOSE)):
@@ -170,7 +174,7 @@ def connect(address: Address) -> Store:
     except BaseException:
         pool.disconnect()
         raise
-    return RedisStore(client, address.prefix, must_persist)
+    return store
 
 
 def diagnose(error: Exception) -> tuple[ErrorKind, str]:
@@ -222,6 +226,19 @@ class RedisStore:
         self._commit = client.register_script(_COMMIT)
         self._delete = client.register_script(_DELETE)
         self._find_range = client.register_script(_FIND_RANGE)
+        self._syncs_always = False
+
+    def durability(self) -> int:
+        """Return a writing script's first argument. Ask about fsync until the answer is good."""
+        from redis import ResponseError
+
+        if self._must_persist and not self._syncs_always:
+            try:
+                setting = self._client.config_get("appendfsync").get("appendfsync")
+            except ResponseError:  # Hosted servers hide CONFIG, and are taken on trust.
+                setting = None
+            self._syncs_always = setting in (None, "always")
+        return 0 if not self._must_persist else 1 if self._syncs_always else 2
 
     def head(self, key: Key) -> Head | None:
         stored = self._client.hget(self._redis_key("head", *key), "head")
@@ -230,7 +247,7 @@ class RedisStore:
     def commit(self, head: Head, entries: Sequence[Entry], expected: int | None) -> bool:
         key, id = head.key, _encode(head.key.id)
         arguments: list[str | int | bytes] = [
-            int(self._must_persist),
+            self.durability(),
             "" if expected is None else expected,
             head.version,
             head.origin,

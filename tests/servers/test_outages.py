@@ -135,7 +135,6 @@ def test_a_silent_server_gives_an_error_and_not_a_hang(server, silence):
 @pytest.mark.stores(*(name for name in SERVERS if name != "postgresql"))
 def test_every_acknowledged_turn_survives_a_crash_of_the_server(server, store_url):
     texts = [f"Turn {number}" for number in range(50)]
-    server.make_durable()
     with Memory(store_url) as memory:
         for text in texts:
             memory.conversation("c").add(user(text))

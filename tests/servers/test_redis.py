@@ -104,7 +104,7 @@ def test_it_works_after_the_server_forgets_its_scripts(client, store_url):
 @pytest.mark.parametrize(
     ("settings", "remedy"),
     [
-        ({"appendonly": "no"}, "appendonly yes"),
+        ({"appendonly": "no"}, "appendonly yes and appendfsync always"),
         ({"maxmemory": "1gb", "maxmemory-policy": "allkeys-lru"}, "maxmemory-policy noeviction"),
     ],
 )
@@ -128,7 +128,22 @@ def test_a_server_that_would_lose_turns_is_written_only_on_request(server, setti
             assert memory.conversation("a").add(HELLO)[0].seq == 1
 
 
+def test_a_server_that_delays_its_fsync_is_refused_until_that_is_mended(server):
+    import redis
+
+    with type(server)() as own, redis.Redis(HOST, own.port, password=own.password) as client:
+        client.config_set("appendfsync", "everysec")
+        with Memory(own.url()) as memory:
+            with pytest.raises(StoreError, match="set appendfsync always, or add"):
+                memory.conversation("a").add(HELLO)
+            assert everything(client, "") == {}
+            client.config_set("appendfsync", "always")
+            assert memory.conversation("a").add(HELLO)[0].seq == 0
+
+
 def test_a_user_who_may_not_ask_about_persistence_can_still_write(client, server, prefix):
-    client.execute_command("ACL", "SETUSER", prefix, "on", ">secret", "~*", "+@all", "-info")
+    client.execute_command(
+        "ACL", "SETUSER", prefix, "on", ">secret", "~*", "+@all", "-info", "-config"
+    )
     with Memory(f"redis://{prefix}:secret@{HOST}:{server.port}/0?prefix={prefix}") as memory:
         assert len(memory.conversation("a").add(HELLO)) == 1

@@ -15,14 +15,8 @@ class Redis(Server):
 
     def command(self) -> Command:
         where = ("--bind", HOST, "--port", str(self.port), "--requirepass", self.password)
-        return [self.programs / f"bin/{self.name}-server", *where, "--appendonly", "yes"]
-
-    def make_durable(self) -> None:
-        import redis
-
-        # By default it answers, and puts off even writing its file, while an fsync is under way.
-        with redis.Redis(HOST, self.port, password=self.password) as client:
-            client.config_set("appendfsync", "always")
+        durable = ("--appendonly", "yes", "--appendfsync", "always")
+        return [self.programs / f"bin/{self.name}-server", *where, *durable]
 
 
 class Valkey(Redis):

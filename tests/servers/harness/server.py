@@ -101,10 +101,6 @@ class Server(ABC):
             self._process.wait()
         self._process = None
 
-    def make_durable(self) -> None:
-        """Until it next starts, apply any setting that the manual asks for to survive a crash."""
-        return
-
     def crash(self) -> None:
         """Kill it without warning, so that it loses all that it has not written."""
         if self._process:
