@@ -12,6 +12,7 @@ from itertools import pairwise
 
 from memory_core.counting import DEFAULT_COUNTER, FUNCTION, make_counter
 from memory_core.engine import (
+    Conversation,
     Links,
     Memory,
     MessageInputs,
@@ -107,6 +108,20 @@ def simulate_windows(script: ReplayScript, policy: str, tick: Tick = no_tick) ->
     return _play_into(script, WindowsOnlyMemory(counter=script.counter), policy, tick)
 
 
+def play_start(chat: Conversation, script: ReplayScript, size: int, tick: Tick = no_tick) -> None:
+    """Add a script's first `size` messages to a conversation, with its pins and clears."""
+    pins = script.pins if parse_spec(chat.policy).honours_pins else frozenset()
+    future = Future([data for data, _ in script.counted[:size]])
+    cuts = {*range(0, size, _BATCH), size, *script.clears, *(seq + 1 for seq in pins)}
+    for start, stop in pairwise(sorted(cut for cut in cuts if cut <= size)):
+        play(chat, script.counted[start:stop], script.inputs[start:stop], future)
+        if stop - 1 in pins:
+            chat.pin(stop - 1)
+        if stop in script.clears:
+            chat.clear()
+        tick(stop - start)
+
+
 def load_recorded(transcript: Transcript, counter: str) -> Snapshot | None:
     """Load the recorded steps of a call log or a full export. None if it has only messages."""
     if transcript.log is None and not transcript.calls:
@@ -183,17 +198,8 @@ def script_of_past(past: Snapshot) -> ReplayScript:
 
 
 def _play_into(script: ReplayScript, memory: Memory, policy: str, tick: Tick) -> Snapshot:
-    chat, size = starting_with(memory, "replay", policy), len(script.counted)
-    pins = script.pins if parse_spec(policy).honours_pins else frozenset()
-    future = Future([data for data, _ in script.counted])
-    cuts = {*range(0, size, _BATCH), size, *script.clears, *(seq + 1 for seq in pins)}
-    for start, stop in pairwise(sorted(cuts)):
-        play(chat, script.counted[start:stop], script.inputs[start:stop], future)
-        if stop - 1 in pins:
-            chat.pin(stop - 1)
-        if stop in script.clears:
-            chat.clear()
-        tick(stop - start)
+    chat = starting_with(memory, "replay", policy)
+    play_start(chat, script, len(script.counted), tick)
     return snapshot(chat)
 
 

@@ -8,8 +8,8 @@ from memory_core.analysis.compare.conversations import prepare_conversation
 from memory_core.analysis.compare.rows import Pricer, Terms
 from memory_core.analysis.compare.study import Study
 from memory_core.analysis.explore.exploration import Exploration
-from memory_core.analysis.explore.texts import lost_to_edit, written_out
 from memory_core.analysis.facts.presence import IN_ADDED_TEXT
+from memory_core.analysis.lost_text import lost_to_edit, written_out
 from memory_core.analysis.misses import needs_by_step
 from memory_core.analysis.timeline import Timeline
 from memory_core.counting import DEFAULT_COUNTER

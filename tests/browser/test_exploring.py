@@ -112,7 +112,7 @@ def test_an_engineer_changes_the_budget_and_the_rows_and_goes_on_in_chat(tab, ch
         settled(page)
 
         press(page, "Continue in Chat")
-        page.get_by_role("dialog").get_by_role("button", name=re.compile("Open")).click()
+        page.get_by_role("dialog").get_by_role("button", name="Store and open 1 lane").click()
         expect(lane(page, 0)).to_contain_text("Smallest first")
 
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from memory_core import Memory
 from memory_core.policies.registry import BUILT_IN
 from memory_core.scenarios.examples import examples, play_example
-from tests.browser.conftest import (
+from tests.browser.conftest import (, settled
     COMMAND,
     downloading,
     lane,
@@ -37,6 +37,8 @@ def test_a_newcomer_watches_one_lane_forget_and_sees_why(tab, dashboard):
 
     page.reload()
     lane(page, 0).get_by_role("link", name="Inspect").click()
+    expect(page.get_by_text("The prompt at")).to_be_visible()
+    settled(page)
     page.get_by_placeholder("Find").fill("klaus")
     page.keyboard.press("Enter")
     expect(page.locator(".ml-answer")).to_contain_text(f"Last seen at turn 3. {WHY}")
@@ -188,6 +190,7 @@ def test_a_summary_and_recall_are_seen_and_explained(tab, dashboard):
     lane(page, 2).get_by_role("link", name="Inspect").click()
     page.get_by_role("radio", name="Recall").click()
     expect(page.locator(".ml-brought").first).to_contain_text("score 1.00")
+    settled(page)
     page.get_by_placeholder("Find").fill("0048213")
     page.keyboard.press("Enter")
     expect(page.locator(".ml-answer")).to_contain_text("Recalled at turn 6.")

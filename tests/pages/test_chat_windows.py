@@ -5,10 +5,11 @@ import re
 
 import pytest
 
+from memory_core.analysis.lost_text import written_out
 from memory_core.analysis.replay import no_tick, simulate
 from memory_core.edits import has_lost_text
 from memory_core.engine import snapshot
-from memory_core.messages import readable
+from memory_core.messages import data_of
 from memory_core.models.quoting_reader import quoting_reader
 from memory_core.policies.spec import parse_spec
 from memory_core.scenarios.examples import examples, play_example
@@ -115,16 +116,14 @@ def test_a_shortened_message_shows_what_was_kept_and_lost_and_why(memory, later)
     ],
 )
 def test_the_kept_and_the_lost_pieces_add_up_to_the_original(spec):
-    def plain(text):  # A call's arguments are JSON, whose escapes and spacing may differ.
-        return re.sub(r'\\[nt]|[\s"\\]', "", text)
-
     checked = 0
     for step in simulate(agent_run(), spec).steps:
         edits = {edit.seq: edit for edit in step.record.edits}
         for message in filter(has_lost_text, step.prompt.held()):
             pieces = pieces_of(message, edits[message.seq])
-            assert plain("".join(text for text, _ in pieces)) == plain(readable(message.whole))
-            assert all(text in readable(message) for text, is_lost in pieces if not is_lost)
+            whole, sent = (written_out(data_of(each)) for each in (message.whole, message))
+            assert "".join(text for text, _ in pieces) == whole
+            assert all(text in sent for text, is_lost in pieces if not is_lost)
             checked += 1
     assert checked
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from memory_core.analysis.explore.texts import Range, lost_between, lost_to_edit
+from memory_core.analysis.lost_text import Range, lost_between, lost_to_edit
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.edits import Edit
 from memory_core.engine import Eviction, Shortening

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from memory_core.analysis.agent_runs import command_outputs
 from memory_core.analysis.compare.conversations import PreparedConversation
-from memory_core.analysis.explore.texts import written_out
 from memory_core.analysis.facts import Need
+from memory_core.analysis.lost_text import written_out
 from memory_core.engine import step_in_words
 from memory_core.messages import Message, calls_of, data_of
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from memory_core.analysis.lost_text import lost_to_edit, written_out
 from memory_core.edits import Edit, gap_mark, has_lost_text, texts_of
 from memory_core.engine import Conversation, Snapshot, snapshot
 from memory_core.messages import Message, counted, data_of, readable
-from memory_core.policies.spec import policy_if_known
+from memory_core.policies.reasons import explain_edit
 from memory_core.ui.common.bubbles import MOST_SHOWN, folded_text
 from memory_core.ui.common.cache import TenantCache
 from memory_core.ui.common.escaping import escape_html
@@ -38,17 +39,12 @@ def shortened_html(message: Message, edit: Edit, fold_at: int | None) -> Markup:
 def pieces_of(message: Message, edit: Edit) -> list[Piece]:
     """Split a held message's original text into what was kept and what was lost, in order."""
     assert message.whole is not None
-    rest, pieces = readable(message), list[Piece]()
-    if not edit.gaps:
-        return _around(readable(message.whole), "" if edit.kind == "mask" else rest)
-    for lost in _omitted(message.whole, edit):
-        # In a call's arguments the mark's line break is escaped.
-        mark = gap_mark(lost)
-        kept, found, after = rest.partition(mark.strip())
-        if found:
-            pieces += Piece(kept, False), Piece(lost, True)
-            rest = after[1 if after.startswith("\n") else 2 :] if mark.endswith("\n") else after
-    return [*pieces, Piece(rest, False)]
+    data, pieces, position = data_of(message.whole), list[Piece](), 0
+    text = written_out(data)
+    for start, stop in lost_to_edit(data, edit):
+        pieces += Piece(text[position:start], False), Piece(text[start:stop], True)
+        position = stop
+    return [*pieces, Piece(text[position:], False)]
 
 
 def shortening_reasons(
@@ -57,7 +53,7 @@ def shortening_reasons(
     """Say why each of these held messages has lost text, by seq."""
     window, reasons = past.state.window, _recorded_reasons(past)
     edits = [edit for m in shown if has_lost_text(m) and (edit := window.edit_of(m))]
-    by_rule = {edit.seq: why for edit in edits if (why := _standing_rule(edit, past.state.spec))}
+    by_rule = {edit.seq: why for edit in edits if (why := explain_edit(edit, past.state.spec))}
     older = tuple(e for e in edits if e.seq not in reasons and e.seq not in by_rule)
     if older and past.start:  # They were shortened before the part of the log that was read.
         key = past.origin, older
@@ -71,30 +67,9 @@ def _recorded_reasons(past: Snapshot) -> dict[int, str]:
     return {each.seq: each.explanation for each in past.shortenings}
 
 
-def _standing_rule(edit: Edit, spec: str) -> str:
-    """Explain the edits that follow from a policy's settings, and so leave no record of why."""
-    steps = getattr(policy_if_known(spec), "mask_tools_after", None)
-    if edit.kind == "mask" and edit.placeholder is None and steps:
-        return f"Masked: this policy sends a tool result whole for {counted(steps, 'step')} only."
-    if edit.kind.endswith(("_lines", "_parts")):
-        return f"Cut to its {edit.kind.replace('_', ' ')}: no more of it fits in the token limit."
-    return ""
-
-
 def _omitted(whole: Message, edit: Edit) -> list[str]:
     texts = texts_of(data_of(whole)) if edit.gaps else []
     return [texts[number][start:stop] for number, start, stop in edit.gaps]
-
-
-def _around(whole: str, kept: str) -> list[Piece]:
-    """Mark as lost all but the start and the end that two texts share."""
-    most = min(len(whole), len(kept))
-    head = next((at for at in range(most) if whole[at] != kept[at]), most)
-    if whole.endswith(kept):
-        head = 0
-    tail = next((at for at in range(most - head) if whole[~at] != kept[~at]), most - head)
-    stop = len(whole) - tail
-    return [Piece(whole[:head], False), Piece(whole[head:stop], True), Piece(whole[stop:], False)]
 
 
 def _start_of(pieces: list[Piece]) -> Iterator[Piece]:

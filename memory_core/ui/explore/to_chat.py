@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
 
 import streamlit as st
 
-from memory_core.analysis.replay import ReplayScript, Tick, script_of_past
+from memory_core.analysis.replay import Tick, play_start, script_of_past
 from memory_core.engine import (
     Change,
     Conversation,
@@ -14,14 +13,12 @@ from memory_core.engine import (
     Snapshot,
     Step,
     new_id,
-    play,
     step_in_words,
 )
 from memory_core.errors import InvalidInput, MemoryCoreError
 from memory_core.hosting.tenant import HOURS
 from memory_core.messages import counted, excerpt
 from memory_core.policies.spec import in_words, parse_spec
-from memory_core.policies.window import Future
 from memory_core.ui.chat.lanes import LETTERS, Lane, switch_to_chat
 from memory_core.ui.common.escaping import escape_markdown, printable
 from memory_core.ui.common.html import note
@@ -29,7 +26,6 @@ from memory_core.ui.common.layout import error_boundary, require_admission
 from memory_core.ui.common.widgets import counting_up
 from memory_core.ui.common.workspace import Workspace, workspace
 
-_BATCH = 50
 _LONGEST_TITLE = 80
 
 
@@ -58,7 +54,7 @@ def store_lanes(
         for spec in specs:
             lanes.append(Lane(new_id(), spec))
             chat = lanes[-1].chat(memory)
-            _play_start(chat, script, size, tick)
+            play_start(chat, script, size, tick)
             _prepare_window(chat, step, script.inputs[size].micros)
             chat.rename(name)
     except BaseException:  # Streamlit ends a run with one that is no `Exception`.
@@ -143,19 +139,6 @@ def _step_at(past: Snapshot, seq: int) -> Step:
     if not seq:
         raise InvalidInput("Nothing comes before this reply; choose a later step.")
     return step
-
-
-def _play_start(chat: Conversation, script: ReplayScript, size: int, tick: Tick) -> None:
-    """Add a script's first `size` messages, with its pins and clears, as a replay does."""
-    pins = script.pins if parse_spec(chat.policy).honours_pins else frozenset()
-    cuts = {*range(0, size, _BATCH), size, *script.clears, *(seq + 1 for seq in pins)}
-    for start, stop in pairwise(sorted(cut for cut in cuts if cut <= size)):
-        play(chat, script.counted[start:stop], script.inputs[start:stop], Future([]))
-        if stop - 1 in pins:
-            chat.pin(stop - 1)
-        if stop in script.clears:
-            chat.clear()
-        tick(stop - start)
 
 
 def _prepare_window(chat: Conversation, step: Step, micros: int) -> None:

@@ -212,6 +212,17 @@ function needsOf(scene) {
   return [h("span", reply, needs.length ? " needs" : " needs no name, number or line from earlier."), ...chips, more > 0 && h("span", `and ${figure(more)} more`)];
 }
 
+/** Explain a row's marks on one message. */
+function neededIn(scene, row, seq) {
+  const { needs } = scene.step, { places } = scene.at(row);
+  const line = (words, found) => found.length > 0 && h("", `${words}: ${excerpt(found.map((need) => need.value).join(", "), 90)}`);
+  return [
+    line("✖ Missing", needs.filter((need, index) => places[index] === null && need.source === seq)),
+    line("○ Needed, and found here", needs.filter((_, index) => places[index] === seq)),
+    line("○ Needed, and kept in a summary or other added text", needs.filter((need, index) => places[index] < 0 && need.source === seq)),
+  ];
+}
+
 /** Let the pointer read a message by hovering, choose it by clicking, and zoom by dragging. */
 function listenToRows(scene, parts, change) {
   const tokensAt = (x) => {
@@ -221,7 +232,8 @@ function listenToRows(scene, parts, change) {
   // A mark is wider than a thin message, and a click on it means that message.
   const seqAt = (x) => {
     const reach = tokensAt(x + 7) - tokensAt(x), distance = (seq) => Math.abs(scene.middleOf(seq) - tokensAt(x));
-    const near = scene.marked.filter((seq) => distance(seq) <= reach);
+    const rings = scene.drawnRows.flatMap((row) => scene.at(row).places).filter((seq) => seq !== null && seq >= 0);
+    const near = [...scene.marked, ...rings].filter((seq) => distance(seq) <= reach);
     return near.sort((a, b) => distance(a) - distance(b))[0] ?? scene.seqAt(tokensAt(x));
   };
   const rowOf = (event) => event.target.closest("[data-row]")?.dataset.row;
@@ -240,7 +252,7 @@ function listenToRows(scene, parts, change) {
     if (seq === null) return;
     const row = scene.rows[rowOf(event)], { tokens, text } = scene.history.messages[seq];
     fill(parts.tip, h("b", `${scene.nameOf(seq)} · ${counted(tokens, "token")}`), h("", excerpt(text, 110)),
-      row?.data && h("i", `${row.title}: ${scene.fateInWords(row, seq)}`));
+      row?.data && h("i", `${row.title}: ${scene.fateInWords(row, seq)}`), ...(row?.data ? neededIn(scene, row, seq) : []));
     const left = clamp(x - grid.left + 12, 0, grid.width - parts.tip.offsetWidth);
     Object.assign(parts.tip.style, { left: `${left}px`, top: `${event.clientY - grid.top + 16}px` });
   });

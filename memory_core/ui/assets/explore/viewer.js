@@ -131,7 +131,7 @@ class Viewer {
 
   #drawControls() {
     const { scene, parts } = this, { steps } = scene.history, index = scene.index;
-    const style = { "--done": `${(100 * (index + 0.5)) / steps.length}%` };
+    const style = { "--done": `${(100 * index) / Math.max(steps.length - 1, 1)}%` };
     withProperties(parts.step, { max: steps.length - 1, value: index, ariaValueText: scene.step.words, style });
     fill(parts.position, h("b", capitalised(scene.step.words)), h("small", `${figure(index + 1)} of ${counted(steps.length, "step")}`));
     fill(parts.play, this.#playing ? "❚❚ Pause" : "▶ Play");
