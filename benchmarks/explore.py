@@ -68,15 +68,15 @@ def _on_long_session(tab: Page, session: Path, folder: Path) -> Iterator[Result]
     _settle(tab, _READY)
 
     first_row = f"{_WAITING} [data-row='0']:not(.ex-waiting)"
-    first = _move_budget(tab, 0.25, first_row)
-    alone = _move_budget(tab, 0.26)
+    first = _move_budget(tab, 0.2, first_row)
+    alone = _move_budget(tab, 0.21)
     yield Result("Explore, long session: the first row / all four", first, alone, "ms", 0.5)
 
     for share in (0.3, 0.28, 0.23):
         before = tab.locator(".ex").get_attribute("data-budget")
         _click_budget(tab, share)
         tab.wait_for_selector(f".ex:not([data-budget='{before}'])")
-    last = _move_budget(tab, 0.245)
+    last = _move_budget(tab, 0.19)
     yield Result("Explore, long session: a budget after three left / alone", last, alone, "ms", 1.5)
 
 

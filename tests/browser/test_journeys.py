@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from memory_core import Memory
 from memory_core.policies.registry import BUILT_IN
 from memory_core.scenarios.examples import examples, play_example
-from tests.browser.conftest import (, settled
+from tests.browser.conftest import (
     COMMAND,
     downloading,
     lane,
@@ -17,6 +17,7 @@ from tests.browser.conftest import (, settled
     say,
     say_and_wait,
     serving,
+    settled,
 )
 from tests.mock_openai import KEY, MODEL
 from tests.talk import assistant, turns, user
