@@ -11,7 +11,7 @@ from benchmarks.harness import Result
 from benchmarks.texts import messages
 from memory_core.analysis.compare.comparison import compare
 from memory_core.analysis.compare.conversations import prepare_conversation
-from memory_core.analysis.compare.rows import Terms
+from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.search import Plan
 from memory_core.analysis.compare.study import Study
 from memory_core.counting import DEFAULT_COUNTER

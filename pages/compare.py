@@ -3,7 +3,7 @@
 import streamlit as st
 
 from memory_core.analysis.compare.comparison import compare
-from memory_core.analysis.compare.rows import reported_factor
+from memory_core.analysis.compare.costs import reported_factor
 from memory_core.policies.spec import parse_spec
 from memory_core.ui.common import uploads
 from memory_core.ui.common.html import join_html, note
@@ -11,7 +11,8 @@ from memory_core.ui.common.links import remember_url, restore_url
 from memory_core.ui.common.settings_forms import may_embed
 from memory_core.ui.common.widgets import stoppable
 from memory_core.ui.common.workspace import workspace
-from memory_core.ui.compare import controls, view
+from memory_core.ui.compare import controls, prices, view
+from memory_core.ui.compare.question import read_question
 from memory_core.ui.compare.report import answer_html, report_html
 from memory_core.ui.compare.sources import Source, load, study_of
 
@@ -22,11 +23,12 @@ restore_url("compare")
 bar = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", key="compare_bar")
 status = st.container(gap="xsmall")
 with status:
-    question, tools = controls.read_question(), uploads.definitions_in_url()
+    question, tools = read_question(), uploads.definitions_in_url()
 with bar:
     source, title = controls.source_choice(space.memory)
     uploads.upload_button()
     controls.goal_inputs(question)
+    prices.model_inputs(question)
     controls.policies_popover(question)
 remember_url("compare")
 
@@ -37,7 +39,7 @@ with status:
     reported = reported_factor(loaded.conversations)
     with bar:
         controls.facts_popover(question, loaded)
-        controls.prices_popover(question, space, reported)
+        prices.prices_popover(question, space, reported)
     embeds = any(parse_spec(policy).needs_embedder for policy in question.policies)
     if embeds and not may_embed(space, repr(source)):
         st.stop()

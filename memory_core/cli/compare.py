@@ -16,15 +16,14 @@ from memory_core.analysis.compare.conversations import (
     prepare_conversation,
     sample_by_size,
 )
+from memory_core.analysis.compare.costs import Terms, reported_factor
 from memory_core.analysis.compare.own_facts import parse_fact
 from memory_core.analysis.compare.rows import (
     Row,
-    Terms,
     cached_share,
     dollars,
     facts_kept,
     faults,
-    reported_factor,
     steps_with_miss,
     steps_without_task,
 )

@@ -5,7 +5,8 @@ import pytest
 
 from memory_core import Memory, quoting_reader
 from memory_core.analysis.compare.conversations import prepare_conversation
-from memory_core.analysis.compare.rows import Pricer, Terms
+from memory_core.analysis.compare.costs import Terms
+from memory_core.analysis.compare.rows import Pricer
 from memory_core.analysis.compare.study import Study
 from memory_core.analysis.explore.exploration import Exploration
 from memory_core.analysis.facts.presence import IN_ADDED_TEXT

@@ -33,7 +33,7 @@ def chat(system, turns, each=100):
 def usage(comparison, row=0):
     """Return OpenAI's cached tokens, and Anthropic's cached and written tokens."""
     trial = comparison.study.trial(comparison.rows[row].spec)
-    openai, anthropic = (trial.usage[rules] for rules in comparison.terms.rules)
+    openai, anthropic = (trial.traffic[0].usage[rules] for rules in comparison.terms.rules)
     return openai.cached, *anthropic
 
 

@@ -3,8 +3,8 @@ import pytest
 from memory_core import Memory
 from memory_core.analysis.compare.comparison import explain_misses
 from memory_core.analysis.compare.conversations import sample_by_size
+from memory_core.analysis.compare.costs import reported_factor
 from memory_core.analysis.compare.own_facts import OwnFact, parse_fact
-from memory_core.analysis.compare.rows import reported_factor
 from memory_core.calls import Altered, LoggedCall
 from memory_core.engine import snapshot
 from memory_core.errors import InvalidInput

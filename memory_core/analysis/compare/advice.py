@@ -3,14 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from memory_core.analysis.compare.rows import (
-    OVER_CONTEXT,
-    Row,
-    Terms,
-    cached_share,
-    dollars,
-    percent,
-)
+from memory_core.analysis.compare.costs import Terms
+from memory_core.analysis.compare.rows import OVER_CONTEXT, Row, cached_share, dollars, percent
 from memory_core.messages import counted
 from memory_core.policies.base import limits_of
 from memory_core.policies.spec import in_words, parse_spec

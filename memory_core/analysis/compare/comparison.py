@@ -7,8 +7,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from memory_core.analysis.compare.advice import FORGOTTEN, Advice, Evidence, advise
+from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.own_facts import OWN
-from memory_core.analysis.compare.rows import Row, Terms, part_of, steps_with_miss
+from memory_core.analysis.compare.rows import Row, part_of, steps_with_miss
 from memory_core.analysis.compare.search import Plan, Progress, Search
 from memory_core.analysis.compare.study import Study
 from memory_core.engine import Step

@@ -2,17 +2,13 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from memory_core.analysis.checker import PROBLEMS
-from memory_core.analysis.compare.conversations import PreparedConversation
+from memory_core.analysis.compare.costs import COSTS_MEASURED, Cost, Terms, costs_of
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.study import Study, Trial
-from memory_core.analysis.compare.tariffs import TARIFFS, CacheRules, Tariff, Usage
-from memory_core.counting.vocabularies import encoding_name
-from memory_core.errors import InvalidInput
 from memory_core.policies.budgets import budget_of, with_budget
 from memory_core.policies.keep_all import AsObserved, KeepAll
 from memory_core.policies.spec import parse_spec, spec_of
@@ -33,49 +29,9 @@ MEASURES = (
     "It cannot see instructions, preferences or anything put in other words. The replies are those "
     "of the transcript under every policy, so a value that one reply repeats is there for the "
     "next, even if the first could not have known it.",
-    "Costs are of the prompts and of any summariser's calls. Replies cost the same under every "
-    "policy, and are left out. Each conversation starts with an empty cache, which is taken to hit "
-    "whenever the provider's rules allow.",
+    COSTS_MEASURED,
 )
 """The paragraphs that tell a reader what the figures measure."""
-
-
-@dataclass(frozen=True)
-class Terms:
-    """The user's settings for a comparison: prices, context limit, and which facts to keep."""
-
-    tariffs: tuple[Tariff, ...] = TARIFFS
-    """Costs are ranked under the first."""
-    factor: float = 1.0
-    """The model's tokens for each of ours."""
-    context_limit: int | None = None
-    """In the model's tokens."""
-    keep: float = 0.95
-    """The share of the needed facts to keep."""
-    struck: frozenset[str] = frozenset()
-    """Values that the user has ruled out as facts."""
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.keep <= 1:
-            raise InvalidInput(
-                f"The share to keep is from 0 to 1, such as 0.95, not {self.keep:g}."
-            )
-        if not 0.01 <= self.factor <= 100:
-            raise InvalidInput(f"The token factor is from 0.01 to 100, not {self.factor:g}.")
-        if self.context_limit is not None and self.context_limit < 1:
-            raise InvalidInput(f"The context limit is at least 1, not {self.context_limit}.")
-
-    @property
-    def rules(self) -> tuple[CacheRules, ...]:
-        return tuple(tariff.rules(self.factor) for tariff in self.tariffs)
-
-
-class Cost(NamedTuple):
-    """The cost of the prompts and of any summariser. Replies cost the same under every policy."""
-
-    cached_tokens: int
-    dollars: float
-    uncached_dollars: float
 
 
 @dataclass(frozen=True)
@@ -164,10 +120,10 @@ class Pricer:
             {study.uses[index].conversation for index in self.counted}
         )
         self._steps_with_needs = self._count_steps(self.counted)
-        self._unit = self._costs(study.trial(KeepAll.name))[0].dollars
+        self._unit = costs_of(study.trial(KeepAll.name).traffic, terms)[0].dollars
 
     def row(self, policy: str, trial: Trial) -> Row:
-        terms, uses, costs = self._terms, self._study.uses, self._costs(trial)
+        terms, uses, costs = self._terms, self._study.uses, costs_of(trial.traffic, self._terms)
         missed = [index for index in trial.missed if index in self.counted]
         limit = (terms.context_limit or float("inf")) / terms.factor
         valid, faulty = (
@@ -178,8 +134,8 @@ class Pricer:
         return Row(
             policy=policy,
             spec=spec_of(parse_spec(policy)),
-            input_tokens=trial.input_tokens,
-            summariser_tokens=sum(trial.summariser),
+            input_tokens=sum(each.input_tokens for each in trial.traffic),
+            summariser_tokens=sum(sum(each.summariser) for each in trial.traffic),
             costs=costs,
             relative_cost=costs[0].dollars / self._unit if self._unit else 1.0,
             facts_needed=len(self.counted),
@@ -202,30 +158,6 @@ class Pricer:
     def _count_steps(self, indexes: Iterable[int]) -> int:
         uses = (self._study.uses[index] for index in indexes)
         return len({(number, need.step) for number, need in uses})
-
-    def _costs(self, trial: Trial) -> tuple[Cost, ...]:
-        terms, (read, written) = self._terms, trial.summariser
-        return tuple(
-            Cost(
-                trial.usage[rules].cached,
-                *(
-                    terms.factor * tariff.dollars(trial.input_tokens + read, usage, written)
-                    for usage in (trial.usage[rules], Usage())
-                ),
-            )
-            for tariff, rules in zip(terms.tariffs, terms.rules, strict=True)
-        )
-
-
-def reported_factor(conversations: Sequence[PreparedConversation]) -> float | None:
-    """Return the ratio of reported tokens to ours, over observed calls to non-OpenAI models."""
-    ours = theirs = 0
-    for conversation in conversations:
-        for step in conversation.observed.steps if conversation.observed else ():
-            if step.report.get("input_tokens") and not _is_openai(str(step.report.get("model"))):
-                ours += step.prompt.tokens
-                theirs += step.report["input_tokens"]
-    return min(max(round(theirs / ours, 2), 0.01), 100) if ours else None
 
 
 def percent(share: float | None) -> str:
@@ -271,10 +203,3 @@ def faults(row: Row) -> str:
     return ", ".join(
         f"{_PROBLEM_TITLES[code].lower()} ({count:,})" for code, count in counts.items()
     )
-
-
-def _is_openai(model: str) -> bool:
-    try:
-        return bool(encoding_name(model.rpartition("/")[2]))
-    except InvalidInput:
-        return False

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from memory_core.analysis.compare.rows import Pricer, Row, Terms
+from memory_core.analysis.compare.costs import Terms
+from memory_core.analysis.compare.rows import Pricer, Row
 from memory_core.analysis.compare.study import Study
 from memory_core.errors import InvalidInput
 from memory_core.messages import makes_calls

@@ -8,28 +8,20 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from memory_core.analysis.compare.cache import cache_usage
 from memory_core.analysis.compare.conversations import PreparedConversation
+from memory_core.analysis.compare.costs import Traffic, traffic_of
 from memory_core.analysis.compare.own_facts import OWN, OwnFact, OwnFacts, check_applied
-from memory_core.analysis.compare.tariffs import CacheRules, Usage
+from memory_core.analysis.compare.tariffs import CacheRules
 from memory_core.analysis.facts import Need
 from memory_core.analysis.facts.presence import Presence
 from memory_core.analysis.misses import task_by_step
 from memory_core.analysis.problems import problems_by_step
 from memory_core.analysis.replay import Tick, no_tick, play_script
-from memory_core.analysis.timeline import summariser_usage
-from memory_core.counting import make_counter, text_tokens
 from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.models.embedders import Embedder
 from memory_core.policies.keep_all import AsObserved, KeepAll
-from memory_core.policies.sections import SummarySection
 from memory_core.policies.spec import parse_spec, spec_of
-from memory_core.records import Left, StepTaken, Summarised
-from memory_core.spans import each_seq
-
-# The framing of a call's two messages, and the few words around the summary and the new messages.
-_TASK_TOKENS = 32
 
 
 class Use(NamedTuple):
@@ -43,11 +35,8 @@ class Use(NamedTuple):
 class Trial:
     """The raw measurements of one policy over all the conversations, before prices and limits."""
 
-    usage: dict[CacheRules, Usage]
-    input_tokens: int = 0
-    """A step that could not fit counts as much as under keep-all, and none of that as cached."""
-    summariser: tuple[int, int] = (0, 0)
-    """The tokens that a model read and wrote."""
+    traffic: list[Traffic] = field(default_factory=list)
+    """What was sent, for each conversation."""
     missed: "array[int]" = field(default_factory=lambda: array("q"))
     """Ascending indexes into the study's `uses`."""
     agent_steps: int = 0
@@ -136,7 +125,7 @@ class Study:
 
     def measure(self, spec: str, pasts: Iterable[Snapshot]) -> Trial:
         """Measure a policy's replays, one for each conversation."""
-        trial = Trial(dict.fromkeys(self._rules, Usage()))
+        trial = Trial()
         for number, past in enumerate(pasts):
             self._measure(trial, number, past, spec)
         return trial
@@ -156,15 +145,13 @@ class Study:
         return {False: Presence(past, found), True: Presence(past, added)}
 
     def _measure(self, trial: Trial, number: int, past: Snapshot, spec: str) -> None:
-        conversation, policy = self.conversations[number], parse_spec(spec)
+        conversation = self.conversations[number]
+        trial.traffic.append(traffic_of(conversation, past, spec, self._rules))
         trial.defects += past.defects
         has_task = Counter(task_by_step(past, conversation.task))
         trial.agent_steps += has_task[True] + has_task[False]
         trial.steps_without_task += has_task[False]
-        for step, bound, problems in zip(
-            past.steps, conversation.keep_all.steps, problems_by_step(past), strict=True
-        ):
-            trial.input_tokens += (bound if step.too_large else step).prompt.tokens
+        for step, problems in zip(past.steps, problems_by_step(past), strict=True):
             if step.too_large:
                 trial.too_large += 1
             elif problems:
@@ -173,21 +160,6 @@ class Study:
             else:
                 trial.valid_sizes.append(step.prompt.tokens)
 
-        sent = (step for step in past.steps if not step.too_large)
-        usages = cache_usage(
-            conversation.layouts, sent, self._rules, make_counter(past.state.counter)
-        )
-        for rules, (cached, written) in zip(self._rules, usages, strict=True):
-            before = trial.usage[rules]
-            trial.usage[rules] = Usage(before.cached + cached, before.written + written)
-
-        read = written = 0
-        if isinstance(summary := policy.section("summary"), SummarySection) and summary.by_model:
-            read, written = _estimated_summariser_usage(past, summary)
-        elif not policy.can_simulate:
-            read, written = summariser_usage(past)
-        trial.summariser = (trial.summariser[0] + read, trial.summariser[1] + written)
-
         steps, presences = {step.seq: step for step in past.steps}, self.presences(number, past)
         for seq, indexes in groupby(self._ranges[number], lambda index: self.uses[index].need.step):
             record = steps[seq].record
@@ -195,22 +167,3 @@ class Study:
                 need = self.uses[index].need
                 if not presences[need.kind == OWN].has(record, need.value):
                     trial.missed.append(index)
-
-
-def _estimated_summariser_usage(past: Snapshot, summary: SummarySection) -> tuple[int, int]:
-    """Estimate the tokens that a model would read and write to keep the policy's summary.
-
-    It takes one call for each step that evicts, and a summary as long as the extractive one.
-    """
-    instruction = text_tokens(make_counter(past.state.counter), summary.instruction)
-    read = written = evicted = before = size = 0
-    for _, record in past.after_seqs():
-        if isinstance(record, Left) and record.numbers and not record.occasion:
-            evicted += sum(past.messages[seq].tokens for seq in each_seq(record.spans))
-        elif isinstance(record, Summarised):
-            size = record.tokens
-        elif isinstance(record, StepTaken) and evicted:
-            read += instruction + _TASK_TOKENS + before + evicted
-            written += size
-            evicted, before = 0, size
-    return read, written

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from memory_core.analysis.checker import PROBLEMS
 from memory_core.analysis.compare.conversations import PreparedConversation
-from memory_core.analysis.compare.rows import Pricer, Terms
+from memory_core.analysis.compare.costs import Terms
+from memory_core.analysis.compare.rows import Pricer
 from memory_core.analysis.compare.study import Study
 from memory_core.analysis.explore.fates import Fate, fates_of
 from memory_core.analysis.explore.outline import Outline, outline_of

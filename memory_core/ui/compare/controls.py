@@ -1,40 +1,30 @@
-"""Compare's controls, and the question that they set. The URL holds all of it."""
+"""Compare's controls for the source, the policies and the facts."""
 
-import math
 from collections import Counter
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
 
 import streamlit as st
 
-from memory_core.analysis.compare.conversations import SAMPLE_MESSAGES
-from memory_core.analysis.compare.own_facts import OwnFact, OwnFacts, check_applied, parse_fact
-from memory_core.analysis.compare.rows import Terms
-from memory_core.analysis.compare.search import MASKING, USUAL, Plan
-from memory_core.analysis.compare.tariffs import TARIFFS, Tariff, move_to_front
+from memory_core.analysis.compare.own_facts import OwnFacts, check_applied, parse_fact
+from memory_core.analysis.compare.search import MASKING, USUAL
 from memory_core.engine import Memory, listing
 from memory_core.errors import InvalidInput
 from memory_core.hosting.watching import watch_of
 from memory_core.messages import counted, excerpt
-from memory_core.policies.spec import in_words, parse_spec, spec_of
+from memory_core.policies.spec import in_words
 from memory_core.scenarios.transcripts import TITLES
 from memory_core.ui.common.escaping import by_label, escape_markdown, printable
-from memory_core.ui.common.layout import error_boundary, show_error
+from memory_core.ui.common.layout import error_boundary
 from memory_core.ui.common.links import RECORDING, recording_key, recording_title
 from memory_core.ui.common.policy_form import policy_form
-from memory_core.ui.common.settings_forms import prices_form
 from memory_core.ui.common.uploads import (
     cache_definitions,
     file_or_none,
     sample_labels,
     session_uploads,
 )
-from memory_core.ui.common.workspace import Workspace
+from memory_core.ui.compare.question import MOST_TOKENS, Question, bound, set_param
 from memory_core.ui.compare.sources import KINDS, LoadedSource, Source
 
-MOST_TOKENS = 100_000_000
-_T = TypeVar("_T")
-_USUAL_LIMIT = 128_000
 _MOST_LISTED = 200
 _MOST_STRIKABLE = 2000
 _OFFERED = (
@@ -50,54 +40,6 @@ _OFFERED = (
 )
 # The others are about one source's content, and go with it.
 _CARRIED = ("policy", "keep", "limit", "prices")
-
-
-class Question(NamedTuple):
-    """What Compare is asked: which policies to try, to what goal, and at which prices."""
-
-    policies: tuple[str, ...]
-    budgets: tuple[int, ...]
-    keep: float
-    """The share of facts to keep, in per cent."""
-    limit: int
-    prices: str
-    factor: float | None
-    size: int
-    """The size of the sample, in messages."""
-    own: tuple[OwnFact, ...]
-    struck: tuple[str, ...]
-
-    def terms(self, tariffs: tuple[Tariff, ...], reported_factor: float | None) -> Terms:
-        factor, ranked = self.factor or reported_factor or 1.0, move_to_front(tariffs, self.prices)
-        return Terms(ranked, factor, self.limit, self.keep / 100, frozenset(self.struck))
-
-    @property
-    def plan(self) -> Plan:
-        return Plan(self.policies, self.budgets)
-
-
-def read_question() -> Question:
-    """Read the question from the URL. Report and remove whatever cannot be read."""
-    return Question(
-        policies=_read_all("policy", _parse_policy),
-        budgets=_read_all("budget", lambda text: int(_number(text, 1, MOST_TOKENS))),
-        keep=_read_one("keep", lambda text: _number(text, 0, 100), Terms.keep * 100),
-        limit=_read_one("limit", lambda text: int(_number(text, 1, MOST_TOKENS)), _USUAL_LIMIT),
-        prices=_read_one(
-            "prices", lambda text: move_to_front(TARIFFS, text)[0].name, TARIFFS[0].name
-        ),
-        factor=_read_one("factor", lambda text: _number(text, 0.01, 100), None),
-        size=_read_one("size", lambda text: int(_number(text, 0, MOST_TOKENS)), SAMPLE_MESSAGES),
-        own=_read_all("fact", parse_fact),
-        struck=_read_all("strike", str),
-    )
-
-
-def set_param(name: str, *values: object) -> None:
-    if texts := [printable(str(value)) for value in values if value is not None]:
-        st.query_params[name] = texts
-    else:
-        st.query_params.pop(name, None)
 
 
 def source_choice(memory: Memory) -> tuple[Source, str]:
@@ -138,12 +80,8 @@ def go_to(source: Source) -> None:
 
 
 def goal_inputs(question: Question) -> None:
-    keep = _bound("keep", question.keep)
+    keep = bound("keep", question.keep)
     st.number_input("Facts to keep, %", 0.0, 100.0, step=1.0, format="%g", width=112, **keep)
-    limit = _bound("limit", question.limit)
-    st.number_input("Model's context limit", 1, MOST_TOKENS, step=1000, width=150, **limit)
-    names = [tariff.name for tariff in TARIFFS]
-    st.selectbox("Cache rules", names, width=125, **_bound("prices", question.prices))
 
 
 def policies_popover(question: Question) -> None:
@@ -171,7 +109,7 @@ def policies_popover(question: Question) -> None:
             0,
             MOST_TOKENS,
             step=1000,
-            **_bound("size", question.size),
+            **bound("size", question.size),
         )
         with st.expander("Add any other policy"):
             if added := policy_form("compare", "window:max_tokens=2000", "Add", is_replay=True):
@@ -203,25 +141,6 @@ def facts_popover(question: Question, loaded: LoadedSource) -> None:
         )
 
 
-def prices_popover(question: Question, space: Workspace, reported: float | None) -> None:
-    with (
-        st.popover("Prices", icon=":material/payments:"),
-        st.container(width=560),
-        error_boundary(),
-    ):
-        st.number_input(
-            "The model's tokens for each of ours",
-            0.01,
-            100.0,
-            step=0.05,
-            format="%g",
-            placeholder=f"{reported:g}, by the usage in the log" if reported else "1",
-            help="Other vendors' models count the same text differently.",
-            **_bound("factor", question.factor),
-        )
-        prices_form(space)
-
-
 def definitions_request(loaded: LoadedSource) -> None:
     """Ask for the tool definitions, if there are tool calls without them."""
     if "tools" in st.query_params:
@@ -245,38 +164,6 @@ def definitions_request(loaded: LoadedSource) -> None:
             st.rerun()
 
 
-def _read_all(name: str, read: Callable[[str], _T]) -> tuple[_T, ...]:
-    texts, found = st.query_params.get_all(name), dict[str, _T]()
-    for text in texts:
-        try:
-            found[text] = read(text)
-        except InvalidInput as error:
-            show_error(f"This link's {name} was ignored. {error}")
-    if len(found) < len(texts):
-        set_param(name, *found)
-    return tuple(dict.fromkeys(found.values()))
-
-
-def _read_one(name: str, read: Callable[[str], _T], default: _T) -> _T:
-    return (default, *_read_all(name, read))[-1]
-
-
-def _number(text: str, least: float, most: float) -> float:
-    try:
-        number = float(text.replace(",", ""))
-    except ValueError:
-        number = math.nan
-    if not least <= number <= most:
-        raise InvalidInput(
-            f"It takes a number from {least:,} to {most:,}, not {excerpt(text, 30)!r}."
-        )
-    return number
-
-
-def _parse_policy(text: str) -> str:
-    return Plan((spec_of(parse_spec(text)),)).policies[0]
-
-
 def _add_fact(question: Question, loaded: LoadedSource) -> None:
     form = st.form(f"fact_form:{len(question.own)}", border=False)
     with form.container(horizontal=True, vertical_alignment="bottom"):
@@ -293,15 +180,3 @@ def _add_fact(question: Question, loaded: LoadedSource) -> None:
         )
         set_param("fact", *question.own, fact)
         st.rerun()
-
-
-def _bound(name: str, value: object) -> dict[str, Any]:
-    """Return the arguments that tie a widget to a parameter of the URL."""
-    key = f"compare:{name}"
-    st.session_state[key] = value
-
-    def write() -> None:
-        typed = st.session_state[key]
-        set_param(name, f"{typed:g}" if isinstance(typed, float) else typed)
-
-    return {"key": key, "on_change": write}

@@ -14,8 +14,8 @@ from memory_core.ui.common.escaping import by_label, escape_markdown, printable
 from memory_core.ui.common.html import note
 from memory_core.ui.common.styles import page_stylesheet
 from memory_core.ui.common.widgets import paged
-from memory_core.ui.compare.controls import set_param
 from memory_core.ui.compare.figures import figures
+from memory_core.ui.compare.question import set_param
 from memory_core.ui.compare.report import (
     NO_FACTS,
     Link,
