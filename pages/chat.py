@@ -5,11 +5,12 @@ import streamlit as st
 from memory_core.engine import profile_version
 from memory_core.ui.chat.lane import draw_body, draw_header, handle_click, repaint_replies
 from memory_core.ui.chat.lane_dialog import lane_dialog
-from memory_core.ui.chat.lanes import current_lanes
+from memory_core.ui.chat.lanes import address_in_explore, current_lanes
 from memory_core.ui.chat.message_box import lane_tabs, message_box, warm_up
 from memory_core.ui.chat.toolbar import check_sources, continuation_note, example_note, toolbar
 from memory_core.ui.checks.form import form_if_open
 from memory_core.ui.common.layout import error_boundary
+from memory_core.ui.common.navigation import lead_on_with
 from memory_core.ui.common.refresh import conversation_stamp, refresh_on_change
 from memory_core.ui.common.widgets import listen_for_click
 from memory_core.ui.common.workspace import workspace
@@ -25,6 +26,7 @@ with screen:
     example_note(lanes)
     continuation_note(lanes)
     lane_tabs(len(lanes))
+lead_on_with(address_in_explore(chats))
 owners = {chat.owner for chat in chats}
 
 

@@ -8,20 +8,30 @@ from memory_core.policies.spec import parse_spec
 from memory_core.ui.common import links, uploads
 from memory_core.ui.common.budget import budget_slider
 from memory_core.ui.common.layout import error_boundary
+from memory_core.ui.common.navigation import lead_on_with
 from memory_core.ui.common.settings_forms import may_embed
 from memory_core.ui.common.styles import page_stylesheet
 from memory_core.ui.common.widgets import is_stopped
 from memory_core.ui.common.workspace import workspace
 from memory_core.ui.explore import requests
-from memory_core.ui.explore.address import MOST_ROWS, read_choice, rows_of
+from memory_core.ui.explore.address import MOST_ROWS, chosen_policy, read_choice, rows_of
 from memory_core.ui.explore.editor import draw_editor, edited_row
 from memory_core.ui.explore.pieces import Pieces, load
 from memory_core.ui.explore.viewer import Viewer, offline_page
-from memory_core.ui.sources import History, Source, draw_file_notes, go_to, source_choice
+from memory_core.ui.sources import (
+    History,
+    Source,
+    address_of,
+    draw_file_notes,
+    go_to,
+    source_choice,
+)
 
 SAMPLE = Source("sample", "coding-agent.1")
 
 space = workspace()
+if "lane" in st.query_params:  # Streamlit leaves this address behind on its way to Chat.
+    st.query_params.clear()
 links.restore_url("explore")
 st.html(page_stylesheet("explore"))
 
@@ -47,7 +57,11 @@ with stage, error_boundary():
     choice = draw_editor(choice)
 links.remember_url("explore")
 
-rows = rows_of(choice, exploration)
+dragged = requests.dragged_budget(choice)
+shown = choice._replace(budget=dragged or choice.budget)
+rows, place = rows_of(shown, exploration), requests.place_in_url()
+step = {"step": place["step"]} if "step" in place else {}
+lead_on_with(address_of(source) | chosen_policy(rows) | step)
 with notices:
     embeds = any(parse_spec(row.spec).needs_embedder for row in rows)
     is_allowed = not embeds or may_embed(space, repr(source))
@@ -60,8 +74,8 @@ with picture:
 viewer.send(
     pieces.plan(
         rows,
-        choice.budget,
-        place={name: st.query_params.get(name) for name in requests.PLACE},
+        shown.budget,
+        place=place,
         editing=edited_row(choice),
         may_add=len(choice.policies) < MOST_ROWS,
         is_stopped=is_paused,
@@ -83,5 +97,5 @@ bar.download_button(
 # A dialog's buttons would have to wait for the curves.
 with notices:
     has_dialog = requests.open_dialog(title, exploration, rows, pieces)
-for points in pieces.curves(rows, only_if_ready=is_paused or has_dialog):
+for points in pieces.curves(rows, only_if_ready=is_paused or has_dialog or bool(dragged)):
     viewer.send(points)

@@ -10,6 +10,7 @@ from memory_core.ui.common import links, uploads
 from memory_core.ui.common.html import note
 from memory_core.ui.common.layout import error_boundary
 from memory_core.ui.common.links import remember_url, restore_url
+from memory_core.ui.common.navigation import lead_on_with
 from memory_core.ui.common.refresh import conversation_stamp, refresh_on_change
 from memory_core.ui.common.settings_forms import may_embed
 from memory_core.ui.common.styles import page_stylesheet
@@ -19,7 +20,14 @@ from memory_core.ui.inspect import controls, to_explore, view
 from memory_core.ui.inspect.figures import band_html
 from memory_core.ui.inspect.prompt_panel import answer_html, heading_html
 from memory_core.ui.inspect.timelines import load
-from memory_core.ui.sources import Source, draw_file_notes, go_to, has_record, source_choice
+from memory_core.ui.sources import (
+    Source,
+    address_of,
+    draw_file_notes,
+    go_to,
+    has_record,
+    source_choice,
+)
 
 space = workspace()
 restore_url("inspect")
@@ -40,6 +48,8 @@ with screen:
     fork = controls.policy_in("fork")
     st.query_params.pop("fork", None)
 remember_url("inspect")
+# Compare reads stored conversations and files, but not a played example or check.
+lead_on_with(address_of(source) if source.kind == "conversation" or source.file_key else {})
 if source.kind == "conversation":
     refresh_on_change(lambda: conversation_stamp(space, source.name))
 

@@ -204,6 +204,12 @@ def draw_file_notes(source: Source) -> None:
         st.html(note(f"Format: {file.format}. {' '.join(file.notes)}"))
 
 
+def address_of(source: Source) -> dict[str, str]:
+    """Return the URL parameters that open a source, with its added tool definitions."""
+    tools = st.query_params.get("tools")
+    return {source.kind: source.name} | ({"tools": tools} if tools else {})
+
+
 def go_to(source: Source, carried: Sequence[str] = ()) -> None:
     """Put a source in the URL, and keep only the parameters in `carried`."""
     kept = {name: st.query_params.get_all(name) for name in carried if name in st.query_params}

@@ -46,7 +46,7 @@ def test_a_class_plays_the_steps_reads_a_miss_and_takes_the_file_home(tab, dashb
     in_url(page, "step=1.27")
     press(page, "✕ Next miss")
     shows(page, step="1.28")
-    expect(page.locator(".ex-missed")).to_have_text("✖ billing_day")
+    expect(page.locator(".ex-missed")).to_have_text("✖ #9 billing_day")
     expect(page.locator(".ex-fate").first).to_contain_text("Sliding window: evicted since step")
     expect(page.locator(".ex-fate[aria-pressed=true]")).to_contain_text("Ranked: shortened to")
     expect(page.locator(".ex-text mark").first).to_have_text("billing_day")
@@ -90,6 +90,22 @@ def test_an_engineer_changes_the_budget_and_the_rows_and_goes_on_in_chat(tab, ch
         page.get_by_role("slider", name="Budget").press("Home")
         shows(page, budget="200")
         expect(page.locator(".ex-warning")).to_contain_text("Could not fit")
+        expect(page.locator(".ex-unsent")).to_contain_text("Nothing is sent")
+        expect(page.locator(".ex-chart .js-fill")).to_have_count(0)
+
+        # The rows follow the handle while it is held, and the address once it is let go.
+        settled(page)
+        track = page.get_by_role("group", name="Budget").bounding_box()
+        left, middle = track["x"] + 6, track["y"] + track["height"] / 2
+        page.mouse.move(left, middle)
+        page.mouse.down()
+        page.mouse.move(left + track["width"], middle, steps=3)
+        shows(page, budget="23200")
+        assert "budget=200" in page.url
+        page.mouse.up()
+        in_url(page, "budget=23200")
+        page.get_by_role("link", name="Next: look closely").click()
+        in_url(page, "policy=window%3Amax_tokens%3D23200&step=1.28")
 
         page.goto(f"{address}/explore?sample=coding-agent.1&policy=window&budget=4000&step=1.28")
         shows(page, budget="4000")
@@ -114,6 +130,9 @@ def test_an_engineer_changes_the_budget_and_the_rows_and_goes_on_in_chat(tab, ch
         press(page, "Continue in Chat")
         page.get_by_role("dialog").get_by_role("button", name="Store and open 1 lane").click()
         expect(lane(page, 0)).to_contain_text("Smallest first")
+        settled(page)
+        page.go_back()
+        shows(page, budget="4000", step="1.28")
 
 
 def test_an_upload_on_a_phone_stays_text_and_can_be_asked(tab, dashboard, tmp_path):

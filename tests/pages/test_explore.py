@@ -73,6 +73,7 @@ def test_a_link_of_whole_specs_gives_the_budget(chat):
     [
         ({"policy": ["windw", "lru"]}, "windw"),
         ({"budget": "lots"}, "not 'lots'"),
+        ({"step": "999"}, "no step '999' here; the last is 7"),
         ({"budget": "0"}, "from 1 to"),
         ({"policy": ["lru"] * 7}, "the first 6 are shown"),
     ],

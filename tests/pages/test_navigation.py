@@ -42,9 +42,21 @@ def test_a_lesson_has_only_its_own_next():
 
 def test_the_conversation_follows_from_explore_to_inspect_to_compare(memory):
     memory.conversation("a & b").add(*small_talk(3))
-    [(page, params)] = next_links(visit("explore", conversation="a & b", step="2"))
-    assert (page, params) == ("inspect", {"conversation": "a & b", "step": "2"})
+    [(page, params)] = next_links(
+        visit("explore", conversation="a & b", step="2", budget="90", row="2")
+    )
+    assert (page, params) == (
+        "inspect",
+        {"conversation": "a & b", "step": "2", "policy": "ranked:max_tokens=90"},
+    )
     assert next_links(visit(page, **params)) == [("compare", {"conversation": "a & b"})]
+
+
+def test_chat_leads_to_explore_with_the_lane_that_holds_most(memory):
+    memory.conversation("small", "window:max_messages=2").add(*small_talk(3))
+    memory.conversation("large").add(*small_talk(3))
+    app = visit("chat", lane=["small", "large"])
+    assert next_links(app) == [("explore", {"conversation": "large"})]
 
 
 def test_the_conversation_that_a_page_chose_itself_follows_too(memory):

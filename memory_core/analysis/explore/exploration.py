@@ -30,6 +30,8 @@ class RowStep(NamedTuple):
     """One step's prompt under one policy."""
 
     tokens: int
+    is_sent: bool
+    """False if it could not fit. The rest then describes the window as it stood."""
     added: dict[str, int]
     """The tokens of what is no message of the window, by kind: tools, a summary and so on."""
     places: list[int | None]
@@ -76,6 +78,7 @@ class Exploration:
         steps = [
             RowStep(
                 moment.step.prompt.tokens,
+                moment.step.too_large is None,
                 {k: n for k, n in moment.tokens_by_kind.items() if n and k not in MESSAGE_KINDS},
                 found,
                 has_task,

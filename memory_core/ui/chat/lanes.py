@@ -102,13 +102,20 @@ def switch_to_chat(lanes: list[Lane], name: str) -> None:
     opened = Continuation(name, frozenset(x.id for x in lanes), st.session_state.get("lanes", []))
     st.session_state.setdefault(_CONTINUED, []).append(opened)
     st.session_state["lanes"] = lanes
-    st.switch_page(links.CHAT)
+    st.switch_page(links.CHAT, query_params=_address_of(lanes))
 
 
 def continuation_of(lanes: list[Lane]) -> Continuation | None:
     """Return what `switch_to_chat` remembered, if it opened any of these lanes."""
     remembered: list[Continuation] = st.session_state.get(_CONTINUED, [])
     return next((each for each in remembered if any(x.id in each.ids for x in lanes)), None)
+
+
+def address_in_explore(chats: Iterable[Conversation]) -> dict[str, str]:
+    """Name the lane that holds most, since its replies could use the most, if any has a turn."""
+    held = {chat.id: len(snapshot(chat, last=1).state.window.held) for chat in chats}
+    fullest = max(held, key=held.__getitem__)
+    return {"conversation": fullest} if held[fullest] > 1 else {}
 
 
 def play(name: str, space: Workspace) -> list[Lane]:
@@ -124,14 +131,19 @@ def play(name: str, space: Workspace) -> list[Lane]:
 
 def _keep_lanes(lanes: list[Lane]) -> None:
     st.session_state["lanes"] = lanes
+    address = _address_of(lanes)
+    if "owner" not in address and "owner" in st.query_params:
+        del st.query_params["owner"]
+    # All at once, since each write is one more press of Back.
+    if any(st.query_params.get_all(name) != values for name, values in address.items()):
+        st.query_params.update(address)
+
+
+def _address_of(lanes: list[Lane]) -> dict[str, list[str]]:
     address = {"lane": [x.id for x in lanes], "policy": [x.policy for x in lanes]}
     if any(lane.owner for lane in lanes):
         address["owner"] = [printable(lane.owner or "") for lane in lanes]
-    elif "owner" in st.query_params:
-        del st.query_params["owner"]
-    for name, values in address.items():
-        if st.query_params.get_all(name) != values:
-            st.query_params[name] = values
+    return address
 
 
 def _from_url() -> list[Lane]:

@@ -6,6 +6,7 @@ from itertools import count
 import streamlit as st
 
 _KEY = "budget_slider"
+_DRAWN = "budget_stops"
 _MOST_STOPS = 200
 
 
@@ -21,7 +22,9 @@ def budget_slider(budget: int, total: int, on_change: Callable[[int], object]) -
     def report() -> None:
         on_change(st.session_state[_KEY] - shift or budget)
 
-    st.session_state[_KEY] = budget
+    # Setting it needlessly would pull the handle away from somebody who is dragging it.
+    if (st.session_state.get(_KEY), st.session_state.get(_DRAWN)) != (budget, (stops, shift)):
+        st.session_state.update({_KEY: budget, _DRAWN: (stops, shift)})
     st.slider(
         "Budget",
         shift or stops[0],

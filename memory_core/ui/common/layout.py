@@ -13,7 +13,7 @@ from memory_core.hosting.auth import Guest, NotAdmitted
 from memory_core.hosting.tenant import HOURS
 from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.html import render
-from memory_core.ui.common.navigation import signpost
+from memory_core.ui.common.navigation import draw_signpost
 from memory_core.ui.common.redaction import redact_error
 from memory_core.ui.common.refresh import reserve_timer_place
 from memory_core.ui.common.session import admit, current_auth, is_admitted
@@ -57,8 +57,8 @@ def run_page(page: st.Page) -> None:
         guest = Workspace(admit()).guest
         if not guest.is_operator:
             _draw_badge(guest)
-        with signpost(page.title):
-            page.run()
+        draw_signpost(page.title)
+        page.run()
 
 
 def require_admission() -> None:

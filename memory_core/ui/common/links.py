@@ -56,12 +56,6 @@ def query_of(params: Params) -> dict[str, str | list[str]]:
     }
 
 
-def current_address(page: str) -> dict[str, str]:
-    """Return the URL's parameters, or else those that `restore_url` is about to bring back."""
-    remembered = st.session_state.get(f"{page}_address", {})
-    return st.query_params.to_dict() or {name: values[-1] for name, values in remembered.items()}
-
-
 def restore_url(page: str) -> None:
     """Bring back the URL parameters that a page last had, since leaving it empties them."""
     if not st.query_params:

@@ -1,7 +1,7 @@
 """The navigation bar, and the line under it that says what a page is for and what comes next."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,6 +83,8 @@ SIGNPOSTS = {
 _IN_MENU = (links.CONVERSATIONS, links.PROFILES, links.SETTINGS)
 _PURPOSE = Markup('<div class="ml-purpose"><b>{}</b> <span>{}</span></div>')
 
+_draw_link: ContextVar[Callable[[links.Params], None]] = ContextVar("draw_link")
+
 
 def draw_bar() -> st.Page:
     """Draw the navigation bar, and return the page that the address names."""
@@ -93,40 +95,30 @@ def draw_bar() -> st.Page:
     return st.navigation(sections, position="top")
 
 
-@contextmanager
-def signpost(title: str) -> Iterator[None]:
-    """Draw the line of the page with this title. The block draws the page itself."""
+def draw_signpost(title: str) -> None:
+    """Draw the line of the page with this title."""
     page = next(path for path in SIGNPOSTS if _title(path) == title)
     sign = SIGNPOSTS[page]
     row = st.container(key="signpost", horizontal=True, vertical_alignment="center")
     row.html(_PURPOSE.format(sign.purpose, sign.detail))
     place = row.empty()
 
-    def draw_link() -> None:
+    def draw_link(params: links.Params) -> None:
+        st.session_state[f"{page.stem}_onward"] = params
         if page == links.LEARN and "lesson" in st.query_params:
             place.empty()  # A lesson has a Next of its own.
         else:
             label = f"Next: *{sign.reason} in* **{_title(sign.next_page)}** →"
-            place.page_link(sign.next_page, label=label, query_params=_carried(page))
+            place.page_link(sign.next_page, label=label, query_params=links.query_of(params))
 
-    draw_link()  # Now, since a page may stop early or take long.
-    yield
-    draw_link()  # And again, since the page may have chosen another conversation.
+    # As it last was, since a page may stop early or take long.
+    draw_link(st.session_state.get(f"{page.stem}_onward", {}))
+    _draw_link.set(draw_link)
 
 
-def _carried(page: Path) -> dict[str, str]:
-    """Return the URL parameters by which the next page opens this page's conversation."""
-    address = links.current_address(page.stem)
-    if page == links.EXPLORE:
-        kinds, others = ["conversation", "upload", "sample", "scenario"], ["tools", "step"]
-    elif page == links.INSPECT:
-        # Compare reads stored conversations and files, but not a played example or check.
-        is_in_file = "." in address.get("sample", "")
-        kinds, others = ["conversation", "upload", *(["sample"] if is_in_file else [])], ["tools"]
-    else:
-        return {}
-    source = [kind for kind in kinds if kind in address][:1]
-    return {name: address[name] for name in source + others if source and name in address}
+def lead_on_with(params: links.Params) -> None:
+    """Have this page's Next link open the next page with these URL parameters."""
+    _draw_link.get()(params)
 
 
 def _title(page: Path) -> str:

@@ -1,5 +1,6 @@
 """What Explore's URL holds besides the source: the rows' policies and the budget."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import streamlit as st
@@ -70,10 +71,19 @@ def read_choice(exploration: Exploration) -> Choice:
     Without a budget, it is the first policy's limit, so that a link can simply list whole specs.
     """
     policies, budget = _policies_in_url(), _budget_in_url()
+    step, steps = st.query_params.get("step"), exploration.outline.steps
+    if step is not None and not any(each.label in (step, f"{step}.1") for each in steps):
+        show_error(f"There is no step {excerpt(step, 20)!r} here; the last is {steps[-1].label}.")
     if budget is None:
         budget = next(filter(None, map(budget_of, policies)), None)
         policies = [_without(budget, policy) for policy in policies]
     return Choice(tuple(policies) or _FIRST_POLICIES, budget or exploration.usual_budget)
+
+
+def chosen_policy(rows: Sequence[RowChoice]) -> dict[str, str]:
+    """Return the URL parameter by which Inspect shows the chosen row, or else the first."""
+    row = {str(n): row for n, row in enumerate(rows)}.get(st.query_params.get("row", ""), rows[0])
+    return {} if row.number is None else {"policy": row.spec}
 
 
 def write_choice(choice: Choice) -> None:

@@ -16,20 +16,22 @@ from memory_core.ui.explore.to_chat import chat_dialog
 
 WORK = "explore"
 """Names the work on rows and curves, which the user may stop."""
-PLACE = ("step", "message", "row")
+PLACE = ("step", "message", "row", "zoom")
 """The URL parameters that say where the viewer stands."""
 
 _DIALOG = "explore_dialog"
+_DRAGGED = "explore_dragged"
 
 
 def carry_out(choice: Choice, request: Json) -> None:
     """Put the viewer's place in the URL, and do whatever else the request has as `action`."""
-    for name in PLACE:
-        if (value := request.get(name)) is None:
-            st.query_params.pop(name, None)
-        else:
-            st.query_params[name] = printable(str(value))
+    place = {name: printable(str(request[name])) for name in PLACE if request.get(name) is not None}
+    others = {name: st.query_params.get_all(name) for name in st.query_params if name not in PLACE}
+    if "step" in place and place != place_in_url():
+        st.query_params.from_dict(others | place)  # At once: each write is a press of Back.
     match request.get("action"):
+        case ["drag", int(budget)] if budget > 0:
+            st.session_state[_DRAGGED] = choice.budget, budget
         case ["budget", int(budget)]:
             set_budget(choice, budget)
         case ["edit", int(number)] if number in range(len(choice.policies)):
@@ -44,6 +46,16 @@ def carry_out(choice: Choice, request: Json) -> None:
             resume(WORK)
         case ["ask" | "chat" as dialog]:
             st.session_state[_DIALOG] = dialog
+
+
+def place_in_url() -> dict[str, str]:
+    return {name: st.query_params[name] for name in PLACE if name in st.query_params}
+
+
+def dragged_budget(choice: Choice) -> int | None:
+    """Return where the Budget slider is being held, if this run is for that."""
+    start, budget = st.session_state.pop(_DRAGGED, (None, None))
+    return budget if start == choice.budget else None  # Otherwise it has been let go since.
 
 
 def set_budget(choice: Choice, budget: int) -> None:

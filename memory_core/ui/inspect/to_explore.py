@@ -8,7 +8,7 @@ from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.policies.spec import policy_if_known
 from memory_core.ui.common import links
 from memory_core.ui.inspect.controls import budget_in
-from memory_core.ui.sources import Source
+from memory_core.ui.sources import Source, address_of
 
 _RIVALS = ("window", "lru", "ranked", "clairvoyant")
 
@@ -42,6 +42,5 @@ def _simulable(spec: str) -> list[str]:
 
 
 def _address(source: Source, policies: Sequence[str], step: str | None) -> links.Params:
-    optional = {"tools": st.query_params.get("tools"), "step": step}
-    given = {name: value for name, value in optional.items() if value}
-    return {source.kind: source.name, "policy": list(dict.fromkeys(policies)), **given}
+    address = {**address_of(source), "policy": list(dict.fromkeys(policies))}
+    return {**address, "step": step} if step else address

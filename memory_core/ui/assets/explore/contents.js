@@ -6,7 +6,8 @@ function drawContents(scene, parts) {
   const row = scene.row;
   fill(parts.tabs, ...scene.drawnRows.map((each) => withProperties(
     actionButton(".ex-button.ex-small", "row", scene.rows.indexOf(each), symbolOf(each), each.title), { ariaPressed: each === row })));
-  const messages = row ? sentMessages(scene, row) : [], { tokens, added } = row ? scene.at(row) : { added: {} };
+  const isSent = row && scene.at(row).is_sent;
+  const messages = isSent ? sentMessages(scene, row) : [], { tokens, added } = isSent ? scene.at(row) : { added: {} };
 
   const groups = new Map();
   for (const message of messages) {
@@ -15,7 +16,7 @@ function drawContents(scene, parts) {
     const group = groups.get(label) ?? { label, kind, tokens: 0, unused: 0 };
     groups.set(label, { ...group, tokens: group.tokens + message.tokens, unused: group.unused + message.unused });
   }
-  const others = Object.entries(added).map(([kind, tokens]) => ({ label: KINDS[kind].label, kind, tokens, unused: 0 }));
+  const others = Object.entries(added).filter(([kind]) => kind !== "framing").map(([kind, tokens]) => ({ label: KINDS[kind].label, kind, tokens, unused: 0 }));
   const all = largestFirst([...groups.values(), ...others]), rest = all.length > MOST_BARS ? all.splice(MOST_BARS - 1) : [];
   if (rest.length) {
     const total = (field) => sum(rest.map((group) => group[field]));
@@ -29,7 +30,7 @@ function drawContents(scene, parts) {
     h("b", `${Math.round((100 * unused) / tokens)}% goes unused`), " ", h("i.ex-swatch.ex-unused.ml-tool"),
     `Of the ${counted(tokens, "token")} that ${row.title} sends at ${scene.step.words}, ${figure(unused)} are in earlier messages `
       + "from which neither this reply nor a later one takes a name, number or line.",
-  ] : []));
+  ] : ["Nothing is sent at this step."]));
 }
 
 const largestFirst = (items) => items.toSorted((a, b) => b.tokens - a.tokens);

@@ -8,7 +8,7 @@ function drawMessage(scene, parts) {
   const later = seq === scene.step.seq ? "This is the step’s reply, as it was recorded." : "This message comes after this step.";
   fill(parts.fates, ...(isPast ? scene.drawnRows.map((row) => fateOf(scene, row, seq)) : [h("", later)]), usesOf(scene, seq));
 
-  const row = scene.row, lost = isPast && row ? scene.fate(row, seq).lost : [];
+  const row = scene.row, lost = isPast && row && scene.at(row).is_sent ? scene.fate(row, seq).lost : [];
   const values = scene.step.needs.map((need) => need.value).filter((value) => message.text.includes(value));
   fill(parts.textNote,
     lost.length > 0 && h("span", h("del", "Struck out"), `: cut by ${row.title}. `),
@@ -25,15 +25,32 @@ function drawMessage(scene, parts) {
 }
 
 function fateOf(scene, row, seq) {
-  const fate = scene.fate(row, seq), steps = scene.history.steps;
+  const fate = scene.at(row).is_sent ? scene.fate(row, seq) : null, title = h("b", symbolOf(row), `${row.title}: `);
+  const words = fate ? [...explanationOf(scene, row, seq, fate), ...outcomesOf(scene, row, seq)] : [`${scene.fateInWords(row, seq)}.`];
+  return withProperties(actionButton(".ex-fate", "row", scene.rows.indexOf(row), title, ...words), { ariaPressed: row === scene.row });
+}
+
+/** Say which of the needed values that this message first gave the row lacks, or has from elsewhere. */
+function outcomesOf(scene, row, seq) {
+  const { places } = scene.at(row), own = [...scene.step.needs.entries()].filter(([, need]) => need.source === seq);
+  const missed = own.filter(([index]) => places[index] === null);
+  const elsewhere = own.filter(([index]) => places[index] !== null && places[index] !== seq);
+  const listed = (needs) => `“${excerpt(needs[0][1].value, 30)}”${needs.length > 1 ? ` and ${needs.length - 1} more` : ""}`;
+  const holders = new Set(elsewhere.map(([index]) => (places[index] < 0 ? "added text, such as a summary" : `#${places[index]}`)));
+  return [
+    missed.length > 0 && h("small.ex-bad", `✖ Misses ${listed(missed)}.`),
+    elsewhere.length > 0 && h("small", `○ Still has ${listed(elsewhere)}, from ${[...holders].slice(0, 3).join(", ")}.`),
+  ];
+}
+
+function explanationOf(scene, row, seq, fate) {
+  const steps = scene.history.steps;
   const next = row.data.fates[seq].find((each) => each.step > scene.index && each.state !== fate.state);
   // A reason names only the turn, which in an agent's run has many steps.
   const since = fate.state !== "held" && steps[fate.step].label.includes(".") ? ` since ${steps[fate.step].words}` : "";
   const ahead = next ? ` At ${steps[next.step].words} it will be ${next.state}.` : fate.state === "held" ? " It never leaves." : "";
-  return withProperties(
-    actionButton(".ex-fate", "row", scene.rows.indexOf(row),
-      h("b", symbolOf(row), `${row.title}: `), `${scene.fateInWords(row, seq)}${since}.`, h("small", (fate.reason + ahead).trim())),
-    { ariaPressed: row === scene.row });
+  const isRecut = fate.state === "shortened" && row.data.fates[seq].some((each) => each.state === fate.state && each.step < fate.step);
+  return [`${scene.fateInWords(row, seq)}${since}.`, h("small", `${isRecut ? "Cut more than once. " : ""}${fate.reason}${ahead}`.trim())];
 }
 
 /** List the steps that need something which this message was the first to give. */

@@ -5,14 +5,14 @@ const CHART_MARGIN = 24;
 const LEAST_PIXELS = 0.8;
 const LEAST_CAPTION_PIXELS = 46;
 const MOST_NEEDS = 6;
-const DEARER = "Dearer than keeping everything: each eviction changes the prompt’s start, and a cache can reuse only that.";
+const DEARER = "A cost above 1 is dearer than keeping everything: frequent evictions spoil the provider’s cache. A lower “Evict down to” mends that.";
 
 function drawRows(scene, parts) {
   const needy = scene.history.steps.filter((step) => step.needs.length).length;
   const { words } = scene.step;
   fill(parts.heading, `The history at ${words}, under a budget of ${counted(scene.plan.budget, "token")}`,
-    h("span.ex-faint", "Each message is as wide as its tokens. Click one to read it."));
-  fill(parts.missesHeading, "Misses", h("small", `of ${counted(needy, "step")}`));
+    h("span.ex-faint", "Each message is as wide as its tokens; click one. A miss: the reply needs what the prompt lacks."));
+  fill(parts.missesHeading, "Misses", h("small", `of ${figure(needy)} with needs`));
   parts.missesHeading.title = `Over the whole conversation, ${counted(needy, "step")} need something. `
     + "A miss is one of them whose prompt lacks it.";
   while (parts.rows.children.length > scene.rows.length) parts.rows.lastChild.remove();
@@ -24,7 +24,7 @@ function drawRows(scene, parts) {
     element.classList.toggle("ex-waiting", Boolean(row.isWaiting));
     element.classList.toggle("ex-editing", row.number !== null && row.number === scene.plan.editing);
     fill(label, ...labelOf(scene, row));
-    fill(track, row.error ? h("span.ex-bad", row.error) : !row.data && (scene.plan.is_stopped ? "Stopped" : "Working…"));
+    fill(track, wordsOnTrack(scene, row));
     fill(result, ...(row.data ? resultOf(scene, row) : []));
   });
   drawChart(scene, parts);
@@ -33,7 +33,25 @@ function drawRows(scene, parts) {
     ({ detail }) => h(".ml-problem", h("b", `⚠ ${row.title}: `), detail))));
   fill(parts.legend, ...legendOf(scene));
   fill(parts.needs, ...needsOf(scene));
+  fill(parts.notice, noticeOf(scene, needy));
 }
+
+function wordsOnTrack(scene, row) {
+  if (row.error) return h("span.ex-bad", row.error);
+  if (row.isWaiting) return h("span.ex-veil", scene.plan.is_stopped ? "Stopped" : "Working…");
+  return !scene.at(row).is_sent && h("span.ex-unsent.ex-bad", "Nothing is sent: what must stay does not fit the budget.");
+}
+
+/** Say what would otherwise make the rows' figures mislead. */
+function noticeOf(scene, needy) {
+  const isRecord = scene.rows[0].number === null;
+  const forgotten = isRecord ? " What this conversation’s own memory had lost, no reply could repeat, so that is never counted." : "";
+  if (!needy) return h("b", `No miss can be counted: no reply repeats a name, number or line from an earlier message.${forgotten}`);
+  const isDearer = scene.drawnRows.some((row) => row.data.cost > 1 && isAlwaysSent(row));
+  return `${isDearer ? DEARER : ""}${forgotten}`.trim();
+}
+
+const isAlwaysSent = (row) => row.data.steps.every((step) => step.is_sent);
 
 /** Name the messages that are wide enough, by their tool or their first words. */
 function captionsOf(scene, width) {
@@ -50,7 +68,7 @@ function labelOf(scene, row) {
   const name = h("b", symbolOf(row), row.title);
   const button = row.number !== null && withProperties(
     actionButton(".ex-button.ex-small.ex-edit.ex-online", "edit", row.number), { ariaLabel: `Edit ${row.title}`, title: "Change or remove this policy" });
-  const about = [row.data && counted(scene.at(row).tokens, "token"), row.about].filter(Boolean).join(" · ");
+  const about = [row.data && (scene.at(row).is_sent ? counted(scene.at(row).tokens, "token") : "nothing sent"), row.about].filter(Boolean).join(" · ");
   return [withProperties(h(".ex-name", name, h("small", about)), { title: `${about}\n${row.hint}` }), button];
 }
 
@@ -61,8 +79,8 @@ function resultOf(scene, row) {
     actionButton(first.isNow ? ".ex-warning.ex-bad" : ".ex-warning", "warnings", 0, `⚠ ${first.words}`, others.length > 0 && ` +${others.length}`),
     { title: warnings.map((each) => each.detail).join("\n"), ariaExpanded: scene.showsWarnings });
   return [
-    withProperties(h("b.ex-misses", figure(misses)), { title: `${counted(misses, "step")} with a miss` }),
-    withProperties(h("b.ex-cost", cost.toFixed(2)), { title: cost > 1 ? DEARER : "" }),
+    withProperties(h("b.ex-misses", scene.history.steps.some((step) => step.needs.length) ? figure(misses) : "–"), { title: `${counted(misses, "step")} with a miss` }),
+    h("b.ex-cost", isAlwaysSent(row) ? cost.toFixed(2) : "–"),
     warning,
   ];
 }
@@ -110,7 +128,7 @@ function drawChart(scene, parts) {
   const [from, to] = scene.range, pixel = (to - from) / marks.width;
   const tracks = [], blocks = new Blocks(), had = { x: [], y: [] }, missed = { x: [], y: [] }, { needs } = scene.step;
   scene.rows.forEach((row, index) => {
-    if (!row.data) return;
+    if (!row.data || !scene.at(row).is_sent) return;
     const box = parts.rows.children[index].children[1].getBoundingClientRect();
     const top = box.top - marks.top, middle = top + box.height / 2;
     tracks.push([top - 2, top + box.height + 2]);
@@ -191,8 +209,9 @@ function legendOf(scene) {
     has("summarised") && entry(h("i.ex-swatch.ex-summarised.ml-summary"), "Summarised"),
     has("recalled") && entry(h("i.ex-swatch.ex-recalled.ml-recalled"), "Recalled"),
     entry(h("i.ex-swatch.ex-evicted"), "Evicted"),
-    entry(h("i.ex-had"), "Needed, and the row has it here"),
+    entry(h("i.ex-had"), "Needed, and found here"),
     entry(h("b.ex-bad", "✖"), "Needed, and missing"),
+    entry(h("i.ex-tick"), "On the slider: a miss"),
   ];
 }
 
@@ -205,7 +224,7 @@ function needsOf(scene) {
   const chips = needs.sort((a, b) => b.rows.length - a.rows.length).slice(0, MOST_NEEDS).map(({ value, source, rows, seq }) => {
     const lacking = rows.length ? `Missing under ${rows.map((row) => row.title).join(", ")}.` : "Every row has it.";
     const chip = actionButton(rows.length ? ".ex-chip.ex-missed" : ".ex-chip", "message", seq,
-      rows.length > 0 && h("b.ex-bad", "✖ "), excerpt(value, 36));
+      rows.length > 0 && h("b.ex-bad", "✖ "), h("small", `#${seq} `), excerpt(value, 36));
     return withProperties(chip, { title: `${excerpt(value, 300)}\nFirst given in message #${source}. ${lacking}` });
   });
   const more = needs.length - chips.length;

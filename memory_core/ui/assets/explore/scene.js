@@ -1,6 +1,7 @@
 // What is shown: the server's pieces, and the step, message and row that the user has chosen.
 
 const EVICTED = { step: 0, state: "evicted", tokens: 0, reason: "", lost: [] };
+const LONG_STEPS = 150;
 
 class Scene {
   plan = null;
@@ -38,16 +39,18 @@ class Scene {
     const before = this.rows;
     this.plan = plan;
     this.rows = plan.rows.map((row) => {
-      const data = read(row.id), old = before.find((each) => each.curve === row.curve)?.data;
+      const data = read(row.id), old = !plan.is_stopped && before.find((each) => each.curve === row.curve)?.data;
       if (data?.error) return { ...row, error: data.error };
       if (data && row.has_curve) this.#addPoint(row.curve, plan.budget, data.misses);
-      return { ...row, data: data ?? old, isWaiting: !data };
+      return { ...row, data: data ?? (old || null), isWaiting: !data };
     });
     for (const [id, json] of texts) {
       if (id.startsWith("points")) for (const point of JSON.parse(json)) this.#addPoint(...point);
     }
     this.#parsed = parsed;
-    if (this.#openingStep === null && !this.isWaiting) this.#openingStep = this.#mostTellingStep();
+    // A long conversation's rows come slowly, and the step must not jump once one is being read.
+    const isSettled = !this.isWaiting || (history.steps.length > LONG_STEPS && this.drawnRows.length > 0);
+    if (this.#openingStep === null && isSettled) this.#openingStep = this.#mostTellingStep();
     return true;
   }
 
@@ -62,17 +65,19 @@ class Scene {
     this.points.set(curve, (this.points.get(curve) ?? new Map()).set(budget, misses));
   }
 
-  /** Take the step, message and row from a URL's parameters. */
-  goTo({ step, message, row }) {
+  /** Take the step, message, row and zoom from a URL's parameters. */
+  goTo({ step, message, row, zoom }) {
     const number = (text, below) => (/^\d+$/.test(text ?? "") && +text < below ? +text : null);
     const index = this.history.steps.findIndex(({ label }) => label === step || label === `${step}.1`);
     this.chosenStep = index < 0 ? null : index;
     this.chosenMessage = number(message, this.history.messages.length);
     this.chosenRow = number(row, Infinity);
+    const [from, to] = (zoom ?? "").split("-").map((end) => number(end, Infinity));
+    this.zoom = from !== null && to > from ? [from, to] : null;
   }
 
   get place() {
-    return { step: this.step.label, message: this.chosenMessage, row: this.chosenRow };
+    return { step: this.step.label, message: this.chosenMessage, row: this.chosenRow, zoom: this.zoom?.map(Math.round).join("-") ?? null };
   }
 
   get index() { return this.chosenStep ?? this.#openingStep ?? this.history.steps.length - 1; }
@@ -166,6 +171,7 @@ class Scene {
   /** Say what a row has done with a message, in a few words. */
   fateInWords(row, seq) {
     const { state, tokens } = this.fate(row, seq);
+    if (!this.at(row).is_sent) return "not sent, since the prompt cannot fit";
     return state === "shortened" ? `shortened to ${counted(tokens, "token")}` : state;
   }
 }

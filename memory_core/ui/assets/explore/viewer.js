@@ -2,6 +2,7 @@
 
 const PLAY_MILLISECONDS = 20_000;
 const URL_DELAY = 400;
+const DRAG_MILLISECONDS = 400;
 
 class Viewer {
   scene = new Scene();
@@ -48,8 +49,12 @@ class Viewer {
   }
 
   receive(pieces) {
+    const wasEditing = this.scene.plan?.editing ?? null;
     if (!this.scene.receive(pieces)) return;
     this.draw();
+    if (wasEditing === null && this.scene.plan.editing !== null) {
+      document.querySelector(".st-key-explore_editor")?.scrollIntoView({ block: "nearest" });
+    }
     this.#saveSoon();
   }
 
@@ -57,7 +62,7 @@ class Viewer {
   change(choices) {
     Object.assign(this.scene, choices);
     this.draw();
-    this.#isUnsaved ||= Object.keys(choices).some((name) => name.startsWith("chosen"));
+    this.#isUnsaved ||= Object.keys(choices).some((name) => name !== "showsWarnings");
     this.#saveSoon();
   }
 
@@ -133,7 +138,7 @@ class Viewer {
     const { scene, parts } = this, { steps } = scene.history, index = scene.index;
     const style = { "--done": `${(100 * index) / Math.max(steps.length - 1, 1)}%` };
     withProperties(parts.step, { max: steps.length - 1, value: index, ariaValueText: scene.step.words, style });
-    fill(parts.position, h("b", capitalised(scene.step.words)), h("small", `${figure(index + 1)} of ${counted(steps.length, "step")}`));
+    fill(parts.position, h("b", capitalised(scene.step.words)), h("small", `model call ${figure(index + 1)} of ${figure(steps.length)}`));
     fill(parts.play, this.#playing ? "❚❚ Pause" : "▶ Play");
     parts.play.disabled = steps.length === 1;
     parts.back.disabled = index === 0;
@@ -155,6 +160,26 @@ class Viewer {
     const missed = [...scene.history.steps.keys()].filter((index) => scene.hasMiss(index));
     fill(this.parts.ticks, ...missed.map((index) => withProperties(h("i"), { style: { left: `${(100 * index) / last}%` } })));
   }
+}
+
+/** Streamlit's slider reports only when it is let go, so the viewer follows it while it is held. */
+function followBudgetSlider(viewer, options) {
+  document.addEventListener("pointerdown", ({ target }) => {
+    const input = target.closest(".st-key-budget_slider")?.querySelector("input");
+    if (!input || !viewer.scene.plan) return;
+    const first = input.value, held = new AbortController();
+    let asked = first;
+    const timer = setInterval(() => {
+      if (input.value !== asked) viewer.request({ action: ["drag", +(asked = input.value)] });
+    }, DRAG_MILLISECONDS);
+    const letGo = () => {
+      held.abort();
+      clearInterval(timer);
+      // Back where it began, the slider reports nothing.
+      if (asked !== first && input.value === first) viewer.request({});
+    };
+    for (const kind of ["pointerup", "pointercancel"]) document.addEventListener(kind, letGo, { capture: true, signal: held.signal });
+  }, { ...options, capture: true });
 }
 
 function mountInFile(pieces) {
@@ -193,6 +218,7 @@ const mountInStreamlit = (plotlyAddress) => ({ parentElement, setTriggerValue })
     window.memoryLabPlotly = null;
     root.replaceWith(h(".ml-problem", "The charts could not be loaded. Reload the page."));
   });
+  followBudgetSlider(viewer, options);
   addEventListener("popstate", () => {
     if (!viewer.scene.history) return;
     viewer.scene.goTo(Object.fromEntries(new URLSearchParams(location.search)));
