@@ -8,16 +8,19 @@ it builds with a `Draft`.
 
 from memory_core.transcripts.base import MAX_FILE_BYTES, Notes, Transcript
 from memory_core.transcripts.files import Reading, open_file, open_stream, read_bytes, read_file
+from memory_core.transcripts.usage import ReportedUsage, usage_of_reply
 from memory_core.transcripts.writers import to_line
 
 __all__ = [
     "MAX_FILE_BYTES",
     "Notes",
     "Reading",
+    "ReportedUsage",
     "Transcript",
     "open_file",
     "open_stream",
     "read_bytes",
     "read_file",
     "to_line",
+    "usage_of_reply",
 ]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from memory_core.calls import LoggedCall
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_BYTES, Json
+from memory_core.transcripts.usage import ReportedUsage
 
 MAX_FILE_BYTES = 500 * 1024 * 1024
 
@@ -32,6 +33,9 @@ class Transcript:
     """From our own full format: the steps, evictions and all else, which the engine reads."""
     source_id: str | None = None
     """What the file identifies it by, if not the title. Empty if the file has neither."""
+    usage: dict[int, ReportedUsage] | None = None
+    """What was reported of each reply's call, by its place in `messages`. A call log's is in
+    `calls`."""
 
 
 class Notes:
@@ -83,6 +87,8 @@ class Format(NamedTuple):
     """Tells whether one record, which may be any JSON value, is of this format."""
     read: Callable[[Iterable[Record], Notes], Iterator[Transcript]]
     """Reads all the records, which come once and may not fit in memory. Raises `InvalidInput`."""
+    skips_broken_lines: bool = False
+    """Whether it is JSON Lines, known by the first, of which any other may be left out."""
 
 
 class Row(dict[str, Any]):

@@ -9,7 +9,7 @@ from memory_core.json_data import Json, checked_copy
 from memory_core.messages import describe_type, excerpt
 from memory_core.transcripts.base import Notes, Record, Transcript
 from memory_core.transcripts.draft import Dialect, Draft, shaped_as
-from memory_core.transcripts.parts import parse_if_json
+from memory_core.transcripts.fields import parse_if_json
 from memory_core.transcripts.readers import (
     anthropic,
     gemini,
@@ -22,6 +22,7 @@ from memory_core.transcripts.readers import (
 )
 from memory_core.transcripts.times import is_day_first, micros
 from memory_core.transcripts.unsupported import check_message
+from memory_core.transcripts.usage import usage_of_reply
 
 # Each message goes to the first that recognises it, so it reads alike in whatever list it stands.
 _READERS = (langchain, langchain4j, sharegpt, gemini, otel_parts, anthropic, responses, openai_chat)
@@ -78,6 +79,8 @@ def add_messages(items: list[Record], draft: Draft, is_responses: bool = False) 
         draft.set_origin(place, None if time is None else _micros(time, day_first, draft.notes))
         with shaped_as(place, dialect.name):
             dialect.add(item, place, draft)
+        if "role" not in item or (len(item) > 2 and item["role"] not in ("user", "tool", "system")):
+            draft.add_usage(usage_of_reply(item))
 
 
 def dialect_of(item: Any) -> Dialect | None:

@@ -12,9 +12,10 @@ from memory_core.transcripts import bodies, call_logs, full, unsupported
 from memory_core.transcripts.base import CutLastLine, Format, Notes, Record, UnknownFormat
 from memory_core.transcripts.containers import archive, sqlite_records
 from memory_core.transcripts.containers.csv_records import csv_records, find_header
-from memory_core.transcripts.containers.json_records import json_records
+from memory_core.transcripts.containers.json_records import json_records, readable_lines
 from memory_core.transcripts.containers.text import CutCharacter, encoding_of, note_guess, open_text
-from memory_core.transcripts.readers import chat_exports, message_lists, pasted, table
+from memory_core.transcripts.fields import parse_if_json
+from memory_core.transcripts.readers import chat_exports, message_lists, pasted, pi, table
 
 _NOT_READ: dict[bytes | tuple[bytes, ...], str] = {
     archive.SIGNATURES: "a ZIP archive inside another; unzip the outer one first",
@@ -31,6 +32,7 @@ _START = 256 * 1024
 # The more particular first: a logged call holds a request, and a row may look like a message.
 FORMATS = (
     full.FORMAT,
+    pi.FORMAT,
     *call_logs.FORMATS,
     *chat_exports.FORMATS,
     *table.FORMATS,
@@ -63,9 +65,12 @@ def detect(
     try:
         encoding = encoding_of(file, name)
     except CutCharacter as cut:
-        return _before_cut(open_text(file, cut.encoding, on_read, cut.size), name, cut)
+        start = open_text(file, cut.encoding, lambda _: None, cut.size).read(_START)
+        text = open_text(file, cut.encoding, on_read, cut.size)
+        return _by_first_line(text, start, name, notes) or _before_cut(text, name, cut)
     start = open_text(file, encoding, lambda _: None).read(_START)
-    found = _from_text(open_text(file, encoding, on_read), start, name, notes)
+    text = open_text(file, encoding, on_read)
+    found = _by_first_line(text, start, name, notes) or _from_text(text, start, name, notes)
     note_guess(encoding, notes)
     return found
 
@@ -73,6 +78,15 @@ def detect(
 def is_record(value: Any) -> bool:
     """Tell whether any format recognises a value as one of its records."""
     return any(each.recognises(value) for each in FORMATS)
+
+
+def _by_first_line(text: IO[str], start: str, name: str, notes: Notes) -> Detected | None:
+    """Identify an agent's session, in which a broken line costs only itself."""
+    first = parse_if_json(start.lstrip("\ufeff \n").partition("\n")[0])
+    for each in FORMATS:
+        if each.skips_broken_lines and each.recognises(first):
+            return Detected(each, readable_lines(text, name, notes))
+    return None
 
 
 def _before_cut(text: IO[str], name: str, cut: CutCharacter) -> Detected:

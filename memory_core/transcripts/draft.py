@@ -12,6 +12,7 @@ from memory_core.json_data import MAX_DEPTH, Json, to_bytes, to_json
 from memory_core.messages import checked_message, excerpt
 from memory_core.transcripts.base import Notes, Transcript
 from memory_core.transcripts.parts import Content, content_of, function_call, text_part
+from memory_core.transcripts.usage import ReportedUsage
 
 _MEDIA_SET_ASIDE = (
     'images and files in tool results and replies, which are kept under "attachments" but not '
@@ -46,6 +47,7 @@ class Draft:
         self._micros: int | None = None
         self._messages: list[Json] = []
         self._origins: list[tuple[str, int | None]] = []
+        self._usage: dict[int, ReportedUsage] = {}
         self._reply: Json | None = None
         self._unanswered: list[Json] = []
         self._generated_ids = Counter[str]()
@@ -126,6 +128,11 @@ class Draft:
         answers = call["id"] if call else str(call_id or self._generate_id(content))
         self.add_content("tool", content, tool_call_id=answers, name=tool, **more)
 
+    def add_usage(self, usage: ReportedUsage | None) -> None:
+        """Record what was reported of the call that gave the last message, if that is a reply."""
+        if usage and self._messages and self._messages[-1].get("role") == "assistant":
+            self._usage[len(self._messages) - 1] = usage
+
     def unanswered_calls(self) -> int:
         """Count the calls of the last reply that have no result yet."""
         return len(self._unanswered)
@@ -168,7 +175,9 @@ class Draft:
         times = [micros for _, micros in self._origins]
         name = excerpt(str(title), 200) if isinstance(title, str | int) else ""
         source_id = "\n".join(str(id) for id in ids if isinstance(id, str | int)) or None
-        return Transcript(name, messages, tools, times if any(times) else None, source_id=source_id)
+        known = times if any(times) else None
+        usage = self._usage or None
+        return Transcript(name, messages, tools, known, source_id=source_id, usage=usage)
 
     def _finish_content(self, message: Json) -> None:
         parts = message["content"]

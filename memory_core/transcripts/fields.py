@@ -1,11 +1,12 @@
 """Read a record's fields leniently: under any spelling of their names, and from JSON text."""
 
+import json
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from memory_core.json_data import Json
-from memory_core.transcripts.parts import parse_if_json
 
 _BLANKS: tuple[Any, ...] = (None, "", "null", "None", "\\N", {}, [])
 
@@ -32,6 +33,14 @@ def first_field(fields: Json, *names: str) -> Any:
 def as_id(value: Any) -> str | None:
     """Return an id as text; None if the value is empty or no scalar."""
     return str(value) if isinstance(value, str | int | float) and value != "" else None
+
+
+def parse_if_json(value: Any) -> Any:
+    """Parse a string that holds JSON, as a table's cell may. Return anything else as it is."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
 
 
 def decode_nested(value: Any) -> Any:

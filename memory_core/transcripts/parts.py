@@ -1,7 +1,6 @@
 """Make and convert the parts of a message's content, in OpenAI's shape."""
 
 import json
-from contextlib import suppress
 from typing import Any
 
 from memory_core.errors import InvalidInput
@@ -63,11 +62,3 @@ def message_text(value: Any, place: str) -> str:
     if isinstance(value, dict | list):
         raise InvalidInput(f"{place} has {describe_type(value)} where the message's text belongs.")
     return as_text(value)
-
-
-def parse_if_json(value: Any) -> Any:
-    """Parse a string that holds JSON, as a table's cell may. Return anything else as it is."""
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value

@@ -6,7 +6,7 @@ from typing import Any
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.transcripts.base import UnknownFormat
-from memory_core.transcripts.parts import parse_if_json
+from memory_core.transcripts.fields import parse_if_json
 
 _CLAUDE_MANIFEST = "the list of links that Claude.ai sends for an export"
 _OPENAI_FIELDS = {"role", "content", "name", "tool_calls", "tool_call_id"}
@@ -73,8 +73,6 @@ def _format_of_record(record: Json) -> str | None:
             return "a Codex CLI session"
         case {"sessionId": _, "projectHash": _}:
             return "a Gemini CLI session"
-        case {"type": "session", "id": _, "cwd": _}:
-            return "a session of the pi agent"
         case {"schema_version": str(version)} if version.startswith("ATIF"):
             return "an ATIF trajectory"
         case {"chunkedPrompt": dict()}:

@@ -39,7 +39,6 @@ def test_a_file_of_another_format_is_refused_by_name(path):
     ("content", "name"),
     [
         ({"sessionId": "s", "projectHash": "h", "messages": [{"type": "user"}]}, "Gemini CLI"),
-        ({"type": "session", "id": "s", "cwd": "/"}, "pi agent"),
         ([user(), assistant([{"type": "toolCall", "name": "f"}])], "pi agent"),
         ([CHAT, [user(), assistant([{"type": "tool-call", "toolName": "f"}])]], "Vercel"),
         ([user(), assistant("", toolInvocations=[{"toolName": "f"}])], "Vercel"),

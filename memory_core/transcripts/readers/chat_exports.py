@@ -13,7 +13,8 @@ from memory_core.json_data import Json
 from memory_core.messages import text_of
 from memory_core.transcripts.base import Format, Notes, Record, Transcript
 from memory_core.transcripts.draft import Draft, role_named, shaped_as
-from memory_core.transcripts.parts import content_of, image_part, parse_if_json, text_part
+from memory_core.transcripts.fields import parse_if_json
+from memory_core.transcripts.parts import content_of, image_part, text_part
 from memory_core.transcripts.readers import anthropic
 from memory_core.transcripts.times import micros
 

@@ -11,6 +11,7 @@ from memory_core.transcripts.draft import Dialect, Draft
 _OTHER_NAMES = {"human": "user", "ai": "assistant", "model": "assistant"}
 _PARTS = ("text", "image_url", "input_audio", "file", "refusal")
 _AGENTS_NOTES = ("agent", "message_type", "thought", "action", "is_demo", "extra")
+_USAGE_NOTES = ("usage", "usage_metadata", "usageMetadata", "token_usage", "response_metadata")
 
 
 def _add(message: Json, place: str, draft: Draft) -> None:
@@ -25,7 +26,7 @@ def _add(message: Json, place: str, draft: Draft) -> None:
         # LangChain's tracers list a call both ways.
         message = message | {"content": [part for part in parts if not _is_call(part)] or None}
     _note_unknown_parts(message.get("content"), draft.notes)
-    message = _with_agents_notes_aside(message)
+    message = _with_notes_aside(message)
     ids = message.get("tool_call_ids") if message.get("role") == "tool" else None
     if ids and isinstance(ids, list) and not message.get("tool_call_id"):
         _add_swe_agent_result(message, draft)
@@ -37,13 +38,20 @@ def _is_call(part: Any) -> bool:
     return isinstance(part, dict) and part.get("type") in ("tool_use", "tool_call")
 
 
-def _with_agents_notes_aside(message: Json) -> Json:
-    """Move what SWE-agent and mini-SWE-agent log beside a message to a field that is never sent."""
+def _with_notes_aside(message: Json) -> Json:
+    """Move what was logged beside a message, such as its usage, to a field that is never sent."""
+    keys: tuple[str, ...]
     match message:
         case {"message_type": _, "agent": _} | {"extra": {"response": dict()}}:
-            notes = {key: message[key] for key in _AGENTS_NOTES if key in message}
-            return {k: v for k, v in message.items() if k not in notes} | {"attributes": notes}
-    return message
+            keys = _AGENTS_NOTES
+        case {"role": "assistant"} if not message.keys().isdisjoint(_USAGE_NOTES):
+            keys = ("model",)
+        case _:
+            return message
+    notes = moved = {key: message[key] for key in (*keys, *_USAGE_NOTES) if key in message}
+    if (own := message.get("attributes")) is not None:
+        notes = (own if isinstance(own, dict) else {"attributes": own}) | notes
+    return {k: v for k, v in message.items() if k not in moved} | {"attributes": notes}
 
 
 def _add_swe_agent_result(message: Json, draft: Draft) -> None:

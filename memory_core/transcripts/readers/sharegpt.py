@@ -5,7 +5,8 @@ from typing import Any
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.transcripts.draft import Dialect, Draft, role_named
-from memory_core.transcripts.parts import as_text, message_text, parse_if_json
+from memory_core.transcripts.fields import parse_if_json
+from memory_core.transcripts.parts import as_text, message_text
 
 
 def _add(turn: Json, place: str, draft: Draft) -> None:

@@ -11,8 +11,8 @@ from memory_core.json_data import Json
 from memory_core.messages import KINDS, excerpt
 from memory_core.transcripts.base import Format, Notes, Record, Row, Transcript
 from memory_core.transcripts.draft import Draft, role_named, shaped_as
-from memory_core.transcripts.fields import fields_of
-from memory_core.transcripts.parts import as_text, message_text, parse_if_json
+from memory_core.transcripts.fields import fields_of, parse_if_json
+from memory_core.transcripts.parts import as_text, message_text
 from memory_core.transcripts.times import is_day_first, micros, spreadsheet_micros
 
 # The best name first, in lower case and without spaces or signs.

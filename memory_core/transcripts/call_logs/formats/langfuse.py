@@ -12,7 +12,6 @@ from memory_core.transcripts.call_logs.formats.collector import (
     Origin,
     in_call_order,
 )
-from memory_core.transcripts.call_logs.formats.responses import usage_in
 from memory_core.transcripts.call_logs.formats.traced_messages import (
     langfuse_message,
     langfuse_metadata,
@@ -27,6 +26,7 @@ from memory_core.transcripts.fields import (
     first_field,
     without_none,
 )
+from memory_core.transcripts.usage import usage_in
 
 _NAME = "Langfuse export"
 _TYPES = {"GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR"}

@@ -15,7 +15,6 @@ from memory_core.transcripts.call_logs.formats.collector import (
     read_call,
     with_instructions,
 )
-from memory_core.transcripts.call_logs.formats.responses import usage_in
 from memory_core.transcripts.draft import shaped_as
 from memory_core.transcripts.fields import (
     as_count,
@@ -27,6 +26,7 @@ from memory_core.transcripts.fields import (
     without_none,
 )
 from memory_core.transcripts.unsupported import UnsupportedFormat
+from memory_core.transcripts.usage import usage_in
 
 _SESSIONS = (
     *("gen_ai.conversation.id", "session.id", "langfuse.session.id", "gen_ai.thread.id"),

@@ -15,7 +15,6 @@ from memory_core.transcripts.call_logs.formats.collector import (
     Origin,
     is_damaged_body,
 )
-from memory_core.transcripts.call_logs.formats.responses import usage_in
 from memory_core.transcripts.fields import (
     as_count,
     as_name,
@@ -24,6 +23,7 @@ from memory_core.transcripts.fields import (
     first_field,
     without_none,
 )
+from memory_core.transcripts.usage import usage_in
 
 _SESSIONS = ("sessionid", "conversationid", "threadid", "chatid", "memoryid", "session", "thread")
 _BEGAN = (

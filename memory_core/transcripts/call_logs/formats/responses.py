@@ -12,7 +12,6 @@ from memory_core.transcripts.base import Notes
 from memory_core.transcripts.bodies import dialect_of, read_request
 from memory_core.transcripts.draft import shaped_as
 from memory_core.transcripts.fields import (
-    as_count,
     as_id,
     as_name,
     decode_nested,
@@ -22,6 +21,7 @@ from memory_core.transcripts.fields import (
 )
 from memory_core.transcripts.parts import as_text, function_call
 from memory_core.transcripts.readers import responses
+from memory_core.transcripts.usage import usage_in
 
 # They describe the response, and are no part of the message that Anthropic's response also is.
 _RESPONSE_FIELDS = ("id", "type", "model", "usage", "stop_reason", "stop_sequence", "finish_reason")
@@ -35,22 +35,6 @@ FINAL_EVENTS = ("response.completed", "response.incomplete")
 # An object with one of these wraps a reply, and is not JSON that a model wrote.
 _ENVELOPE_KEYS = {"finishreason", "stopreason", "usage", "usagemetadata", "generations"}
 _ENVELOPE_KEYS |= {"toolcalls", "toolcallid", "choices", "candidates", "parts", "role"}
-
-_INPUT = ("prompttokens", "inputtokens", "prompttokencount", "input")
-_OUTPUT = ("completiontokens", "outputtokens", "candidatestokencount", "output")
-_CACHED = (
-    *("cachedtokens", "cachedcontenttokencount", "promptcachehittokens", "cacheread"),
-    "promptdetailscacheread",
-)
-# Anthropic and Langfuse count these apart from the input; the others count them within it.
-_READ_APART = ("cachereadinputtokens", "inputcachedtokens", "inputcacheread")
-# Langfuse splits what was written by its lifetime, and keeps any rest under the first name.
-_WRITTEN_SHARES = ("inputcachecreation", "inputcachecreation5m", "inputcachecreation1h")
-_WRITTEN_TOTALS = ("cachecreationinputtokens", "inputcachewrite")
-# Langfuse takes these, too, out of its "input" and "output".
-_INPUT_APART = ("inputaudio", "inputaudiotokens")
-_OUTPUT_APART = ("outputreasoning", "outputreasoningtokens", "outputaudio", "outputaudiotokens")
-_DETAILS = ("prompttokensdetails", "inputtokensdetails", "inputtokendetails")
 
 
 class Response(NamedTuple):
@@ -130,29 +114,6 @@ def is_unread_envelope(response: Any, reply: Json) -> bool:
         return False
     objects = body if isinstance(body, list) else [body]
     return any(not _ENVELOPE_KEYS.isdisjoint(fields_of(each)) for each in objects)
-
-
-def usage_in(value: Any) -> Json:
-    """Read any provider's or tracer's token usage.
-
-    Return whichever it gives of input_tokens (cached ones included), output_tokens and
-    cached_tokens.
-    """
-    usage = fields_of(value)
-    usage = fields_of(first_field(usage, *_DETAILS)) | usage
-    sent, read = as_count(first_field(usage, *_INPUT)), as_count(first_field(usage, *_READ_APART))
-    received = as_count(first_field(usage, *_OUTPUT))
-    if sent is not None:
-        total = as_count(first_field(usage, *_WRITTEN_TOTALS)) or 0
-        written = max(_sum(usage, _WRITTEN_SHARES), total)
-        sent += (read or 0) + written + (_sum(usage, _INPUT_APART) if "input" in usage else 0)
-    if received is not None and "output" in usage:
-        received += _sum(usage, _OUTPUT_APART)
-    return without_none(
-        input_tokens=sent,
-        output_tokens=received,
-        cached_tokens=as_count(first_field(usage, *_CACHED)) if read is None else read,
-    )
 
 
 def _listed(value: Any) -> list[Any]:
@@ -264,7 +225,3 @@ def _known_items(items: list[Any], notes: Notes) -> list[Any]:
         else:
             known.append(item)
     return known
-
-
-def _sum(usage: Json, names: tuple[str, ...]) -> int:
-    return sum(as_count(usage.get(name)) or 0 for name in names)

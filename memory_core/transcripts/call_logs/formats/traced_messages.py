@@ -12,8 +12,8 @@ from memory_core.json_data import Json
 from memory_core.messages import KINDS
 from memory_core.transcripts.base import Notes
 from memory_core.transcripts.bodies import dialect_of, list_key
-from memory_core.transcripts.fields import decode_nested, fields_of
-from memory_core.transcripts.parts import as_text, function_call, parse_if_json
+from memory_core.transcripts.fields import decode_nested, fields_of, parse_if_json
+from memory_core.transcripts.parts import as_text, function_call
 
 _EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 
