@@ -5,6 +5,7 @@ from memory_core.analysis.compare.comparison import explain_misses
 from memory_core.analysis.compare.conversations import sample_by_size
 from memory_core.analysis.compare.costs import reported_factor
 from memory_core.analysis.compare.own_facts import OwnFact, parse_fact
+from memory_core.analysis.compare.sampling import sample_with_facts
 from memory_core.calls import Altered, LoggedCall
 from memory_core.engine import snapshot
 from memory_core.errors import InvalidInput
@@ -94,6 +95,22 @@ def test_a_fact_is_written_as_text_and_turn():
     assert parse_fact("a@b.com") == OwnFact("a@b.com")
     with pytest.raises(InvalidInput, match="A fact needs text"):
         parse_fact(" @4")
+
+
+@pytest.mark.parametrize("text", ["We meet @ 10", "We meet @10", "icon@2", "icon@2@", "@4", "a@"])
+@pytest.mark.parametrize("at", ["", "7.2"])
+def test_any_text_survives_being_written_down(text, at):
+    assert parse_fact(str(OwnFact(text, at))) == OwnFact(text, at)
+    assert parse_fact("We meet @ 10") == OwnFact("We meet @ 10")
+
+
+def test_a_conversation_with_an_added_fact_is_drawn_into_the_sample():
+    chats = [[*told(f"Room {number}."), *told("Bye.")] for number in range(30)]
+    plain, _ = sample_with_facts(chats, len, 8, [], list)
+    number = next(n for n, chat in enumerate(chats) if chat not in plain)
+    facts = [OwnFact(f"room {number}", "2"), OwnFact("Bye"), OwnFact("Room 29", "3")]
+    drawn, available = sample_with_facts(chats, len, 8, facts, list)
+    assert (drawn, available) == ([c for c in chats if c in [*plain, chats[number]]], 30)
 
 
 def test_a_struck_value_is_not_needed():

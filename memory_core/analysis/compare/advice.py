@@ -1,6 +1,7 @@
 """Choose the policy and budget to advise from a comparison's rows, and word the advice."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from memory_core.analysis.compare.costs import Terms
@@ -48,7 +49,8 @@ class Evidence(NamedTuple):
         )
 
 
-class Advice(NamedTuple):
+@dataclass(frozen=True)
+class Advice:
     """A comparison's conclusion, with the sentences that explain it."""
 
     verdict: Literal["policy", "keep_all", "none", "too_little_evidence"]
@@ -58,6 +60,8 @@ class Advice(NamedTuple):
     detail: str
     limited: Row | None = None
     """When the advice is to keep everything, the cheapest acceptable row that has a limit."""
+    notes: list[str] = field(default_factory=list)
+    """How far to trust it: the held-out result, the uncertainty, the room, and `clairvoyant`."""
 
     @property
     def advised(self) -> Row | None:

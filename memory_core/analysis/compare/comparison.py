@@ -1,7 +1,7 @@
 """Run a comparison, hold its result for the page, report and command, and explain its misses."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -17,6 +17,8 @@ from memory_core.messages import counted, excerpt
 from memory_core.policies.reasons import defects_sentence
 from memory_core.policies.spec import in_words, parse_spec
 
+_RIVALS = 3
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -28,6 +30,8 @@ class Comparison:
     counted: list[int]
     """The indexes into `study.uses` of the facts that count, which are those not struck."""
     conversations_with_needs: int
+    skipped: list[str] = field(default_factory=list)
+    """A sentence for each policy that the search gave up on, with the reason."""
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -43,6 +47,28 @@ class Comparison:
     @cached_property
     def advice(self) -> Advice:
         return advise(self.rows, self.terms, self.evidence)
+
+    @cached_property
+    def highlights(self) -> list[Row]:
+        """The few runs that matter: the advice, keep-all, the references and the best rivals."""
+        advice, keep = self.advice, self.terms.keep
+        shown = [row for row in (advice.row, self.rows[0], advice.limited) if row]
+        shown += [row for row in self.rows if row.is_observed]
+        beside = advice.limited or advice.row
+        shown += [
+            row for row in self.rows if beside and row.is_reference and row.budget == beside.budget
+        ]
+
+        def rank(row: Row) -> tuple[float, ...]:
+            if row.is_valid and row.keeps(keep):
+                return 0, row.relative_cost
+            return 1, not row.is_valid, row.steps_without_task, len(row.missed), row.relative_cost
+
+        rivals: dict[str, Row] = {}
+        for row in sorted(self.rows, key=rank):
+            if not (row.is_reference or any(row.family == each.family for each in shown)):
+                rivals.setdefault(row.family, row)
+        return list({row.policy: row for row in [*shown, *[*rivals.values()][:_RIVALS]]}.values())
 
     @property
     def counter(self) -> str:
@@ -114,17 +140,27 @@ class Miss(NamedTuple):
 
 
 def compare(
-    study: Study, terms: Terms, plan: Plan, progress: Progress = lambda *_: None
+    study: Study,
+    terms: Terms,
+    plan: Plan,
+    progress: Progress = lambda *_: None,
+    on_answer: Callable[[Comparison], object] | None = None,
 ) -> Comparison:
-    """Run a plan's policies on a study, which must have been made with the terms' cache rules."""
+    """Run a plan's policies on a study, which must have been made with the terms' cache rules.
+
+    `on_answer` is given a provisional comparison at the first answer, and whenever that improves.
+    """
     search = Search(study, terms, plan, progress)
-    return Comparison(
+    comparison = Comparison(
         study,
         terms,
         search.rows(),
         sorted(search.pricer.counted),
         search.pricer.conversations_with_needs,
     )
+    if on_answer:
+        on_answer(comparison)
+    return comparison
 
 
 def explain_misses(study: Study, spec: str, missed: Sequence[int]) -> Iterator[Miss]:

@@ -1,18 +1,21 @@
 """Facts that the user adds: any text that must be in the prompt."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from memory_core.analysis.facts import Need
 from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
-from memory_core.messages import excerpt, readable
+from memory_core.json_data import Json
+from memory_core.messages import excerpt, readable, readable_data
 
 OWN = "added"
 """The `Need.kind` of a fact that the user added."""
 
-_AT_TURN = re.compile(r"(.*)@\s*(\d{1,9}(?:\.\d{1,9})?)\s*", re.DOTALL)
+_TURN = r"\d{1,9}(?:\.\d{1,9})?"
+# An @ with a space beside it is part of the text. So is one that a final @ follows.
+_AT_TURN = re.compile(rf"(.*\S|)@({_TURN})(@*)")
 
 
 class OwnFact(NamedTuple):
@@ -22,7 +25,7 @@ class OwnFact(NamedTuple):
 
     def __str__(self) -> str:
         """Write it in the form that `parse_fact` reads."""
-        return f"{self.text}@{self.at}" if self.at else self.text
+        return f"{self.text}@{self.at}" if self.at or _AT_TURN.fullmatch(self.text) else self.text
 
     @property
     def sentence(self) -> str:
@@ -31,12 +34,34 @@ class OwnFact(NamedTuple):
 
 
 def parse_fact(written: str) -> OwnFact:
-    """Parse "TEXT@TURN", such as "48213@40", or text alone."""
-    found = _AT_TURN.fullmatch(written)
-    text, at = found.groups() if found else (written, "")
+    """Parse "TEXT@TURN", such as "48213@40", or text alone. "icon@2@" is the text "icon@2"."""
+    written = " ".join(written.split())
+    if not (found := _AT_TURN.fullmatch(written)):
+        return fact_of(written)
+    return fact_of(written[:-1]) if found[3] else fact_of(found[1], found[2])
+
+
+def fact_of(text: str, at: str = "") -> OwnFact:
+    """Make a fact from a text that is taken as it stands, and a turn or a step's label."""
     if not text.strip():
         raise InvalidInput('A fact needs text, such as "48213@40" for 48213 at turn 40.')
+    if (at := at.strip()) and not re.fullmatch(_TURN, at):
+        raise InvalidInput(f"A turn is a number such as 40 or 14.2, not {excerpt(at, 20)!r}.")
     return OwnFact(" ".join(text.split()), at)
+
+
+def applies_in(fact: OwnFact, messages: Iterable[Json]) -> bool:
+    """Tell whether these messages say a fact and then have its step, without replaying them."""
+    pattern, is_said, turn, step = _pattern(fact.text), False, 0, 0
+    for message in messages:
+        if message["role"] == "user":
+            turn, step = turn + 1, 0
+        elif message["role"] == "assistant":
+            step += 1
+            if is_said and fact.at in ("", str(turn), f"{turn}.{step}"):
+                return True
+        is_said = is_said or bool(pattern.search(readable_data(message)))
+    return False
 
 
 class OwnFacts:

@@ -87,6 +87,11 @@ class Row:
         return self.spec == AsObserved.name
 
     @property
+    def is_reference(self) -> bool:
+        """Whether it reads ahead, so that no application could run it."""
+        return parse_spec(self.spec).needs_future
+
+    @property
     def budget(self) -> int | None:
         return budget_of(self.spec)
 
