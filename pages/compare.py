@@ -5,40 +5,62 @@ import streamlit as st
 from memory_core.analysis.compare.comparison import compare
 from memory_core.analysis.compare.costs import reported_factor
 from memory_core.policies.spec import parse_spec
-from memory_core.ui.common import uploads
+from memory_core.ui.common import uploads, widgets
 from memory_core.ui.common.html import join_html, note
 from memory_core.ui.common.links import remember_url, restore_url
 from memory_core.ui.common.settings_forms import may_embed
+from memory_core.ui.common.styles import page_stylesheet
 from memory_core.ui.common.widgets import stoppable
 from memory_core.ui.common.workspace import workspace
-from memory_core.ui.compare import controls, prices, view
-from memory_core.ui.compare.question import read_question
+from memory_core.ui.compare import controls, facts, prices, runs, view
+from memory_core.ui.compare.addresses import Addresses
+from memory_core.ui.compare.budgets import split_budgets_in_url
+from memory_core.ui.compare.panel import is_open, panel, panel_button
+from memory_core.ui.compare.question import read_question, set_param
 from memory_core.ui.compare.report import answer_html, report_html
 from memory_core.ui.compare.sources import Source, load, study_of
 
 space = workspace()
 settings = space.settings
 restore_url("compare")
+split_budgets_in_url()
+st.html(page_stylesheet("compare"))
+click = widgets.listen_for_click()
+if click and click.action == runs.SORT:
+    set_param(runs.SORT, runs.order_after(click, st.query_params.get(runs.SORT, "")))
 
 bar = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", key="compare_bar")
-status = st.container(gap="xsmall")
+stage = st.container(horizontal=True, wrap=False, gap="small", key="compare_stage")
+main = stage.container(gap="xsmall", key="compare_main")
+status = main.container(gap="xsmall", key="compare_status")
 with status:
     question, tools = read_question(), uploads.definitions_in_url()
 with bar:
     source, title = controls.source_choice(space.memory)
-    uploads.upload_button()
+    uploads.upload_button(takes_several=True)
     controls.goal_inputs(question)
     prices.model_inputs(question)
-    controls.policies_popover(question)
+    panel_button("Policies", ":material/tune:")
+    panel_button("Facts", ":material/checklist:", facts.facts_label(question))
 remember_url("compare")
+if is_open("Policies"):
+    with panel(stage, "Policies"):
+        controls.draw_policies(question)
+if is_open(controls.DEFINITIONS):
+    with panel(stage, controls.DEFINITIONS):
+        controls.draw_definitions()
 
 with status:
     uploads.take_upload(lambda digest: controls.go_to(Source("upload", digest)))
     with stoppable((source, question.size, tools[0])) as progress:
         loaded = load(source, question.size, tools, space.memory, settings.counter, progress)
+    if click and click.action == facts.MARK:
+        facts.mark_clicked(click, question, loaded)
+    if is_open("Facts"):
+        with panel(stage, "Facts"):
+            facts.draw_facts(question, loaded)
     reported = reported_factor(loaded.conversations)
     with bar:
-        controls.facts_popover(question, loaded)
         prices.prices_popover(question, space, reported)
     embeds = any(parse_spec(policy).needs_embedder for policy in question.policies)
     if embeds and not may_embed(space, repr(source)):
@@ -57,7 +79,9 @@ bar.download_button(
     help="All of this as one HTML file that opens offline",
     on_click="ignore",
 )
-with st.container(key="results", gap="xsmall"):
-    st.html(answer_html(comparison, loaded.available) + join_html(map(note, loaded.notes)))
+with main.container(key="results", gap="xsmall"):
+    addresses = Addresses(comparison, source, tools[0])
+    answer = answer_html(comparison, loaded.available, addresses.of_run)
+    st.html(answer + join_html(map(note, loaded.notes)))
     controls.definitions_request(loaded)
-    view.draw_tabs(comparison, source)
+    view.draw_tabs(comparison, addresses)

@@ -10,8 +10,9 @@ from memory_core.transcripts import Transcript
 from tests.compare.agent import SUPPORT, THREAD, act_out, agent_on, assert_fitted, of_role, pasted
 from tests.compare.conftest import compared
 from tests.mock_openai import KEY, MODEL
-from tests.talk import assistant, call, user
+from tests.talk import assistant, call, result, turns, user
 
+HUGE = user("apple " * 1000)
 SPECS = [
     "window:max_tokens=1500,evict_to=0.75,mask_tools_after=4",
     "hybrid:max_tokens=1500",
@@ -75,6 +76,36 @@ def test_the_store_s_lines_run_with_the_spec_and_counter_given(tmp_path, monkeyp
         [added] = chat.add(user("我的订单在哪里？请帮我查一下。"))
     [usual] = Memory().conversation("usual").add(added.to_openai())
     assert added.tokens > usual.tokens
+
+
+@pytest.mark.parametrize("policy", ["window", "ranked", "summary", "hybrid", "lru"])
+def test_a_message_over_the_budget_is_sent_in_the_smallest_prompt(endpoint, caplog, policy):
+    complete = pasted(OPENAI.lines(f"{policy}:max_tokens=300", DEFAULT_COUNTER))["complete"]
+    with OpenAI(base_url=endpoint.url, api_key=KEY) as client:
+        complete(client, [*turns(30), HUGE], model=MODEL)
+        complete(client, [*turns(30), user()], model=MODEL)
+    over, usual = (request["messages"] for request in endpoint.requests)
+    assert over == [HUGE]
+    assert fit(usual, "keep-all").tokens <= 300
+    assert caplog.text.count("Over the limit") == 1
+
+
+def test_a_round_over_both_limits_is_sent_whole(endpoint):
+    complete = pasted(OPENAI.lines("window:max_tokens=300,max_messages=2", DEFAULT_COUNTER))
+    turn = [HUGE, call("c"), result("c")]
+    with OpenAI(base_url=endpoint.url, api_key=KEY) as client:
+        complete["complete"](client, [*turns(3), *turn], model=MODEL)
+    assert endpoint.requests[0]["messages"] == turn
+
+
+def test_the_agent_and_the_store_outlive_a_message_over_the_budget(endpoint, tmp_path, monkeypatch):
+    names = pasted(LANGCHAIN.lines("window:max_tokens=300", DEFAULT_COUNTER))
+    agent_on(endpoint, names["FitPrompt"]()).invoke({"messages": [HUGE]}, THREAD)
+    assert endpoint.requests[0]["messages"] == [HUGE]
+    monkeypatch.chdir(tmp_path)
+    lines = MEMORY.lines("window:max_tokens=300", DEFAULT_COUNTER)
+    assert "too long" in pasted(lines.replace("Hello", HUGE["content"]))["reply"]
+    assert "too long" not in pasted(lines)["reply"]
 
 
 def test_what_fit_cannot_do_is_said():

@@ -6,14 +6,31 @@ from typing import NamedTuple
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.policies.spec import parse_spec
 
-_OPENAI = """\
-from memory_core import fit
-from openai import omit
-
+# A budget holds for the conversations that it was fitted to. Another may have a larger message,
+# and one prompt over the budget is better than a failed call.
+_FITTED = """\
 POLICY = {spec}
 
+def fitted(messages, tools, policy=POLICY):
+    try:
+        return fit(messages, policy, tools=tools{counter})
+    except PromptTooLarge as error:  # What must stay is over the limit: lift it for this call.
+        logging.warning("Over the limit: %s", error)
+        limit = f"max_{{error.unit}}="
+        wider = policy.replace(f"{{limit}}{{error.limit}}", f"{{limit}}{{error.needed}}")
+        if wider == policy:
+            raise
+        return fitted(messages, tools, wider)
+"""
+
+_OPENAI = """\
+import logging
+from memory_core import PromptTooLarge, fit
+from openai import omit
+
+{fitted}
 def complete(client, messages, tools=None, **options):
-    prompt = fit(messages, POLICY, tools=tools{counter})
+    prompt = fitted(messages, tools)
     return client.chat.completions.create(
         messages=prompt.messages, tools=prompt.tools or omit, **options
     )
@@ -23,37 +40,41 @@ def complete(client, messages, tools=None, **options):
 # The system message goes back among the others, since a policy may rewrite it.
 _LANGCHAIN = """\
 import asyncio
+import logging
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import convert_to_messages, convert_to_openai_messages
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from memory_core import fit
+from memory_core import PromptTooLarge, fit
 
-POLICY = {spec}
-
+{fitted}
 class FitPrompt(AgentMiddleware):
-    def fitted(self, request):
+    def trimmed(self, request):
         messages = filter(None, [request.system_message, *request.messages])
         tools = [convert_to_openai_tool(tool) for tool in request.tools]
-        prompt = fit(convert_to_openai_messages(messages), POLICY, tools=tools{counter})
+        prompt = fitted(convert_to_openai_messages(messages), tools)
         return request.override(system_message=None, messages=convert_to_messages(prompt.messages))
 
     def wrap_model_call(self, request, handler):
-        return handler(self.fitted(request))
+        return handler(self.trimmed(request))
 
     async def awrap_model_call(self, request, handler):
-        return await handler(await asyncio.to_thread(self.fitted, request))
+        return await handler(await asyncio.to_thread(self.trimmed, request))
 
 # agent = create_agent(model, tools, system_prompt=..., middleware=[..., FitPrompt()])"""
 
 _MEMORY = """\
-from memory_core import Memory, OpenAIModel, quoting_reader
+from memory_core import Memory, OpenAIModel, PromptTooLarge, quoting_reader
 
 POLICY = {spec}
 model = quoting_reader  # or OpenAIModel("gpt-4o-mini")
 tools = None  # or your tool definitions
 
 with Memory("sqlite:///chat.db", policy=POLICY{counter}) as memory:
-    reply = memory.conversation("user-42").send("Hello", model, tools=tools)"""
+    try:
+        reply = memory.conversation("user-42").send("Hello", model, tools=tools).text
+    except PromptTooLarge:  # Nothing was sent or stored.
+        reply = "That message is too long. Please send a shorter one."
+    print(reply)"""
 
 
 class Form(NamedTuple):
@@ -66,7 +87,8 @@ class Form(NamedTuple):
     def lines(self, spec: str, counter: str) -> str:
         """Return the code. It names the counter, since a budget holds only under that one."""
         argument = "" if counter == DEFAULT_COUNTER else f", counter={json.dumps(counter)}"
-        return self.template.format(spec=json.dumps(spec, ensure_ascii=False), counter=argument)
+        values = {"spec": json.dumps(spec, ensure_ascii=False), "counter": argument}
+        return self.template.format(fitted=_FITTED.format(**values), **values)
 
     def caveat(self, spec: str) -> str:
         """Warn if the policy needs something that this form cannot give it; else return ""."""

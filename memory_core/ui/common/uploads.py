@@ -6,8 +6,9 @@ looked up among them, and never made into a path.
 
 import hashlib
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -39,6 +40,7 @@ LESSON_ENDINGS = (".yaml", ".yml")
 _TRANSCRIPT_ENDINGS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".md", ".zip")
 _SUBFOLDERS = ("", "lessons", "transcripts")
 _MOST_TRANSCRIPTS = 100
+_MOST_NAMED = 3
 
 
 class TranscriptFile(NamedTuple):
@@ -71,9 +73,36 @@ def cache_upload(file: io.BytesIO, name: str, progress: Progress | None = None) 
     """Read the file, and hold its conversations under the digest that is returned."""
     # A run that a click has ended may still be reading `file`. The two share the bytes.
     content = file.getvalue()
-    digest = hashlib.sha256(content).hexdigest()[:20]
+    digest = _digest(content)
     _uploads.get_or_make(digest, lambda: _read(io.BytesIO(content), name, progress))
     return digest
+
+
+def cache_uploads(files: Sequence[UploadedFile], progress: Progress) -> tuple[str, list[str]]:
+    """Hold the conversations of several files as those of one.
+
+    Return its digest, or "" if no file could be read, and a sentence for each file left out. The
+    same files give the same digest in any order, so that a link works once they are uploaded again.
+    """
+    parts, left_out = dict[str, TranscriptFile](), list[str]()
+    for number, file in enumerate(sorted(files, key=lambda each: (each.name, each.getvalue()))):
+
+        def report(share: float, words: str, done: int = number) -> None:
+            progress((done + share) / len(files), words)
+
+        digest = _digest(content := file.getvalue())
+        if digest in parts:
+            left_out.append(f"{file.name} was left out: it is the same as {parts[digest].title}.")
+            continue
+        try:
+            parts[digest] = _uploads.get(digest) or _read(io.BytesIO(content), file.name, report)
+        except InvalidInput as error:
+            left_out.append(f"{file.name} was left out. {error}" if files[1:] else str(error))
+    if not parts:
+        return "", left_out
+    digest = _digest(" ".join(parts).encode()) if len(parts) > 1 else next(iter(parts))
+    _uploads.get_or_make(digest, lambda: _joined(list(parts.values())))
+    return digest, left_out
 
 
 def sample_labels() -> dict[str, str]:
@@ -112,37 +141,66 @@ def session_uploads(current: str | None) -> dict[str, TranscriptFile]:
     return {digest: file for digest in reversed(digests) if (file := _uploads.get(digest))}
 
 
-def upload_button() -> None:
-    # A new key after each file empties the widget, so that it stays one button.
-    key = f"upload:{st.session_state.get('upload_count', 0)}"
+def upload_button(*, takes_several: bool = False) -> None:
+    # A new key after each upload empties the widget, so that it stays one button.
+    key = f"upload:{st.session_state.get('upload_count', 0)}:{takes_several}"
 
     def receive() -> None:
-        if is_uploaded_file(st.session_state[key]):
+        given = st.session_state[key]
+        if files := list(filter(is_uploaded_file, given if isinstance(given, list) else [given])):
             st.session_state["upload_count"] = st.session_state.get("upload_count", 0) + 1
-            st.session_state["arrived"] = st.session_state[key]
+            st.session_state["arrived"] = files
 
     with st.container(key="small_upload", width=90):
-        label = "Upload transcripts or a call log, in any known format"
-        st.file_uploader(label, key=key, on_change=receive, label_visibility="collapsed")
+        st.file_uploader(
+            "Upload transcripts or a call log, in any known format",
+            accept_multiple_files=takes_several,
+            key=key,
+            on_change=receive,
+            label_visibility="collapsed",
+        )
 
 
 def take_upload(show: Callable[[str], None]) -> None:
-    """Read a file that has just come, with a bar here, and then `show` its digest.
+    """Read the files that have just come, with a bar here, and then `show` their digest.
 
-    Any click ends the run that is reading, so the file is held until one has finished with it.
+    Any click ends the run that is reading, so the files are held until one has finished with them.
+    If they are what the URL names and had lost, the URL stays as it is. Files that were left out
+    are named for as long as the others are shown.
     """
-    if (file := st.session_state.get("arrived")) is None:
-        return
-    release_upload(file.file_id)
-    digest = None
-    if is_stopped(file.file_id):
-        st.info(escape_markdown(f"You stopped the reading of {file.name}, so it is not shown."))
+    in_url = st.query_params.get("upload", "").partition(".")[0]
+    if files := st.session_state.get("arrived"):
+        _take(files, in_url if _uploads.get(in_url) is None else None, show)
+    digest, left_out = st.session_state.get("left_out", (None, []))
+    if digest == in_url:
+        _show_left_out(left_out)
+
+
+def _take(files: list[UploadedFile], awaited: str | None, show: Callable[[str], None]) -> None:
+    for file in files:
+        release_upload(file.file_id)
+    digest, left_out, work = "", list[str](), files[0].file_id
+    if is_stopped(work):
+        names = f"{len(files):,} files, so they are" if files[1:] else f"{files[0].name}, so it is"
+        st.info(escape_markdown(f"You stopped the reading of {names} not shown."))
     else:
-        with error_boundary(), stoppable(file.file_id) as progress:
-            show(digest := cache_upload(file, file.name, progress))
+        with error_boundary(), stoppable(work) as progress:
+            digest, left_out = cache_uploads(files, progress)
+            if digest and digest != awaited:
+                show(digest)
     del st.session_state["arrived"]
     if digest:
+        st.session_state["left_out"] = digest, left_out
         st.rerun()
+    _show_left_out(left_out)
+
+
+def _show_left_out(sentences: list[str]) -> None:
+    for sentence in sentences[:_MOST_NAMED]:
+        show_error(sentence)
+    if rest := sentences[_MOST_NAMED:]:
+        with st.expander(f"{counted(len(rest), 'more file')} left out"):
+            st.text(printable("\n".join(rest)))
 
 
 def is_uploaded_file(file: object) -> bool:
@@ -153,7 +211,7 @@ def is_uploaded_file(file: object) -> bool:
 def cache_definitions(data: bytes | str, name: str) -> str:
     """Read tool definitions, and hold them under the digest that is returned."""
     tools = read_definitions(data, name)
-    digest = hashlib.sha256(ascii(tools).encode()).hexdigest()[:20]
+    digest = _digest(ascii(tools).encode())
     _definitions.get_or_make(digest, lambda: tools)
     return digest
 
@@ -167,6 +225,36 @@ def definitions_in_url() -> tuple[str | None, list[Json] | None]:
     del st.query_params["tools"]
     show_error("Tool definitions are not stored, and those of this link are gone; add them again.")
     return None, None
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
+
+
+def _joined(files: list[TranscriptFile]) -> TranscriptFile:
+    """Make one file of several. Each conversation's title, and each note, names its own file."""
+    if len(files) == 1:
+        return files[0]
+    transcripts, notes = list[Transcript](), dict[str, list[str]]()
+    for file in files:
+        for each in file.transcripts:
+            is_named = each.title.startswith(Path(file.title).stem)
+            transcripts.append(
+                each if is_named else replace(each, title=f"{file.title}: {each.title}")
+            )
+        for sentence in file.notes:
+            notes.setdefault(sentence, []).append(file.title)
+    return TranscriptFile(
+        _first_and_rest([file.title for file in files]),
+        " and ".join(dict.fromkeys(file.format for file in files)),
+        [f"{_first_and_rest(names)}: {sentence}" for sentence, names in notes.items()],
+        transcripts,
+        sum(file.size for file in files),
+    )
+
+
+def _first_and_rest(names: list[str]) -> str:
+    return f"{names[0]} and {counted(len(names) - 1, 'more file')}" if names[1:] else names[0]
 
 
 def _class_file(path: Path) -> TranscriptFile:

@@ -1,19 +1,18 @@
-"""Compare's controls for the source, the policies and the facts."""
-
-from collections import Counter
+"""Compare's controls for the source, the policies, the tool definitions and the chosen run."""
 
 import streamlit as st
 
-from memory_core.analysis.compare.own_facts import OwnFacts, check_applied, parse_fact
+from memory_core.analysis.compare.comparison import Comparison
+from memory_core.analysis.compare.rows import Row
 from memory_core.analysis.compare.search import MASKING, USUAL
 from memory_core.engine import Memory, listing
 from memory_core.errors import InvalidInput
 from memory_core.hosting.watching import watch_of
-from memory_core.messages import counted, excerpt
+from memory_core.messages import counted
 from memory_core.policies.spec import in_words
 from memory_core.scenarios.transcripts import TITLES
-from memory_core.ui.common.escaping import by_label, escape_markdown, printable
-from memory_core.ui.common.layout import error_boundary
+from memory_core.ui.common.escaping import by_label, printable
+from memory_core.ui.common.layout import error_boundary, show_error
 from memory_core.ui.common.links import RECORDING, recording_key, recording_title
 from memory_core.ui.common.policy_form import policy_form
 from memory_core.ui.common.uploads import (
@@ -22,11 +21,12 @@ from memory_core.ui.common.uploads import (
     sample_labels,
     session_uploads,
 )
+from memory_core.ui.compare.budgets import parse_budgets
+from memory_core.ui.compare.panel import close_panel, panel_button
 from memory_core.ui.compare.question import MOST_TOKENS, Question, bound, set_param
 from memory_core.ui.compare.sources import KINDS, LoadedSource, Source
 
 _MOST_LISTED = 200
-_MOST_STRIKABLE = 2000
 _OFFERED = (
     *USUAL,
     MASKING,
@@ -38,14 +38,16 @@ _OFFERED = (
     "langchain4j-tokens",
     "langchain-trim",
 )
-# The others are about one source's content, and go with it.
-_CARRIED = ("policy", "keep", "limit", "prices")
+# These parameters are about one source's content. All others follow the user to the next source.
+_OF_A_SOURCE = ("fact", "strike", "tools", "budget", "size", "factor", "run", "use")
+_REFUSED_BUDGETS = "compare_refused_budgets"
+DEFINITIONS = "Tool definitions"
 
 
 def source_choice(memory: Memory) -> tuple[Source, str]:
     """Draw the list of sources, and return the chosen one and its label."""
     params = st.query_params
-    source = next((Source(kind, params[kind]) for kind in KINDS if kind in params), None)
+    source = _source_in_url()
     if source is None:
         source = Source("sample", next(iter(TITLES)))
         params[source.kind] = source.name
@@ -75,8 +77,12 @@ def source_choice(memory: Memory) -> tuple[Source, str]:
 
 
 def go_to(source: Source) -> None:
-    carried = {k: st.query_params.get_all(k) for k in _CARRIED if k in st.query_params}
-    st.query_params.from_dict({source.kind: printable(source.name), **carried})
+    """Put a source in the URL. What was set for the one that is left comes back with it."""
+    params = {name: st.query_params.get_all(name) for name in st.query_params if name not in KINDS}
+    by_source = st.session_state.setdefault("compare_by_source", {})
+    by_source[_source_in_url()] = {k: params.pop(k) for k in _OF_A_SOURCE if k in params}
+    own = by_source.get(source, {})
+    st.query_params.from_dict({source.kind: printable(source.name), **params, **own})
 
 
 def goal_inputs(question: Question) -> None:
@@ -84,99 +90,113 @@ def goal_inputs(question: Question) -> None:
     st.number_input("Facts to keep, %", 0.0, 100.0, step=1.0, format="%g", width=112, **keep)
 
 
-def policies_popover(question: Question) -> None:
-    with st.popover("Policies", icon=":material/tune:"), st.container(width=560), error_boundary():
-        offered = list(dict.fromkeys([*_OFFERED, *question.policies]))
-        specs = by_label(map(in_words, offered), offered)
-        st.session_state["policies"] = [k for k, spec in specs.items() if spec in question.policies]
-        st.multiselect(
-            "Policies",
-            specs,
-            key="policies",
-            on_change=lambda: set_param("policy", *map(specs.get, st.session_state["policies"])),
-            placeholder="The usual ones: windows, summary and recall",
-            help="One without a limit runs at each budget, and its best budget is searched for.",
-        )
-        st.session_state["budgets"] = " ".join(map(str, question.budgets))
-        st.text_input(
-            "Budgets in tokens",
-            key="budgets",
-            on_change=lambda: set_param("budget", *st.session_state["budgets"].split()),
-            placeholder="Chosen to suit the conversations; or, say, 1000 2000 4000",
-        )
-        st.number_input(
-            "Of a large file, take random conversations up to this many messages (0 for all)",
-            0,
-            MOST_TOKENS,
-            step=1000,
-            **bound("size", question.size),
-        )
-        with st.expander("Add any other policy"):
-            if added := policy_form("compare", "window:max_tokens=2000", "Add", is_replay=True):
-                set_param("policy", *(question.policies or USUAL), added)
-                st.rerun()
-
-
-def facts_popover(question: Question, loaded: LoadedSource) -> None:
-    changes = len(question.own) + len(question.struck)
-    label = f"Facts ({changes})" if changes else "Facts"
-    with st.popover(label, icon=":material/checklist:"), st.container(width=520):
-        for number, fact in enumerate(question.own):
-            others = [each for each in question.own if each != fact]
-            with st.container(horizontal=True, vertical_alignment="center"):
-                st.markdown(escape_markdown(fact.sentence), width="stretch")
-                st.button("Remove", f"fact:{number}", on_click=set_param, args=("fact", *others))
-        with error_boundary():
-            _add_fact(question, loaded)
-        uses = Counter(need.value for each in loaded.conversations for need in each.facts.needed)
-        values = [*question.struck, *(value for value, _ in uses.most_common(_MOST_STRIKABLE))]
-        st.session_state["struck"] = list(question.struck)
-        st.multiselect(
-            "Strike values that are no facts",
-            list(dict.fromkeys(map(printable, values))),
-            key="struck",
-            on_change=lambda: set_param("strike", *st.session_state["struck"]),
-            placeholder="Type or choose a value that was found",
-            accept_new_options=True,
-        )
+def draw_policies(question: Question) -> None:
+    offered = list(dict.fromkeys([*_OFFERED, *question.policies]))
+    specs = by_label(map(in_words, offered), offered)
+    st.session_state["policies"] = [k for k, spec in specs.items() if spec in question.policies]
+    st.multiselect(
+        "Policies to try",
+        specs,
+        key="policies",
+        on_change=lambda: set_param("policy", *map(specs.get, st.session_state["policies"])),
+        placeholder="The usual ones",
+        help="One without a limit runs at each budget, and its best budget is searched for.",
+    )
+    _budgets_input(question)
+    st.number_input(
+        "Most messages to compare",
+        0,
+        MOST_TOKENS,
+        step=1000,
+        help="From more than this, whole conversations are taken at random. 0 takes all.",
+        **bound("size", question.size),
+    )
+    with st.expander("Add any other policy"):
+        if added := policy_form("compare", "window:max_tokens=2000", "Add", is_replay=True):
+            set_param("policy", *(question.policies or USUAL), added)
+            st.rerun()
 
 
 def definitions_request(loaded: LoadedSource) -> None:
     """Ask for the tool definitions, if there are tool calls without them."""
     if "tools" in st.query_params:
-        with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(horizontal=True, vertical_alignment="center", key="added_definitions"):
             st.caption("Your tool definitions count wherever there were none.", width="content")
             st.button("Remove them", type="tertiary", on_click=set_param, args=("tools",))
-    if not any(conversation.lacks_tools for conversation in loaded.conversations):
-        return
-    with st.container(horizontal=True, vertical_alignment="center", key="no_definitions"):
-        st.caption(
-            "⚠ There are tool calls here but no tool definitions, which every real prompt carries.",
-            width="content",
-        )
-        popover = st.popover("Add the definitions", type="tertiary")
-    with popover, st.container(width=520), error_boundary(), st.form("definitions", border=False):
+    if any(conversation.lacks_tools for conversation in loaded.conversations):
+        with st.container(horizontal=True, vertical_alignment="center", key="no_definitions"):
+            st.caption(
+                "⚠ There are tool calls here but no tool definitions, which every real prompt has.",
+                width="content",
+            )
+            panel_button(DEFINITIONS, label="Add the definitions")
+
+
+def draw_definitions() -> None:
+    with error_boundary(), st.form("definitions", border=False):
         file = st.file_uploader("A JSON file of them")
         text = st.text_area("Or paste them", placeholder='[{"type": "function", "function": …}]')
         if st.form_submit_button("Count them", type="primary"):
             given = (file.getvalue(), file.name) if file else (text, "The pasted text")
             set_param("tools", cache_definitions(*given))
+            close_panel()
             st.rerun()
 
 
-def _add_fact(question: Question, loaded: LoadedSource) -> None:
-    form = st.form(f"fact_form:{len(question.own)}", border=False)
-    with form.container(horizontal=True, vertical_alignment="bottom"):
-        text = st.text_input("This text must be in the prompt", placeholder="48213")
-        at = st.text_input("At turn", placeholder="Once said", width=100).strip()
-        is_asked = st.form_submit_button("Add fact", type="primary")
-    if is_asked:
-        fact = parse_fact(f"{text}@{at}" if at else text)
-        if at and fact.at != at:
-            raise InvalidInput(f"A turn is a number such as 40 or 14.2, not {excerpt(at, 20)!r}.")
-        check_applied(
-            [fact],
-            [OwnFacts(conversation.keep_all, [fact]) for conversation in loaded.conversations],
-        )
-        set_param("fact", *question.own, fact)
-        st.rerun()
+def run_choice(
+    comparison: Comparison, parameter: str, name: str, rows: list[Row], default: Row | None
+) -> Row:
+    """Draw a list of runs, with the advised first, and return the one in this URL parameter."""
+    advice = comparison.advice
+
+    def label(row: Row) -> str:
+        applies = {
+            "advised": row is advice.advised,
+            "cheapest with a limit": row is advice.limited,
+            f"{len(row.missed):,} missed": row.facts_needed,
+            "loses the task": row.steps_without_task,
+            "not valid": not row.is_valid,
+        }
+        remarks = ", ".join(remark for remark, does in applies.items() if does)
+        return f"{in_words(row.spec)} ({remarks})" if remarks else in_words(row.spec)
+
+    rows = sorted(rows, key=lambda row: (row is not advice.row, row is not advice.limited))
+    options, key = by_label(map(label, rows), rows), f"run:{parameter}"
+    asked = next((row for row in rows if row.spec == st.query_params.get(parameter)), None)
+    chosen = asked or default or rows[0]
+
+    def choose() -> None:
+        set_param(parameter, options.get(st.session_state[key], chosen).spec)
+
+    st.session_state[key] = next(text for text, row in options.items() if row is chosen)
+    st.selectbox(name, options, key=key, on_change=choose, label_visibility="collapsed", width=560)
+    return chosen
+
+
+def _source_in_url() -> Source | None:
+    params = st.query_params
+    return next((Source(kind, params[kind]) for kind in KINDS if kind in params), None)
+
+
+def _budgets_input(question: Question) -> None:
+    """Draw the box of budgets. Text that is refused stays in it, and changes nothing."""
+
+    def read() -> None:
+        try:
+            set_param("budget", *parse_budgets(st.session_state["budgets"]))
+            st.session_state.pop(_REFUSED_BUDGETS, None)
+        except InvalidInput as error:
+            refused = question.budgets, st.session_state["budgets"], str(error)
+            st.session_state[_REFUSED_BUDGETS] = refused
+
+    budgets, typed, reason = st.session_state.get(_REFUSED_BUDGETS, (None, "", ""))
+    is_refused = budgets == question.budgets
+    st.session_state["budgets"] = typed if is_refused else " ".join(map(str, question.budgets))
+    st.text_input(
+        "Budgets in tokens",
+        key="budgets",
+        on_change=read,
+        placeholder="Chosen for you; or type 3000 4000 8k",
+    )
+    if is_refused:
+        show_error(reason)

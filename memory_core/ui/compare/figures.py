@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import cycle
 from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
@@ -24,7 +23,10 @@ from memory_core.ui.common.styles import INK, POLICY_STYLES
 _BOUND = (INK, "star")
 _OBSERVED = ("#d6453d", "hexagram")
 _UNIT_LINE = {"color": INK, "width": 1, "dash": "dot"}
-_GOAL_LINE = {"color": INK, "width": 1.5, "dash": "dash"}
+_GOAL_LINE = {"color": "#12a37f", "width": 1, "dash": "dash"}
+_GOAL_FILL = "rgba(18, 163, 127, 0.09)"
+_ADVISED_LINE = {"color": INK, "width": 1}
+_LABEL = {"showarrow": False, "font": {"size": 12}}
 
 
 class _Axis(NamedTuple):
@@ -40,7 +42,6 @@ def figures(comparison: Comparison) -> list[go.Figure]:
     if comparison.counted:
         y, goal = _kept_axis(comparison), comparison.terms.keep * 100
         found = [_figure(comparison, cost, y, "markers", " (top left is best)")]
-        found[0].add_vline(1, line=_UNIT_LINE, layer="below")
     else:  # Without needed facts only the costs can be told apart.
         y = cost._replace(layout={**cost.layout, "title_text": "cost (keeping everything is 1)"})
         sent = _Axis("tokens sent", lambda row: row.input_tokens, {"title_text": "input tokens"})
@@ -51,8 +52,7 @@ def figures(comparison: Comparison) -> list[go.Figure]:
         found.append(_figure(comparison, budget, y, "lines+markers"))
     for figure in found:
         if comparison.counted:
-            label = {"text": f"goal {goal:g}%", "textposition": "start", "yanchor": "top"}
-            figure.add_hline(goal, line=_GOAL_LINE, label=label, layer="below")
+            _draw_goal(figure, goal)
         else:
             figure.add_hline(1, line=_UNIT_LINE, layer="below")
     return found
@@ -61,8 +61,38 @@ def figures(comparison: Comparison) -> list[go.Figure]:
 def family_styles(rows: Sequence[Row]) -> dict[str, tuple[str, str]]:
     """Give each family of policies a colour and a symbol."""
     families = dict.fromkeys(row.family for row in rows[1:] if not row.is_observed)
-    found = {rows[0].family: _BOUND, **dict(zip(families, cycle(POLICY_STYLES), strict=False))}
+    found, count = {rows[0].family: _BOUND}, len(POLICY_STYLES)
+    for number, family in enumerate(families):
+        # Once the colours repeat, each is paired with another symbol.
+        shift = number // count
+        found[family] = POLICY_STYLES[number % count][0], POLICY_STYLES[(number + shift) % count][1]
     return found | {row.family: _OBSERVED for row in rows if row.is_observed}
+
+
+def _draw_goal(figure: go.Figure, goal: float) -> None:
+    """Shade what meets the goal. The label stands in the margin, where no point can be."""
+    top = figure.layout.yaxis.range[1]
+    figure.add_hrect(goal, top, fillcolor=_GOAL_FILL, line_width=0, layer="below")
+    figure.add_hline(goal, line=_GOAL_LINE, layer="below")
+    figure.add_annotation(
+        text=f"goal<br>{goal:g}%", x=1, xref="paper", xanchor="left", xshift=8, y=goal, **_LABEL
+    )
+
+
+def _draw_advised(figure: go.Figure, x: float, y: float, is_log: bool) -> None:
+    """Ring the advised point. Its label stands above the plot, where no point can be."""
+    figure.add_scatter(
+        x=[x],
+        y=[y],
+        mode="markers",
+        marker={"symbol": "circle-open", "size": 22, "color": INK, "line_width": 2},
+        hoverinfo="skip",
+        unselected={"marker": {"opacity": 1}},
+        cliponaxis=False,
+    )
+    figure.add_vline(x, line=_ADVISED_LINE, layer="below")
+    at = {"x": math.log10(x) if is_log else x, "y": 1, "yref": "paper", "yanchor": "bottom"}
+    figure.add_annotation(text="<b>advised</b>", yshift=2, **at, **_LABEL)
 
 
 def _cost_axis(comparison: Comparison) -> _Axis:
@@ -111,25 +141,15 @@ def _figure(comparison: Comparison, x: _Axis, y: _Axis, mode: str, hint: str = "
                 unselected={"marker": {"opacity": 1}},
                 cliponaxis=False,
             )
-    if (advised := comparison.advice.advised) and x.of(advised) is not None:
-        figure.add_scatter(
-            x=[x.of(advised)],
-            y=[y.of(advised)],
-            mode="markers+text",
-            marker={"symbol": "circle-open", "size": 25, "color": INK, "line_width": 2},
-            text=["<b>advised</b>"],
-            textposition="top center",
-            hoverinfo="skip",
-            unselected={"marker": {"opacity": 1}},
-            cliponaxis=False,
-        )
+    if (advised := comparison.advice.advised) and (at := x.of(advised)):
+        _draw_advised(figure, at, y.of(advised) or 0, x.layout.get("type") == "log")
     figure.update_xaxes(fixedrange=True, **x.layout)
     figure.update_yaxes(fixedrange=True, zeroline=False, **y.layout)
     return figure.update_layout(
         title_text=f"{y.name.capitalize()} against {x.name}{hint}",
-        title={"font_size": 14, "x": 0, "xref": "paper", "y": 0.98, "yanchor": "top"},
+        title={"font_size": 14, "x": 0, "y": 0.98, "yanchor": "top"},
         showlegend=False,
-        margin={"l": 60, "r": 16, "t": 36, "b": 48},
+        margin={"l": 56, "r": 48, "t": 46, "b": 44},
         hovermode="closest",
         hoverlabel={"align": "left"},
         dragmode=False,

@@ -8,23 +8,14 @@ from markupsafe import Markup
 from memory_core.analysis.compare.advice import FORGOTTEN, WARNING, sliding_note
 from memory_core.analysis.compare.comparison import Comparison, Miss, explain_misses
 from memory_core.analysis.compare.own_facts import OWN
-from memory_core.analysis.compare.rows import (
-    MEASURES,
-    Row,
-    cached_share,
-    dollars,
-    facts_kept,
-    faults,
-    percent,
-    steps_with_miss,
-    steps_without_task,
-)
+from memory_core.analysis.compare.rows import MEASURES, Row, dollars, percent
 from memory_core.analysis.compare.snippets import FORMS
 from memory_core.analysis.compare.tariffs import EDITABLE
 from memory_core.messages import counted, excerpt
-from memory_core.policies.spec import in_words
+from memory_core.policies.spec import in_words, parse_spec
 from memory_core.ui.common.html import NO_HTML, chart_html, div, note, offline_document, render
 from memory_core.ui.compare.figures import family_styles, figures
+from memory_core.ui.compare.runs import runs_html
 
 _MOST_FACTS = 100
 _MOST_MISSES = 200
@@ -46,6 +37,9 @@ _GLYPHS = {
 Link = Callable[[Row, int, str, str], str]
 """From a row, a conversation's index, a step's label and a value, to its URL in Inspect."""
 
+Mark = Callable[[str], str]
+"""From a value, to the HTML of the button that marks it as not a fact."""
+
 Fact = tuple[int, str]
 """A conversation's index, and a value."""
 
@@ -54,12 +48,12 @@ def report_html(title: str, comparison: Comparison, available: int, notes: list[
     """Render all of a comparison as one HTML file."""
     advice, columns = comparison.advice, best_of_each(comparison)
     facts = missed_facts(comparison, columns)
-    grid = grid_html(comparison, columns, islice(facts.items(), _MOST_FACTS), None)
+    grid = grid_html(comparison, columns, islice(facts.items(), _MOST_FACTS))
     sections = [(f"Missed facts by policy{_first(_MOST_FACTS, len(facts))}", grid)]
     if (row := advice.limited or advice.row) and row.missed:
         misses = explain_misses(comparison.study, row.spec, row.missed[:_MOST_MISSES])
         heading = f"Misses: {in_words(row.spec)}{_first(_MOST_MISSES, len(row.missed))}"
-        sections.append((heading, misses_html(comparison, row, misses, None)))
+        sections.append((heading, misses_html(comparison, row, misses)))
     if advice.advised:
         spec = advice.advised.spec
         for form in FORMS:
@@ -77,29 +71,6 @@ def report_html(title: str, comparison: Comparison, available: int, notes: list[
         sliding_warning_html(comparison),
         *(render("compare.section", *section) for section in sections),
     )
-
-
-def runs_html(comparison: Comparison) -> Markup:
-    """Render the table of every run."""
-    summarises = any(row.summariser_tokens for row in comparison.rows)
-    heads = ["Facts kept", "Steps with a miss"]
-    heads += ["Steps without the task"] if comparison.rows[0].agent_steps else []
-    heads += ["Conversations with no miss", "Input tokens"]
-    heads += ["Summariser's", "Relative cost"] if summarises else ["Relative cost"]
-    rows = []
-    for row in comparison.rows:
-        cells = [facts_kept(row), steps_with_miss(row)]
-        if row.agent_steps:
-            cells.append(steps_without_task(row))
-        cells += (percent(row.clean_share), f"{row.input_tokens:,}")
-        if summarises:
-            cells.append(f"{row.summariser_tokens:,}")
-        cells.append(f"{row.relative_cost:.2f}")
-        for number, cost in enumerate(row.costs):
-            cells += (cached_share(row, number), *map(dollars, cost[1:]))
-        is_advised = row is comparison.advice.advised
-        rows.append((in_words(row.spec), row.spec, cells, faults(row), row.is_valid, is_advised))
-    return render("compare.runs", heads, [each.name for each in comparison.terms.tariffs], rows)
 
 
 def best_of_each(comparison: Comparison) -> list[Row]:
@@ -138,7 +109,8 @@ def grid_html(
     comparison: Comparison,
     columns: Sequence[Row],
     facts: Iterable[tuple[Fact, list[int]]],
-    link: Link | None,
+    link: Link | None = None,
+    mark: Mark | None = None,
 ) -> Markup:
     """Render the table of facts by policies, in which a miss links to its step."""
     if not comparison.counted:
@@ -150,10 +122,11 @@ def grid_html(
         for row in columns:
             steps = [labels[study.uses[index].need.step] for index in own if row.misses(index)]
             cells.append((steps, link(row, number, steps[0], value) if link and steps else None))
-        about = f"{study.uses[own[0]].need.kind}, needed {counted(len(own), 'time')}"
+        kind = study.uses[own[0]].need.kind
+        about = f"{kind}, needed {counted(len(own), 'time')}"
         if len(study.conversations) > 1:
             about += f", in {excerpt(conversation.title, 40)}"
-        rows.append((excerpt(value, 60), about, cells))
+        rows.append((excerpt(value, 60), about, cells, mark and kind != OWN and mark(value)))
     if not rows:
         return note("None of these policies misses a needed fact.")
     heads = [(in_words(row.spec), percent(row.kept_share)) for row in columns]
@@ -161,22 +134,41 @@ def grid_html(
 
 
 def misses_html(
-    comparison: Comparison, row: Row, misses: Iterable[Miss], link: Link | None
+    comparison: Comparison,
+    row: Row,
+    misses: Iterable[Miss],
+    link: Link | None = None,
+    mark: Mark | None = None,
 ) -> Markup:
     conversations, items = comparison.study.conversations, []
+    added = {fact.text for fact in comparison.study.own}
     for miss in misses:
-        title = (
-            excerpt(conversations[miss.conversation].title, 60) if len(conversations) > 1 else None
-        )
-        items.append(
-            (miss.sentence, link and link(row, miss.conversation, miss.step, miss.value), title)
-        )
+        title = excerpt(conversations[miss.conversation].title, 60) if conversations[1:] else ""
+        url = link and link(row, miss.conversation, miss.step, miss.value)
+        button = mark and miss.value not in added and mark(miss.value)
+        items.append((miss.sentence, url, title, button))
     return render("compare.misses", items) if items else note("It misses nothing.")
 
 
-def answer_html(comparison: Comparison, available: int) -> Markup:
-    """Render the advice, with the size of the sample and a warning beside it."""
-    advice = comparison.advice
+def answer_html(
+    comparison: Comparison, available: int, link: Callable[[Row], str] | None = None
+) -> Markup:
+    """Render the advice, the few runs that matter beside it, and what it rests on below."""
+    advice, styles = comparison.advice, family_styles(comparison.rows)
+    runs = [
+        {
+            "colour": styles[row.family][0],
+            "glyph": _GLYPHS[styles[row.family][1]],
+            "name": in_words(row.spec),
+            "url": link and link(row),
+            "is_advised": row is advice.advised,
+            "flaw": _flaw(row),
+            "kept": percent(row.kept_share),
+            "cost": dollars(row.costs[0].dollars),
+            "relative": f"{row.relative_cost:.2f}",
+        }
+        for row in [r for r in (advice.row, comparison.rows[0]) if r]
+    ]
     return render(
         "compare.advice",
         tint=_TINTS.get(advice.verdict, "user"),
@@ -184,7 +176,8 @@ def answer_html(comparison: Comparison, available: int) -> Markup:
         detail=advice.detail,
         spec=advice.advised and advice.advised.spec,
         otherwise=advice.otherwise,
-        caution=f"⚠ {FORGOTTEN}" if comparison.rows[-1].is_observed else "",
+        notes=[f"⚠ {FORGOTTEN}"] if comparison.rows[-1].is_observed else [],
+        runs=runs,
         remarks=[comparison.sample_sentence(available), f"⚠ {WARNING}"],
     )
 
@@ -216,8 +209,18 @@ def method_html(comparison: Comparison) -> Markup:
         sentences.append(f"{tariff.name}'s rules. {'. '.join(values)}.")
     sentences += (f"Added: {fact.sentence}." for fact in comparison.study.own)
     if terms.struck:
-        sentences.append(f"Struck: {', '.join(sorted(terms.struck))}.")
+        sentences.append(f"Marked as not facts: {', '.join(sorted(terms.struck))}.")
     return render("compare.prose", sentences)
+
+
+def _flaw(row: Row) -> str:
+    """Say in a few words why a run cannot be used, or return ""."""
+    flaws = {
+        "knows the future": parse_spec(row.spec).needs_future,
+        "not valid": not row.is_valid,
+        "loses the task": row.steps_without_task,
+    }
+    return ", ".join(flaw for flaw, applies in flaws.items() if applies)
 
 
 def _first(most: int, count: int) -> str:
