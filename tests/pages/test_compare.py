@@ -147,7 +147,8 @@ def test_facts_are_added_struck_and_removed():
 
 
 def test_only_the_very_value_that_is_typed_is_marked():
-    chat = [*told("Flight HAT157 costs $157."), *told("Well?", "HAT157 is $157."), *NEAR]
+    chat = [*told("Flight HAT157 costs $157."), user("Well?"), assistant("HAT157 is $157.")]
+    chat += NEAR
     app = visit("compare", upload=uploaded(chat), policy="window:max_messages=2", strike="nothing")
     press(app, "Facts (1)")
     assert app.text[0].value == "“nothing” matches nothing here"
