@@ -1,8 +1,9 @@
 """Compare: learn which policy and budget to use, what it will forget and what it will cost."""
 
+from functools import partial
+
 import streamlit as st
 
-from memory_core.analysis.compare.comparison import compare
 from memory_core.analysis.compare.costs import reported_factor
 from memory_core.policies.spec import parse_spec
 from memory_core.ui.common import uploads, widgets
@@ -15,10 +16,11 @@ from memory_core.ui.common.workspace import workspace
 from memory_core.ui.compare import controls, facts, prices, runs, view
 from memory_core.ui.compare.addresses import Addresses
 from memory_core.ui.compare.budgets import split_budgets_in_url
+from memory_core.ui.compare.first_answer import search
 from memory_core.ui.compare.panel import is_open, panel, panel_button
 from memory_core.ui.compare.question import read_question, set_param
 from memory_core.ui.compare.report import answer_html, report_html
-from memory_core.ui.compare.sources import Source, load, study_of
+from memory_core.ui.compare.sources import Source, is_said, load, study_of
 
 space = workspace()
 settings = space.settings
@@ -53,22 +55,24 @@ if is_open(controls.DEFINITIONS):
 with status:
     uploads.take_upload(lambda digest: controls.go_to(Source("upload", digest)))
     with stoppable((source, question.size, tools[0])) as progress:
-        loaded = load(source, question.size, tools, space.memory, settings.counter, progress)
+        loaded = load(
+            source, question.size, question.own, tools, space.memory, settings.counter, progress
+        )
     if click and click.action == facts.MARK:
         facts.mark_clicked(click, question, loaded)
     if is_open("Facts"):
         with panel(stage, "Facts"):
-            facts.draw_facts(question, loaded)
+            facts.draw_facts(question, loaded, partial(is_said, source, space.memory))
     reported = reported_factor(loaded.conversations)
     with bar:
         prices.prices_popover(question, space, reported)
     embeds = any(parse_spec(policy).needs_embedder for policy in question.policies)
     if embeds and not may_embed(space, repr(source)):
         st.stop()
-    with stoppable((source, question, tools[0], settings.tariffs)) as progress:
-        terms = question.terms(settings.tariffs, reported)
-        study = study_of(loaded, terms.rules, question.own, settings.embedder)
-        comparison = compare(study, terms, question.plan, progress)
+    terms = question.terms(settings.tariffs, reported)
+    study = study_of(loaded, terms.rules, question.own, settings.embedder)
+    work = source, question, tools[0], settings.tariffs
+    comparison = search(work, study, terms, question.plan, loaded.available)
 
 bar.download_button(
     "Report",

@@ -26,13 +26,14 @@ def test_from_an_upload_to_a_policy_a_miss_and_an_agent_that_runs(
 ):
     clipboard = ["clipboard-read", "clipboard-write"]
     page = tab(f"{dashboard}/compare?policy=summary&limit=2800", permissions=clipboard)
-    expect(page.locator(".ml-headline")).to_be_visible()
+    results = page.locator(".st-key-results")
+    expect(results).to_be_visible()
 
     # First a file that takes too long.
     upload(page, long=json.dumps(messages(6000, "English")).encode())
     working = page.locator("[class*=st-key-working_]")
     expect(working).to_contain_text("Summary")
-    expect(page.locator(".ml-headline")).to_be_hidden()
+    expect(results).to_be_hidden()
     working.get_by_role("button", name="Stop").click()
     expect(page.get_by_text("Stopped.")).to_be_visible()
     expect(page.get_by_role("button", name="Facts")).to_be_visible()
@@ -40,9 +41,9 @@ def test_from_an_upload_to_a_policy_a_miss_and_an_agent_that_runs(
     expect(working).to_be_visible()
 
     upload(page, agent=sample_bytes("support"))
-    expect(page.locator(".ml-advice")).to_contain_text("From 6 conversations")
-    expect(page.locator(".ml-headline")).to_contain_text("The cheapest policy that keeps 95%")
-    spec = page.locator(".ml-advice code").inner_text()
+    expect(results.locator(".ml-advice")).to_contain_text("From 6 conversations")
+    expect(results.locator(".ml-headline")).to_contain_text("The cheapest policy that keeps 95%")
+    spec = results.locator(".ml-advice code").inner_text()
     expect(page.locator(".ml-legend")).to_be_in_viewport(ratio=1)
 
     page.get_by_role("tab", name="Misses").click()
@@ -76,9 +77,14 @@ def test_from_an_upload_to_a_policy_a_miss_and_an_agent_that_runs(
 def test_several_files_their_facts_and_a_run_in_explore(tab, dashboard):
     spec = "window:max_messages=4"
     page = tab(f"{dashboard}/compare?policy={spec}")
-    answer = page.locator(".ml-advice")
+    answer = page.locator(".st-key-results .ml-advice")
     expect(answer).to_be_visible()
-    flight = [*told("Flight HAT157 is $157."), *small_talk(3), user(), assistant("HAT157, $157.")]
+    flight = [
+        *told("Flight HAT157, seat 157."),
+        *small_talk(3),
+        user(),
+        assistant("HAT157, seat 157."),
+    ]
     few, many = (json.dumps(chat).encode() for chat in (flight, orders(3, 4)))
     upload(page, few=few, bad=b"\0{", many=many)
     expect(answer).to_contain_text(re.compile("From 2 conversations.* 5 needed facts"))

@@ -7,10 +7,12 @@ from urllib.parse import parse_qs, parse_qsl
 import pytest
 import streamlit as st
 
+from memory_core.analysis.compare.comparison import compare
 from memory_core.errors import InvalidInput
 from memory_core.ui.common import widgets
 from memory_core.ui.common.uploads import cache_upload
 from memory_core.ui.common.workspace import workspace
+from memory_core.ui.compare import first_answer
 from memory_core.ui.compare.budgets import parse_budgets
 from tests.analysis.runs import chores, command_run
 from tests.compare.conftest import orders
@@ -146,8 +148,50 @@ def test_facts_are_added_struck_and_removed():
     assert "25 needed facts" in words(app)
 
 
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_a_fact_outside_the_sample_brings_its_conversation_in(memory, is_stored):
+    chats = [[*told(f"We meet at {hour}@{hour}"), *orders(1, 2)] for hour in (10, 11, 12)]
+    for number, chat in enumerate(chats if is_stored else ()):
+        memory.conversation(str(number)).add(chat)
+    source = {"stored": "all"} if is_stored else {"upload": uploaded(*chats)}
+    app = visit("compare", policy="window:max_messages=2", size="1", **source)
+    assert "1 of 3 conversations" in words(app)
+    press(app, "Facts")
+    for text in ("at 10@10", "at 11@11", "at 12@12", "at 13"):
+        labelled(app.text_input, "This text must be in the prompt").set_value(text)
+        press(app, "Add fact")
+    assert re.findall("No conversation says '(.*?)'", words(app)) == ["at 13"]
+    assert "From 3 conversations" in words(app)
+    assert "Added to the sample for your facts: 2 conversations." in words(app)
+
+
+def test_an_at_sign_is_part_of_a_fact():
+    app = visit("compare", upload=uploaded([*told("We meet @ 10"), *NEAR]), policy="keep-all")
+    press(app, "Facts")
+    labelled(app.text_input, "This text must be in the prompt").set_value("We meet @ 10")
+    press(app, "Add fact")
+    assert app.text[0].value == "“We meet @ 10” must be in the prompt once said"
+
+
+def test_a_first_answer_shows_while_the_search_goes_on_and_stays_if_it_is_stopped(monkeypatch):
+    def cut_short(study, terms, plan, progress, on_answer):
+        def answer(comparison):
+            on_answer(comparison)
+            st.stop()
+
+        compare(study, terms, plan, progress, answer)
+
+    assert "A first answer" not in words(visit("compare", upload=uploaded(NEAR), policy="lru"))
+    monkeypatch.setattr(widgets, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(first_answer, "compare", cut_short)
+    app = visit("compare", upload=uploaded(NEAR), policy="window")
+    assert re.search("A first answer. The search goes on.* Runs that matter", words(app))
+    press(app, "Stop")
+    assert re.search("A first answer. A full search.* Runs that matter.* Stopped", words(app))
+
+
 def test_only_the_very_value_that_is_typed_is_marked():
-    chat = [*told("Flight HAT157 costs $157."), user("Well?"), assistant("HAT157 is $157.")]
+    chat = [*told("Flight HAT157 has seat 157."), user("Well?"), assistant("HAT157, seat 157.")]
     chat += NEAR
     app = visit("compare", upload=uploaded(chat), policy="window:max_messages=2", strike="nothing")
     press(app, "Facts (1)")

@@ -2,10 +2,11 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Callable
 
 import streamlit as st
 
-from memory_core.analysis.compare.own_facts import OwnFacts, check_applied, parse_fact
+from memory_core.analysis.compare.own_facts import OwnFact, OwnFacts, check_applied, fact_of
 from memory_core.errors import InvalidInput
 from memory_core.messages import excerpt
 from memory_core.ui.common.escaping import printable
@@ -40,9 +41,12 @@ def mark_clicked(click: Click, question: Question, loaded: LoadedSource) -> None
             _mark(question, value)
 
 
-def draw_facts(question: Question, loaded: LoadedSource) -> None:
+def draw_facts(
+    question: Question, loaded: LoadedSource, is_said: Callable[[OwnFact], bool]
+) -> None:
+    """Draw the panel. `is_said` looks for a fact in the whole source, beyond its sample."""
     with error_boundary():
-        _add_form(question, loaded)
+        _add_form(question, loaded, is_said)
     for number, fact in enumerate(question.own):
         others = [each for each in question.own if each != fact]
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
@@ -66,18 +70,17 @@ def draw_facts(question: Question, loaded: LoadedSource) -> None:
         slot.html(render("compare.found", rows))
 
 
-def _add_form(question: Question, loaded: LoadedSource) -> None:
+def _add_form(question: Question, loaded: LoadedSource, is_said: Callable[[OwnFact], bool]) -> None:
     with st.form(f"fact_form:{len(question.own)}", border=False):
         text = st.text_input("This text must be in the prompt", placeholder="don't refund my card")
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            at = st.text_input("At turn", placeholder="Every turn after it is said").strip()
+            at = st.text_input("At turn", placeholder="Every turn after it is said")
             is_asked = st.form_submit_button("Add fact")
     if is_asked:
-        fact = parse_fact(f"{text}@{at}" if at else text)
-        if at and fact.at != at:
-            raise InvalidInput(f"A turn is a number such as 40 or 14.2, not {excerpt(at, 20)!r}.")
-        check_applied([fact], [OwnFacts(each.keep_all, [fact]) for each in loaded.conversations])
-        set_param("fact", *question.own, fact)
+        fact = fact_of(text, at)
+        if loaded.available == len(loaded.conversations) or not is_said(fact):
+            check_applied([fact], [OwnFacts(x.keep_all, [fact]) for x in loaded.conversations])
+        set_param("fact", *dict.fromkeys([*question.own, fact]))
         st.rerun()
 
 

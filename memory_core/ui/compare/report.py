@@ -12,7 +12,7 @@ from memory_core.analysis.compare.rows import MEASURES, Row, dollars, percent
 from memory_core.analysis.compare.snippets import FORMS
 from memory_core.analysis.compare.tariffs import EDITABLE
 from memory_core.messages import counted, excerpt
-from memory_core.policies.spec import in_words, parse_spec
+from memory_core.policies.spec import in_words
 from memory_core.ui.common.html import NO_HTML, chart_html, div, note, offline_document, render
 from memory_core.ui.compare.figures import family_styles, figures
 from memory_core.ui.compare.runs import runs_html
@@ -167,7 +167,7 @@ def answer_html(
             "cost": dollars(row.costs[0].dollars),
             "relative": f"{row.relative_cost:.2f}",
         }
-        for row in [r for r in (advice.row, comparison.rows[0]) if r]
+        for row in comparison.highlights
     ]
     return render(
         "compare.advice",
@@ -176,7 +176,7 @@ def answer_html(
         detail=advice.detail,
         spec=advice.advised and advice.advised.spec,
         otherwise=advice.otherwise,
-        notes=[f"⚠ {FORGOTTEN}"] if comparison.rows[-1].is_observed else [],
+        notes=[*advice.notes, *([f"⚠ {FORGOTTEN}"] if comparison.rows[-1].is_observed else [])],
         runs=runs,
         remarks=[comparison.sample_sentence(available), f"⚠ {WARNING}"],
     )
@@ -216,7 +216,7 @@ def method_html(comparison: Comparison) -> Markup:
 def _flaw(row: Row) -> str:
     """Say in a few words why a run cannot be used, or return ""."""
     flaws = {
-        "knows the future": parse_spec(row.spec).needs_future,
+        "knows the future": row.is_reference,
         "not valid": not row.is_valid,
         "loses the task": row.steps_without_task,
     }

@@ -9,12 +9,13 @@ from memory_core.analysis.compare.conversations import (
     prepare_conversation,
     sample_by_size,
 )
-from memory_core.analysis.compare.own_facts import OwnFact
+from memory_core.analysis.compare.own_facts import OwnFact, applies_in
 from memory_core.analysis.compare.study import Study
 from memory_core.analysis.compare.tariffs import CacheRules
 from memory_core.engine import Memory, Snapshot, listing, snapshot, version_of
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
+from memory_core.messages import counted
 from memory_core.models.embedders import Embedder
 from memory_core.transcripts import Transcript
 from memory_core.ui.common.cache import TenantCache
@@ -55,6 +56,16 @@ class LoadedSource(NamedTuple):
     is_public: bool
 
 
+class _Entry(NamedTuple):
+    """One conversation of a source, before it is prepared."""
+
+    name: str
+    title: str
+    size: int
+    transcript: Transcript | None
+    """None if it is stored."""
+
+
 _MOST_MESSAGES = 50_000
 _loaded = TenantCache[LoadedSource](
     "subjects",
@@ -67,36 +78,36 @@ _studies = TenantCache[Study](
 )
 
 
+_sayers = TenantCache[str]("sayers", 1000, holds_conversations=True)
+
+
 def load(
     source: Source,
     most: int,
+    own: Sequence[OwnFact],
     tools: tuple[str | None, list[Json] | None],
     memory: Memory,
     counter: str,
     progress: Progress,
 ) -> LoadedSource:
-    """Load a sample of about `most` messages. `tools` is a digest and its definitions."""
-    notes: list[str] = []
-    stamp, is_public = None, source.kind == "sample" and not tools[1]
-    found: list[tuple[str, str, int, Transcript | None]]
-    if source.kind not in ("upload", "sample"):
-        listed = [each for each in listing(memory) if source.has(each.id)]
-        if not listed:
-            raise InvalidInput("No such conversation is stored; choose another from the list.")
-        if source.kind == "stored" and (newer := sum(each.is_newer for each in listed)):
-            notes.append(f"Left out: conversations written by a newer release ({newer:,}).")
-            listed = [each for each in listed if not each.is_newer]
-        found = [(x.id, x.name, x.messages, None) for x in sorted(listed, key=lambda x: x.id)]
-    else:
-        key, _, only = source.name.partition(".")
-        file = file_of(source.kind, key)
-        notes, stamp, numbered = file.notes, file.stamp, enumerate(file.transcripts, 1)
-        found = [
-            (f"{key}.{number}", each.title, len(each.messages), each)
-            for number, each in numbered
-            if only in ("", str(number))
-        ]
-    chosen, available = sample_by_size(found, lambda each: each[2], most)
+    """Load a sample of about `most` messages. `tools` is a digest and its definitions.
+
+    For each fact in `own` that the sample does not say, a conversation that does is added.
+    """
+    is_public = source.kind == "sample" and not tools[1]
+    found, notes, stamp = _list(source, memory)
+    chosen, available = sample_by_size(found, lambda each: each.size, most)
+    sampled = {each.name for each in chosen}
+    if own and len(chosen) < available:
+        sample_first = sorted(found, key=lambda each: each.name not in sampled)
+        added = {_first_to_say(fact, sample_first, stamp, memory) for fact in own} - {"", *sampled}
+        chosen = [each for each in found if each.name in sampled or each.name in added]
+        if added:
+            notes = [
+                *notes,
+                f"Added to the sample for your facts: {counted(len(added), 'conversation')}.",
+            ]
+            is_public = False
     versions = tuple(
         (name, transcript is None and version_of(memory.conversation(name)))
         for name, _, _, transcript in chosen
@@ -112,8 +123,14 @@ def load(
             conversations.append(prepare_conversation(name, title, held, counter, tools[1]))
         return LoadedSource(key_of_all, conversations, available, notes, is_public)
 
-    key_of_all = (source, stamp, versions, available, tools[0], counter)
+    key_of_all = (source, stamp, versions, len(sampled), available, tools[0], counter)
     return _loaded.get_or_make(key_of_all, make, is_public=is_public)
+
+
+def is_said(source: Source, memory: Memory, fact: OwnFact) -> bool:
+    """Tell whether any conversation of a source says a fact, and then has its step."""
+    found, _, stamp = _list(source, memory)
+    return bool(_first_to_say(fact, found, stamp, memory))
 
 
 def study_of(
@@ -122,3 +139,40 @@ def study_of(
     key = (loaded.key, frozenset(rules), tuple(own), embedder.name)
     make = partial(Study, loaded.conversations, rules, own, embedder)
     return _studies.get_or_make(key, make, is_public=loaded.is_public and not own)
+
+
+def _list(source: Source, memory: Memory) -> tuple[list[_Entry], list[str], object]:
+    """Return a source's conversations, the notes on reading them, and a file's version."""
+    if source.kind in ("upload", "sample"):
+        key, _, only = source.name.partition(".")
+        file = file_of(source.kind, key)
+        found = [
+            _Entry(f"{key}.{number}", each.title, len(each.messages), each)
+            for number, each in enumerate(file.transcripts, 1)
+            if only in ("", str(number))
+        ]
+        return found, file.notes, file.stamp
+    listed, notes = [each for each in listing(memory) if source.has(each.id)], []
+    if not listed:
+        raise InvalidInput("No such conversation is stored; choose another from the list.")
+    if source.kind == "stored" and (newer := sum(each.is_newer for each in listed)):
+        notes.append(f"Left out: conversations written by a newer release ({newer:,}).")
+        listed = [each for each in listed if not each.is_newer]
+    found = [_Entry(x.id, x.name, x.messages, None) for x in sorted(listed, key=lambda x: x.id)]
+    return found, notes, None
+
+
+def _first_to_say(fact: OwnFact, entries: Sequence[_Entry], stamp: object, memory: Memory) -> str:
+    """Return the name of the first conversation in which a fact applies, or ""."""
+
+    def messages(entry: _Entry) -> list[Json]:
+        if entry.transcript:
+            return entry.transcript.messages
+        history = snapshot(memory.conversation(entry.name)).messages
+        return [message.to_openai() for message in history if not message.damaged]
+
+    def find() -> str:
+        return next((each.name for each in entries if applies_in(fact, messages(each))), "")
+
+    contents = hash(tuple((each.name, each.size) for each in entries))
+    return _sayers.get_or_make((fact, stamp, contents), find)

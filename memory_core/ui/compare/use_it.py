@@ -6,7 +6,6 @@ from memory_core.analysis.compare.comparison import Comparison
 from memory_core.analysis.compare.rows import Row, faults, percent
 from memory_core.analysis.compare.snippets import FORMS
 from memory_core.messages import counted
-from memory_core.policies.spec import parse_spec
 from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.html import warning_box
 from memory_core.ui.compare.controls import run_choice
@@ -15,11 +14,7 @@ from memory_core.ui.compare.controls import run_choice
 def draw_use(comparison: Comparison) -> None:
     advice, (choices, lines) = comparison.advice, st.columns((1, 2))
     with choices.container(gap="xsmall"):
-        usable = [
-            row
-            for row in comparison.rows
-            if not (row.is_observed or parse_spec(row.spec).needs_future)
-        ]
+        usable = [row for row in comparison.rows if not (row.is_observed or row.is_reference)]
         row = run_choice(comparison, "use", "Run to use", usable, advice.row)
         st.code(row.spec, language=None, wrap_lines=True)
         if row is not advice.advised:
