@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from benchmarks.agents import on_agent_runs
+from benchmarks.bills import against_bills
 from benchmarks.classroom import classroom
 from benchmarks.comparing import compare_speed
 from benchmarks.explore import explore_speed
@@ -54,6 +55,7 @@ def main() -> bool:
         "proxy": proxy_delay,
         "watch": recording_cost,
         "agents": lambda: on_agent_runs(given.coding_runs, given.long_session, given.tau_bench),
+        "bills": lambda: against_bills(given.coding_runs, given.long_session),
         "evidence": lambda: evidence_recall(given.locomo),
     }
     if unknown := set(given.names) - measures.keys():

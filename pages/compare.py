@@ -4,7 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from memory_core.analysis.compare.costs import reported_factor
 from memory_core.policies.spec import parse_spec
 from memory_core.ui.common import uploads, widgets
 from memory_core.ui.common.html import join_html, note
@@ -41,7 +40,9 @@ with bar:
     source, title = controls.source_choice(space.memory)
     uploads.upload_button(takes_several=True)
     controls.goal_inputs(question)
-    prices.model_inputs(question)
+    model_bar = st.container(
+        horizontal=True, vertical_alignment="bottom", gap="xsmall", width="content"
+    )
     panel_button("Policies", ":material/tune:")
     panel_button("Facts", ":material/checklist:", facts.facts_label(question))
 remember_url("compare")
@@ -63,15 +64,16 @@ with status:
     if is_open("Facts"):
         with panel(stage, "Facts"):
             facts.draw_facts(question, loaded, partial(is_said, source, space.memory))
-    reported = reported_factor(loaded.conversations)
+    terms = question.terms(loaded.conversations, settings.price_edits)
+    with model_bar:
+        prices.model_inputs(question, terms)
     with bar:
-        prices.prices_popover(question, space, reported)
+        prices.prices_popover(question, space, loaded.conversations, terms)
     embeds = any(parse_spec(policy).needs_embedder for policy in question.policies)
     if embeds and not may_embed(space, repr(source)):
         st.stop()
-    terms = question.terms(settings.tariffs, reported)
     study = study_of(loaded, terms.rules, question.own, settings.embedder)
-    work = source, question, tools[0], settings.tariffs
+    work = source, question, tools[0], settings.price_edits
     comparison = search(work, study, terms, question.plan, loaded.available)
 
 bar.download_button(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
+from memory_core.analysis.compare.catalogue import USUAL_MODEL, model_names
 from memory_core.counting import ENCODINGS
 from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.layout import error_boundary
@@ -41,7 +42,10 @@ with model, st.container(border=True), error_boundary():
 
 with model, st.container(border=True), error_boundary():
     st.subheader("Prices", anchor=False)
-    prices_form(space)
+    priced = st.selectbox(
+        "Prices of", model_names(), model_names().index(USUAL_MODEL), accept_new_options=True
+    )
+    prices_form(space, priced)
 
 with counter, st.container(border=True), error_boundary():
     st.subheader("Token counter", anchor=False)

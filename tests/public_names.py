@@ -59,7 +59,7 @@ INTERNAL = {
     "Reading": {"name"},
     "Prompt": {"contents", "held", "origin", "record", "texts"},
     "Step": {"limits", "record", "spans", "stored"},
-    "Transcript": {"calls", "log", "source_id"},
+    "Transcript": {"calls", "log", "source_id", "usage"},
     "Window": {
         *("aside", "count", "edit", "edit_of", "edits", "first_turn", "index_of", "priming"),
         *("instruction_tokens", "join_evictions", "just_evicted", "records", "restore"),

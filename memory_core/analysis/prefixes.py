@@ -44,6 +44,11 @@ class Layout(NamedTuple):
     breakpoints: list[Offset]
     """Cache breakpoints: after the system message, before the newest user message, at the end."""
 
+    def opening_parts(self) -> list[Part]:
+        """Return the tools and instructions with which the prompt begins."""
+        ends = accumulate(part.stop - part.start for part in self.parts)
+        return self.parts[: sum(end <= self.breakpoints[0][0] for end in ends)]
+
 
 class CacheMiss(NamedTuple):
     """A step whose prompt does not begin with the whole of the previous prompt."""

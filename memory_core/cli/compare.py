@@ -3,7 +3,7 @@
 import json
 import shutil
 import textwrap
-from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +16,7 @@ from memory_core.analysis.compare.conversations import (
     prepare_conversation,
     sample_by_size,
 )
-from memory_core.analysis.compare.costs import Terms, reported_factor
+from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.own_facts import parse_fact
 from memory_core.analysis.compare.rows import (
     Row,
@@ -30,7 +30,7 @@ from memory_core.analysis.compare.rows import (
 from memory_core.analysis.compare.search import Plan
 from memory_core.analysis.compare.snippets import OPENAI
 from memory_core.analysis.compare.study import Study
-from memory_core.analysis.compare.tariffs import TARIFFS, move_to_front
+from memory_core.analysis.compare.terms import terms_for
 from memory_core.analysis.replay import read_definitions
 from memory_core.cli.output_file import FileKind, OutputFile
 from memory_core.cli.shared import (
@@ -76,14 +76,18 @@ def compare(
         list[str] | None, option("--strike", "VALUE", "Do not count this value as a needed fact.")
     ] = None,
     context_limit: Annotated[
-        int | None, option("--context-limit", "TOKENS", "The most that the model takes.")
+        int | None,
+        option("--context-limit", "TOKENS", "The most that the model takes [its window]."),
     ] = None,
     tools: Annotated[
         Path | None, option("--tools", "FILE", "Tool definitions, for a file that lacks them.")
     ] = None,
     prices: Annotated[
-        str, option("--prices", "VENDOR", "Whose cache rules rank the costs: openai or anthropic.")
-    ] = "openai",
+        str | None,
+        option(
+            "--prices", "MODEL", "A model's name, openai or anthropic [the file's model, or gpt-5]."
+        ),
+    ] = None,
     input_price: Annotated[
         float | None, option("--input-price", "DOLLARS", "For a million input tokens.")
     ] = None,
@@ -91,11 +95,17 @@ def compare(
         float | None, option("--output-price", "DOLLARS", "For a million tokens of summaries.")
     ] = None,
     cached_price: Annotated[
-        float | None, option("--cached-price", "SHARE", "Of the input price [0.1].")
+        float | None, option("--cached-price", "SHARE", "Of the input price.")
     ] = None,
     factor: Annotated[
         float | None,
         option("--factor", "N", "The model's tokens for each of ours [by reported usage, or 1]."),
+    ] = None,
+    miss_rate: Annotated[
+        float | None,
+        option(
+            "--miss-rate", "SHARE", "Of what the cache could serve [by reported usage, or 0.1]."
+        ),
     ] = None,
     sample: Annotated[
         int | None,
@@ -118,14 +128,17 @@ def compare(
     searches = not (policies or budgets) or keep is not None
     plan = Plan(tuple(policies or ()), tuple(budgets or ()), searches)
     edits = {"input_price": input_price, "output_price": output_price, "cached_price": cached_price}
-    first, *others = move_to_front(TARIFFS, prices)
-    terms = Terms(
-        (first.edited(edits), *others),
-        1.0 if factor is None else factor,
-        context_limit,
-        Terms.keep if keep is None else keep,
-        frozenset(struck or ()),
+    terms_of = partial(
+        terms_for,
+        model=prices,
+        prices=edits,
+        factor=factor,
+        miss_rate=miss_rate,
+        context_limit=context_limit,
+        keep=Terms.keep if keep is None else keep,
+        struck=struck or (),
     )
+    terms_of([])  # Refuse a bad value before the file is read.
     own, definitions = [parse_fact(fact) for fact in facts or ()], _definitions(tools)
     if sample is not None and sample < 0:
         raise InvalidInput(f"--sample takes a number of messages from 0 up, not {sample}.")
@@ -139,7 +152,7 @@ def compare(
     conversations = [
         prepare_conversation(str(n), each.title, each, counter, definitions) for n, each in chosen
     ]
-    terms = replace(terms, factor=factor or reported_factor(conversations) or 1.0)
+    terms = terms_of(conversations)
     study = Study(conversations, terms.rules, own)
     with progress_bar("Comparing") as progress:
         comparison = comparing.compare(study, terms, plan, lambda done, _: progress(done))
@@ -202,14 +215,14 @@ def print_json(comparison: Comparison) -> None:
 def print_for_people(comparison: Comparison, plan: Plan, available: int) -> None:
     """Print the table, the misses and then the advice, which a terminal so leaves in view."""
     advice, rows = comparison.advice, comparison.rows
-    first, other = (tariff.name for tariff in comparison.terms.tariffs)
+    model = comparison.terms.tariffs[0].name
     header = ["Policy", "Facts kept", "Steps with a miss"]
     header += ["Without the task"] if rows[0].agent_steps else []
-    header += ["Input", "Cached", "Relative", first, "Uncached", other]
+    header += ["Input", "Cached", "Relative", "Cost", "Uncached"]
     cells = (_cells(row, row is advice.advised) for row in rows)
     print_table([(*header, "Problems"), *cells], f"<{'>' * (len(header) - 1)}<")
     which = "All but as-observed" if rows[-1].is_observed else "All"
-    unit = f"Relative cost is under {first}'s caching, with keep-all as 1."
+    unit = f"Relative cost is at {model}'s prices, with keep-all as 1."
     _print_paragraph(
         f"{which} are simulated. {unit}{' * is the advice.' if advice.advised else ''}"
     )
@@ -247,7 +260,6 @@ def _cells(row: Row, is_advised: bool) -> tuple[str, ...]:
         f"{row.relative_cost:.2f}",
         dollars(row.costs[0].dollars),
         dollars(row.costs[0].uncached_dollars),
-        dollars(row.costs[1].dollars),
         faults(row),
     )
 

@@ -39,7 +39,9 @@ class Host:
         self.auth = Authenticator(self.store, options)
         self.settings = load_settings(folder / "settings.json")
         if options.demo:
-            self.settings = Settings(counter=self.settings.counter, tariffs=self.settings.tariffs)
+            self.settings = Settings(
+                counter=self.settings.counter, price_edits=self.settings.price_edits
+            )
         self._folder = folder
         self._visits = Visits(self.store, folder)
         max_spaces = _MAX_VISITORS_IN_MEMORY if options.demo else math.inf

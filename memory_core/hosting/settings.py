@@ -2,12 +2,14 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from memory_core.analysis.compare.tariffs import EDITABLE, TARIFFS, Tariff
+from memory_core.analysis.compare.catalogue import STAND_INS
+from memory_core.analysis.compare.tariffs import EDITABLE, PriceEdits, check_edit
 from memory_core.counting import DEFAULT_COUNTER, ENCODINGS
 from memory_core.errors import InvalidInput, StoreError
 from memory_core.locations import write_private
@@ -35,6 +37,11 @@ _SAVED = {
     "parameters": str,
     "had_key": bool,
 }
+# A file may have prices under a vendor's name, in full. These values there are not the user's.
+_UNEDITED = {
+    "OpenAI": dict(zip(EDITABLE, (1.25, 10, 0.1, 1, 1024, 5), strict=True)),
+    "Anthropic": dict(zip(EDITABLE, (3, 15, 0.1, 1.25, 1024, 5), strict=True)),
+}
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ class Settings:
     counter: str = DEFAULT_COUNTER
     embedding_model: str = ""
     """The endpoint's embedding model. If empty, or the endpoint is off, the local one is used."""
-    tariffs: tuple[Tariff, ...] = TARIFFS
+    price_edits: PriceEdits = ()
     parameters: str = ""
     """Further request parameters for `base_url`, as the JSON object that was typed."""
     had_key: bool = False
@@ -98,7 +105,7 @@ def load_settings(path: Path) -> Settings:
     except (OSError, ValueError, TypeError):
         saved = {}
     usable: dict[str, Any] = {k: v for k, v in saved.items() if type(v) is _SAVED.get(k)}
-    settings = Settings(**usable, tariffs=_tariffs(saved.get("prices")))
+    settings = Settings(**usable, price_edits=_price_edits(saved.get("prices")))
     if settings.counter not in ENCODINGS:
         settings = replace(settings, counter=DEFAULT_COUNTER)
     if os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL"):
@@ -107,24 +114,31 @@ def load_settings(path: Path) -> Settings:
                 base_url=url,
                 timeout=settings.timeout,
                 counter=settings.counter,
-                tariffs=settings.tariffs,
+                price_edits=settings.price_edits,
             )
         name = os.environ.get("OPENAI_MODEL") or settings.model_name or _DEFAULT_MODEL
         settings = replace(settings, use_endpoint=True, model_name=name)
     return settings
 
 
-def _tariffs(saved: Any) -> tuple[Tariff, ...]:
-    try:
-        return tuple(tariff.edited(saved[tariff.name]) for tariff in TARIFFS)
-    except (LookupError, TypeError, AttributeError, InvalidInput):
-        return TARIFFS
+def _price_edits(saved: Any) -> PriceEdits:
+    """Read the edits of each model's prices, and pass over any that cannot be used."""
+    edits: list[tuple[str, str, float]] = []
+    for name, values in saved.items() if isinstance(saved, dict) else ():
+        for key, value in values.items() if isinstance(values, dict) else ():
+            if key in EDITABLE and value != _UNEDITED.get(name, {}).get(key):
+                with suppress(InvalidInput):
+                    check_edit(key, value)
+                    edits.append((STAND_INS.get(name.lower()) or name, key, value))
+    return tuple(edits)
 
 
 def save_settings(settings: Settings, path: Path) -> None:
     """Write the settings, without the API key or an address that may hold a password."""
     saved = {key: getattr(settings, key) for key in _SAVED}
-    saved["prices"] = {t.name: {key: getattr(t, key) for key in EDITABLE} for t in settings.tariffs}
+    saved["prices"] = {}
+    for model, key, value in settings.price_edits:
+        saved["prices"].setdefault(model, {})[key] = value
     if "@" in settings.base_url or "?" in settings.base_url:  # It may hold a password.
         for key in ("base_url", "model_name", "embedding_model", "parameters", "had_key"):
             del saved[key]

@@ -5,9 +5,9 @@ import pytest
 
 from memory_core import Memory, quoting_reader
 from memory_core.analysis.compare.conversations import prepare_conversation
-from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.rows import Pricer
 from memory_core.analysis.compare.study import Study
+from memory_core.analysis.compare.terms import terms_for
 from memory_core.analysis.explore.exploration import Exploration
 from memory_core.analysis.facts.presence import IN_ADDED_TEXT
 from memory_core.analysis.lost_text import lost_to_edit, written_out
@@ -68,8 +68,9 @@ def test_a_row_shows_exactly_what_each_prompt_was_sent(run, spec):
 
 @pytest.mark.parametrize("spec", SPECS[:4])
 def test_misses_and_cost_are_those_of_compare(run, spec):
-    row, study = run.row(spec), Study([run.conversation], Terms().rules)
-    compared = Pricer(study, Terms()).row(spec, study.trial(spec))
+    terms = terms_for([run.conversation])
+    row, study = run.row(spec), Study([run.conversation], terms.rules)
+    compared = Pricer(study, terms).row(spec, study.trial(spec))
     assert row.misses == run.misses(spec) == compared.steps_with_miss > 0
     assert row.cost == compared.relative_cost
     measured = needs_by_step(Timeline(run.past(spec)))

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from benchmarks.texts import messages as filler
 from memory_core import Memory
 from memory_core.analysis.compare.advice import sliding_note
-from memory_core.analysis.compare.tariffs import TARIFFS
+from memory_core.analysis.compare.costs import traffic_of
+from memory_core.analysis.compare.tariffs import Tariff
 from memory_core.analysis.prefixes import Layouts, shared_messages
 from memory_core.calls import Altered, LoggedCall
 from memory_core.counting import make_counter
@@ -22,6 +23,8 @@ from tests.compare.conftest import compared, sized
 from tests.talk import TOOLS, any_messages, call, extended_specs, result, window_specs
 
 MINUTE = 60_000_000
+OPENAI = Tariff("OpenAI", "prefix", 128, 1.25, 10, 0.1, 1, 1024, 5)
+ANTHROPIC = Tariff("Anthropic", "breakpoints", 0, 3, 15, 0.1, 1.25, 1024, 5)
 WORDS = ("apple", "bread", "chair", "dog", "earth", "fire", "glass", "house", "ice", "juice")
 
 
@@ -30,11 +33,13 @@ def chat(system, turns, each=100):
     return [sized("system", system), *(sized(r, each, WORDS[n]) for n, r in enumerate(roles))]
 
 
-def usage(comparison, row=0):
+def usage(comparison, row=0, minutes=5):
     """Return OpenAI's cached tokens, and Anthropic's cached and written tokens."""
-    trial = comparison.study.trial(comparison.rows[row].spec)
-    openai, anthropic = (trial.traffic[0].usage[rules] for rules in comparison.terms.rules)
-    return openai.cached, *anthropic
+    spec, study = comparison.rows[row].spec, comparison.study
+    rules = [replace(each, cache_minutes=minutes).rules(1) for each in (OPENAI, ANTHROPIC)]
+    traffic = traffic_of(study.conversations[0], study.past(0, spec), spec, rules)
+    [openai], [anthropic] = traffic.usage.values()
+    return openai.cached, anthropic.cached, anthropic.written
 
 
 def test_a_growing_prompt_is_cached_in_steps_of_128_or_up_to_its_breakpoint():
@@ -42,7 +47,10 @@ def test_a_growing_prompt_is_cached_in_steps_of_128_or_up_to_its_breakpoint():
     found = compared(chat(1000, 3), "keep-all")
     assert found.rows[0].input_tokens == 3909
     assert usage(found) == (1024 + 1280, 1100 + 1300, 1100 + 200 + 200)
-    openai, anthropic = found.rows[0].costs
+    openai, anthropic = (
+        compared(chat(1000, 3), "keep-all", tariffs=(each,)).rows[0].costs[0]
+        for each in (OPENAI, ANTHROPIC)
+    )
     assert openai.dollars == pytest.approx((3909 - 2304 + 230.4) * 1.25 / 1e6)
     assert openai.uncached_dollars == pytest.approx(3909 * 1.25 / 1e6)
     assert anthropic.dollars == pytest.approx((9 + 240 + 1500 * 1.25) * 3 / 1e6)
@@ -74,8 +82,7 @@ def test_each_use_keeps_the_cache_alive_and_its_life_can_be_edited():
     times = [0, *(turn * 4 * MINUTE for turn in range(3) for _ in range(2))]
     timed = [Transcript("", chat(1000, 3), times=times)]
     assert usage(compared(timed, "keep-all"))[0] == 1024 + 1280
-    brief = tuple(replace(tariff, cache_minutes=3) for tariff in TARIFFS)
-    assert usage(compared(timed, "keep-all", tariffs=brief))[0] == 0
+    assert usage(compared(timed, "keep-all"), minutes=3)[0] == 0
 
 
 def test_anthropic_looks_back_only_20_blocks_from_a_breakpoint():
@@ -104,7 +111,7 @@ def test_tool_definitions_count_and_are_part_of_the_prefix():
     tools = (armed.input_tokens - bare.input_tokens) // 2
     assert 52 < tools < 180
     assert (bare.costs[0].cached_tokens, armed.costs[0].cached_tokens) == (1024, 1152)
-    assert armed.costs[1].cached_tokens == 1100 + tools
+    assert usage(compared(chat(1000, 2), "keep-all", tools=TOOLS * 4))[1] == 1100 + tools
 
 
 def test_a_factor_scales_the_money_and_the_shortest_prefix():
@@ -131,12 +138,12 @@ def test_it_says_so_when_sliding_costs_more_than_keeping_everything():
 @pytest.mark.parametrize("price", [-1, float("nan"), "1"])
 def test_a_price_that_is_no_amount_is_refused(price):
     with pytest.raises(InvalidInput, match="The cached price takes a number from 0 up"):
-        TARIFFS[0].edited({"cached_price": price})
+        OPENAI.edited({"cached_price": price})
 
 
 def test_a_cached_price_in_dollars_is_not_taken_for_a_share():
     with pytest.raises(InvalidInput, match="is a share of the input price"):
-        TARIFFS[0].edited({"cached_price": 5})
+        OPENAI.edited({"cached_price": 5})
 
 
 @settings(max_examples=60)

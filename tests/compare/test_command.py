@@ -33,7 +33,8 @@ def test_it_prints_a_line_a_policy_as_typed_with_keep_all_first(file, home):
     assert found[2]["too_large"] > 0
     bound, small = ((x["input_tokens"] - 0.9 * x["cached_tokens"]) for x in found[:2])
     assert found[0]["cached_tokens"] > 0
-    assert (found[0]["relative_cost"], found[1]["relative_cost"]) == (1, round(small / bound, 6))
+    assert found[0]["relative_cost"] == 1
+    assert found[1]["relative_cost"] == pytest.approx(small / bound, rel=1e-4)
     assert not list(home.glob("*.db*"))
 
 

@@ -3,7 +3,6 @@ import pytest
 from memory_core import Memory
 from memory_core.analysis.compare.comparison import explain_misses
 from memory_core.analysis.compare.conversations import sample_by_size
-from memory_core.analysis.compare.costs import reported_factor
 from memory_core.analysis.compare.own_facts import OwnFact, parse_fact
 from memory_core.analysis.compare.sampling import sample_with_facts
 from memory_core.calls import Altered, LoggedCall
@@ -159,13 +158,6 @@ def test_a_models_summaries_are_paid_for():
     assert (free.summariser_tokens, free.input_tokens) == (0, paid.input_tokens)
     assert paid.summariser_tokens > 500
     assert paid.relative_cost > free.relative_cost
-
-
-@pytest.mark.parametrize(("model", "factor"), [("claude-sonnet-4", 1.5), ("gpt-4o-mini", None)])
-def test_reported_usage_scales_only_other_vendors_models(model, factor):
-    logged = LoggedCall(1, (0,), None, {"model": model, "input_tokens": 150})
-    found = compared([Transcript("", [sized("user", 97), assistant()], calls=[logged])])
-    assert reported_factor(found.study.conversations) == factor
 
 
 def test_a_sample_is_seeded_in_order_and_just_large_enough():

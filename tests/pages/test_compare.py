@@ -365,7 +365,7 @@ def test_no_label_stands_among_the_points():
 
 def test_the_context_limit_and_the_share_change_the_advice():
     app = visit("compare", upload=uploaded(NEAR), policy="window")
-    labelled(app.number_input, "Model's context limit").set_value(50).run()
+    labelled(app.number_input, "Context limit").set_value(50).run()
     assert "None does" in words(app)
     labelled(app.number_input, "Facts to keep, %").set_value(0).run()
     assert "The cheapest policy that keeps 0%" in words(app)
@@ -394,7 +394,7 @@ def test_prices_are_saved_and_used(home):
     after = re.search(r"1\.00 \d+% \$([\d.]+)", words(app))[1]
     assert float(after) == pytest.approx(10 * float(before))
     saved = json.loads((home / "settings.json").read_text(encoding="utf-8"))
-    assert saved["prices"]["OpenAI"]["input_price"] == 12.5
+    assert saved["prices"] == {"gpt-5": {"input_price": 12.5}}
 
 
 def test_stored_conversations_are_compared_as_they_stand(memory):

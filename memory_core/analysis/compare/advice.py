@@ -108,7 +108,7 @@ def advise(rows: Sequence[Row], terms: Terms, evidence: Evidence) -> Advice:
     best = min(acceptable, key=_cost_then_misses)
     if keep_all in acceptable and best.relative_cost > _TIE:
         limited = min(filter(_has_limit, acceptable), key=_cost_then_misses, default=None)
-        largest = counted(round(keep_all.largest_prompt * terms.factor), "token")
+        largest = counted(terms.model_tokens(keep_all.largest_prompt), "token")
         detail = f"Its largest prompt is {largest}"
         if keep_all.costs[0].cached_tokens:
             detail += f", and the cache serves {cached_share(keep_all)} of its input"

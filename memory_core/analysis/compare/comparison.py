@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from memory_core.analysis.compare.advice import FORGOTTEN, Advice, Evidence, advise
+from memory_core.analysis.compare.bills import cost_sentences
 from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.rows import Row, part_of, steps_with_miss
@@ -101,15 +102,13 @@ class Comparison:
     @property
     def assumptions(self) -> list[str]:
         """A sentence for each assumption behind the figures that the user may not expect."""
-        conversations, rows, factor = self.study.conversations, self.rows, self.terms.factor
+        conversations, rows = self.study.conversations, self.rows
         untimed = sum(not conversation.has_times for conversation in conversations)
         where = "" if untimed == len(conversations) else f" in {counted(untimed, 'conversation')}"
         sentences = {
             "There are tool calls but no tool definitions, so every prompt is counted smaller than "
             "it really is.": self.study.lacks_tools,
             f"The messages have no times{where}, so the cache is taken never to expire.": untimed,
-            f"Costs and the context limit take {factor:g} of the model's tokens for each of ours; "
-            "budgets and token counts are in ours.": factor != 1,
             "A step that could not fit keeps no facts, and is charged as if everything had been "
             "sent, uncached.": any(row.too_large for row in rows),
             "No model is called: under summariser=model the extractive summariser stands in, and "
@@ -125,7 +124,8 @@ class Comparison:
                 getattr(parse_spec(row.spec), "profile", False) for row in rows
             ),
         }
-        return [sentence for sentence, applies in sentences.items() if applies]
+        applying = (sentence for sentence, applies in sentences.items() if applies)
+        return [*cost_sentences(conversations, self.terms), *applying]
 
 
 class Miss(NamedTuple):

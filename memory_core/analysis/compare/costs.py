@@ -1,15 +1,18 @@
 """Count what a replay sends to a provider, and price it under the user's terms."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from math import inf
 from typing import NamedTuple
 
-from memory_core.analysis.compare.cache import cache_usage
+from memory_core.analysis.compare.catalogue import USUAL_MODEL, tariff_named
 from memory_core.analysis.compare.conversations import PreparedConversation
-from memory_core.analysis.compare.tariffs import TARIFFS, CacheRules, Tariff, Usage
+from memory_core.analysis.compare.tariffs import CacheRules, Tariff, Usage
 from memory_core.analysis.timeline import summariser_usage
 from memory_core.counting import make_counter, text_tokens
-from memory_core.counting.vocabularies import encoding_name
 from memory_core.engine import Snapshot
 from memory_core.errors import InvalidInput
 from memory_core.policies.sections import SummarySection
@@ -19,20 +22,27 @@ from memory_core.spans import each_seq
 
 COSTS_MEASURED = (
     "Costs are of the prompts and of any summariser's calls. Replies cost the same under every "
-    "policy, and are left out. Each conversation starts with an empty cache, which is taken to hit "
-    "whenever the provider's rules allow."
+    "policy, and are left out. The cache serves what the provider's rules allow, less the share "
+    "that it misses, which is the same under every policy."
 )
 
 # The framing of a call's two messages, and the few words around the summary and the new messages.
 _TASK_TOKENS = 32
 
 
+class Measured(NamedTuple):
+    """What the reported usage showed, whether or not the user overrode it. None is not known."""
+
+    model: str | None = None
+    factor: float | None = None
+    miss_rate: float | None = None
+
+
 @dataclass(frozen=True)
 class Terms:
-    """The user's settings for a comparison: prices, context limit, and which facts to keep."""
+    """A comparison's prices, context limit, and facts to keep. `terms_for` works them out."""
 
-    tariffs: tuple[Tariff, ...] = TARIFFS
-    """Costs are ranked under the first."""
+    tariffs: tuple[Tariff] = field(default_factory=lambda: (tariff_named(USUAL_MODEL),))
     factor: float = 1.0
     """The model's tokens for each of ours."""
     context_limit: int | None = None
@@ -41,6 +51,13 @@ class Terms:
     """The share of the needed facts to keep."""
     struck: frozenset[str] = frozenset()
     """Values that the user has ruled out as facts."""
+    miss_rate: float = 0
+    """The share of what the cache's rules allow that it fails to serve."""
+    unseen: int = 0
+    """The model's tokens in every prompt that the file does not show, such as a system prompt."""
+    warm: frozenset[str] = frozenset()
+    """The `opening_keys` that conversations share."""
+    measured: Measured = field(default_factory=Measured)
 
     def __post_init__(self) -> None:
         if not 0 <= self.keep <= 1:
@@ -49,12 +66,26 @@ class Terms:
             )
         if not 0.01 <= self.factor <= 100:
             raise InvalidInput(f"The token factor is from 0.01 to 100, not {self.factor:g}.")
+        if not 0 <= self.miss_rate <= 1:
+            raise InvalidInput(
+                f"The miss rate is from 0 to 1, such as 0.1, not {self.miss_rate:g}."
+            )
         if self.context_limit is not None and self.context_limit < 1:
             raise InvalidInput(f"The context limit is at least 1, not {self.context_limit}.")
 
+    @cached_property
+    def rules(self) -> tuple[CacheRules]:
+        rules = self.tariffs[0].rules(self.factor)
+        return (rules._replace(unseen=self.unseen / self.factor, warm=self.warm),)
+
     @property
-    def rules(self) -> tuple[CacheRules, ...]:
-        return tuple(tariff.rules(self.factor) for tariff in self.tariffs)
+    def our_limit(self) -> float:
+        """The largest prompt, in our tokens, that is within the context limit."""
+        return max((self.context_limit or inf) - self.unseen, 0) / self.factor
+
+    def model_tokens(self, prompt_tokens: int) -> int:
+        """Return the model's count of a prompt, given ours."""
+        return round(prompt_tokens * self.factor) + self.unseen
 
 
 class Cost(NamedTuple):
@@ -70,7 +101,8 @@ class Traffic(NamedTuple):
 
     input_tokens: int
     """A step that could not fit counts as keep-all's prompt."""
-    usage: dict[CacheRules, Usage]
+    usage: dict[CacheRules, list[Usage]]
+    """For each tier of prices, with a cache that never misses."""
     summariser: tuple[int, int]
     """What a model read and wrote to summarise."""
 
@@ -80,37 +112,42 @@ def traffic_of(
 ) -> Traffic:
     """Measure `past`, which is the conversation under `spec`."""
     policy, pairs = parse_spec(spec), zip(past.steps, conversation.keep_all.steps, strict=True)
-    tokens = sum((bound if step.too_large else step).prompt.tokens for step, bound in pairs)
-    sent = (step for step in past.steps if not step.too_large)
-    usages = cache_usage(conversation.layouts, sent, rules, make_counter(past.state.counter))
+    unfit = [bound.prompt.tokens for step, bound in pairs if step.too_large]
+    sent = [step for step in past.steps if not step.too_large]
+    usages = {}
+    for each in rules:
+        tiers: list[list[Usage]] = [[Usage()] for _ in range(len(each.tiers) + 1)]
+        uncached = (Usage(tokens + each.unseen) for tokens in unfit)
+        for usage in chain(conversation.cache_usage(sent, each), uncached):
+            tiers[bisect_left(each.tiers, usage.tokens)].append(usage)
+        usages[each] = list(map(_total, tiers))
     summariser = 0, 0
     if isinstance(summary := policy.section("summary"), SummarySection) and summary.by_model:
         summariser = _estimated_summariser_usage(past, summary)
     elif not policy.can_simulate:
         summariser = summariser_usage(past)
-    return Traffic(tokens, dict(zip(rules, usages, strict=True)), summariser)
+    return Traffic(sum(unfit) + sum(step.prompt.tokens for step in sent), usages, summariser)
 
 
-def costs_of(traffic: Sequence[Traffic], terms: Terms) -> tuple[Cost, ...]:
-    """Price some conversations together, under each of the terms' tariffs."""
+def costs_of(traffic: Sequence[Traffic], terms: Terms) -> tuple[Cost]:
+    """Price some conversations together."""
+    tariff, rules = terms.tariffs[0], terms.rules[0]
     read, written = (sum(each.summariser[side] for each in traffic) for side in (0, 1))
-    tokens, costs = read + sum(each.input_tokens for each in traffic), []
-    for tariff, rules in zip(terms.tariffs, terms.rules, strict=True):
-        usage = Usage(*map(sum, zip(*(each.usage[rules] for each in traffic), strict=True)))
-        dollars = (terms.factor * tariff.dollars(tokens, x, written) for x in (usage, Usage()))
-        costs.append(Cost(usage.cached, *dollars))
-    return tuple(costs)
+    dollars = uncached = tariff.dollars(Usage(read)) + written * tariff.output_price / 1e6
+    tokens = cached = 0.0
+    for tier, usages in enumerate(zip(*(each.usage[rules] for each in traffic), strict=True)):
+        usage = _total(usages).with_misses(terms.miss_rate)
+        dollars += tariff.dollars(usage, tier)
+        uncached += tariff.dollars(Usage(usage.tokens), tier)
+        tokens += usage.tokens
+        cached += usage.cached
+    # The same share of the tokens that the file shows, beside which it is read.
+    shown = round(cached / (tokens or 1) * sum(each.input_tokens for each in traffic))
+    return (Cost(shown, dollars * terms.factor, uncached * terms.factor),)
 
 
-def reported_factor(conversations: Sequence[PreparedConversation]) -> float | None:
-    """Return the ratio of reported tokens to ours, over observed calls to non-OpenAI models."""
-    ours = theirs = 0
-    for conversation in conversations:
-        for step in conversation.observed.steps if conversation.observed else ():
-            if step.report.get("input_tokens") and not _is_openai(str(step.report.get("model"))):
-                ours += step.prompt.tokens
-                theirs += step.report["input_tokens"]
-    return min(max(round(theirs / ours, 2), 0.01), 100) if ours else None
+def _total(usages: Sequence[Usage]) -> Usage:
+    return Usage(*map(sum, zip(*usages, strict=True)))
 
 
 def _estimated_summariser_usage(past: Snapshot, summary: SummarySection) -> tuple[int, int]:
@@ -130,10 +167,3 @@ def _estimated_summariser_usage(past: Snapshot, summary: SummarySection) -> tupl
             written += size
             evicted, before = 0, size
     return read, written
-
-
-def _is_openai(model: str) -> bool:
-    try:
-        return bool(encoding_name(model.rpartition("/")[2]))
-    except InvalidInput:
-        return False

@@ -130,7 +130,7 @@ class Pricer:
     def row(self, policy: str, trial: Trial) -> Row:
         terms, uses, costs = self._terms, self._study.uses, costs_of(trial.traffic, self._terms)
         missed = [index for index in trial.missed if index in self.counted]
-        limit = (terms.context_limit or float("inf")) / terms.factor
+        limit = terms.our_limit
         valid, faulty = (
             sum(n > limit for n in sizes) for sizes in (trial.valid_sizes, trial.faulty_sizes)
         )

@@ -93,8 +93,7 @@ class Search:
     @cached_property
     def _ceiling(self) -> int:
         """The budget beyond which nothing changes, or the model's context limit if that is less."""
-        limit = (self._terms.context_limit or math.inf) / self._terms.factor
-        return int(min(self._study.largest_prompt, limit))
+        return int(min(self._study.largest_prompt, self._terms.our_limit))
 
     def _default_budgets(self) -> list[int]:
         """Space budgets geometrically from the least that fits towards the ceiling."""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from memory_core.analysis.checker import PROBLEMS
 from memory_core.analysis.compare.conversations import PreparedConversation
-from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.rows import Pricer
 from memory_core.analysis.compare.study import Study
+from memory_core.analysis.compare.terms import terms_for
 from memory_core.analysis.explore.fates import Fate, fates_of
 from memory_core.analysis.explore.outline import Outline, outline_of
 from memory_core.analysis.facts.presence import Presence
@@ -61,7 +61,7 @@ class Exploration:
     """
 
     def __init__(self, conversation: PreparedConversation, embedder: Embedder | None = None):
-        self.conversation, terms = conversation, Terms()
+        self.conversation, terms = conversation, terms_for([conversation])
         self._study = Study([conversation], terms.rules, embedder=embedder)
         self._pricer = Pricer(self._study, terms)
         self.outline: Outline = outline_of(conversation)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 from memory_core.analysis.compare.cache import cache_usage
-from memory_core.analysis.compare.tariffs import TARIFFS, Usage
+from memory_core.analysis.compare.tariffs import Tariff, Usage
 from memory_core.analysis.prefixes import Layouts
 from memory_core.analysis.replay import simulate
 from memory_core.analysis.timeline import Moment, Timeline
@@ -24,7 +23,8 @@ _LONGEST = 96
 _REJECTED = ("orphan_tool_result", "unanswered_call", "empty")
 
 # Never the dashboard's own prices: a lesson's claim must be true on every machine.
-TARIFF = TARIFFS[0]
+# Fixed, so that a lesson's figures do not change with a provider's prices.
+TARIFF = Tariff("Example", "prefix", 128, 1.25, 10, 0.1, 1, 1024, 5)
 
 _CONVERSATIONS = 1000
 
@@ -171,19 +171,11 @@ def scene_of(script: LaneScript, played: Playback, watch: Sequence[str], with_ba
 def bill_of(timeline: Timeline, with_bars: bool) -> Bill:
     layouts, counter = Layouts(timeline.past.messages), make_counter(timeline.past.state.counter)
     steps = [step for step in timeline.past.steps if not step.too_large]
-
-    def usage(count: int) -> Usage:
-        return cache_usage(layouts, steps[:count], [TARIFF.rules(1)], counter)[0]
-
-    # Compare gives only sums, so a step's share is what it adds to the sum before it.
-    sums = [usage(count).cached for count in range(len(steps) + 1)] if with_bars else []
-    bars = (
-        Bar(step.turn, step.prompt.tokens, after - before)
-        for step, (before, after) in zip(steps, pairwise(sums), strict=False)
-    )
-    tokens, whole = timeline.input_tokens, usage(len(steps))
-    cost, uncached = (_CONVERSATIONS * TARIFF.dollars(tokens, each) for each in (whole, Usage()))
-    return Bill(tokens, whole.cached, cost, uncached, tuple(bars))
+    cached = [round(each.cached) for each in cache_usage(layouts, steps, TARIFF.rules(1), counter)]
+    bars = (Bar(x.turn, x.prompt.tokens, count) for x, count in zip(steps, cached, strict=True))
+    tokens = timeline.input_tokens
+    cost, uncached = (_CONVERSATIONS * TARIFF.dollars(Usage(tokens, n)) for n in (sum(cached), 0))
+    return Bill(tokens, sum(cached), cost, uncached, tuple(bars) if with_bars else ())
 
 
 def status_of(timeline: Timeline, moment: Moment, seq: int) -> MessageStatus:

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import streamlit as st
 
-from memory_core.analysis.compare.tariffs import EDITABLE, TARIFFS, Tariff
+from memory_core.analysis.compare.catalogue import price_source, tariff_named
+from memory_core.analysis.compare.tariffs import EDITABLE
 from memory_core.engine import Memory
 from memory_core.errors import InvalidInput
 from memory_core.hosting.settings import PRESETS, Settings
@@ -185,35 +186,35 @@ def embedder_form(space: Workspace) -> None:
             st.rerun()
 
 
-def prices_form(space: Workspace) -> None:
-    tariffs, typed = space.settings.tariffs, list[dict[str, float]]()
-    is_fixed = not space.guest.is_operator
-    whose = "They start as examples, so enter your model's."
-    st.caption(
-        f"Compare uses these. {'Only the operator can change them.' if is_fixed else whose} "
-        "OpenAI caches any repeated prefix, and Anthropic only up to a breakpoint."
-    )
-    with st.form(f"prices:{hash(tariffs)}", border=False):
-        tabs = st.tabs([f"{tariff.name}'s rules" for tariff in tariffs])
-        for tab, tariff in zip(tabs, tariffs, strict=True):
-            grid = tab.grid(2, vertical_alignment="bottom")
-            typed.append({})
-            for key, label in EDITABLE.items():
-                typed[-1][key] = grid.number_input(
-                    label,
-                    min_value=0.0,
-                    value=float(getattr(tariff, key)),
-                    format="%g",
-                    step=0.05 if key.endswith("price") else 1.0,
-                    key=f"price:{hash(tariffs)}:{tariff.name}:{key}",
-                    disabled=is_fixed,
-                )
+def prices_form(space: Workspace, model: str) -> None:
+    """Edit one model's prices. Only what differs from the listed ones is saved."""
+    edits, listed = space.settings.price_edits, tariff_named(model)
+    tariff, is_fixed = listed.with_saved(edits), not space.guest.is_operator
+    whose = "Only the operator can change them." if is_fixed else "Change any that differ for you."
+    st.caption(f"Compare uses these for this model. They start as in {price_source()}. {whose}")
+    with st.form(f"prices:{hash(tariff)}", border=False):
+        grid = st.grid(2, vertical_alignment="bottom")
+        typed = {
+            key: grid.number_input(
+                label,
+                min_value=0.0,
+                value=float(getattr(tariff, key)),
+                format="%g",
+                step=0.05 if key.endswith("price") else 1.0,
+                key=f"price:{hash(tariff)}:{key}",
+                disabled=is_fixed,
+            )
+            for key, label in EDITABLE.items()
+        }
         with st.container(horizontal=True):
             saves = st.form_submit_button("Save prices", type="primary", disabled=is_fixed)
-            resets = st.form_submit_button("Back to the examples", disabled=is_fixed)
+            resets = st.form_submit_button("Back to the listed prices", disabled=is_fixed)
     if saves or resets:
-        edited = TARIFFS if resets else tuple(map(Tariff.edited, tariffs, typed))
-        space.change_settings(replace(space.settings, tariffs=edited))
+        edited = listed if resets else listed.edited(typed)
+        changed = (key for key in EDITABLE if getattr(edited, key) != getattr(listed, key))
+        others = (edit for edit in edits if edit[0] != listed.name)
+        edits = (*others, *((listed.name, key, typed[key]) for key in changed))
+        space.change_settings(replace(space.settings, price_edits=edits))
         st.rerun()
 
 

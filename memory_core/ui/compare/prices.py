@@ -1,35 +1,79 @@
-"""Compare's controls for the model: its context limit, cache rules and prices."""
+"""Compare's controls for the model: its name, context limit, calibration and prices."""
+
+from collections.abc import Sequence
 
 import streamlit as st
 
-from memory_core.analysis.compare.tariffs import TARIFFS
+from memory_core.analysis.compare.bills import cost_sentences
+from memory_core.analysis.compare.catalogue import model_names
+from memory_core.analysis.compare.conversations import PreparedConversation
+from memory_core.analysis.compare.costs import Terms
+from memory_core.analysis.compare.terms import USUAL_MISS_RATE
+from memory_core.ui.common.html import join_html, note
 from memory_core.ui.common.layout import error_boundary
 from memory_core.ui.common.settings_forms import prices_form
 from memory_core.ui.common.workspace import Workspace
 from memory_core.ui.compare.question import MOST_TOKENS, Question, bound
 
 
-def model_inputs(question: Question) -> None:
-    limit = bound("limit", question.limit)
-    st.number_input("Model's context limit", 1, MOST_TOKENS, step=1000, width=150, **limit)
-    names = [tariff.name for tariff in TARIFFS]
-    st.selectbox("Cache rules", names, width=125, **bound("prices", question.prices))
+def model_inputs(question: Question, terms: Terms) -> None:
+    """Draw the model and its limit. While one is empty, it shows what is used instead."""
+    st.selectbox(
+        "Model",
+        list(dict.fromkeys(filter(None, [question.prices, *model_names()]))),
+        index=None,
+        placeholder=terms.tariffs[0].name,
+        accept_new_options=True,
+        width=190,
+        **bound("prices", question.prices),
+    )
+    st.number_input(
+        "Context limit",
+        1,
+        MOST_TOKENS,
+        value=None,
+        step=1000,
+        placeholder=f"{terms.context_limit:,}" if terms.context_limit else "Not known",
+        width=120,
+        **bound("limit", question.limit),
+    )
 
 
-def prices_popover(question: Question, space: Workspace, reported: float | None) -> None:
+def prices_popover(
+    question: Question,
+    space: Workspace,
+    conversations: Sequence[PreparedConversation],
+    terms: Terms,
+) -> None:
+    _, factor, missed = terms.measured
     with (
         st.popover("Prices", icon=":material/payments:"),
         st.container(width=560),
         error_boundary(),
     ):
-        st.number_input(
+        st.html(join_html(map(note, cost_sentences(conversations, terms))))
+        grid = st.grid(2, vertical_alignment="bottom")
+        grid.number_input(
             "The model's tokens for each of ours",
             0.01,
             100.0,
+            value=None,
             step=0.05,
             format="%g",
-            placeholder=f"{reported:g}, by the usage in the log" if reported else "1",
-            help="Other vendors' models count the same text differently.",
+            placeholder=f"{factor:g}, as reported" if factor else "1",
             **bound("factor", question.factor),
         )
-        prices_form(space)
+        grid.number_input(
+            "Cache misses, %",
+            0.0,
+            100.0,
+            value=None,
+            step=1.0,
+            format="%g",
+            placeholder=f"{USUAL_MISS_RATE * 100:g}, assumed"
+            if missed is None
+            else f"{missed * 100:g}, as reported",
+            help="The share of what the cache's rules allow that it fails to serve.",
+            **bound("misses", question.misses),
+        )
+        prices_form(space, terms.tariffs[0].name)

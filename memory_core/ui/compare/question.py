@@ -1,16 +1,19 @@
 """The question that Compare is asked. The URL holds all of it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import streamlit as st
 
-from memory_core.analysis.compare.conversations import SAMPLE_MESSAGES
+from memory_core.analysis.compare.catalogue import tariff_named
+from memory_core.analysis.compare.conversations import SAMPLE_MESSAGES, PreparedConversation
 from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.own_facts import OwnFact, parse_fact
 from memory_core.analysis.compare.search import Plan
-from memory_core.analysis.compare.tariffs import TARIFFS, Tariff, move_to_front
+from memory_core.analysis.compare.tariffs import PriceEdits
+from memory_core.analysis.compare.terms import terms_for
 from memory_core.errors import InvalidInput
 from memory_core.messages import excerpt
 from memory_core.policies.spec import parse_spec, spec_of
@@ -29,17 +32,32 @@ class Question(NamedTuple):
     budgets: tuple[int, ...]
     keep: float
     """The share of facts to keep, in per cent."""
-    limit: int
-    prices: str
+    limit: int | None
+    prices: str | None
+    """A model's name or a vendor's. None is the conversations' own model."""
     factor: float | None
+    misses: float | None
+    """The cache's miss rate, in per cent."""
     size: int
     """The size of the sample, in messages."""
     own: tuple[OwnFact, ...]
     struck: tuple[str, ...]
 
-    def terms(self, tariffs: tuple[Tariff, ...], reported_factor: float | None) -> Terms:
-        factor, ranked = self.factor or reported_factor or 1.0, move_to_front(tariffs, self.prices)
-        return Terms(ranked, factor, self.limit, self.keep / 100, frozenset(self.struck))
+    def terms(self, conversations: Sequence[PreparedConversation], saved: PriceEdits) -> Terms:
+        terms = terms_for(
+            conversations,
+            model=self.prices,
+            saved=saved,
+            factor=self.factor,
+            miss_rate=None if self.misses is None else self.misses / 100,
+            context_limit=self.limit,
+            keep=self.keep / 100,
+            struck=self.struck,
+        )
+        # A model with no listed window is not held to one that its own prompts may have passed.
+        if terms.context_limit or terms.measured.factor:
+            return terms
+        return replace(terms, context_limit=_USUAL_LIMIT)
 
     @property
     def plan(self) -> Plan:
@@ -52,11 +70,10 @@ def read_question() -> Question:
         policies=_read_all("policy", _parse_policy),
         budgets=_read_all("budget", lambda text: int(_number(text, 1, MOST_TOKENS))),
         keep=_read_one("keep", lambda text: _number(text, 0, 100), Terms.keep * 100),
-        limit=_read_one("limit", lambda text: int(_number(text, 1, MOST_TOKENS)), _USUAL_LIMIT),
-        prices=_read_one(
-            "prices", lambda text: move_to_front(TARIFFS, text)[0].name, TARIFFS[0].name
-        ),
+        limit=_read_one("limit", lambda text: int(_number(text, 1, MOST_TOKENS)), None),
+        prices=_read_one("prices", _check_model, None),
         factor=_read_one("factor", lambda text: _number(text, 0.01, 100), None),
+        misses=_read_one("misses", lambda text: _number(text, 0, 100), None),
         size=_read_one("size", lambda text: int(_number(text, 0, MOST_TOKENS)), SAMPLE_MESSAGES),
         own=_read_all("fact", parse_fact),
         struck=_read_all("strike", str),
@@ -96,6 +113,11 @@ def _number(text: str, least: float, most: float) -> float:
             f"It takes a number from {least:,} to {most:,}, not {excerpt(text, 30)!r}."
         )
     return number
+
+
+def _check_model(text: str) -> str:
+    tariff_named(text)
+    return text
 
 
 def _parse_policy(text: str) -> str:
