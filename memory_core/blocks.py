@@ -4,8 +4,9 @@ Steps store references, not these texts, so their wording is part of the stored 
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, starmap
+from operator import attrgetter
 from typing import NamedTuple
 
 from memory_core.json_data import Json
@@ -55,6 +56,11 @@ def block(kind: str, body: str) -> str:
     return f"{start}{body}{end}"
 
 
+def joined(blocks: Mapping[str, str]) -> str:
+    """Put the blocks of one message, given by their kinds, in their order."""
+    return "".join([blocks[kind] for kind in ORDER if kind in blocks])
+
+
 def unmarked(text: str) -> str:
     """A block's body, without its last line break. Any other text stays as it is."""
     found = _BLOCK.match(text)
@@ -66,10 +72,15 @@ def spoken(kind: str, text: str) -> str:
     return f"{_SPEAKERS[kind]}: {text}\n"
 
 
+def passages_by_message(lines: Iterable[Line]) -> list[tuple[str, str]]:
+    """Join the passages of each message, and give each result after the kind of its speaker."""
+    runs = groupby(lines, attrgetter("seq", "kind"))
+    return [(kind, " ".join([line.text for line in run])) for (_, kind), run in runs]
+
+
 def quoted(lines: Iterable[Line]) -> str:
     """The passages of one message share a line."""
-    runs = groupby(lines, lambda line: (line.seq, line.kind))
-    return "".join(spoken(kind, " ".join(line.text for line in run)) for (_, kind), run in runs)
+    return "".join(starmap(spoken, passages_by_message(lines)))
 
 
 def summary_body(written: str, lines: Sequence[Line]) -> str:

@@ -32,6 +32,9 @@ _SEALED_CHARACTERS_A_TOKEN = 5
 _PIECE = 20_000
 # No token spans these places, so a cut at one leaves the count exact.
 _LAST_SAFE_CUT = re.compile(r".*(?:\S(?= )|\n(?=\w)|\w(?=[，。]))", re.DOTALL)
+_WORD_END = r"(?:\S(?= )|[^\W_](?=[，。]))"
+_FIRST_WORD = re.compile(f".*?{_WORD_END}", re.DOTALL)
+_ALL_BUT_LAST_WORD = re.compile(f".*{_WORD_END}", re.DOTALL)
 
 _BREAKS = (re.compile(r".*(?:[.!?](?=\s)|[。！？\n])", re.DOTALL), re.compile(r".*\s", re.DOTALL))
 
@@ -44,6 +47,11 @@ class Counter(NamedTuple):
     """Counts one OpenAI-shaped message, with its framing."""
     priming: int
     """What a prompt costs beyond its messages."""
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether a text costs the sum of its parts, if it is cut where no token spans the cut."""
+        return self.name != FUNCTION
 
 
 def make_counter(choice: CounterChoice) -> Counter:
@@ -74,6 +82,17 @@ def is_estimate(data: Json) -> bool:
 def text_tokens(counter: Counter, text: str) -> int:
     """Count bare text, as a message's cost less that of an empty one."""
     return max(counter.message({"role": "user", "content": text}) - _framing(counter), 0)
+
+
+def tokens_around(counter: Counter, before: str, text: str, after: str = "") -> int:
+    """Count what `before` and `after` add to a text, under a counter that `adds_up`.
+
+    Only the text's first and last word can join with them, so the rest is not tokenised again.
+    """
+    if len(before) + len(text) + len(after) <= _PIECE and (first := _FIRST_WORD.match(text)):
+        most = _ALL_BUT_LAST_WORD.match(text) if after else None
+        text = f"{first[0]} and{text[most.end() :]}" if most else first[0]
+    return text_tokens(counter, before + text + after) - text_tokens(counter, text)
 
 
 def clipped(counter: Counter, text: str, tokens: int) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from memory_core.blocks import ORDER, filled, spoken, summary_message
+from memory_core.blocks import filled, joined, spoken, summary_message
 from memory_core.edits import with_block
 from memory_core.json_data import Json, encodable
 from memory_core.messages import Message, data_of, readable, sendable, sendables, text_of
@@ -54,7 +54,7 @@ def recalled_line(message: Message) -> str:
 
 def with_blocks(data: Json, blocks: Mapping[str, str]) -> Json:
     """Put blocks, given by their kinds, before a user message's own content."""
-    return with_block(data, "".join([blocks[kind] for kind in ORDER if kind in blocks]))
+    return with_block(data, joined(blocks))
 
 
 def through_template(system: Json, template: str, recalled: str) -> Json:

@@ -16,7 +16,7 @@ from memory_core.records import Left, Record, Returned, Shortened
 from memory_core.spans import Spans, split_out, to_spans, union
 
 _LARGEST_NUMBER = 2**63
-_SEQ = attrgetter("seq")
+_SEQ, _TURN = attrgetter("seq"), attrgetter("turn")
 
 T = TypeVar("T")
 
@@ -169,6 +169,16 @@ class Window:
             if message.kind != "system":
                 return message
         return None
+
+    def question(self) -> Message | None:
+        """Return the newest held user message, without reading through a long turn."""
+        if (newest := self.newest()) is None:
+            return None
+        first = bisect_left(self.held, newest.turn, self.opening_instructions(), key=_TURN)
+        for message in self.held[first : first + 1]:
+            if message.kind == "user" and message.turn == newest.turn:
+                return message
+        return next((message for message in reversed(self.held) if message.kind == "user"), None)
 
     def working_copy(
         self, count: Callable[[Json], int], priming: int, turn: int, records: list[Record]

@@ -6,7 +6,9 @@ passages together. `replaces` errs toward no, and is for dropping the older one.
 """
 
 import re
-from functools import lru_cache
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from memory_core.text.words import phrases
@@ -74,6 +76,7 @@ _STATES = (
 
 _NUMERAL = "[\\d零一二两三四五六七八九十百千万]"
 _VALUE = re.compile(
+    r"(?<![a-z](?=[a-z]))(?:"  # None begins within a word, which is the quickest thing to rule out.
     r"(?P<address>(?<![\w.+-])[a-z0-9_.+-]{1,64}@[a-z0-9.-]+)"
     rf"|(?P<time>\d\d?:\d\d(?: ?[ap]m)?|\d\d? ?[ap]m\b|\bnoon\b|(?!一点){_NUMERAL}{{1,3}}点半?)"
     r"|(?P<day>\b(?:mon|tues|wednes|thurs|fri|satur|sun)days?\b|(?:周|星期|礼拜)[一二三四五六日天]"
@@ -81,22 +84,38 @@ _VALUE = re.compile(
     rf"|\d\d?(?:st|nd|rd|th)\b|{_NUMERAL}{{1,3}}[月日号])"
     r"|(?P<code>\d{5,}|\d{3,}(?:-\d{3,})+)"
     r"|(?P<number>[$€£¥]?\d+(?:[.,]\d+)*|\b(?:two|three|four|five|six|seven|eight|nine|ten)\b"
-    r"|[一二两三四五六七八九十百千万]{2,}|[二两三四五六七八九十])"
+    r"|[一二两三四五六七八九十百千万]{2,}|[二两三四五六七八九十]))"
 )
 _NAME = re.compile(
-    r"(?:(?<=[^.!?\s] )|(?<=[DM]r\. )|(?<=[\u4e00-\u9fff]))[A-Z][^\W\d_\u3000-\uffff]+"
+    r"[A-Z](?:(?<=[^.!?\s] .)|(?<=[DM]r\. .)|(?<=[\u4e00-\u9fff].))[^\W\d_\u3000-\uffff]+"
 )
+_LATIN = re.compile("[a-z]")
 _HAN = re.compile("[\u4e00-\u9fff]")
 
 # A passage with no more terms than this leans on an earlier one for its subject.
 _FEW_TERMS = {SOFT: 1.5, FIRM: 4}
+_SIGNATURE_BITS = 1020
 WEAK_BEARING = 0.5
 """The bearing of a passage that has only its kind of value in common with the earlier one."""
 
 
-class Claim(NamedTuple):
+class _Signature(NamedTuple):
+    """A set hashed to bits, which tells quickly how much it can share with another at most."""
+
+    bits: int
+    collisions: int
+
+    @staticmethod
+    def of(items: Set[object]) -> "_Signature":
+        bits = sum({1 << hash(item) % _SIGNATURE_BITS for item in items})
+        return _Signature(bits, len(items) - bits.bit_count())
+
+
+@dataclass(frozen=True)
+class Claim:
     """The features of a passage by which it is compared with another."""
 
+    lowered: str
     change: int
     """FIRM, SOFT or 0, as from `change_in`."""
     terms: frozenset[str]
@@ -110,10 +129,19 @@ class Claim(NamedTuple):
     kinds: frozenset[str]
     names: frozenset[str]
     """Its names as terms, since a name in lower case or opening a sentence is taken for one."""
-    stance: tuple[bool, frozenset[str]]
-    """Whether it denies, and whom else it speaks of."""
-    adds: bool
-    """Whether it has a word such as "also", and so adds a fact rather than replacing one."""
+    word_signature: _Signature
+    """Of its terms, names and values."""
+    character_signature: _Signature
+
+    @cached_property
+    def stance(self) -> tuple[bool, frozenset[str]]:
+        """Whether it denies, and whom else it speaks of."""
+        return bool(_DENIAL.search(self.lowered)), frozenset(_OTHERS.findall(self.lowered))
+
+    @cached_property
+    def adds(self) -> bool:
+        """Whether it has a word such as "also", and so adds a fact rather than replacing one."""
+        return bool(_ADDITION.search(self.lowered))
 
 
 def revises(text: str) -> bool:
@@ -145,7 +173,7 @@ def bearing_of(new: Claim, old: Claim) -> float:
     if not new.change:
         return float(_restates(new, old, shared, same_kind))
     # A small number recurs by chance.
-    quoted = sum(len(value) > 1 for _, value in new.values & old.values)
+    quoted = sum(len(value) > 1 for _, value in new.values & old.values) if same_kind else 0
     characters = len(new.characters & old.characters)
     evidence = shared + quoted + characters / 4
     alike = 4 * characters >= min(len(new.characters), len(old.characters))
@@ -165,6 +193,20 @@ def bearing_of(new: Claim, old: Claim) -> float:
     return WEAK_BEARING if same_kind and new.size <= few else 0.0
 
 
+def best_bearings(new: Claim, olds: Sequence[Claim], count: int) -> list[tuple[float, int]]:
+    """Return the greatest bearings above 0, each with its place in `olds`; of equals, the later.
+
+    Claims are weighed in the order of their limits, until none that is left could be among those.
+    """
+    best: list[tuple[float, int]] = []
+    for limit, place in sorted(_bearing_limits(new, olds), reverse=True):
+        if len(best) == count and best[-1] > (limit, place):
+            break
+        if fit := bearing_of(new, olds[place]):
+            best = sorted([*best, (fit, place)], reverse=True)[:count]
+    return best
+
+
 def replaces(later: str, earlier: str) -> bool:
     """Tell whether `later` repeats `earlier`, or says it all again with one value changed."""
     new, old = claim_of(later), claim_of(earlier)
@@ -181,15 +223,38 @@ def replaces(later: str, earlier: str) -> bool:
     return len(old.values) == 1 or new.change == FIRM
 
 
+def _bearing_limits(new: Claim, olds: Sequence[Claim]) -> list[tuple[float, int]]:
+    """Return a number that `bearing_of` cannot exceed, and the place, for each that may fit."""
+    words, more_words = new.word_signature
+    if not new.change:
+        sharing = (at for at, old in enumerate(olds) if words & old.word_signature.bits)
+        return [] if new.adds else [(1, place) for place in sharing]
+    characters, more_characters = new.character_signature
+    # A word that is a name counts once more for each side on which it is.
+    more = more_words + more_characters / 4 + len(new.names)
+    kinds, is_terse = new.kinds, new.size <= _FEW_TERMS[FIRM]
+    limits: list[tuple[float, int]] = []
+    for place, old in enumerate(olds):
+        shared: float = (words & old.word_signature.bits).bit_count()
+        if characters:
+            shared += (characters & old.character_signature.bits).bit_count() / 4
+        if shared:
+            evidence = shared + more + len(old.names)
+            limits.append((max(evidence, 1) + (not kinds.isdisjoint(old.kinds)) / 2, place))
+        elif is_terse and kinds and old.kinds:
+            limits.append((WEAK_BEARING, place))
+    return limits
+
+
 def _restates(new: Claim, old: Claim, shared: int, same_kind: bool) -> bool:
     """Tell whether the same thing is given another value, with no word of a change."""
-    if new.adds or not (shared or same_kind):
+    if not (shared or same_kind) or new.adds:
         return False
     if same_kind and new.values != old.values:
         quoted = any(len(value) > 2 for _, value in new.values & old.values)
         return quoted or (shared > 0 and 4 * shared >= min(len(new.terms), len(old.terms)))
-    differs = (new.terms, new.stance) != (old.terms, old.stance)
-    return differs and shared > 0 and 2 * shared >= max(len(new.terms), len(old.terms))
+    is_alike = shared > 0 and 2 * shared >= max(len(new.terms), len(old.terms))
+    return is_alike and (new.terms != old.terms or new.stance != old.stance)
 
 
 def _is_money(claim: Claim) -> bool:
@@ -208,39 +273,57 @@ def _has_value(lowered: str) -> bool:
     return bool(_VALUE.search(lowered))
 
 
+def _markers(lowered: str) -> list[tuple[int, re.Pattern[str]]]:
+    """List the patterns for the scripts that a text has, each after its change, firm ones first."""
+    has_latin, has_han = _LATIN.search(lowered), not lowered.isascii()
+    return [
+        (change, marker)
+        for change, marker, applies in (
+            (FIRM, _FIRM_MARKER, has_latin),
+            (FIRM, _FIRM_HAN_MARKER, has_han),
+            (SOFT, _SOFT_MARKER, has_latin),
+            (SOFT, _SOFT_HAN_MARKER, has_han),
+        )
+        if applies
+    ]
+
+
 @lru_cache(maxsize=2048)
 def _change(lowered: str) -> int:
-    han = not lowered.isascii()
-    if _FIRM_MARKER.search(lowered) or (han and _FIRM_HAN_MARKER.search(lowered)):
-        return FIRM
-    if _SOFT_MARKER.search(lowered) or (han and _SOFT_HAN_MARKER.search(lowered)):
-        return SOFT
-    return _NO_CHANGE
+    found = (change for change, marker in _markers(lowered) if marker.search(lowered))
+    return next(found, _NO_CHANGE)
 
 
 @lru_cache(maxsize=2048)
 def _claim(text: str) -> Claim:
-    lowered = text.lower()
-    values = {(found.lastgroup or "", found[0]) for found in _VALUE.finditer(lowered)}
-    names = [name for name in map(str.lower, _NAME.findall(text)) if not _has_value(name)]
-    values |= {("name", name) for name in names}
-    change = _change(lowered)
-    rest = _VALUE.sub(" ", _NAME.sub(" ", text).lower())
-    if change:
-        for marker in (_FIRM_MARKER, _FIRM_HAN_MARKER, _SOFT_MARKER, _SOFT_HAN_MARKER):
+    lowered, values = text.lower(), set[tuple[str, str]]()
+
+    def take_value(found: re.Match[str]) -> str:
+        values.add((found.lastgroup or "", found[0]))
+        return " "
+
+    rest = _VALUE.sub(take_value, lowered)
+    if names := _NAME.findall(text) if text != lowered else []:
+        rest = _VALUE.sub(" ", _NAME.sub(" ", text).lower())
+        names = [name for name in map(str.lower, names) if not _has_value(name)]
+        values |= {("name", name) for name in names}
+    if change := _change(lowered):
+        for _, marker in _markers(lowered):
             rest = marker.sub(" ", rest)
-    terms = {term for group in phrases(_OFF_TOPIC.sub(" ", rest)) for term in group}
-    characters = frozenset(_HAN.findall("".join(terms)))
+    terms = set[str]().union(*phrases(_OFF_TOPIC.sub(" ", rest)))
+    characters = frozenset(() if text.isascii() else _HAN.findall("".join(terms)))
     size = len(terms) / (2 if characters else 1)
     terms |= {state for verb, state in _STATES if verb.search(lowered)}
+    name_terms = frozenset[str]().union(*phrases(" ".join(names)) if names else ())
     return Claim(
+        lowered,
         change,
         frozenset(terms),
         size,
         characters,
         frozenset(values),
         frozenset(kind for kind, _ in values),
-        frozenset(term for group in phrases(" ".join(names)) for term in group),
-        (bool(_DENIAL.search(lowered)), frozenset(_OTHERS.findall(lowered))),
-        bool(_ADDITION.search(lowered)),
+        name_terms,
+        _Signature.of(terms | name_terms | values),
+        _Signature.of(characters),
     )

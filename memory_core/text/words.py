@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 # Han, kana, Hangul and Thai: matched by characters and their pairs, as no dictionary is at hand.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
@@ -14,6 +15,8 @@ _NO_ABBREVIATION = "".join(
     rf"(?<!\b{short}\.)" for short in ("[A-Z]", "[MDJS]r", "Mrs", "Ms", "St", "Prof", "e.g", "i.e")
 )
 _SENTENCE_END = re.compile(rf"(?<=[.!?؟]){_NO_ABBREVIATION}\s+|(?<=[。！？；।])|(?<![:：])\n")
+_LONGEST_WORD = 64
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _KOREAN_PARTICLE = re.compile(r"(?<=[\uac00-\ud7af])[은는이가을를](?!\w)")
 
 _ENGLISH_FILLERS_TEXT = """
@@ -38,6 +41,11 @@ _UNSPACED_FILLERS = re.compile(
     "|我们|你们|他们|[我你您他她它的了吗呢吧啊呀是在有和与也都就还请谁哪几这那个对最要做]"
 )
 
+# Snowball is slow, and leaves a word of plain letters alone unless it has one of these endings.
+_MAY_HAVE_SUFFIX = re.compile(
+    r"[^a-z0-9]|(?:[eyi]|(?<![su])s|ed|ing|[alu]l|ic|ism|ion|er|ator|ous|[ae]nt|ogist|ness)$"
+)
+
 
 def sentences(text: str) -> list[str]:
     return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
@@ -50,15 +58,16 @@ def is_chinese(text: str) -> bool:
 def phrases(text: str) -> list[list[str]]:
     """Return the terms between stop words, in groups: [["order", "number"], ["lima"]]."""
     groups: list[list[str]] = [[]]
-    for unspaced, word in _PIECE.findall(_KOREAN_PARTICLE.sub("", _casefolded(text))):
+    for unspaced, word in _pieces(text):
         # A possessive binds its two sides, in either language.
-        for number, run in enumerate(_UNSPACED_FILLERS.split(unspaced.replace("的", "\0"))):
+        runs = _UNSPACED_FILLERS.split(unspaced.replace("的", "\0")) if unspaced else ()
+        for number, run in enumerate(runs):
             if number:
                 groups.append([])
             for part in filter(None, run.split("\0")):
                 groups[-1] += [a + b for a, b in pairwise(part)] or [part]
         if word and word not in _FILLERS:
-            groups[-1].append(_stem(word))
+            groups[-1].append(stem(word[:_LONGEST_WORD]))
         elif word and word != "s":
             groups.append([])
     return [group for group in groups if group]
@@ -68,20 +77,29 @@ def all_terms(text: str) -> set[str]:
     """Return every term that a question could ask for, even stop words and single characters."""
     terms: set[str] = set()
     for unspaced, word in _PIECE.findall(_casefolded(text)):
-        terms.update(
-            unspaced, (a + b for a, b in pairwise(unspaced)), [_stem(word)] if word else []
-        )
+        stems = [stem(word[:_LONGEST_WORD])] if word else []
+        terms.update(unspaced, (a + b for a, b in pairwise(unspaced)), stems)
     return terms
+
+
+@lru_cache(maxsize=50_000)
+def stem(word: str) -> str:
+    """Return the English stem of a word in lower case."""
+    if not _MAY_HAVE_SUFFIX.search(word):
+        return word
+    import snowballstemmer
+
+    # A stemmer keeps state while it works, so threads may not share one.
+    stemmed: str = snowballstemmer.stemmer("english").stemWord(word)
+    return stemmed
+
+
+def _pieces(text: str) -> Iterable[tuple[str, str]]:
+    """Return each run of an unspaced script as (run, ""), and each other word as ("", word)."""
+    if text.isascii():
+        return zip(repeat(""), _ASCII_WORD.findall(text.lower()))
+    return _PIECE.findall(_KOREAN_PARTICLE.sub("", _casefolded(text)))
 
 
 def _casefolded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
-
-
-@lru_cache(maxsize=50_000)
-def _stem(word: str) -> str:
-    import snowballstemmer
-
-    # A stemmer keeps state while it works, so threads may not share one.
-    stem: str = snowballstemmer.stemmer("english").stemWord(word[:64])
-    return stem

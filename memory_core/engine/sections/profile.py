@@ -1,9 +1,10 @@
 """The profile as a section of the prompt. `engine.profiles` keeps the profiles themselves."""
 
+from memory_core.engine.attachments import as_text
 from memory_core.engine.profiles import ProfileBlock, ProfileStore, ProfileView
 from memory_core.engine.sections.base import SectionSource
 from memory_core.engine.write.change import Change
-from memory_core.engine.write.composer import PromptComposer
+from memory_core.engine.write.composer import NO_TEXT, Block, PromptComposer
 from memory_core.policies.sections import ProfileSection
 
 
@@ -19,9 +20,9 @@ class ProfileSource(SectionSource):
         change.state.window.section_tokens[self._section.kind] = self._block(change, None).tokens
 
     def render(self, change: Change, composer: PromptComposer) -> None:
-        def within(room: int) -> tuple[str, str]:
+        def within(room: int) -> Block:
             block = self._block(change, room)
-            return block.text, block.places
+            return Block(block.text, as_text(block.places) if block.places else NO_TEXT)
 
         composer.open_with(self._section, within)
 

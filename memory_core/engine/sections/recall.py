@@ -16,7 +16,9 @@ from memory_core.json_data import Json
 from memory_core.messages import KINDS, Message, readable, readable_data
 from memory_core.models.embedders import Embedder, encode
 from memory_core.policies.sections import RecallSection
+from memory_core.policies.window import Window
 from memory_core.records import Embedded
+from memory_core.spans import difference
 from memory_core.stores import Head, Key
 
 _log = logging.getLogger("memory_core")
@@ -67,19 +69,19 @@ class RecallSource(SectionSource):
             change.records += self._records_for([message])
 
     def render(self, change: Change, composer: PromptComposer) -> None:
-        state, held, question = change.state, change.state.window.held, composer.question
-        held_since_clear = sum(message.seq >= state.cleared_at for message in held)
-        if not (self._is_on and question) or held_since_clear == state.size - state.cleared_at:
+        state, window, question = change.state, change.state.window, composer.question
+        has_left = difference(((state.cleared_at, state.size),), window.spans)
+        if not (self._is_on and question and has_left):
             return
         query, stop = readable(question), question.seq
         # In an agent's turn, evicted rounds can come back, and the latest call says what for.
-        if (resumed := _after_last_gap(held, question)) is not None:
-            latest_call = next(m for m in reversed(held) if m.kind == "assistant")
+        if (resumed := _after_last_gap(window, question)) is not None:
+            latest_call = next(m for m in reversed(window.held) if m.kind == "assistant")
             query, stop = f"{query}\n{readable(latest_call)}", resumed
         index = self._current(change)
         with index.lock:
             index.cover(stop, self._stored_size, change.added, change.records, change.counter)
-            barred = index.positions(held)
+            barred = index.positions(window.spans)
             if len(barred) < len(index):
                 vector = self._query_vector(index, readable(question))
                 composer.add_recalled(self._section, partial(index.choose, query, vector, barred))
@@ -148,13 +150,14 @@ class RecallSource(SectionSource):
             raise self._failure from None
 
 
-def _after_last_gap(held: Sequence[Message], question: Message) -> int | None:
+def _after_last_gap(window: Window, question: Message) -> int | None:
     """Return the seq of the round that follows the current turn's last evicted one, if any."""
-    for index in range(len(held) - 1, 0, -1):
-        message = held[index]
-        if message.seq == question.seq:
+    held, index = window.held, len(window.held)
+    for start, stop in reversed(window.spans):
+        index -= stop - start
+        if not index or start <= question.seq < stop:
             break
         # An evicted round is at least two messages; a single one is a defect or an instruction.
-        if message.kind == "assistant" and message.seq > held[index - 1].seq + 2:
-            return message.seq
+        if held[index].kind == "assistant" and start > held[index - 1].seq + 2:
+            return start
     return None

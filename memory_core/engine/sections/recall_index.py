@@ -3,18 +3,19 @@
 import base64
 import threading
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Sequence
 
 from cachetools import LRUCache
 
-from memory_core.counting import Counter, text_tokens
+from memory_core.blocks import spoken
+from memory_core.counting import Counter, text_tokens, tokens_around
 from memory_core.engine.prompt import recalled_line, recalled_text
 from memory_core.engine.write.journal import Journal
 from memory_core.engine.write.repair import messages_in
-from memory_core.messages import Message, readable
+from memory_core.messages import Message, data_of, readable
 from memory_core.policies.well_formed import quotable
 from memory_core.records import Embedded, Recalled
+from memory_core.spans import Spans
 from memory_core.stores import Head, Key
 
 _IDLE_MICROS = 10 * 60 * 1_000_000
@@ -47,6 +48,8 @@ class RecallIndex:
         self._drafts: list[str] = []
         self._index: Index = Index()
         self._covered: list[Message] = []
+        self._questions: list[Message] = []
+        """The user messages among those."""
         self._seqs: list[int] = []
         """Of the index's positions, like `_lines` and `_costs`."""
         self._lines: list[str] = []
@@ -111,13 +114,16 @@ class RecallIndex:
         self._index.truncate(len(self._seqs))
         self._with_vectors = min(self._with_vectors, len(self._seqs))
         added = between(keep)
-        question = list(islice((m for m in reversed(self._covered) if m.kind == "user"), 1))
+        while self._questions and self._questions[-1].seq >= self.start + keep:
+            self._questions.pop()
+        question = self._questions[-1:]
         for message in quotable(question + added)[len(question) :]:
             self._seqs.append(message.seq)
             self._lines.append(recalled_line(message))
-            self._costs.append(text_tokens(counter, self._lines[-1]))
+            self._costs.append(_line_tokens(message, counter))
             self._index.append(message.kind, recalled_text(message), self._costs[-1])
         self._covered += added
+        self._questions += [message for message in added if message.kind == "user"]
         self._sure, self._writer = min(wanted, stored), writer
 
     def confirm(self, writer: object) -> None:
@@ -137,11 +143,12 @@ class RecallIndex:
         self._with_vectors = self._with_vectors if lacking else len(self._seqs)
         return lacking
 
-    def positions(self, messages: Iterable[Message]) -> list[int]:
+    def positions(self, spans: Spans) -> list[int]:
         """List the places in the index of those messages that it has."""
-        seqs = self._seqs
-        places = ((bisect_left(seqs, message.seq), message.seq) for message in messages)
-        return [place for place, seq in places if place < len(seqs) and seqs[place] == seq]
+        places: list[int] = []
+        for start, stop in spans:
+            places += range(bisect_left(self._seqs, start), bisect_left(self._seqs, stop))
+        return places
 
     def choose(
         self, query: str, vector: bytes | None, barred: Sequence[int], room: int
@@ -194,6 +201,15 @@ class RecallIndexes:
                     if index.used_at <= now - _IDLE_MICROS:
                         del self._kept[key]
                 self._next_sweep = now + _IDLE_MICROS // 10
+
+
+def _line_tokens(message: Message, counter: Counter) -> int:
+    """Count a message's recalled line, from the message's own count if that is of the same text."""
+    data, text = data_of(message), recalled_text(message)
+    if not counter.adds_up or text != data.get("content"):
+        return text_tokens(counter, recalled_line(message))
+    own = message.tokens - counter.message({**data, "content": ""})
+    return own + tokens_around(counter, spoken(message.kind, "").removesuffix("\n"), text, "\n")
 
 
 def _weight(index: RecallIndex) -> int:

@@ -10,11 +10,19 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
-from memory_core.blocks import Line, block, spoken, summary_block, summary_message
+from memory_core.blocks import (
+    Line,
+    block,
+    passages_by_message,
+    spoken,
+    summary_block,
+    summary_message,
+)
 from memory_core.counting import Counter, clipped, text_tokens
 from memory_core.engine.attachments import as_text
 from memory_core.engine.log.state import NO_SUMMARY, SummaryState
 from memory_core.engine.sections.base import SectionSource
+from memory_core.engine.write.composer import Block, PromptComposer
 from memory_core.json_data import Json
 from memory_core.messages import Message
 from memory_core.policies.base import Policy, limits_of
@@ -33,7 +41,6 @@ from memory_core.text.extractive import Digest, fold
 
 if TYPE_CHECKING:
     from memory_core.engine.write.change import Change
-    from memory_core.engine.write.composer import PromptComposer
 
 # Beyond this the head would grow with the history, so the gaps are shown to the model too.
 _MOST_WAITING_SPANS = 64
@@ -44,6 +51,8 @@ class SummarySource(SectionSource):
 
     def __init__(self, section: SummarySection) -> None:
         self._section = section
+        self._last_sent: tuple[Summarised, int, Block] | None = None
+        """A version, its room, and its block. Most steps send the same as the step before."""
 
     def on_begin(self, change: Change) -> None:
         window, latest = change.state.window, change.state.summary.latest
@@ -58,21 +67,19 @@ class SummarySource(SectionSource):
 
     def render(self, change: Change, composer: PromptComposer) -> None:
         window, latest = change.state.window, change.state.summary.latest
-
-        def within(room: int) -> tuple[str, str]:
-            written, lines = latest.written, latest.lines
-            if latest.tokens > room:
-                written, (lines, _) = _fitted(latest, change.counter, room)
-            text = summary_block(written, lines)
-            return text, text
-
         if isinstance(self._section, SummaryMessageSection):
             if HAS_EVICTED in window.notes:
                 tokens = window.section_tokens[self._section.kind]
                 position = int(window.notes.get(SUMMARY_POSITION, 0))
                 composer.add_summary_message(self._section, _marked(latest), tokens, position)
         elif latest.tokens:
-            composer.open_with(self._section, within)
+            composer.open_with(self._section, partial(self._within, latest, change.counter))
+
+    def _within(self, latest: Summarised, counter: Counter, room: int) -> Block:
+        room, last = min(room, latest.tokens), self._last_sent
+        if not (last and last[0] is latest and last[1] == room):
+            last = self._last_sent = latest, room, _block_within(latest, counter, room)
+        return last[2]
 
 
 class SummaryRebuild:
@@ -227,9 +234,25 @@ def _fitted(
     return written, fold(Digest(lines, notes), messages, max(room, 0), line_cost(counter))
 
 
-def _version(written: str, lines: tuple[Line, ...], spans: Spans, counter: Counter) -> Summarised:
+def _block_within(latest: Summarised, counter: Counter, room: int) -> Block:
+    written, lines = latest.written, latest.lines
+    if latest.tokens > room:
+        written, (lines, _) = _fitted(latest, counter, room)
     text = summary_block(written, lines)
-    return Summarised(as_text(text).ref, 0, spans, text_tokens(counter, text), lines, written)
+    return Block(text, as_text(text), _body_tokens(written, lines, counter))
+
+
+def _version(written: str, lines: tuple[Line, ...], spans: Spans, counter: Counter) -> Summarised:
+    text, body = summary_block(written, lines), _body_tokens(written, lines, counter)
+    tokens = text_tokens(counter, block("summary", "") if body else text) + (body or 0)
+    return Summarised(as_text(text).ref, 0, spans, tokens, lines, written)
+
+
+def _body_tokens(written: str, lines: Sequence[Line], counter: Counter) -> int | None:
+    """Add up the known costs of quoted lines. Return None for a text that must be counted whole."""
+    if written or not counter.adds_up:
+        return None
+    return sum([_line_cost(counter, kind, text) for kind, text in passages_by_message(lines)])
 
 
 @lru_cache(maxsize=4096)

@@ -1,9 +1,10 @@
 """Adds the summary, the profile and recalled messages to a prompt, within its token limit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from typing import NamedTuple
 
-from memory_core.blocks import block
-from memory_core.counting import FUNCTION, Counter
+from memory_core.blocks import block, joined
+from memory_core.counting import Counter, tokens_around
 from memory_core.engine.attachments import as_text
 from memory_core.engine.prompt import NO_SYSTEM_MESSAGE, through_template, with_blocks
 from memory_core.json_data import Json
@@ -11,10 +12,22 @@ from memory_core.messages import Message, data_of
 from memory_core.policies.base import Policy, limits_of
 from memory_core.policies.sections import RecallSection, Section, shared_tokens
 from memory_core.policies.window import Window
-from memory_core.records import Attachment, Recalled, StepTaken
+from memory_core.records import Attachment, Recalled, StepTaken, Text
+
+NO_TEXT = Text("", "")
 
 Search = Callable[[int], tuple[tuple[Recalled, ...], tuple[Recalled, ...], str]]
 """Given a room in tokens, returns the matches that fit, the best that do not, and the text."""
+
+
+class Block(NamedTuple):
+    """A section's marked text, which is empty if none of it fits."""
+
+    text: str
+    stored: Text
+    """What a step stores for it."""
+    body_tokens: int | None = None
+    """What the lines between its marks cost, if they are known to add that much anywhere."""
 
 
 class PromptComposer:
@@ -32,7 +45,7 @@ class PromptComposer:
         """What to store for each added attachment, by its ref."""
         self.blocks: dict[str, str] = {}
         """Each added section's text, by its kind."""
-        self.question = next((m for m in reversed(window.held) if m.kind == "user"), None)
+        self.question = window.question()
         """The newest user message."""
         self._window, self._counter = window, counter
         self._max_tokens, self._max_messages = limits_of(policy)
@@ -51,27 +64,29 @@ class PromptComposer:
             self._tokens[self._opening.seq] = self._opening.tokens
             self._tokens[self.question.seq] = self.question.tokens + context_tokens
 
-    def open_with(self, section: Section, within: Callable[[int], tuple[str, str]]) -> None:
+    def open_with(self, section: Section, within: Callable[[int], Block]) -> None:
         """Start the first user message with a section's block, if any of it fits.
 
-        Given a room in tokens, `within` returns the block and what a step stores for it.
+        Given a room in tokens, `within` returns the block.
         """
         room = most = min(self._budget(section), self._free)
         while self._opening and room > 0:
-            text, stored = within(room)
+            text, stored, body_tokens = within(room)
             if not text:
                 return
-            cost = self._cost_in(self._opening, {section.kind: text})
+            counted = text if body_tokens is None else block(section.kind, "")
+            cost = self._cost_in(self._opening, section, counted) + (body_tokens or 0)
             if cost <= most:
-                self._carried[self._opening.seq][section.kind] = text
-                self._tokens[self._opening.seq] += cost
+                # What is added later costs the same beside either, and the shorter is quicker.
+                self._carried[self._opening.seq][section.kind] = counted
+                self._tokens[self._opening.seq] += cost - (body_tokens or 0)
                 self._attach(section, text, stored, cost, self._opening)
                 return
             room -= cost - most
 
     def add_summary_message(self, section: Section, text: str, tokens: int, position: int) -> None:
         """Send a summary's block as a user message of its own, which costs `tokens`."""
-        self._attach(section, text, text, tokens, None)
+        self._attach(section, text, as_text(text), tokens, None)
         self.step = self.step._replace(summary_position=position)
 
     def add_recalled(self, section: RecallSection, search: Search) -> None:
@@ -84,7 +99,7 @@ class PromptComposer:
 
         def cost_of(lines: str) -> int:
             if not template:
-                return self._cost_in(question, {section.kind: block(section.kind, lines)})
+                return self._cost_in(question, section, block(section.kind, lines))
             data: Json = data_of(system) if system else NO_SYSTEM_MESSAGE
             whole = through_template(data, template, block(section.kind, lines))
             return self._counter.message(whole) - (system.tokens if system else 0)
@@ -98,31 +113,34 @@ class PromptComposer:
             if not recalled or room <= 0:
                 return
             # An encoding's lines add up, which spares tokenising all of them again.
-            adds_up = not template and self._counter.name != FUNCTION
+            adds_up = not template and self._counter.adds_up
             summed = sum([hit.tokens for hit in recalled])
             cost = marks + summed if adds_up else cost_of(lines)
             if cost <= most:
                 self.step = self.step._replace(recalled=recalled)
                 carrier = system if template else question
-                self._attach(section, block(section.kind, lines), template, cost, carrier)
+                stored = as_text(template) if template else NO_TEXT
+                self._attach(section, block(section.kind, lines), stored, cost, carrier)
                 return
             room = min(summed - 1, summed * (most - marks) // (cost - marks))
 
     def _budget(self, section: Section) -> int:
         return int(section.share * self._shared)
 
-    def _cost_in(self, message: Message, blocks: Mapping[str, str]) -> int:
-        """Count what more blocks add to a message."""
-        carried = {**self._carried[message.seq], **blocks}
-        whole = self._counter.message(with_blocks(data_of(message), carried))
+    def _cost_in(self, message: Message, section: Section, text: str) -> int:
+        """Count what a section's block adds to a message."""
+        carried, data = {**self._carried[message.seq], section.kind: text}, data_of(message)
+        if self._counter.adds_up and isinstance(content := data.get("content"), str):
+            whole = message.tokens + tokens_around(self._counter, joined(carried), content)
+        else:
+            whole = self._counter.message(with_blocks(data, carried))
         return max(whole - self._tokens[message.seq], 0)
 
     def _attach(
-        self, section: Section, text: str, stored: str, cost: int, carrier: Message | None
+        self, section: Section, text: str, stored: Text, cost: int, carrier: Message | None
     ) -> None:
-        ref = as_text(stored).ref if stored else ""
-        self.stored[ref], self.blocks[section.kind] = stored, text
-        attachment = Attachment(section.kind, ref, cost, carrier.seq if carrier else None)
+        self.stored[stored.ref], self.blocks[section.kind] = stored.text, text
+        attachment = Attachment(section.kind, stored.ref, cost, carrier.seq if carrier else None)
         self.step = self.step._replace(
             tokens=self.step.tokens + cost, attachments=(*self.step.attachments, attachment)
         )

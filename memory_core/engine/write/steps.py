@@ -147,7 +147,7 @@ def next_step(
     message = trial.new_message(*question) if question else None
     attachments = [tools_attachment(tools, trial.counter)] if tools else []
     if context:
-        user = message or _newest_user(window)
+        user = message or window.question()
         if user is None:
             raise InvalidInput("Context goes with a user message, and the window holds none.")
         attachments.append(context_attachment(context, user, trial.counter))
@@ -172,7 +172,7 @@ def _simulated_step(
     change: Change, policy: Policy, tools: tuple[Attachment, ...], context: Text | None
 ) -> StepTaken:
     window, attachments = change.state.window, tools
-    if context and (user := _newest_user(window)):
+    if context and (user := window.question()):
         attachments = (*tools, context_attachment(context, user, change.counter))
         change.store_text(attachments[-1], context.text)
         _reserve(window, attachments)
@@ -284,10 +284,6 @@ def _share_rows(change: Change, spans: Spans, edits: tuple[Edit, ...]) -> bool:
         return False
     change.state.sharing = change.state.sharing.including(spans, edits, change.records)
     return True
-
-
-def _newest_user(window: Window) -> Message | None:
-    return next((message for message in reversed(window.held) if message.kind == "user"), None)
 
 
 def _stored_seq(draft: Message, recent: Sequence[Record]) -> int | None:

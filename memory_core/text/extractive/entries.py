@@ -1,9 +1,11 @@
 """The entries of a summary: their stored form, and the links from corrections to their targets."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from operator import attrgetter
 
 from memory_core.blocks import Line
 from memory_core.text.extractive.passages import regions
@@ -14,6 +16,7 @@ from memory_core.text.revisions import (
     WEAK_BEARING,
     Claim,
     bearing_of,
+    best_bearings,
     change_in,
     claim_of,
     replaces,
@@ -68,13 +71,18 @@ class Entry:
     def claim(self) -> Claim:
         return claim_of(self.text)
 
+    @cached_property
+    def values(self) -> frozenset[str]:
+        """Its numbers and codes, as from `values_of`."""
+        return _values_in(self.text)
+
     def lines(self) -> Iterator[Line]:
         """Yield the entry's stored lines, whose notes let `entries_of` restore it."""
         if self.question:
             yield self.question._replace(notes=(_ANSWERED,))
         part = _OPEN if self.is_open else _STATEMENT
-        places = (number for place in self.corrected for number in place)
-        yield self.line._replace(notes=(part, round(self.score * 10), *places))
+        notes = sum(self.corrected, (part, round(self.score * 10)))
+        yield self.line if notes == self.line.notes else self.line._replace(notes=notes)
 
 
 def entries_of(lines: Sequence[Line]) -> list[Entry]:
@@ -103,20 +111,20 @@ def correction_targets(
 
     Within one conversation, a firm correction also bears on whatever was just said.
     """
-    claim, change = entry.claim, change_in(entry.line.text)
-    fits = []
-    for other in entries:
-        # Only by announcing a change does another speaker overrule the user.
-        overrules = change or entry.line.kind == "user" or other.line.kind != "user"
-        earlier = other.place < entry.place if change else other.line.seq < entry.line.seq
-        if not earlier or not overrules or other.is_open:
-            continue
-        fit = bearing_of(claim, other.claim)
-        if same_chat and change == FIRM and entry.line.seq - other.line.seq <= _JUST_SAID:
-            fit = max(fit, WEAK_BEARING)
-        if fit:
-            fits.append((fit, other))
-    return sorted(fits, key=lambda pair: (pair[0], pair[1].place), reverse=True)[:_MOST_CORRECTED]
+    line, change = entry.line, change_in(entry.line.text)
+    before = entry.place if change else (line.seq, 0)
+    earlier = [other for other in entries if other.place < before and not other.is_open]
+    # Only by announcing a change does another speaker overrule the user.
+    if not change and line.kind != "user":
+        earlier = [other for other in earlier if other.line.kind != "user"]
+    earlier.sort(key=attrgetter("place"))
+    best = best_bearings(entry.claim, [other.claim for other in earlier], _MOST_CORRECTED)
+    fits = {at: fit for fit, at in best}
+    if same_chat and change == FIRM:
+        just_said = bisect_left(earlier, (line.seq - _JUST_SAID, 0), key=attrgetter("place"))
+        fits = dict.fromkeys(range(just_said, len(earlier)), WEAK_BEARING) | fits
+    ranked = sorted(((fit, at) for at, fit in fits.items()), reverse=True)
+    return [(fit, earlier[at]) for fit, at in ranked[:_MOST_CORRECTED]]
 
 
 def surely_corrects(entry: Entry, other: Entry) -> bool:
@@ -135,7 +143,7 @@ def add_entry(entry: Entry, fits: list[tuple[float, Entry]], entries: list[Entry
         entry.score = round(entry.score + _CORRECTION_BONUS, 1)
     if fits and change == FIRM:
         _raise_target(entry, *fits[0])
-    for other in [other for other in entries if _supersedes(entry, other)]:
+    for other in _superseded(entry, entries):
         entries.remove(other)
         places += other.corrected
         entry.score = max(entry.score, other.score)
@@ -148,12 +156,14 @@ def add_entry(entry: Entry, fits: list[tuple[float, Entry]], entries: list[Entry
 
 
 def values_of(text: str) -> frozenset[str]:
-    """Return a text's numbers and codes, by which a repetition of it is known."""
+    """Return a message's numbers and codes, by which a repetition of it is known."""
     return _NO_VALUES.union(*(_values_in(text[start:end]) for start, end in regions(text)))
 
 
-def repeats(entry: Entry, other: Entry) -> bool:
-    return entry.claim.terms == other.claim.terms and replaces(entry.text, other.text)
+def repeated(entry: Entry, entries: list[Entry]) -> list[Entry]:
+    """List the entries that `entry` says again, with at most one value changed."""
+    terms = entry.claim.terms
+    return [x for x in entries if x.claim.terms == terms and replaces(entry.text, x.text)]
 
 
 @lru_cache(maxsize=512)
@@ -168,9 +178,12 @@ def _raise_target(entry: Entry, fit: float, corrected: Entry) -> None:
         corrected.score = round(max(corrected.score, raised), 1)
 
 
-def _supersedes(entry: Entry, other: Entry) -> bool:
-    if other.place >= entry.place or other.is_open:
-        return False
-    if (entry.line.kind, other.line.kind) == ("assistant", "tool"):
-        return values_of(other.text) <= values_of(entry.text)
-    return entry.line.kind == other.line.kind and repeats(entry, other)
+def _superseded(entry: Entry, entries: list[Entry]) -> list[Entry]:
+    """List the speaker's own entries that `entry` repeats, and the results that a reply reports."""
+    kind = entry.line.kind
+    gone = [other for other in repeated(entry, entries) if other.line.kind == kind]
+    if kind == "assistant":
+        values = entry.values
+        gone += [x for x in entries if x.line.kind == "tool" and x.values <= values]
+        gone.sort(key=entries.index)
+    return [other for other in gone if other.place < entry.place and not other.is_open]

@@ -17,11 +17,12 @@ _FEW_WORDS = 6
 
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _CLAUSE_END = re.compile(
+    r"(?=[\s,;:，；：—])(?:"  # How each gap begins, which spares trying them all at every letter.
     r"[,;:]\s+|[，；：]\s*|\s[-–]\s|\s?—+\s?|(?<=[\u4e00-\u9fff])(?:,| (?=[\u4e00-\u9fff]))"
     r"|(?<=\b[A-Z]\.) "
     # Where a question begins in unpunctuated typing.
     r"| (?=(?:what|where|how|why) (?:is|are|do|does|can|should) |(?:can|could) (?:you|u) "
-    r"|(?:anyway|btw) \w+ \w+ )"
+    r"|(?:anyway|btw) \w+ \w+ ))"
 )
 _NEW_SUBJECT = re.compile(
     r"(?:oh,? )?(?:and |but )?(?:anyway|by the way|btw|also)\b|对了|另外|顺便|反正|话说"

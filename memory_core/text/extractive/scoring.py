@@ -49,7 +49,8 @@ _NUMBER_SHAPES = {
     "closing number": re.compile(r"\d[A-Za-z]?(?:[.,;!](?!\d)|[。，；！]|$)"),
 }
 _MAY_HOLD_NUMBER = re.compile(f"{_NUMERAL}|[@/]|星期")
-_NAME = re.compile(rf"(?:(?<=[^.!?\s] )|(?<=[DM]r\. )|(?<=[{HAN}]))(?!I\b)[A-ZÀ-ÞА-Я]")
+# The capital comes first in the pattern, since a search skips quickly to a known first character.
+_NAME = re.compile(rf"[A-ZÀ-ÞА-Я](?:(?<=[^.!?\s] .)|(?<=[DM]r\. .)|(?<=[{HAN}].))(?<!I\b)")
 _CHANGES = {FIRM: "revision", SOFT: "news"}
 
 _TOKEN = re.compile(rf"[{HAN}]|[^\W_{HAN}]+(?:'[a-z]+)?|[?？!！,，]")
@@ -90,18 +91,19 @@ def signals(text: str) -> frozenset[str]:
 
 def features(text: str, asking: bool) -> set[str]:
     """Return the model's features: signals, length, words, bigrams, prefixes and suffixes."""
-    words = [_masked_number(word) for word in _TOKEN.findall(text.replace("’", "'").lower())]
+    words = _TOKEN.findall(text.replace("’", "'").lower())
     found = signals(text)
+    words = [word if word.isalpha() else _masked_number(word) for word in words]
     long = [word for word in words if len(word) > _AFFIX]
     return {
         "#always",
         f"#length {min(int(tag(text).length) // 3, 6)}",
         *(["#asking"] if asking else []),
-        *(f"#{signal}" for signal in found),
+        *[f"#{signal}" for signal in found],
         *words,
-        *(f"{first} {second}" for first, second in pairwise(["^", *words, "$"])),
-        *(f"{word[:_AFFIX]}-" for word in long),
-        *(f"-{word[1 - _AFFIX :]}" for word in long),
+        *map(" ".join, pairwise(["^", *words, "$"])),
+        *[f"{word[:_AFFIX]}-" for word in long],
+        *[f"-{word[1 - _AFFIX :]}" for word in long],
     }
 
 
@@ -116,9 +118,8 @@ def _best_log_odds(text: str, asking: bool) -> _LogOdds:
 
 
 def _log_odds(text: str, asking: bool) -> _LogOdds:
-    weights = _weights()
-    known = [weights[feature] for feature in features(text, asking) if feature in weights]
-    return _LogOdds(*(sum(column) / SCALE for column in zip(*known, strict=True)))
+    facts, lasting = zip(*filter(None, map(_weights().get, features(text, asking))), strict=True)
+    return _LogOdds(sum(facts) / SCALE, sum(lasting) / SCALE)
 
 
 @cache

@@ -19,8 +19,12 @@ _DECAYED = bytes(
     sum(max((byte >> shift & _MAX_COUNT) - 1, 0) << shift for shift in (0, 2, 4, 6))
     for byte in range(256)
 )
-# What a pair adds to staleness, by its count. A line's own pairs count 1, or 2 by collision.
-_STALENESS = (0.0, 0.0, 0.5, 1.0)
+# A pair adds half a unit of staleness for each bit that its count has here, so `|` gives the staler
+# of two. A line's own pairs count 1, or 2 by collision.
+_STALE_BITS = (0b00, 0b00, 0b01, 0b11)
+_UNPACKED = [
+    bytes(_STALE_BITS[byte >> shift & _MAX_COUNT] for byte in range(256)) for shift in (0, 2, 4, 6)
+]
 # The share of stale words that even a new sentence has, and the share that marks a template.
 _ORDINARY, _FORMULAIC = 0.45, 0.8
 
@@ -52,6 +56,8 @@ class BigramSketch:
         except ValueError:
             counts = b""
         self._counts = bytearray(counts if len(counts) == _SKETCH_BYTES else _SKETCH_BYTES)
+        self._stale_bits = b""
+        """By slot. It is made when it is first read after a count."""
 
     def notes(self) -> str:
         return base64.b64encode(self._counts).decode() if any(self._counts) else ""
@@ -59,20 +65,24 @@ class BigramSketch:
     def count(self, texts: Iterable[str]) -> None:
         """Count the pairs in the passages of one message, each pair once."""
         counts = self._counts
-        for index, shift in {slot for text in texts for slot in _slots(text)}:
+        for slot in set().union(*map(_slots, texts)):
+            index, shift = slot % _SKETCH_BYTES, slot // _SKETCH_BYTES * 2
             if counts[index] >> shift & _MAX_COUNT < _MAX_COUNT:
                 counts[index] += 1 << shift
+        self._stale_bits = b""
         if counts.count(0) < _LEAST_EMPTY:
             self._counts = counts.translate(_DECAYED)
 
     def staleness(self, text: str) -> float:
         """Return from 0, for new wording, to 1, for wording that keeps coming back."""
-        counts, slots = self._counts, _slots(text)
-        pairs = [0.0, *[_STALENESS[counts[at] >> shift & _MAX_COUNT] for at, shift in slots], 0.0]
+        if not self._stale_bits:
+            self._stale_bits = b"".join(map(self._counts.translate, _UNPACKED))
+        bits, slots = self._stale_bits, _slots(text)
+        pairs = int.from_bytes([bits[slot] for slot in slots], "big")
         # A word is as stale as the staler of its pairs, so that a template's slot hides little.
         # One word more than there are, so that a collision cannot condemn a short line.
-        share = sum(map(max, pairs, pairs[1:])) / len(pairs)
-        return min(max(share - _ORDINARY, 0) / (_FORMULAIC - _ORDINARY), 1)
+        share = (pairs | pairs << 8).bit_count() / 2 / (len(slots) + 2)
+        return min((share - _ORDINARY) / (_FORMULAIC - _ORDINARY), 1) if share > _ORDINARY else 0
 
 
 def select(entries: list[Entry], room: int, cost: Cost, sketch: BigramSketch) -> list[Entry]:
@@ -84,7 +94,8 @@ def select(entries: list[Entry], room: int, cost: Cost, sketch: BigramSketch) ->
         entries = [entry for entry in entries if entry.place in kept]
     places = {entry.place for entry in entries}
     for entry in entries:
-        entry.corrected = tuple(place for place in entry.corrected if place in places)
+        if not places.issuperset(entry.corrected):
+            entry.corrected = tuple(place for place in entry.corrected if place in places)
     return entries
 
 
@@ -102,11 +113,12 @@ def score_threshold(entries: list[Entry], room: int, cost: Cost, sketch: BigramS
 
 
 @lru_cache(maxsize=1024)
-def _slots(text: str) -> tuple[tuple[int, int], ...]:
+def _slots(text: str) -> tuple[int, ...]:
+    """Number each pair's counter: all the first counters of the bytes, then the second ones."""
     # All numbers are one word, so that a template stays the same whatever number it is given.
     words = ["0" if word[0].isdigit() else word for word in tag(text).words]
     sums = (zlib.crc32(f"{a} {b}".encode(errors="replace")) for a, b in pairwise(words))
-    return tuple((value // 4 % _SKETCH_BYTES, value % 4 * 2) for value in sums)
+    return tuple([value // 4 % _SKETCH_BYTES + value % 4 * _SKETCH_BYTES for value in sums])
 
 
 def _cost(entry: Entry, cost: Cost) -> int:
@@ -124,21 +136,24 @@ def _ranks(
         staleness = sketch.staleness(entry.text)
         if staleness < _TEMPLATE:
             fresh[entry.place] = entry
-        else:
+        elif not fresh.keys().isdisjoint(entry.corrected):
             # Else a chance likeness to one fact would raise every line of the same template.
             entry.corrected = tuple(
                 place
                 for place in entry.corrected
                 if place not in fresh or surely_corrects(entry, fresh[place])
             )
-        own = (
+        rank = (
             entry.score
             - _STALENESS_PENALTY * staleness
             - _COST_PENALTY * math.log1p(costs[entry.place])
             - _AGE_PENALTY * math.log1p((newest - entry.line.seq) / _AGE_SCALE)
         )
         # A correction ranks no lower than what it corrects, and so is the later to go.
-        ranks[entry.place] = max([own, *(ranks.get(place, own) for place in entry.corrected)])
+        for place in entry.corrected:
+            if place in ranks and ranks[place] > rank:
+                rank = ranks[place]
+        ranks[entry.place] = rank
     return ranks
 
 

@@ -16,7 +16,7 @@ from memory_core.text.extractive.entries import (
     add_entry,
     correction_targets,
     entries_of,
-    repeats,
+    repeated,
     values_of,
 )
 from memory_core.text.extractive.scoring import is_lasting, signals
@@ -97,11 +97,11 @@ def _candidates(
         return []
     # An echo adds nothing, and would outlive a correction of what it echoes. A tool's bare field
     # is the exception: the assistant's sentence says what the value is for.
-    said = [entry.text for entry in kept if entry.line.kind != "tool" or message.kind == "tool"]
+    said = [entry.values for entry in kept if entry.line.kind != "tool" or message.kind == "tool"]
     if before and before.kind == "user":
-        said.append(before.text)
-    known = set().union(*map(values_of, said))
-    return [entry for entry in found if not values_of(entry.text) <= known]
+        said.append(values_of(before.text))
+    known = set().union(*said)
+    return [entry for entry in found if not entry.values <= known]
 
 
 def _admit(entry: Entry, entries: list[Entry], qualifies: bool, lasting: bool) -> bool:
@@ -110,7 +110,7 @@ def _admit(entry: Entry, entries: list[Entry], qualifies: bool, lasting: bool) -
     may_correct = entry.score >= least and _may_correct(entry)
     if not qualifies and not may_correct:
         return False
-    if any(other.place == entry.place for other in entries):
+    if entry.place in [other.place for other in entries]:
         return False
     fits = correction_targets(entry, entries, same_chat=not lasting) if may_correct else []
     if not qualifies and not fits:
@@ -134,4 +134,4 @@ def _is_counted(entry: Entry, kept: list[Entry]) -> bool:
     """Tell whether an entry counts in the sketch. A plain fact that is restated does not."""
     if entry.score < _PLAIN_FACT:
         return entry.score >= _LEAST_SCORE
-    return not any(repeats(entry, other) for other in kept)
+    return not repeated(entry, kept)

@@ -171,14 +171,9 @@ def tag(text: str) -> Tagged:
     for run, word in _RUN.findall(text.lower().replace("’", "'")):
         if word:
             words.append(word)
-        at = 0
-        while at < len(run):
+        else:
+            words += _han_words().findall(run)
             unspaced = True
-            size = _LONGEST_HAN_WORD
-            while size > 1 and run[at : at + size] not in lexicon:
-                size -= 1
-            words.append(run[at : at + size])
-            at += size
     classes = tuple([lexicon.get(word.removesuffix("-in-law"), _NO_CLASS) for word in words])
     return Tagged(tuple(words), classes, _NO_CLASS.union(*classes), unspaced)
 
@@ -210,6 +205,17 @@ def is_filler(clause: str) -> bool:
     words, classes, _, _ = tag(clause)
     opening = words[-3:] if words[-3:] in _ASIDES else ()
     return all("opener" in tags for tags in classes[: len(words) - len(opening)])
+
+
+@cache
+def _han_words() -> re.Pattern[str]:
+    """Make the pattern for the longest word of the lexicon, or else one character."""
+    endings: dict[str, list[str]] = {}
+    for word in sorted(_lexicon(), key=len, reverse=True):
+        if 1 < len(word) <= _LONGEST_HAN_WORD and re.fullmatch(f"[{HAN}]+", word):
+            endings.setdefault(word[0], []).append(word[1:])
+    known = "|".join(f"{first}(?:{'|'.join(rests)})" for first, rests in endings.items())
+    return re.compile(f"(?=[{''.join(endings)}])(?:{known})|.")
 
 
 @cache

@@ -38,22 +38,23 @@ class Corrections:
         """Take the index's own collections, which it keeps up to date."""
         self._postings, self._texts, self._lengths = postings, texts, lengths
         self._by_user: list[int] = []
+        self._is_by_user = bytearray()
         self._links: list[tuple[int, int]] = []
         self._later: dict[int, list[int]] = {}
 
     def append(self, kind: str, text: str) -> None:
         """Link the next message, before the index appends it."""
-        if kind != "user":
-            return
-        position = len(self._texts)
-        if position and revises(text):
+        position, is_by_user = len(self._texts), kind == "user"
+        if is_by_user and position and revises(text):
             for earlier in self._corrected(text):
                 self._later.setdefault(earlier, []).append(position)
                 self._links.append((earlier, position))
-        self._by_user.append(position)
+        self._is_by_user.append(is_by_user)
+        if is_by_user:
+            self._by_user.append(position)
 
     def truncate(self, size: int) -> None:
-        del self._by_user[bisect_left(self._by_user, size) :]
+        del self._by_user[bisect_left(self._by_user, size) :], self._is_by_user[size:]
         while self._links and self._links[-1][1] >= size:
             self._later[self._links.pop()[0]].pop()
 
@@ -97,25 +98,21 @@ class Corrections:
 
     def _most_similar(self, text: str, least: float) -> list[int]:
         own = list(dict.fromkeys(terms(text)))[:_MOST_TERMS]
-        size, (found, positions, _) = len(self._texts), self._postings.find(own)
-        if not len(found):
+        size, (counts, positions, _) = len(self._texts), self._postings.find(own)
+        if not len(positions):
             return []
-        idf = np.log((size + 1) / (np.bincount(found) + 0.5)) / np.log(size + 1)
-        shared = np.bincount(positions, idf[found], size)
+        idf = np.log((size + 1) / (counts + 0.5)) / np.log(size + 1)
+        shared = np.bincount(positions, idf.repeat(counts), size)
         similarity = shared / np.sqrt(np.maximum(self._lengths, 1) * len(own))
         similar = np.flatnonzero(similarity >= least)
         ranked = similar[similarity[similar].argsort(kind="stable")[::-1]]
-        by_user = np.isin(ranked, self._by_user)
+        by_user = np.array(self._is_by_user, np.bool_)[ranked]
         return [*ranked[by_user][:_TOP_K].tolist(), *ranked[~by_user][:_TOP_K].tolist()]
-
-    def _is_by_user(self, position: int) -> bool:
-        place = bisect_left(self._by_user, position)
-        return self._by_user[place : place + 1] == [position]
 
     def _is_echoed(self, position: int) -> bool:
         """Tell whether a message is the user's, and the reply to it repeats some of it."""
         reply = position + 1
-        if reply == len(self._texts) or self._is_by_user(reply) or not self._is_by_user(position):
+        if reply == len(self._texts) or self._is_by_user[reply] or not self._is_by_user[position]:
             return False
         return not set(terms(self._texts[position])).isdisjoint(terms(self._texts[reply]))
 

@@ -21,9 +21,15 @@ _MOST_ENTRIES = 50_000
 class Matches(NamedTuple):
     """A row for each term in each message that holds it, by term and then by position."""
 
-    terms: NDArray[np.int64]
+    sizes: NDArray[np.int64]
+    """How many rows each term has."""
     positions: NDArray[np.int64]
     counts: NDArray[np.int64]
+
+    def starts(self) -> NDArray[np.int64]:
+        """Return the first row of each term."""
+        starts: NDArray[np.int64] = self.sizes.cumsum() - self.sizes
+        return starts
 
 
 class Novelty(NamedTuple):
@@ -82,7 +88,10 @@ class InvertedIndex:
                 buckets[place] = b""
         fingerprints = np.array([hash(term) & _FINGERPRINT_MASK for term in terms], np.int64)
         entries = np.frombuffer(b"".join(buckets), np.int64)
-        wanted = np.arange(len(terms)).repeat([len(bucket) for bucket in buckets])
-        same = entries >> _PLACE_BITS == fingerprints[wanted]
-        entries = entries[same]
-        return Matches(wanted[same], entries >> _COUNT_BITS & _POSITION_MASK, entries & _MOST_COUNT)
+        sizes = np.array(list(map(len, buckets)), np.int64)
+        # The rest of a bucket's entries are another term's.
+        others = np.flatnonzero(entries >> _PLACE_BITS != fingerprints.repeat(sizes))
+        if len(others):
+            entries = np.delete(entries, others)
+            sizes -= np.bincount(sizes.cumsum().searchsorted(others, "right"), minlength=len(sizes))
+        return Matches(sizes, entries >> _COUNT_BITS & _POSITION_MASK, entries & _MOST_COUNT)

@@ -72,13 +72,12 @@ def lexical_scores(
 
     Rare terms say which stretch of talk is meant; the number held says which message of it.
     """
-    size, (terms, positions, counts) = len(lengths), matches
-    document_counts = np.bincount(terms, minlength=len(weights))
-    idf = (weights * np.log((size + 1) / (document_counts + 0.5)))[terms]
-    scale = _K1 * _B * size / lengths.sum()
-    damping = _K1 * (1 - _B) + scale * lengths[positions]
-    bm25 = _summed(positions, idf * counts * (_K1 + 1) / (counts + damping), size)
-    held = _summed(positions, weights[terms], size)
+    size, (document_counts, positions, counts) = len(lengths), matches
+    idf = weights * np.log((size + 1) / (document_counts + 0.5))
+    damping = _K1 * (1 - _B) + _K1 * _B * size / lengths.sum() * lengths
+    shares = idf.repeat(document_counts) * counts * (_K1 + 1) / (counts + damping[positions])
+    bm25 = _summed(positions, shares, size)
+    held = _summed(positions, weights.repeat(document_counts), size)
 
     # The window often repeats the query, and would make every other match look weak.
     best = (bm25 * free).max() or bm25.max()
@@ -133,13 +132,16 @@ def _from_neighbours(scores: Floats, is_question: Floats, weights: _NeighbourWei
 
 def _idf_nearby(matches: Matches, idf: Floats, size: int) -> Floats:
     """Sum the IDF of the query's terms that occur near each position, each counted once."""
-    terms, positions, _ = matches
-    starts, ends = np.maximum(positions - _BEFORE, 0), positions + (_AFTER + 1)
-    np.maximum(starts[1:], ends[:-1] * (terms[1:] == terms[:-1]), out=starts[1:])
+    # Counted from `_BEFORE` the first position, a term reaches from where it stands to `ends`.
+    sizes, positions, _ = matches
+    ends, firsts = positions + (_BEFORE + _AFTER + 1), matches.starts()[sizes > 0]
+    starts = np.empty_like(positions)
+    np.maximum(positions[1:], ends[:-1], out=starts[1:])
+    starts[firsts] = positions[firsts]
     # Whole numbers, so that the running sum returns to exactly 0 and equal messages tie.
-    steps, span = np.rint(idf / _GRAIN), size + _AFTER + 1
+    steps, span = np.rint(idf / _GRAIN).repeat(sizes), size + _BEFORE + _AFTER + 1
     changes = _summed(starts, steps, span) - _summed(ends, steps, span)
-    around: Floats = changes[:size].cumsum() * _GRAIN
+    around: Floats = changes.cumsum()[_BEFORE : _BEFORE + size] * _GRAIN
     return around
 
 

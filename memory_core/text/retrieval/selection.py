@@ -42,10 +42,12 @@ class Ranking(NamedTuple):
 
 def rare_matches(ranking: Ranking, matches: Matches, bm25: Floats, room: int) -> list[int]:
     """Return, for each rare term, the best message with it that fits; highest BM25 first."""
-    rare = np.bincount(matches.terms)[matches.terms] <= _RARE
-    terms, positions = matches.terms[rare], matches.positions[rare]
-    if not len(terms):
+    rare = np.flatnonzero((matches.sizes > 0) & (matches.sizes <= _RARE))
+    if not len(rare):
         return []
+    sizes, starts = matches.sizes[rare].tolist(), matches.starts()[rare].tolist()
+    own = [matches.positions[at : at + size] for at, size in zip(starts, sizes, strict=True)]
+    terms, positions = rare.repeat(sizes), np.concatenate(own)
     odds = ranking.odds_per_token(positions)
     rows = zip(odds.tolist(), positions.tolist(), terms.tolist(), strict=True)
     holders = {

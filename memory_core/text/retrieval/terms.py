@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from itertools import chain, pairwise
 
-import snowballstemmer
+from memory_core.text.words import stem
 
 _FUNCTION_WORDS = """
 a about above after again against all almost along already also although always am among an and
@@ -84,7 +84,7 @@ _DECIMAL_OR_TIME = re.compile(r"\d[.:]\d")
 _PART_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
-_OTHER_DIGIT = re.compile(r"(?![0-9])\d")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _ARABIC_MARK = re.compile("[\u0640\u064b-\u0652\u0670]")
 # Arabic writes "the", "and", "with" and "my" as part of the word. Before a pronoun, a feminine
 # ending turns into a "t".
@@ -167,6 +167,5 @@ def _stems(form: str) -> list[str]:
     if not folded.isascii():
         # Most languages inflect at the end of a word.
         return [folded, f"{folded[:_PREFIX]}*"] if len(folded) >= _PREFIX else [folded]
-    # A stemmer keeps state while it works, so threads may not share one.
-    stem = snowballstemmer.stemmer("english").stemWord(_BASE_FORMS.get(folded, folded))
-    return [stem, _IMPLIED[folded]] if folded in _IMPLIED else [stem]
+    own = stem(_BASE_FORMS.get(folded, folded))
+    return [own, _IMPLIED[folded]] if folded in _IMPLIED else [own]
