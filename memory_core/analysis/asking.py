@@ -18,12 +18,14 @@ OnText = Callable[[str], object]
 
 @dataclass(frozen=True)
 class Request:
-    """All that one step sends. Two are equal if their messages and tool definitions are."""
+    """All that one step sends. Two are equal if their messages, tools and `sample` are."""
 
     digest: str
     messages: list[Any] = field(compare=False, repr=False)
     tools: list[Any] | None = field(compare=False, repr=False)
     tokens: int = field(compare=False)
+    sample: int = 0
+    """Tells apart the requests that ask for further replies to one prompt, on purpose."""
 
 
 class Answer(NamedTuple):
@@ -64,8 +66,7 @@ def request_of(step: Step) -> Request:
 class Asker:
     """Asks one model, and keeps its answers in memory so that no prompt is paid for twice.
 
-    A failure is an answer too, and costs only its own request. To see how a model differs from
-    itself, give the same request to a second `Asker`.
+    A failure is an answer too, and costs only its own request.
     """
 
     def __init__(self, model: Model) -> None:
