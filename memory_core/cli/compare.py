@@ -1,45 +1,36 @@
-"""`memory-lab compare`: its options, and its table and advice."""
+"""`memory-lab compare`: its options, and the files that it reads."""
 
-import json
-import shutil
-import textwrap
+import os
+import sys
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from memory_core.analysis.compare import comparison as comparing
-from memory_core.analysis.compare.advice import WARNING, sliding_note
-from memory_core.analysis.compare.comparison import Comparison, explain_misses
+from memory_core.analysis.compare.answer_check import USUAL_DOLLARS, USUAL_STEPS, Limits
+from memory_core.analysis.compare.comparison import Comparison
 from memory_core.analysis.compare.conversations import (
     SAMPLE_MESSAGES,
     prepare_conversation,
-    sample_by_size,
 )
 from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.own_facts import parse_fact
-from memory_core.analysis.compare.rows import (
-    Row,
-    cached_share,
-    dollars,
-    facts_kept,
-    faults,
-    steps_with_miss,
-    steps_without_task,
-)
+from memory_core.analysis.compare.sampling import sample_with_facts
 from memory_core.analysis.compare.search import Plan
-from memory_core.analysis.compare.snippets import OPENAI
 from memory_core.analysis.compare.study import Study
 from memory_core.analysis.compare.terms import terms_for
 from memory_core.analysis.replay import read_definitions
+from memory_core.cli.answer_check import check_answers
+from memory_core.cli.compare_output import print_for_people, print_json
 from memory_core.cli.output_file import FileKind, OutputFile
 from memory_core.cli.shared import (
     AsJson,
     CounterName,
-    File,
     Plugins,
     option,
-    print_table,
     printable,
     progress_bar,
     warn,
@@ -47,15 +38,22 @@ from memory_core.cli.shared import (
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_BYTES, Json
-from memory_core.transcripts import open_file
+from memory_core.messages import counted
+from memory_core.transcripts import Transcript, open_file
 
 _REPORT = FileKind("a report of this command", "<!doctype html>.*<title>policies compared on ")
-
-_MISSES_SHOWN = 5
+_NAMED_IN_TITLE = 3
 
 
 def compare(
-    file: File,
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...",
+            help="Transcripts or call logs in any known format, or folders of them.",
+            readable=False,
+        ),
+    ],
     policies: Annotated[
         list[str] | None,
         option("--policy", "SPEC", "Repeat for each. Without any, the usual ones are searched."),
@@ -120,11 +118,28 @@ def compare(
     html: Annotated[
         Path | None, option("--html", "FILE", "Also write a report that opens offline.")
     ] = None,
+    show_all: Annotated[
+        bool, typer.Option("--all", help="Print every run of a search, and the Python lines.")
+    ] = False,
+    model: Annotated[
+        str | None,
+        option(
+            "--model", "NAME", "See if its answers change, at OPENAI_BASE_URL. This is paid for."
+        ),
+    ] = None,
+    max_steps: Annotated[
+        int, option("--max-steps", "N", "The most steps that --model is asked about.")
+    ] = USUAL_STEPS,
+    max_dollars: Annotated[
+        float, option("--max-dollars", "DOLLARS", "The most that --model should cost.")
+    ] = USUAL_DOLLARS,
     as_json: AsJson = False,
     plugins: Plugins = None,
 ) -> None:
-    """Run a file's conversations under many policies, and say which to use. Stores nothing."""
-    report = OutputFile(html, "--html", _REPORT, filter(None, [file, tools])) if html else None
+    """Run conversations under many policies, and say which to use. Stores no conversation."""
+    inputs = _Inputs(paths, leave_out=[each for each in (html, tools) if each])
+    report = OutputFile(html, "--html", _REPORT, filter(None, [*paths, tools])) if html else None
+    limits = Limits(max_steps, max_dollars)
     searches = not (policies or budgets) or keep is not None
     plan = Plan(tuple(policies or ()), tuple(budgets or ()), searches)
     edits = {"input_price": input_price, "output_price": output_price, "cached_price": cached_price}
@@ -145,34 +160,87 @@ def compare(
 
     if sample is None:
         sample = SAMPLE_MESSAGES if plan.search else 0
-    reading = open_file(file)
-    chosen, available = sample_by_size(
-        enumerate(reading, 1), lambda pair: len(pair[1].messages), sample
+    chosen, available = sample_with_facts(
+        inputs, lambda pair: len(pair[1].messages), sample, own, lambda pair: pair[1].messages
     )
     conversations = [
-        prepare_conversation(str(n), each.title, each, counter, definitions) for n, each in chosen
+        prepare_conversation(name, each.title, each, counter, definitions) for name, each in chosen
     ]
     terms = terms_of(conversations)
     study = Study(conversations, terms.rules, own)
     with progress_bar("Comparing") as progress:
-        comparison = comparing.compare(study, terms, plan, lambda done, _: progress(done))
+        comparison = comparing.compare(
+            study, terms, plan, lambda done, _: progress(done), _tell_early
+        )
 
-    notes = reading.notes.sentences()
+    notes = inputs.notes
     if report:
         from memory_core.ui.compare.report import report_html
 
-        report.write([report_html(file.name, comparison, available, notes).encode()])
+        report.write([report_html(inputs.title, comparison, available, notes).encode()])
     if as_json:
         print_json(comparison)
         if len(conversations) < available:
             notes.append(comparison.sample_sentence(available))
     else:
-        print_for_people(comparison, plan, available)
+        print_for_people(comparison, plan, available, show_all)
     values = {use.need.value.casefold() for use in study.uses}
     notes += [
         f"{x!r} is no needed fact to strike." for x in struck or () if x.casefold() not in values
     ]
     warn(*notes)
+    if model:
+        check_answers(comparison, model, limits, as_json)
+
+
+class _Inputs:
+    """Iterates the transcripts of files and folders, each with a name that says where it is.
+
+    A file that was named must be readable. One found in a folder costs only itself, and a note.
+    """
+
+    def __init__(self, paths: Sequence[Path], leave_out: Sequence[Path]) -> None:
+        self.notes: list[str] = []
+        self.title = ", ".join(path.name or str(path) for path in paths[:_NAMED_IN_TITLE])
+        self.title += " and more" if paths[_NAMED_IN_TITLE:] else ""
+        self._paths = paths
+        found = [each for path in paths for each in (_files_in(path) if path.is_dir() else [path])]
+        others = {os.path.realpath(path) for path in leave_out if path not in paths}
+        once = {os.path.realpath(path): path for path in found}
+        self._files = [path for real, path in once.items() if real not in others]
+
+    def __iter__(self) -> Iterator[tuple[str, Transcript]]:
+        is_alone, count = self._files == list(self._paths[:1]), 0
+        files_by_note: dict[str, list[Path]] = {}
+        for path in self._files:
+            try:
+                for number, transcript in enumerate(reading := open_file(path), 1):
+                    count += 1
+                    yield str(number) if is_alone else f"{number} of {path}", transcript
+            except InvalidInput as error:
+                if path in self._paths:
+                    raise
+                self.notes.append(f"Not read to its end: {path}. {error}")
+            else:
+                for note in reading.notes.sentences():
+                    files_by_note.setdefault(note, []).append(path)
+        for note, (first, *others) in files_by_note.items():
+            more = f" and {counted(len(others), 'other file')}" if others else ""
+            self.notes.append(note if is_alone else f"{first}{more}: {note}")
+        if not count:
+            raise InvalidInput(" ".join([f"{self.title} holds no transcript.", *self.notes[:1]]))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """List a folder's files at any depth, without hidden ones."""
+    found = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(x for x in found if not any(p[0] == "." for p in x.relative_to(folder).parts))
+
+
+def _tell_early(comparison: Comparison) -> None:
+    """Show a provisional answer on a terminal, over the progress bar, while the search goes on."""
+    if sys.stderr.isatty() and (row := comparison.advice.advised):
+        print(f"\r\x1b[KSo far: {printable(row.spec)}", file=sys.stderr)
 
 
 def _definitions(path: Path | None) -> list[Json] | None:
@@ -183,98 +251,3 @@ def _definitions(path: Path | None) -> list[Json] | None:
             return read_definitions(file.read(MAX_BYTES), str(path))
     except OSError as error:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
-
-
-def print_json(comparison: Comparison) -> None:
-    for row in comparison.rows:
-        line = {
-            "policy": row.policy,
-            "input_tokens": row.input_tokens,
-            "cached_tokens": row.costs[0].cached_tokens,
-            "relative_cost": round(row.relative_cost, 6),
-            "facts_needed": row.facts_needed,
-            "facts_kept": row.facts_kept,
-            "steps_with_needs": row.steps_with_needs,
-            "steps_with_miss": row.steps_with_miss,
-            "miss_share": row.miss_share and round(row.miss_share, 6),
-            "steps_without_task": row.steps_without_task if row.agent_steps else None,
-            "invalid_prompts": row.invalid_prompts,
-            "too_large": row.too_large,
-            "defects": row.defects,
-            "problems": row.problems,
-            "summariser_tokens": row.summariser_tokens,
-            "dollars": round(row.costs[0].dollars, 8),
-            "uncached_dollars": round(row.costs[0].uncached_dollars, 8),
-            "share_without_miss": row.clean_share and round(row.clean_share, 6),
-            "observed": row.is_observed,
-            "advised": row is comparison.advice.advised,
-        }
-        print(json.dumps(line))
-
-
-def print_for_people(comparison: Comparison, plan: Plan, available: int) -> None:
-    """Print the table, the misses and then the advice, which a terminal so leaves in view."""
-    advice, rows = comparison.advice, comparison.rows
-    model = comparison.terms.tariffs[0].name
-    header = ["Policy", "Facts kept", "Steps with a miss"]
-    header += ["Without the task"] if rows[0].agent_steps else []
-    header += ["Input", "Cached", "Relative", "Cost", "Uncached"]
-    cells = (_cells(row, row is advice.advised) for row in rows)
-    print_table([(*header, "Problems"), *cells], f"<{'>' * (len(header) - 1)}<")
-    which = "All but as-observed" if rows[-1].is_observed else "All"
-    unit = f"Relative cost is at {model}'s prices, with keep-all as 1."
-    _print_paragraph(
-        f"{which} are simulated. {unit}{' * is the advice.' if advice.advised else ''}"
-    )
-    for row in filter(None, (advice.row, advice.limited)) if plan.search else rows:
-        _print_misses(comparison, row)
-    for sentence in (sliding_note(rows, comparison.terms), *comparison.assumptions):
-        _print_paragraph(sentence)
-    if comparison.study.lacks_tools:
-        _print_paragraph("Give the tool definitions with --tools.")
-    if comparison.terms.context_limit is None:
-        _print_paragraph(
-            "No prompt was checked against the model's limit; give it with --context-limit."
-        )
-    scope = "" if plan.search else " Only these were tried; --keep 0.95 searches for a budget."
-    _print_paragraph(f"{advice.headline} {advice.detail}{scope}")
-    _print_paragraph(advice.otherwise)
-    _print_paragraph(f"{comparison.sample_sentence(available)} {WARNING}")
-    if advice.advised:
-        spec = advice.advised.spec
-        print(f"\n{textwrap.indent(OPENAI.lines(spec, comparison.counter), '    ')}")
-        _print_paragraph(OPENAI.caveat(spec))
-        _print_paragraph(
-            "A report (--html) also has the lines for a LangChain agent and Memory Lab's store."
-        )
-
-
-def _cells(row: Row, is_advised: bool) -> tuple[str, ...]:
-    return (
-        printable(row.policy) + (" *" if is_advised else ""),
-        facts_kept(row),
-        steps_with_miss(row),
-        *([steps_without_task(row)] if row.agent_steps else []),
-        f"{row.input_tokens:,}",
-        cached_share(row),
-        f"{row.relative_cost:.2f}",
-        dollars(row.costs[0].dollars),
-        dollars(row.costs[0].uncached_dollars),
-        faults(row),
-    )
-
-
-def _print_misses(comparison: Comparison, row: Row) -> None:
-    if not row.missed:
-        return
-    study, count = comparison.study, len(row.missed)
-    some = f", the first {_MISSES_SHOWN} of {count:,}" if count > _MISSES_SHOWN else ""
-    print(f"\nMisses under {printable(row.policy)}{some}:")
-    for miss in islice(explain_misses(study, row.spec, row.missed), _MISSES_SHOWN):
-        name = study.conversations[miss.conversation].name
-        print(f"  Conversation {name}: {printable(miss.sentence)}")
-
-
-def _print_paragraph(text: str) -> None:
-    if text:
-        print(f"\n{textwrap.fill(text, min(shutil.get_terminal_size((100, 24)).columns, 100))}")

@@ -1,12 +1,13 @@
 """The client for any endpoint that speaks OpenAI's chat completions."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from memory_core.errors import InvalidInput, ModelError
-from memory_core.json_data import Json, checked_copy, encodable, from_sdk
+from memory_core.json_data import Json, checked_copy, encodable, from_sdk, to_bytes, to_json
 from memory_core.models.endpoint import Endpoint, default_base_url
 from memory_core.models.key_masking import masked_events
 
@@ -52,6 +53,12 @@ class OpenAIModel(Endpoint):
             written = os.environ.get(PARAMETERS_VARIABLE, "")
             self._parameters |= read_parameters(written, PARAMETERS_VARIABLE)
         self._parameters |= _checked_parameters(parameters, "The set of request parameters")
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of what decides its replies besides the prompt: name, URL and parameters."""
+        described = to_json([self.name, self.base_url.rstrip("/"), self._parameters])
+        return hashlib.sha256(to_bytes(described)).hexdigest()[:20]
 
     def __call__(self, messages: list[Any], tools: list[Any] | None = None) -> Iterator[Json]:
         """Yield the reply's chunks. Raises `ModelError` unless they make a whole reply."""

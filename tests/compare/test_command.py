@@ -3,7 +3,7 @@ import json
 import pytest
 
 from memory_core.analysis.compare.search import Plan
-from memory_core.cli.compare import print_for_people, print_json
+from memory_core.cli.compare_output import print_for_people, print_json
 from tests.analysis.runs import chores, command_run
 from tests.compare.conftest import compared, orders
 from tests.talk import TOOLS, assistant, call, result, told, user
@@ -39,7 +39,7 @@ def test_it_prints_a_line_a_policy_as_typed_with_keep_all_first(file, home):
 
 
 def test_without_a_policy_it_searches_and_advises(file):
-    done = run("compare", file, "--context-limit", 8000)
+    done = run("compare", file, "--context-limit", 8000, "--all")
     text = " ".join(done.stdout.decode().split())
     assert "The cheapest policy that keeps 95% of the needed facts is" in text
     assert "From 2 conversations: 83 steps and 25 needed facts" in text
@@ -66,7 +66,7 @@ def test_its_options_change_the_figures(file, tmp_path):
 
 def test_none_of_none_is_no_percentage(capsys):
     comparison = compared(told("Hello."), "keep-all")
-    print_for_people(comparison, Plan(), 1)
+    print_for_people(comparison, Plan(), 1, show_all=True)
     assert "100%" not in capsys.readouterr().out
     print_json(comparison)
     assert json.loads(capsys.readouterr().out)["share_without_miss"] is None
@@ -109,3 +109,31 @@ def test_it_counts_steps_with_a_miss_and_for_an_agent_those_without_the_task(fil
     chat, table = (run("compare", path, *policy).stdout.decode() for path in (file, agent))
     assert ("15 of 25 (60%)" in chat, "task" in chat) == (True, False)
     assert ("Without the task" in table, "8 of 10 (80%)" in table) == (True, True)
+
+
+def test_a_search_prints_its_answer_first_and_the_rest_on_request(file):
+    short, whole = (run("compare", file, *more).stdout.decode() for more in ((), ("--all",)))
+    assert short.splitlines()[:3] == whole.splitlines()[:3]
+    runs = [sum(" of 25 (" in line for line in text.splitlines()) for text in (short, whole)]
+    assert 2 <= runs[0] <= 8 < runs[1]
+    assert f"--all lists {runs[1] - runs[0]} more runs." in " ".join(short.split())
+    assert ("fit(messages" in short, "fit(messages" in whole) == (False, True)
+
+
+def test_files_and_folders_are_compared_together_each_once(tmp_path):
+    folder = tmp_path / "runs"
+    for name in ("a.json", "deep/b.json", ".git/c.json"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(json.dumps(orders(2, 3)), encoding="utf-8")
+    (folder / "logo.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(40))
+    done = run("compare", folder, folder / "a.json", "--policy", "window:max_messages=2")
+    text = " ".join(done.stdout.decode().split())
+    assert "From 2 conversations" in text
+    assert f"Conversation 1 of {folder / 'deep' / 'b.json'}: Step 4 used 48213" in text
+    assert (done.returncode, "logo.png" in done.stderr.decode()) == (0, True)
+    assert run("compare", folder / "a.json", folder / "logo.png").returncode != 0
+
+
+def test_a_folder_without_a_transcript_is_named(tmp_path):
+    (tmp_path / "empty").mkdir()
+    assert b"empty holds no transcript." in run("compare", tmp_path / "empty").stderr

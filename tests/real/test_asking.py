@@ -3,12 +3,14 @@
 import pytest
 
 from memory_core.analysis.asking import Asker, moment_at, request_of
+from memory_core.analysis.compare import answer_check
 from memory_core.analysis.misses import facts_of
 from memory_core.analysis.replay import replay
 from memory_core.analysis.reply_diff import diff_replies
 from memory_core.analysis.timeline import Timeline
 from memory_core.transcripts import Transcript
 from tests.analysis.runs import chores, command_run, tool_run
+from tests.compare.conftest import compared, orders
 from tests.real.conftest import CONTEXT_TOKENS, NAME
 from tests.talk import TOOLS, user
 
@@ -36,3 +38,13 @@ def test_a_prompt_beyond_the_context_fails_alone_and_a_shorter_one_is_compared(l
     needed = [need for need in facts.needed if need.step == seq]
     diff = diff_replies(answer.message, messages[seq], needed, facts, by_commands=not tools)
     assert [need.value for need in (*diff.used, *diff.unused)] == ["shop/ab.py"]
+
+
+def test_a_comparison_s_sample_is_answered_and_not_asked_twice(llama):
+    comparison, asker = compared(orders(1, 3), "window:max_messages=2"), Asker(llama)
+    probes = answer_check.sample_steps(comparison, answer_check.row_to_check(comparison), 2)
+    quote = answer_check.quote(probes, asker, NAME, comparison.terms, 1)
+    assert [asker.ask(request).error for request in quote.requests] == [None] * 6
+    outcomes = answer_check.outcomes_of(probes, asker.answers)
+    assert [outcome.is_miss for outcome in outcomes] == [True, False]
+    assert answer_check.quote(probes, asker, NAME, comparison.terms, 1).requests == []

@@ -13,6 +13,7 @@ from memory_core.engine import new_id, step_in_words
 from memory_core.messages import counted
 from memory_core.models.openai_model import OpenAIModel
 from memory_core.models.reply import Model
+from memory_core.ui.common.ask_job import AskJob
 from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.html import render
 from memory_core.ui.common.layout import error_boundary, require_admission, show_error
@@ -20,7 +21,6 @@ from memory_core.ui.common.redaction import redact_error
 from memory_core.ui.common.session import is_admitted
 from memory_core.ui.common.styles import page_stylesheet
 from memory_core.ui.common.workspace import Workspace, workspace
-from memory_core.ui.explore.ask_job import AskJob
 from memory_core.ui.explore.ask_rows import Row, StepRows
 
 _KEY = "asking"

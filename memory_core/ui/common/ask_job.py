@@ -1,4 +1,4 @@
-"""Sends the prompts of "Ask the model" in a worker thread, so that Stop works at once."""
+"""Sends prompts to a model in a worker thread, so that Stop works at once."""
 
 import logging
 import threading
