@@ -57,6 +57,7 @@ INTERNAL = {
     "Part": {"needs"},
     "Shorten": {"keep"},
     "Reading": {"name"},
+    "OpenAIModel": {"fingerprint"},
     "Prompt": {"contents", "held", "origin", "record", "texts"},
     "Step": {"limits", "record", "spans", "stored"},
     "Transcript": {"calls", "log", "source_id", "usage"},
@@ -66,7 +67,7 @@ INTERNAL = {
         *("derived", "future", "gaps_around", "gaps_to_fit", "lines", "plan", "when"),
         *("section_tokens", "set_aside", "shorten", "spans", "working_copy"),
         *("evict_around_instructions", "hold", "insert", "instructions", "newest"),
-        *("opening_instructions", "take_back"),
+        *("opening_instructions", "question", "take_back"),
     },
 }
 _PROTOCOLS = {"__call__", "__enter__", "__iter__"}

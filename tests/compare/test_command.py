@@ -44,7 +44,7 @@ def test_without_a_policy_it_searches_and_advises(file):
     assert "The cheapest policy that keeps 95% of the needed facts is" in text
     assert "From 2 conversations: 83 steps and 25 needed facts" in text
     assert "--tools" in text
-    assert "fit(messages, POLICY, tools=tools)" in text
+    assert "fit(messages, policy, tools=tools)" in text
 
 
 def test_its_options_change_the_figures(file, tmp_path):
@@ -61,7 +61,7 @@ def test_its_options_change_the_figures(file, tmp_path):
     assert bound["input_tokens"] > plain[0]["input_tokens"]
     assert bound["facts_needed"] == 25 - 2 + 2
     assert bound["dollars"] == bound["uncached_dollars"]
-    assert "Struck: 48213." in report.read_text(encoding="utf-8")
+    assert "Marked as not facts: 48213." in report.read_text(encoding="utf-8")
 
 
 def test_none_of_none_is_no_percentage(capsys):

@@ -8,6 +8,7 @@ from memory_core.analysis.compare.comparison import Comparison, explain_misses
 from memory_core.messages import counted
 from memory_core.ui.common.html import note, render
 from memory_core.ui.common.widgets import paged, paged_in_place
+from memory_core.ui.compare import answers
 from memory_core.ui.compare.addresses import Addresses
 from memory_core.ui.compare.controls import run_choice
 from memory_core.ui.compare.facts import mark_button
@@ -26,14 +27,24 @@ from memory_core.ui.compare.report import (
 from memory_core.ui.compare.runs import SORT, runs_html
 from memory_core.ui.compare.use_it import draw_use
 
-_TABS = ("Charts", "Facts by policy", "Misses", "Every run", "Use it", "What this measures")
+_TABS = (
+    "Charts",
+    "Facts by policy",
+    "Misses",
+    "Every run",
+    "Use it",
+    answers.TITLE,
+    "What this measures",
+)
 _PAGE = 30
 _CHART_HEIGHT = 270
 _BEST = "Each at its best budget"
 
 
 def draw_tabs(comparison: Comparison, addresses: Addresses) -> None:
-    charts, grid, misses, runs, use, method = st.tabs(_TABS, key="compare_tab", on_change="rerun")
+    charts, grid, misses, runs, use, asking, method = st.tabs(
+        _TABS, key="compare_tab", on_change="rerun"
+    )
     with charts.container(gap="xsmall"):
         _draw_charts(comparison)
     if comparison.counted:
@@ -49,6 +60,9 @@ def draw_tabs(comparison: Comparison, addresses: Addresses) -> None:
     with use:
         draw_use(comparison)
     method.html(method_html(comparison))
+    if asking.open:
+        with asking:
+            answers.draw_answer_check(comparison)
 
 
 def _draw_charts(comparison: Comparison) -> None:
