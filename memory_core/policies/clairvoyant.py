@@ -6,7 +6,7 @@ only where all things are the same size, and what a reply needs is itself a gues
 
 import re
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import fsum
 
@@ -25,7 +25,7 @@ _TIE_BREAK = 1e-6
 _PROPER_WORD = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я][^\W\dA-Z_]{2,}\b|(?=([\u3400-\u9fff]{2}))")
 
 Occurrences = dict[str, list[tuple[int, int]]]
-"""For each name and line, the seq of each message that has it, and its step if it is a reply."""
+"""For each name and line of a reply: the seq of each message with it, and its step if a reply."""
 
 
 @dataclass(frozen=True)
@@ -53,31 +53,23 @@ class Clairvoyant(LineRanking):
         if future and future.index is None:
             future.index = self._occurrences(future.messages)
         occurrences: Occurrences = future.index if future else {}
-        weighed, seen = {message.seq for message in messages}, set[str]()
-        for seq in held.keys() - weighed:
-            seen.update(held[seq].keys, held[seq].all_names)
-
-        def waits(terms: set[str] | Names) -> list[int]:
-            """List the steps until each term is used, unless it is held or comes anew first."""
-            new = (terms - seen) & occurrences.keys()
-            seen.update(new)
-            later = (occurrences[term] for term in new)
-            nexts = (x[at] for x in later if (at := bisect_right(x, (newest.seq + 1, -1))) < len(x))
-            return [step - newest.step for _, step in nexts if step]
+        # A term counts only for the newest line that has it, and for none if it stays in any case.
+        unclaimed = _waits(occurrences, held.values(), newest)
+        for seq in held.keys() - {message.seq for message in messages}:
+            _claim(unclaimed, held[seq].terms)
 
         worths = {}
         for message in reversed(messages):
-            own = held[message.seq]
-            rest = waits(own.rest_names)
-            lines = [waits(names | {key}) for names, key in zip(own.names, own.keys, strict=True)]
-            soonest = min((wait for each in (rest, *lines) for wait in each), default=None)
-            why = f"it is not needed for another {counted(soonest or 0, 'step')}"
-            a_token = _TIE_BREAK / (2 + newest.seq - message.seq)
-            worths[message.seq] = Worth(
-                [_urgency(x) + a_token * cost for x, cost in zip(lines, own.costs, strict=True)],
-                _urgency(rest) + a_token,
-                why if soonest else "no later reply needs anything that only it has",
-            )
+            own, a_token = held[message.seq], _TIE_BREAK / (2 + newest.seq - message.seq)
+            rest, lines = a_token, [a_token * cost for cost in own.costs]
+            why = "no later reply needs anything that only it has"
+            if waits := _claim(unclaimed, own.terms):
+                why = f"it is not needed for another {counted(min(waits.values()), 'step')}"
+                rest += _urgency(_claim(waits, own.rest_names))
+                for at, (names, key) in enumerate(zip(own.names, own.keys, strict=True)):
+                    if key in waits or not waits.keys().isdisjoint(names):
+                        lines[at] += _urgency(_claim(waits, names | {key}))
+            worths[message.seq] = Worth(lines, rest, why)
         return worths
 
     def _occurrences(self, transcript: Sequence[Json]) -> Occurrences:
@@ -90,8 +82,23 @@ class Clairvoyant(LineRanking):
             keys = {key for key in map(line_key, text.splitlines()) if len(key) >= _SHORTEST_LINE}
             for term in keys | self.names_in(text):
                 found.setdefault(term, []).append((seq, step if is_reply else 0))
-        return found
+        return {term: places for term, places in found.items() if any(x[1] for x in places)}
 
 
-def _urgency(waits: list[int]) -> float:
-    return fsum(1 / max(wait, 1) for wait in waits)
+def _waits(occurrences: Occurrences, held: Iterable[Lines], newest: Message) -> dict[str, int]:
+    """Give the steps until a reply uses each held term, unless it never does or it comes anew."""
+    waits, now = {}, (newest.seq + 1, -1)
+    for term in occurrences.keys() & set().union(*(each.terms for each in held)):
+        places = occurrences[term]
+        if places[-1] > now and (step := places[bisect_right(places, now)][1]):
+            waits[term] = step - newest.step
+    return waits
+
+
+def _claim(waits: dict[str, int], terms: Names) -> dict[str, int]:
+    """Take these terms out of `waits`, and return those that it had."""
+    return {term: waits.pop(term) for term in waits.keys() & terms}
+
+
+def _urgency(waits: Mapping[str, int]) -> float:
+    return fsum([1 / max(wait, 1) for wait in waits.values()])

@@ -81,5 +81,5 @@ def decision_in_words(refused: object) -> str:
 
 
 def _check_number(value: object, what: str) -> None:
-    if not isinstance(value, Real):
+    if not isinstance(value, (int, float, Real)):  # The abstract class is slow to ask.
         raise InvalidInput(f"{what} must be a number, not {value!r}.")

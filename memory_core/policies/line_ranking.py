@@ -50,6 +50,8 @@ class Lines(NamedTuple):
     all_names: Names
     original_names: Names
     """Including those that shortening has taken out."""
+    terms: Names
+    """`all_names` and `keys` together."""
     odd: set[str]
     """The keys of the lines that stand out from a log."""
 
@@ -130,8 +132,9 @@ class LineRanking(Evicting):
         window: Window,
     ) -> Iterator[Cut]:
         """Yield what a part gives up at this price: some lines of its messages, or all of it."""
-        worth = whole = sum(worths[each.seq].total for each in part.messages)
-        tokens = float(part.tokens)
+        totals, size = [worths[each.seq].total for each in part.messages], part.tokens
+        worth = whole = sum(totals)
+        tokens = float(size)
         shortenings: list[Cut] = []
         for message in part.messages:
             own, values = held[message.seq], worths[message.seq].lines
@@ -146,17 +149,18 @@ class LineRanking(Evicting):
                 kept = list(compress(own.lines, stays))
                 decision = Shorten(message, keep=kept, why=self.why_shortened)
                 shortenings.append(Cut(lost / saved, decision))
-        why = max((worths[each.seq] for each in part.messages), key=attrgetter("total")).why
-        longest = max(part.messages, key=lambda message: sum(held[message.seq].costs))
-        if not shortenings and 0 < window.excess < sum(held[longest.seq].costs) / 2:
+        why = worths[part.messages[totals.index(max(totals))].seq].why
+        in_lines = [sum(held[each.seq].costs) for each in part.messages]
+        if not shortenings and 0 < window.excess < max(in_lines) / 2:
+            longest = part.messages[in_lines.index(max(in_lines))]
             # Its lines are much alike, but it need not all go for so little.
             ends = Shorten(longest, longest.tokens - window.excess, why="its lines were much alike")
             shortenings.append(Cut(worth / tokens * 0.999, ends))
         first = part.messages[0]
         has_speech = first.kind == "user" and not is_output(window, first)
-        shortens_first = shortenings and (has_speech or part.tokens > window.excess)
+        shortens_first = shortenings and (has_speech or size > window.excess)
         if worth <= price * tokens and not shortens_first:
-            yield Cut(whole / max(part.tokens, 1), Evict(part, why=why))
+            yield Cut(whole / max(size, 1), Evict(part, why=why))
         else:  # What is left of it goes only if the cheaper cuts fall short.
             yield from (*shortenings, Cut(worth / max(tokens, 1), Evict(part, why=why)))
 
@@ -177,7 +181,8 @@ class _Divided:
             for at, size in enumerate(sizes)
         ]
         every = rest_names.union(*names)
-        self._whole = Lines(lines, names, keys, costs, rest_names, every, every, odd_lines(keys))
+        terms, odd = every.union(keys), odd_lines(keys)
+        self._whole = Lines(lines, names, keys, costs, rest_names, every, every, terms, odd)
         self._latest: tuple[Edit | None, Lines] = None, self._whole
 
     def remaining(self, edit: Edit | None) -> Lines:
@@ -185,19 +190,22 @@ class _Divided:
         if edit == known_edit:
             return known
         if edit and edit.kind == "mask":
-            return Lines([], [], [], [], frozenset(), frozenset(), whole.original_names, set())
+            none = Names()
+            return Lines([], [], [], [], none, none, whole.original_names, none, set())
         gaps = [(-1, 0, 0), *(edit.gaps if edit else ())]
         before = (gaps[bisect(gaps, (*line[:2], inf)) - 1] for line in whole.lines)
         stays = [
             (n, stop) <= line[:2] for (n, _, stop), line in zip(before, whole.lines, strict=True)
         ]
-        names = list(compress(whole.names, stays))
+        names, keys = list(compress(whole.names, stays)), list(compress(whole.keys, stays))
+        all_names = whole.rest_names.union(*names)
         remaining = whole._replace(
             lines=list(compress(whole.lines, stays)),
             names=names,
-            keys=list(compress(whole.keys, stays)),
+            keys=keys,
             costs=list(compress(whole.costs, stays)),
-            all_names=whole.rest_names.union(*names),
+            all_names=all_names,
+            terms=all_names.union(keys),
         )
         self._latest = edit, remaining
         return remaining

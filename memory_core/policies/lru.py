@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from memory_core.edits import texts_of
 from memory_core.messages import Message, data_of
@@ -12,6 +13,8 @@ from memory_core.policies.mentions import names_in
 from memory_core.policies.parts import Part, finest
 from memory_core.policies.window import Window
 from memory_core.text.words import phrases
+
+_SEQ = attrgetter("seq")
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,7 @@ class LeastRecentlyUsed(Evicting):
                 uses.update(dict.fromkeys(mentioned, message))
 
         def last_use(part: Part) -> Message:
-            later = (uses.get(message.seq, message) for message in part.messages)
-            return max(later, key=lambda message: message.seq)
+            return max([uses.get(message.seq, message) for message in part.messages], key=_SEQ)
 
         by_use = sorted(((last_use(p), p) for p in finest(candidates)), key=lambda x: x[0].seq)
         return [Evict(part, why=_why(part, use, window)) for use, part in by_use]

@@ -71,7 +71,7 @@ class _Scales:
                 self._heat.update(dict.fromkeys(own.all_names, heat))
                 self._mentioned_at.update(dict.fromkeys(own.all_names, message.step))
             if message.seq not in weighed:  # It stays in any case.
-                self._seen.update(own.keys, own.all_names)
+                self._seen |= own.terms
 
     def weigh(self, message: Message) -> Worth:
         own, seen, age = self._held[message.seq], self._seen, self._now - message.step

@@ -2,7 +2,8 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from numbers import Integral, Real
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -133,16 +134,12 @@ class Window:
 
     def when(self, message: Message) -> str:
         """Name a held message's time as the pages do: "turn 3", or "step 3.2" in a long turn."""
-        first_step = next(
-            each.step for each in self.held if each.turn == message.turn and each.kind != "system"
-        )
-        is_long = any(each.turn == message.turn and each.kind == "tool" for each in self.held)
+        turn = self._turn(message.turn)
+        first_step = next(each.step for each in turn if each.kind != "system")
         number = message.step - first_step
-        return (
-            f"step {message.turn}.{number}"
-            if number > 1 or (number and is_long)
-            else f"turn {message.turn}"
-        )
+        if number > 1 or (number and any(each.kind == "tool" for each in turn)):
+            return f"step {message.turn}.{number}"
+        return f"turn {message.turn}"
 
     def lines(self, message: Message) -> tuple[list[Line], str]:
         """Return the lines that shortening could take from a held message, and its other text."""
@@ -174,10 +171,9 @@ class Window:
         """Return the newest held user message, without reading through a long turn."""
         if (newest := self.newest()) is None:
             return None
-        first = bisect_left(self.held, newest.turn, self.opening_instructions(), key=_TURN)
-        for message in self.held[first : first + 1]:
-            if message.kind == "user" and message.turn == newest.turn:
-                return message
+        first = next(self._turn(newest.turn), None)
+        if first and first.kind == "user":
+            return first
         return next((message for message in reversed(self.held) if message.kind == "user"), None)
 
     def working_copy(
@@ -322,6 +318,14 @@ class Window:
             self._forget_edits([whole.seq])
             self._swap(index, whole)
 
+    def _turn(self, number: int) -> Iterator[Message]:
+        """Yield a turn's held messages, without reading those before it."""
+        held = self.held
+        index = bisect_left(held, number, self.opening_instructions(), key=_TURN)
+        while index < len(held) and held[index].turn == number:
+            yield held[index]
+            index += 1
+
     def _record_left(
         self,
         spans: Spans,
@@ -396,7 +400,12 @@ class Window:
         return taken
 
     def _forget_edits(self, seqs: Collection[int]) -> None:
-        self.edits = tuple(edit for edit in self.edits if edit.seq not in seqs)
+        """Each of these messages has one edit. They are most often the oldest, so stop early."""
+        edits = list(self.edits)
+        places = (place for place, edit in enumerate(edits) if edit.seq in seqs)
+        for place in reversed(list(islice(places, len(seqs)))):
+            del edits[place]
+        self.edits = tuple(edits)
 
 
 def _shortened_kind(old: Edit | None) -> EditKind:
