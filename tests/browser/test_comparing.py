@@ -108,7 +108,7 @@ def test_several_files_their_facts_and_a_run_in_explore(tab, dashboard):
     expect(first).to_contain_text(spec)
     with page.context.expect_page() as opened:
         first.get_by_role("link", name="Explore").click()
-    expect(opened.value.get_by_text("The history at step 5")).to_be_visible()
+    expect(opened.value.get_by_text("The history at turn 5")).to_be_visible()
     assert re.search(r"upload=\w+\.2&", opened.value.url)
     opened.value.close()
 

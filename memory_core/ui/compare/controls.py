@@ -39,7 +39,7 @@ _OFFERED = (
     "langchain-trim",
 )
 # These parameters are about one source's content. All others follow the user to the next source.
-_OF_A_SOURCE = ("fact", "strike", "tools", "budget", "size", "factor", "run", "use")
+_OF_A_SOURCE = ("fact", "strike", "tools", "budget", "size", "factor", "misses", "run", "use")
 _REFUSED_BUDGETS = "compare_refused_budgets"
 DEFINITIONS = "Tool definitions"
 

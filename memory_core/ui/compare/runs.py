@@ -120,4 +120,4 @@ def runs_html(
         (row, [each.text(row) for each in columns], link and link(row), row is advised)
         for row in rows
     ]
-    return render("compare.runs", heads, lines)
+    return render("compare.runs", heads, lines, comparison.skipped)
