@@ -6,6 +6,7 @@ from itertools import islice
 from markupsafe import Markup
 
 from memory_core.analysis.compare.advice import FORGOTTEN, WARNING, sliding_note
+from memory_core.analysis.compare.bills import cost_sentences
 from memory_core.analysis.compare.comparison import Comparison, Miss, explain_misses
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.rows import MEASURES, Row, dollars, percent
@@ -155,6 +156,7 @@ def answer_html(
 ) -> Markup:
     """Render the advice, the few runs that matter beside it, and what it rests on below."""
     advice, styles = comparison.advice, family_styles(comparison.rows)
+    about_cost, *_ = cost_sentences(comparison.study.conversations, comparison.terms)
     runs = [
         {
             "colour": styles[row.family][0],
@@ -178,7 +180,7 @@ def answer_html(
         otherwise=advice.otherwise,
         notes=[*advice.notes, *([f"⚠ {FORGOTTEN}"] if comparison.rows[-1].is_observed else [])],
         runs=runs,
-        remarks=[comparison.sample_sentence(available), f"⚠ {WARNING}"],
+        remarks=[comparison.sample_sentence(available), about_cost, f"⚠ {WARNING}"],
     )
 
 
