@@ -6,6 +6,7 @@ looked up among them, and never made into a path.
 
 import hashlib
 import io
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -97,7 +98,8 @@ def cache_uploads(files: Sequence[UploadedFile], progress: Progress) -> tuple[st
         try:
             parts[digest] = _uploads.get(digest) or _read(io.BytesIO(content), file.name, report)
         except InvalidInput as error:
-            left_out.append(f"{file.name} was left out. {error}" if files[1:] else str(error))
+            reason = re.sub(f"^{re.escape(file.name)} ", "It ", str(error))
+            left_out.append(f"{file.name} was left out. {reason}" if files[1:] else str(error))
     if not parts:
         return "", left_out
     digest = _digest(" ".join(parts).encode()) if len(parts) > 1 else next(iter(parts))

@@ -96,11 +96,11 @@ def _draw_advised(figure: go.Figure, x: float, y: float, is_log: bool) -> None:
 
 
 def _cost_axis(comparison: Comparison) -> _Axis:
-    rows, tariff = comparison.rows, comparison.terms.tariffs[0]
+    rows = comparison.rows
     costs = [row.relative_cost for row in rows if row.relative_cost]
     is_wide = max(costs, default=1) > 12 * min(costs, default=1)
     unit = dollars(rows[0].costs[0].dollars)
-    title = f"cost with {tariff.name}'s caching (keeping everything is 1, or {unit})"
+    title = f"cost (keeping everything is 1, or {unit})"
     layout = {"title_text": title, **(_log_axis(costs) if is_wide else {})}
     return _Axis("cost", lambda row: row.relative_cost, layout)
 

@@ -37,7 +37,7 @@ _TABS = (
     "What this measures",
 )
 _PAGE = 30
-_CHART_HEIGHT = 270
+_CHART_HEIGHT = 250
 _BEST = "Each at its best budget"
 
 
