@@ -3,6 +3,7 @@
 Prompts are compared as runs of the history's messages, so that they need not be assembled.
 """
 
+import json
 from bisect import bisect_left
 from collections.abc import Hashable, Sequence
 from itertools import accumulate, pairwise
@@ -18,6 +19,8 @@ from memory_core.records import UNSAVED, StepTaken
 from memory_core.spans import covers
 
 _EXTRA = -2  # Stands in for the seq of a part that is no message of the history.
+# With more parts than this, a layout is worth building on the one before.
+_MANY_PARTS = 16
 
 Offset = tuple[int, int]
 """A position in a prompt, as the messages and tokens before it. The tools count as one message."""
@@ -81,15 +84,19 @@ class Layouts:
         users = (message.seq if message.kind == "user" else UNSAVED for message in messages)
         self._newest_user = list(accumulate(users, max))
 
-    def of(self, step: Step) -> Layout:
+    def of(self, step: Step, before: Layout | None = None) -> Layout:
+        """Lay out a step. An earlier step's layout may spare most of the work."""
+        if before and len(before.parts) > _MANY_PARTS and (grown := self._grown(before, step)):
+            return grown
         record, sums, messages = step.record, self.sums, self.messages
         changed = self._changed(record)
         newest_user = UNSAVED if UNSAVED in changed else self._newest_user[step.seq]
         parts: list[Part] = []
         # An extra message may stand anywhere, so around one each message is a part of its own.
         has_extras = record.summary_position or any(each.seq is None for each in record.altered)
+        marked = sorted([*changed, newest_user])
         for start, stop in record.spans:
-            cuts = {seq for seq in (*changed, newest_user) if start <= seq < stop}
+            cuts = set(marked[bisect_left(marked, start) : bisect_left(marked, stop)])
             if messages[start].kind == "system":
                 cuts.add(start)
             for seq in range(start, stop) if has_extras else sorted(cuts):
@@ -114,13 +121,48 @@ class Layouts:
         summary = None if record.summary_position is None else changed[_EXTRA]
         return Layout(step, parts, bool(tools), self._breakpoints(parts, newest_user, summary))
 
+    def _grown(self, before: Layout, step: Step) -> Layout | None:
+        """Lay out a later round of the same turn, if it only adds messages and edits near its end.
+
+        Masking does that at every step, and laying each out anew would take quadratic time.
+        """
+        old, new = before.step.record, step.record
+        (start, old_stop), (new_start, stop) = old.spans[-1], new.spans[-1]
+        if not (
+            all(map(_is_plain, (old, new)))
+            and (start, old.attachments) == (new_start, new.attachments)
+            and old_stop < stop
+            and self._newest_user[before.step.seq] == self._newest_user[step.seq] < old_stop
+            and old.spans[:-1] == new.spans[:-1]
+            and old.edits == new.edits[: len(old.edits)]
+        ):
+            return None
+        edits = {edit.seq: self._edited_part(edit) for edit in new.edits[len(old.edits) :]}
+        parts, (size, tokens) = before.parts.copy(), before.breakpoints[-1]
+        tail = [Part(old_stop, stop, self.sums[stop] - self.sums[old_stop])]
+        if (first := min([old_stop, *edits])) < start:
+            return None
+        while tail[-1].start > first:
+            tail.append(part := parts.pop())
+            size, tokens = size - (part.stop - part.start), tokens - part.tokens
+        if len(before.breakpoints) < 2 or size <= before.breakpoints[-2][0]:
+            return None
+        for part in reversed(tail):
+            seqs = range(part.start, part.stop)
+            plain = (Part(seq, seq + 1, self.messages[seq].tokens) for seq in seqs)
+            for each in plain if part.key is None else [part]:
+                parts.append(edits.get(each.start, each))
+                size, tokens = size + 1, tokens + parts[-1].tokens
+        return Layout(step, parts, before.has_tools, [*before.breakpoints[:-1], (size, tokens)])
+
+    def _edited_part(self, edit: Edit) -> Part:
+        if edit not in self._edited:  # Two results that are masked may now read alike.
+            self._edited[edit] = to_json(data_of(edited(self.messages[edit.seq], edit)))
+        return Part(edit.seq, edit.seq + 1, edit.tokens, self._edited[edit])
+
     def _changed(self, record: StepTaken) -> dict[int, Part]:
         """Return a part, by seq, for each message that was not sent as the history holds it."""
-        changed: dict[int, Part] = {}
-        for edit in record.edits:
-            if edit not in self._edited:  # Two results that are masked may now read alike.
-                self._edited[edit] = to_json(data_of(edited(self.messages[edit.seq], edit)))
-            changed[edit.seq] = Part(edit.seq, edit.seq + 1, edit.tokens, self._edited[edit])
+        changed = {edit.seq: self._edited_part(edit) for edit in record.edits}
         for each in record.altered:
             if each.seq is not None:
                 changed[each.seq] = Part(each.seq, each.seq + 1, each.tokens, each.ref)
@@ -149,11 +191,28 @@ class Layouts:
         return [*breakpoints, (size, tokens)]
 
 
+def _is_plain(record: StepTaken) -> bool:
+    """Tell whether a prompt has nothing but the history's messages and any tools."""
+    return not record.altered and all(each.kind == "tools" for each in record.attachments)
+
+
+def _same_parts(one: Layout, other: Layout) -> tuple[int, Offset]:
+    """Count the parts that long prompts share, and give their end, if only the last few differ."""
+    count = len(other.parts) - _MANY_PARTS
+    if count <= 0 or one.parts[:count] != other.parts[:count]:
+        return 0, (0, 0)
+    size, tokens = other.breakpoints[-1]
+    for part in other.parts[count:]:
+        size, tokens = size - (part.stop - part.start), tokens - part.tokens
+    return count, (size, tokens)
+
+
 def shared_messages(layouts: Layouts, one: Layout, other: Layout) -> Offset:
     """Return the end of the whole messages with which both prompts begin."""
     contents, sums = layouts.contents, layouts.sums
-    size = tokens = at_a = at_b = 0
-    ours, theirs = iter(one.parts), iter(other.parts)
+    skipped, (size, tokens) = _same_parts(one, other)
+    at_a = at_b = 0
+    ours, theirs = iter(one.parts[skipped:]), iter(other.parts[skipped:])
     a, b = next(ours, None), next(theirs, None)
     while a and b and a.key == b.key:
         x, y = a.start + at_a, b.start + at_b
@@ -194,11 +253,13 @@ def shared_text(
 
 def part_at(layouts: Layouts, layout: Layout, position: int) -> Part | None:
     """Return the message at a position of the prompt as a part, or None beyond its end."""
-    for part in layout.parts:
-        if position < part.stop - part.start:
-            seq = part.start + position
+    size = layout.breakpoints[-1][0]
+    # From the end, near which prompts mostly begin to differ.
+    for part in reversed(layout.parts if position < size else []):
+        size -= part.stop - part.start
+        if size <= position:
+            seq = part.start + position - size
             return Part(seq, seq + 1, layouts.messages[seq].tokens) if part.key is None else part
-        position -= part.stop - part.start
     return None
 
 
@@ -223,6 +284,8 @@ def cache_misses(past: Snapshot) -> dict[int, CacheMiss]:
 def _data(layouts: Layouts, layout: Layout, part: Part, position: int) -> Json:
     if part.key is None:
         return data_of(layouts.messages[part.start])
+    if _is_plain(layout.step.stored):  # The key is then the edited message, as JSON.
+        return dict(json.loads(str(part.key)))
     return layout.step.prompt.contents()[position - layout.has_tools]
 
 

@@ -164,3 +164,35 @@ def test_layouts_agree_with_the_prompts_put_together(messages, spec):
         # Other messages with the very same words can be recalled, which is not seen as alike.
         assert size == len(alike) or (size < len(alike) and step.prompt.recalled)
         assert tokens == sum(map(count, alike[:size]))
+
+
+@pytest.mark.parametrize("tools", [None, TOOLS])
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "window:max_tokens=9000,mask_tools_after=1",
+        "window:max_tokens=1500,evict_to=0.75,mask_tools_after=4",
+        "window:max_tokens=9000,mask_tools_after=20",
+        "random:max_tokens=2500,mask_tools_after=3",
+        "ranked:max_tokens=2500",
+        "summary:max_tokens=1500,mask_tools_after=2",
+    ],
+)
+def test_a_layout_built_on_the_one_before_is_the_prompt_put_together(spec, tools):
+    messages = [sized("system", 20)]
+    for number in range(90):
+        messages += [sized("user", 10, WORDS[number % 7])] if number % 40 == 0 else []
+        messages += [call(f"c{number}"), result(f"c{number}", f"{WORDS[number % 10]} " * 60)]
+    conversation = Memory(policy=spec).conversation("c")
+    conversation.add(messages, tools=tools)
+    past = snapshot(conversation)
+    layouts = Layouts(past.messages)
+    before = layouts.of(past.steps[0])
+    for step in past.steps[1:]:
+        layout = layouts.of(step, before)
+        assert layout.breakpoints == layouts.of(step).breakpoints
+        assert shared_messages(layouts, layout, layouts.of(step)) == layout.breakpoints[-1]
+        pairs = zip(before.step.prompt.contents(), step.prompt.contents(), strict=False)
+        alike = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        assert shared_messages(layouts, layout, before)[0] == alike + bool(tools)
+        before = layout

@@ -30,14 +30,15 @@ def cache_usage(
     `call_times` are in microseconds, by seq, where the file has them. `opening` is what other
     conversations keep in the cache; otherwise it starts empty.
     """
+    call_times = call_times or {}
     recent: deque[tuple[Layout, float]] = deque(maxlen=_RECENT)
     for step in steps:
         tokens = step.prompt.tokens + rules.unseen
         if tokens < rules.least or rules.caching == "none":
             yield Usage(tokens)
             continue
-        layout = layouts.of(step)
-        now = ((call_times or {}).get(step.seq) or _sent_at(layouts, step)) / 1e6
+        layout = layouts.of(step, recent[-1][0] if recent else None)
+        now = (call_times.get(step.seq) or _sent_at(layouts, step)) / 1e6
         matches: list[_Match] = []
         for earlier, then in reversed(recent):
             if now - then <= rules.seconds:
