@@ -20,6 +20,7 @@ from memory_core import Memory
 from memory_core.counting import DEFAULT_COUNTER, make_counter
 from memory_core.json_data import Json
 from memory_core.messages import calls_of, text_of
+from memory_core.transcripts import read_file
 
 _SHORTEST_LINE = 25
 _CACHED_PRICE = 0.1
@@ -103,35 +104,15 @@ def coding_runs(path: Path) -> list[Run]:
 
 
 def long_session(path: Path) -> list[Run]:
-    """Read a ZIP with one session of the pi coding agent. Replies that were cut off are skipped."""
-    with zipfile.ZipFile(path) as archive:
-        rows = map(json.loads, archive.read(archive.namelist()[0]).splitlines())
-    messages = [row["message"] for row in rows if row["type"] == "message"]
-    whole = (each for each in messages if each.get("stopReason") not in ("aborted", "error"))
-    return [Run(path.stem, list(map(_from_pi, whole)))]
+    """Read a session of the pi coding agent, without its reasoning and usage."""
+    [session] = read_file(path)
+    fields = ("role", "content", "tool_calls", "tool_call_id")
+    bare = [{key: each[key] for key in fields if key in each} for each in session.messages]
+    return [Run(path.stem, [each | {"content": text_of(each)} for each in bare])]
 
 
 def tau_bench(path: Path) -> list[Run]:
     return [Run(str(run["task_id"]), run["traj"]) for run in json.loads(path.read_bytes())]
-
-
-def _from_pi(message: Json) -> Json:
-    text = text_of(message)
-    if message["role"] == "toolResult":
-        return {"role": "tool", "tool_call_id": message["toolCallId"], "content": text}
-    calls = [
-        {
-            "id": part["id"],
-            "type": "function",
-            "function": {
-                "name": part["name"],
-                "arguments": json.dumps(part["arguments"], ensure_ascii=False),
-            },
-        }
-        for part in message["content"]
-        if part["type"] == "toolCall"
-    ]
-    return {"role": message["role"], "content": text} | ({"tool_calls": calls} if calls else {})
 
 
 def _action(message: Json) -> str:

@@ -83,6 +83,7 @@ def test_a_sample_is_said_to_be_one(file):
         (("--keep", 95), "from 0 to 1"),
         (("--policy", "windo"), "did you mean window"),
         (("--prices", "acme"), "use openai or anthropic"),
+        (("--miss-rate", "10"), "The miss rate is from 0 to 1"),
         (("--tools", "missing.json"), "missing.json cannot be read"),
         (("--fact", "Lisbon@3"), "No conversation says 'Lisbon'"),
         (("--factor", 0), "token factor"),

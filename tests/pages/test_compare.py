@@ -389,6 +389,19 @@ def test_it_asks_for_missing_tool_definitions_and_counts_them_in_inspect_too():
     assert "Tool definitions" in words(visit("inspect", **links(app)[0]))
 
 
+def test_the_model_and_the_miss_rate_are_in_the_address():
+    app = visit(
+        "compare", upload=uploaded(NEAR), policy="window:max_tokens=200", prices="anthropic"
+    )
+    assert "Prices are claude-sonnet-4-5" in words(app)
+    assert "not calibrated" in words(app)
+    labelled(app.number_input, "Cache misses, %").set_value(40).run()
+    assert "its cache misses 40%" in words(app)
+    labelled(app.selectbox, "Model").set_value("gpt-4").run()
+    assert labelled(app.number_input, "Context limit").placeholder == "8,192"
+    assert "Prices are gpt-4" in words(app)
+
+
 def test_prices_are_saved_and_used(home):
     app = visit("compare", upload=uploaded(NEAR), policy="window:max_tokens=200")
     before = re.search(r"1\.00 \d+% \$([\d.]+)", words(app))[1]

@@ -9,7 +9,7 @@ from memory_core.analysis.compare.catalogue import model_names
 from memory_core.analysis.compare.conversations import PreparedConversation
 from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.terms import USUAL_MISS_RATE
-from memory_core.ui.common.html import join_html, note
+from memory_core.ui.common.html import note
 from memory_core.ui.common.layout import error_boundary
 from memory_core.ui.common.settings_forms import prices_form
 from memory_core.ui.common.workspace import Workspace
@@ -34,7 +34,7 @@ def model_inputs(question: Question, terms: Terms) -> None:
         value=None,
         step=1000,
         placeholder=f"{terms.context_limit:,}" if terms.context_limit else "Not known",
-        width=120,
+        width=110,
         **bound("limit", question.limit),
     )
 
@@ -51,7 +51,8 @@ def prices_popover(
         st.container(width=560),
         error_boundary(),
     ):
-        st.html(join_html(map(note, cost_sentences(conversations, terms))))
+        for sentence in cost_sentences(conversations, terms):
+            st.html(note(sentence))
         grid = st.grid(2, vertical_alignment="bottom")
         grid.number_input(
             "The model's tokens for each of ours",
