@@ -15,6 +15,7 @@ from benchmarks.explore import explore_speed
 from benchmarks.facts import facts_kept
 from benchmarks.harness import Result, Score, report_line
 from benchmarks.large_import import large_import
+from benchmarks.long_term import long_term_speed
 from benchmarks.overhead import file_size, replay_speed
 from benchmarks.pages import page_speed
 from benchmarks.peers import in_memory, on_sqlite, start_up
@@ -43,6 +44,7 @@ def main() -> bool:
         "pages": page_speed,
         "explore": lambda: explore_speed(given.long_session),
         "replay": replay_speed,
+        "long-term": long_term_speed,
         "file": file_size,
         "prompt": prompt_speed,
         "memory": index_memory,
