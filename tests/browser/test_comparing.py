@@ -42,7 +42,7 @@ def test_from_an_upload_to_a_policy_a_miss_and_an_agent_that_runs(
 
     upload(page, agent=sample_bytes("support"))
     expect(results.locator(".ml-advice")).to_contain_text("From 6 conversations")
-    expect(results.locator(".ml-headline")).to_contain_text("The cheapest policy that keeps 95%")
+    expect(results.locator(".ml-headline")).to_contain_text("Use ")
     spec = results.locator(".ml-advice code").inner_text()
     expect(page.locator(".ml-legend")).to_be_in_viewport(ratio=1)
 

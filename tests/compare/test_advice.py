@@ -28,17 +28,14 @@ def test_the_search_finds_the_least_budget_to_within_a_tenth():
     )
     assert advice.verdict == "policy"
     assert least <= advice.row.budget <= least * 1.1
-    assert advice.headline == (
-        "The cheapest policy that keeps 100% of the needed facts is Sliding window · "
-        f"{advice.row.budget} tokens."
-    )
+    assert advice.headline == f"Use Sliding window at {advice.row.budget} tokens."
 
 
 def test_the_advice_is_the_cheapest_of_all_the_valid_runs_that_do():
     found = compared(NEAR, search=True)
-    doing = [row for row in found.rows if row.is_valid and row.kept_share >= 0.95]
+    doing = [row for row in found.rows if row.is_valid and row.keeps(0.95) and not row.is_reference]
     assert {row.family.partition(":")[0] for row in found.rows} == {
-        "keep-all", "window", "summary", "recall", "hybrid",
+        "keep-all", "window", "summary", "recall", "hybrid", "ranked", "lru", "clairvoyant",
     }  # fmt: skip
     assert found.advice.row.relative_cost == min(row.relative_cost for row in doing) < 1
 
@@ -60,8 +57,8 @@ def test_keeping_everything_comes_with_the_cheapest_limit_that_does():
     specs = "window:max_tokens=50", "window:max_tokens=9000", "window:keep_first=1"
     assert compared(FAR, specs[0], specs[2]).advice.otherwise == ""
     assert compared(FAR, *specs).advice.otherwise == (
-        "If you need a limit, the cheapest is Sliding window · 9,000 tokens: it keeps 25 of 25, "
-        "at 100% of the cost."
+        "If you need a limit, use Sliding window at 9,000 tokens. It keeps 100% of 25 needed "
+        "facts, at 100% of the cost."
     )
 
 
@@ -173,8 +170,9 @@ def test_a_policy_that_loses_the_task_is_not_advised():
     assert loses.steps_without_task > 0
     assert loses.relative_cost < keeps.relative_cost
     assert found.advice.row is keeps
-    assert "keeps the task and 95% of the needed facts" in found.advice.headline
-    assert "keep_first=1" in compared(run, budgets=(350,)).advice.row.spec
+    assert found.advice.detail.startswith("It keeps the task and 100% of")
+    assert found.advice.detail.endswith("The full spec is window:max_tokens=350,keep_first=1.")
+    assert not any(row.steps_without_task for row in compared(run, budgets=(350,)).rows)
 
 
 def test_a_policy_that_reads_ahead_is_never_advised():
@@ -186,5 +184,5 @@ def test_a_policy_that_reads_ahead_is_never_advised():
         advice[name] = subprocess.run(
             [*command, f"{name}:max_tokens=6000"], capture_output=True, encoding="utf-8"
         ).stdout
-    assert "needed facts is Ranked" in advice["ranked"]
-    assert "None does" in advice["clairvoyant"]
+    assert "Use Ranked" in advice["ranked"]
+    assert "No policy meets the goal" in advice["clairvoyant"]

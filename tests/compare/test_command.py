@@ -41,7 +41,7 @@ def test_it_prints_a_line_a_policy_as_typed_with_keep_all_first(file, home):
 def test_without_a_policy_it_searches_and_advises(file):
     done = run("compare", file, "--context-limit", 8000, "--all")
     text = " ".join(done.stdout.decode().split())
-    assert "The cheapest policy that keeps 95% of the needed facts is" in text
+    assert "as much as keeping everything" in text
     assert "From 2 conversations: 83 steps and 25 needed facts" in text
     assert "--tools" in text
     assert "fit(messages, policy, tools=tools)" in text
@@ -59,7 +59,7 @@ def test_its_options_change_the_figures(file, tmp_path):
     options = ("--tools", tools, "--strike", 48213, "--fact", "noted@3", "--cached-price", 1)
     bound = lines(run(*common, *options, "--html", report))[0]
     assert bound["input_tokens"] > plain[0]["input_tokens"]
-    assert bound["facts_needed"] == 25 - 2 + 2
+    assert bound["facts_needed"] == 25 - 2
     assert bound["dollars"] == bound["uncached_dollars"]
     assert "Marked as not facts: 48213." in report.read_text(encoding="utf-8")
 
@@ -97,7 +97,7 @@ def test_bad_input_is_one_sentence(file, options, cause):
 
 def test_budgets_that_are_given_are_the_only_ones_tried(file):
     _, *found = lines(run("compare", file, "--json", "--budget", "300"))
-    assert len(found) == 6
+    assert len(found) == 9
     assert all("max_tokens=300" in line["policy"] for line in found)
 
 

@@ -74,9 +74,9 @@ def test_a_prompt_over_the_context_limit_is_invalid():
 def test_an_added_fact_is_checked_at_its_turn_or_from_when_it_is_said():
     chat = [*told("Please don’t refund\nto my card."), *small_talk(4)]
     at_turn = compared(chat, "window:max_messages=5", facts=["DON'T refund to my card@4"])
-    assert kept(at_turn) == [(1, 1), (0, 1)]
+    assert [row.own_missed for row in at_turn.rows] == [0, 1]
     assert misses(at_turn) == ["Step 4 needed “DON'T refund to my card”, last seen at step 3."]
-    assert kept(compared(chat, "window:max_messages=5", facts=["my card"])) == [(5, 5), (3, 5)]
+    assert compared(chat, "window:max_messages=5", facts=["my card"]).rows[1].own_missed == 2
 
 
 def test_an_added_fact_that_was_also_found_counts_once():

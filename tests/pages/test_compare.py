@@ -68,9 +68,7 @@ def param(app, name):
 @pytest.mark.parametrize("sample", ["planning", "support", "call-log", "chinese", "coding-agent"])
 def test_each_sample_gets_an_answer(sample):
     app = visit("compare", sample=sample)
-    assert re.search(
-        "The cheapest policy that keeps (the task and )?95%|Keep everything:", words(app)
-    )
+    assert re.search(r"Use .* tokens\. It keeps|Keep everything\.", words(app))
     assert ("As observed" in words(app)) == (sample == "call-log")
     assert (len(app.get("plotly_chart")), len(app.error)) == (2, 0)
 
@@ -141,9 +139,9 @@ def test_facts_are_added_struck_and_removed():
     labelled(app.text_input, "This text must be in the prompt").set_value("no card")
     labelled(app.text_input, "At turn").set_value("40")
     press(app, "Add fact")
-    assert "26 needed facts" in words(app)
-    mark(app, "48213")
     assert "25 needed facts" in words(app)
+    mark(app, "48213")
+    assert "24 needed facts" in words(app)
     press(app, "Remove")
     assert "24 needed facts" in words(app)
     assert "fact" not in app.query_params
@@ -369,9 +367,9 @@ def test_no_label_stands_among_the_points():
 def test_the_context_limit_and_the_share_change_the_advice():
     app = visit("compare", upload=uploaded(NEAR), policy="window")
     labelled(app.number_input, "Context limit").set_value(50).run()
-    assert "None does" in words(app)
+    assert "No policy meets the goal" in words(app)
     labelled(app.number_input, "Facts to keep, %").set_value(0).run()
-    assert "The cheapest policy that keeps 0%" in words(app)
+    assert "as much as keeping everything" in words(app)
 
 
 def test_it_asks_for_missing_tool_definitions_and_counts_them_in_inspect_too():

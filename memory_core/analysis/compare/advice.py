@@ -1,13 +1,13 @@
-"""Choose the policy and budget to advise from a comparison's rows, and word the advice."""
+"""Word the advice for the run that a search chose, or say why there is none."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from memory_core.analysis.compare.choice import Choice
 from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.rows import OVER_CONTEXT, Row, cached_share, dollars, percent
 from memory_core.messages import counted
-from memory_core.policies.base import limits_of
 from memory_core.policies.spec import in_words, parse_spec
 
 WARNING = (
@@ -26,14 +26,15 @@ _MOVE_THE_CONTEXT = (
 )
 _LEAST_NEEDS = 20
 _LEAST_FAR_NEEDS = 5
-# A saving smaller than this is not worth forgetting anything for.
-_TIE = 0.98
+# A long run of an agent tests whether the task is kept, and so takes fewer facts.
+_LEAST_AGENT_STEPS, _LEAST_AGENT_NEEDS = 20, 1
 
 
 class Evidence(NamedTuple):
     """How many needed facts a comparison rests on, which decides whether it may advise."""
 
     needs: int
+    """How many were found, leaving out those that the user added."""
     far_needs: int
     """How many were first said in an earlier turn or step, and not in what the reply answers.
     Only these test a memory."""
@@ -41,12 +42,16 @@ class Evidence(NamedTuple):
     """How many come from facts that the user added."""
     has_early_context: bool = False
     """Whether an application sent its one-turn context sooner in the prompt than we would."""
+    agent_steps: int = 0
+
+    @property
+    def tests_memory(self) -> bool:
+        return self.needs >= _LEAST_NEEDS and self.far_needs >= _LEAST_FAR_NEEDS
 
     @property
     def is_enough(self) -> bool:
-        return bool(self.own_needs) or (
-            self.needs >= _LEAST_NEEDS and self.far_needs >= _LEAST_FAR_NEEDS
-        )
+        is_long_run = self.agent_steps >= _LEAST_AGENT_STEPS and self.needs >= _LEAST_AGENT_NEEDS
+        return self.tests_memory or is_long_run or bool(self.own_needs)
 
 
 @dataclass(frozen=True)
@@ -73,53 +78,50 @@ class Advice:
         if not (row := self.limited):
             return ""
         return (
-            f"If you need a limit, the cheapest is {in_words(row.spec)}: it keeps {_kept(row)}, "
-            f"at {_cost(row)} of the cost."
+            f"If you need a limit, use {_name(row)}. It keeps {_kept(row)}, at "
+            f"{_cost(row)} of the cost.{_settings(row)}"
         )
 
 
-def advise(rows: Sequence[Row], terms: Terms, evidence: Evidence) -> Advice:
-    """Pick the cheapest valid row that keeps enough facts. The first row must be keep-all's."""
-    keep_all, runnable = rows[0], [row for row in rows if _can_be_used(row)]
-    goal = f"{terms.keep * 100:g}% of the needed facts"
-    if evidence.own_needs:
-        goal += " and all yours"
-    if keep_all.agent_steps:
-        goal = f"the task and {goal}"
+def advise(rows: Sequence[Row], choice: Choice, terms: Terms, evidence: Evidence) -> Advice:
+    """Word the verdict on a choice. The first row must be keep-all's."""
+    keep_all, best = rows[0], choice.best
     if not evidence.is_enough:
-        return Advice(
-            "too_little_evidence",
-            None,
-            "Too little evidence to advise.",
-            _lack_of_evidence(evidence),
-        )
-    acceptable = [row for row in runnable if row.is_valid and row.keeps(terms.keep)]
-    if not acceptable:
-        valid = [row for row in runnable if row.is_valid]
-        near = min(
-            valid,
-            key=lambda r: (r.own_missed, r.steps_without_task, len(r.missed), r.relative_cost),
-            default=None,
-        )
-        detail = _why_not_keep_all(keep_all)
-        if near:
-            detail += f" The nearest is {in_words(near.spec)}, which keeps {_kept(near)}."
-        return Advice("none", near, f"None does: no valid policy tried keeps {goal}.", detail)
-    best = min(acceptable, key=_cost_then_misses)
-    if keep_all in acceptable and best.relative_cost > _TIE:
-        limited = min(filter(_has_limit, acceptable), key=_cost_then_misses, default=None)
+        headline = "Too little evidence to advise."
+        return Advice("too_little_evidence", None, headline, _lack_of_evidence(evidence))
+    if not best:
+        return _none_does(rows, terms, evidence)
+    observed = _versus_observed(best, rows, evidence)
+    if best is keep_all:
         largest = counted(terms.model_tokens(keep_all.largest_prompt), "token")
-        detail = f"Its largest prompt is {largest}"
+        detail = f"No cheaper policy safely meets the goal. The largest prompt is {largest}"
         if keep_all.costs[0].cached_tokens:
-            detail += f", and the cache serves {cached_share(keep_all)} of its input"
-        detail += f".{_versus_observed(keep_all, rows, evidence)}"
-        headline = f"Keep everything: nothing tried that keeps {goal} is clearly cheaper."
-        return Advice("keep_all", keep_all, headline, detail, limited)
-    detail = f"It keeps {_kept(best)}, at {_cost(best)} of the cost of keeping everything."
-    if keep_all not in acceptable:
+            detail += f", and the cache serves {cached_share(keep_all)} of the input"
+        return Advice("keep_all", best, "Keep everything.", f"{detail}.{observed}", choice.limited)
+    kept = ["the task"] if best.agent_steps else []
+    kept += [_kept(best)] if best.facts_needed else []
+    kept += ["every fact that you added"] if evidence.own_needs else []
+    detail = f"It keeps {_listed(kept)}. It costs {_cost(best)} as much as keeping everything."
+    if not (keep_all.is_valid and keep_all.keeps(terms.keep)):
         detail += f" {_why_not_keep_all(keep_all)}"
-    headline = f"The cheapest policy that keeps {goal} is {in_words(best.spec)}."
-    return Advice("policy", best, headline, detail + _versus_observed(best, rows, evidence))
+    elif best.relative_cost >= 1:
+        detail += " Keeping everything comes too near the model's context limit."
+    return Advice("policy", best, f"Use {_name(best)}.", detail + observed + _settings(best))
+
+
+def _none_does(rows: Sequence[Row], terms: Terms, evidence: Evidence) -> Advice:
+    goal = ["the task"] if rows[0].agent_steps else []
+    goal += [f"{terms.keep * 100:g}% of the needed facts"]
+    goal += ["every fact that you added"] if evidence.own_needs else []
+    near = min(
+        (row for row in rows if row.is_valid and not (row.is_observed or row.is_reference)),
+        key=lambda r: (r.steps_without_task, r.own_missed, len(r.missed), r.relative_cost),
+        default=None,
+    )
+    detail = f"The goal is to keep {_listed(goal)}. {_why_not_keep_all(rows[0])}"
+    if near:
+        detail += f" The nearest is {_name(near)}. It keeps {_kept(near)}.{_settings(near)}"
+    return Advice("none", near, "No policy meets the goal.", detail)
 
 
 def sliding_note(rows: Sequence[Row], terms: Terms) -> str:
@@ -145,8 +147,19 @@ def sliding_note(rows: Sequence[Row], terms: Terms) -> str:
     )
 
 
-def _cost_then_misses(row: Row) -> tuple[float, int]:
-    return row.relative_cost, len(row.missed)
+def _name(row: Row) -> str:
+    if not row.budget:
+        return in_words(row.spec)
+    return f"{parse_spec(row.spec).title} at {counted(row.budget, 'token')}"
+
+
+def _settings(row: Row) -> str:
+    """Give the whole spec, if it has settings that its `_name` leaves out."""
+    return f" The full spec is {row.spec}." if row.budget and ":" in row.family else ""
+
+
+def _listed(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def _cost(row: Row) -> str:
@@ -154,14 +167,23 @@ def _cost(row: Row) -> str:
 
 
 def _kept(row: Row) -> str:
-    lost = f", but misses {row.own_missed:,} of yours" if row.own_missed else ""
+    lost = ""
+    if row.own_missed:
+        lost = f", but lacks a fact that you added {counted(row.own_missed, 'time')}"
     if row.steps_without_task:
         lost += f", {'and' if lost else 'but'} lacks the task at "
         lost += counted(row.steps_without_task, "step")
-    return f"{row.facts_kept:,} of {row.facts_needed:,}{lost}"
+    share = f"{percent(row.kept_share)} of " if row.facts_needed else ""
+    return f"{share}{counted(row.facts_needed, 'needed fact')}{lost}"
 
 
 def _lack_of_evidence(evidence: Evidence) -> str:
+    if evidence.agent_steps:
+        return (
+            f"The agent takes {counted(evidence.agent_steps, 'step')} and reuses "
+            f"{counted(evidence.needs, 'value')} from earlier messages. Add a fact that it must "
+            f"not forget, or bring a run of {_LEAST_AGENT_STEPS} steps or more that reuses some."
+        )
     found = "There are no needed facts: values that a reply takes from an earlier message."
     if evidence.needs:
         found = (
@@ -178,8 +200,8 @@ def _why_not_keep_all(keep_all: Row) -> str:
     if not keep_all.is_valid:
         return f"Keeping everything gives {counted(keep_all.invalid_prompts, 'invalid prompt')}."
     return (
-        f"Even keeping everything keeps only {_kept(keep_all)}: the rest were cleared, or stand in "
-        "messages that no valid prompt can hold."
+        f"Even keeping everything keeps only {_kept(keep_all)}. The rest were cleared, or stand "
+        "in messages that no valid prompt can hold."
     )
 
 
@@ -193,15 +215,6 @@ def _versus_observed(row: Row, rows: Sequence[Row], evidence: Evidence) -> str:
     return f"{sentence}{_kept(observed)}.{caveat}"
 
 
-def _can_be_used(row: Row) -> bool:
-    """Tell a policy that an application could run from a recording, and from a reference."""
-    return not (row.is_observed or parse_spec(row.spec).needs_future)
-
-
-def _has_limit(row: Row) -> bool:
-    return any(limits_of(parse_spec(row.spec)))
-
-
 def _slides(row: Row) -> bool:
     policy = parse_spec(row.spec)
-    return _has_limit(row) and not policy.sections and getattr(policy, "evict_to", 1) == 1
+    return row.has_limit and not policy.sections and getattr(policy, "evict_to", 1) == 1

@@ -1,17 +1,20 @@
 """Run a comparison, hold its result for the page, report and command, and explain its misses."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 from memory_core.analysis.compare.advice import FORGOTTEN, Advice, Evidence, advise
 from memory_core.analysis.compare.bills import cost_sentences
+from memory_core.analysis.compare.choice import Choice
 from memory_core.analysis.compare.costs import Terms
+from memory_core.analysis.compare.notes import advice_notes, idle_clearing_notes
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.rows import Row, part_of, steps_with_miss
-from memory_core.analysis.compare.search import Plan, Progress, Search
+from memory_core.analysis.compare.runs import Progress, Runs
+from memory_core.analysis.compare.search import Plan, Search
 from memory_core.analysis.compare.study import Study
 from memory_core.engine import Step
 from memory_core.messages import counted, excerpt
@@ -31,6 +34,7 @@ class Comparison:
     counted: list[int]
     """The indexes into `study.uses` of the facts that count, which are those not struck."""
     conversations_with_needs: int
+    choice: Choice
     skipped: list[str] = field(default_factory=list)
     """A sentence for each policy that the search gave up on, with the reason."""
 
@@ -40,14 +44,18 @@ class Comparison:
         for number, need in (self.study.uses[index] for index in self.counted):
             messages = conversations[number].keep_all.messages
             source, reply = messages[need.source], messages[need.step]
-            far += source.turn < reply.turn or source.step < reply.step - 1
+            far += need.kind != OWN and (source.turn < reply.turn or source.step < reply.step - 1)
             own += need.kind == OWN
         early = any(conversation.has_early_context for conversation in conversations)
-        return Evidence(len(self.counted), far, own, early)
+        return Evidence(len(self.counted) - own, far, own, early, self.rows[0].agent_steps)
 
     @cached_property
     def advice(self) -> Advice:
-        return advise(self.rows, self.terms, self.evidence)
+        advice = advise(self.rows, self.choice, self.terms, self.evidence)
+        if not advice.advised:
+            return advice
+        notes = advice_notes(self.study, self.rows, self.choice, self.evidence, self.terms.keep)
+        return replace(advice, notes=notes)
 
     @cached_property
     def highlights(self) -> list[Row]:
@@ -125,7 +133,7 @@ class Comparison:
             ),
         }
         applying = (sentence for sentence, applies in sentences.items() if applies)
-        return [*cost_sentences(conversations, self.terms), *applying]
+        return [*cost_sentences(conversations, self.terms), *applying, *idle_clearing_notes(rows)]
 
 
 class Miss(NamedTuple):
@@ -150,17 +158,14 @@ def compare(
 
     `on_answer` is given a provisional comparison at the first answer, and whenever that improves.
     """
-    search = Search(study, terms, plan, progress)
-    comparison = Comparison(
-        study,
-        terms,
-        search.rows(),
-        sorted(search.pricer.counted),
-        search.pricer.conversations_with_needs,
-    )
-    if on_answer:
-        on_answer(comparison)
-    return comparison
+    runs = Runs(study, terms, progress)
+
+    def comparison(choice: Choice) -> Comparison:
+        counted, with_needs = sorted(runs.pricer.counted), len(runs.pricer.needs)
+        return Comparison(study, terms, search.rows, counted, with_needs, choice, search.skipped)
+
+    search = Search(runs, plan, lambda choice: on_answer and on_answer(comparison(choice)))
+    return comparison(search.run())
 
 
 def explain_misses(study: Study, spec: str, missed: Sequence[int]) -> Iterator[Miss]:

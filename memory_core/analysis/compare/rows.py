@@ -2,13 +2,16 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from memory_core.analysis.checker import PROBLEMS
 from memory_core.analysis.compare.costs import COSTS_MEASURED, Cost, Terms, costs_of
+from memory_core.analysis.compare.holdout import kept_interval
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.study import Study, Trial
+from memory_core.policies.base import limits_of
 from memory_core.policies.budgets import budget_of, with_budget
 from memory_core.policies.keep_all import AsObserved, KeepAll
 from memory_core.policies.spec import parse_spec, spec_of
@@ -36,7 +39,7 @@ MEASURES = (
 
 @dataclass(frozen=True)
 class Row:
-    """The results of one policy at one budget, over all the conversations of a study."""
+    """The results of one policy at one budget. A comparison's rows cover all its conversations."""
 
     policy: str
     """The spec as the user typed it."""
@@ -48,8 +51,11 @@ class Row:
     relative_cost: float
     """The cost under the first tariff, where keep-all with caching is 1."""
     facts_needed: int
+    """Those that were found. Facts that the user added count in no share."""
+    likely_kept: tuple[float, float]
+    """The range in which `kept_share` probably lies for conversations like these."""
     missed: list[int]
-    """Ascending indexes into the study's `uses`."""
+    """Ascending indexes into the study's `uses`, of found and added facts."""
     own_missed: int
     """How many of those misses are of facts that the user added."""
     clean_share: float | None
@@ -67,7 +73,7 @@ class Row:
 
     @property
     def facts_kept(self) -> int:
-        return self.facts_needed - len(self.missed)
+        return self.facts_needed - len(self.missed) + self.own_missed
 
     @property
     def kept_share(self) -> float | None:
@@ -96,6 +102,10 @@ class Row:
         return budget_of(self.spec)
 
     @property
+    def has_limit(self) -> bool:
+        return any(limits_of(parse_spec(self.spec)))
+
+    @property
     def family(self) -> str:
         """Its spec without the budget."""
         return with_budget(self.spec, None) if self.budget else self.spec
@@ -110,22 +120,23 @@ class Row:
 
 
 class Pricer:
-    """Turns a study's trials into rows under one set of terms."""
+    """Turns trials into rows under one set of terms, for the conversations at `numbers` or all."""
 
-    def __init__(self, study: Study, terms: Terms) -> None:
+    def __init__(self, study: Study, terms: Terms, numbers: Sequence[int] | None = None) -> None:
         self._study, self._terms = study, terms
-        struck = {value.casefold() for value in terms.struck}
+        struck, uses = {value.casefold() for value in terms.struck}, study.uses
         self.counted = {
             index
-            for index, (_, need) in enumerate(study.uses)
-            if need.kind == OWN or need.value.casefold() not in struck
+            for number in (range(len(study.conversations)) if numbers is None else numbers)
+            for index in study.uses_in(number)
+            if uses[index].need.kind == OWN or uses[index].need.value.casefold() not in struck
         }
         """The indexes into the study's `uses` of the facts that were not struck."""
-        self.conversations_with_needs = len(
-            {study.uses[index].conversation for index in self.counted}
-        )
-        self._steps_with_needs = self._count_steps(self.counted)
-        self._unit = costs_of(study.trial(KeepAll.name).traffic, terms)[0].dollars
+        found = [index for index in self.counted if uses[index].need.kind != OWN]
+        self.needs = Counter(uses[index].conversation for index in found)
+        """How many found facts each conversation needs, if it needs any."""
+        self._steps_with_needs = self._count_steps(found)
+        self._unit = costs_of(study.trial(KeepAll.name, numbers=numbers).traffic, terms)[0].dollars
 
     def row(self, policy: str, trial: Trial) -> Row:
         terms, uses, costs = self._terms, self._study.uses, costs_of(trial.traffic, self._terms)
@@ -135,7 +146,8 @@ class Pricer:
             sum(n > limit for n in sizes) for sizes in (trial.valid_sizes, trial.faulty_sizes)
         )
         problems = {**trial.problems, **({OVER_CONTEXT: valid + faulty} if valid + faulty else {})}
-        with_misses = len({uses[index].conversation for index in missed})
+        found = [index for index in missed if uses[index].need.kind != OWN]
+        misses = Counter(uses[index].conversation for index in found)
         return Row(
             policy=policy,
             spec=spec_of(parse_spec(policy)),
@@ -143,14 +155,13 @@ class Pricer:
             summariser_tokens=sum(sum(each.summariser) for each in trial.traffic),
             costs=costs,
             relative_cost=costs[0].dollars / self._unit if self._unit else 1.0,
-            facts_needed=len(self.counted),
+            facts_needed=self.needs.total(),
+            likely_kept=kept_interval([(misses[n], self.needs[n]) for n in sorted(self.needs)]),
             missed=missed,
-            own_missed=sum(uses[index].need.kind == OWN for index in missed),
-            clean_share=1 - with_misses / self.conversations_with_needs
-            if self.conversations_with_needs
-            else None,
+            own_missed=len(missed) - len(found),
+            clean_share=1 - len(misses) / len(self.needs) if self.needs else None,
             steps_with_needs=self._steps_with_needs,
-            steps_with_miss=self._count_steps(missed),
+            steps_with_miss=self._count_steps(found),
             agent_steps=trial.agent_steps,
             steps_without_task=trial.steps_without_task,
             problems=problems,

@@ -1,30 +1,40 @@
 """Choose which policies and budgets to run, searching for the cheapest that keeps the facts."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
-from memory_core.analysis.compare.costs import Terms
-from memory_core.analysis.compare.rows import Pricer, Row
+from memory_core.analysis.compare.budget_search import BudgetSearch
+from memory_core.analysis.compare.choice import Choice, Judge
+from memory_core.analysis.compare.holdout import held_out
+from memory_core.analysis.compare.rows import Row
+from memory_core.analysis.compare.runs import Runs
 from memory_core.analysis.compare.study import Study
 from memory_core.errors import InvalidInput
-from memory_core.messages import makes_calls
+from memory_core.messages import counted, makes_calls
+from memory_core.policies.base import limits_of
 from memory_core.policies.budgets import rounded_up, takes_budget, with_budget
+from memory_core.policies.clairvoyant import Clairvoyant
 from memory_core.policies.keep_all import AsObserved, KeepAll
+from memory_core.policies.line_ranking import LineRanking
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 
-Progress = Callable[[float, str], object]
-"""A callback, given the share done and what is running. It may raise to stop; trials are kept."""
-
-USUAL = ("window", "window:evict_to=0.75", "summary", "recall", "hybrid")
+USUAL = (
+    "window:evict_to=0.75",
+    "ranked",
+    "ranked:evict_to=0.6",
+    "lru:evict_to=0.75",
+    "window",
+    "summary",
+    "recall",
+    "hybrid",
+)
+"""In the order of the search: a quick answer first, and then the likeliest to beat it."""
 MASKING = "window:evict_to=0.75,mask_tools_after=4"
 
-_RUNGS = 5
-_HALVINGS = 4
-_LARGER, _GROWTH = 3, 1.25
-# The least budget at which a window that evicts in batches stays above the shortest cached prefix.
-_CACHEABLE = 1.5
+_POINTS = 3
+_LARGER = 1.25
+# From so many tokens in all, the policies that are slow to replay are run sparingly.
+_LARGE_STUDY = 60_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class Plan:
     policies: tuple[str, ...] = ()
     """By default the usual ones. One without a limit runs at each budget, if there are any."""
     budgets: tuple[int, ...] = ()
-    """By default, in a search, five from the least that fits towards the largest prompt."""
+    """These are always run. A search also tries budgets of its own."""
     search: bool = True
 
     def __post_init__(self) -> None:
@@ -52,130 +62,207 @@ class Plan:
 
 
 class Search:
-    """Runs a plan: each policy at each budget, and then further budgets that may be cheaper.
+    """Runs a plan: whatever it names, and then further budgets that may be cheaper.
 
-    A family is a policy without its budget. A row is acceptable if its prompts are valid and it
-    keeps enough facts, and an agent's task.
+    A family is a policy without its budget. With enough conversations, the search sees only some,
+    and its choice is tested on the rest. If it fails there, the search goes on with all.
     """
 
-    def __init__(self, study: Study, terms: Terms, plan: Plan, progress: Progress) -> None:
-        self._study, self._terms, self._plan, self._progress = study, terms, plan, progress
-        self.pricer = Pricer(study, terms)
-        self._rows: dict[str, Row] = {}
-        self._done = self._expected = 0
-
-    def rows(self) -> list[Row]:
-        """Run the plan. Return keep-all, each policy by rising budget, then any observed run."""
-        plan, policies = self._plan, self._plan.policies or _usual_policies(self._study)
+    def __init__(self, runs: Runs, plan: Plan, on_choice: Callable[[Choice], object]) -> None:
+        self._runs, self._plan, self._on_choice = runs, plan, on_choice
+        policies = plan.policies or _usual_policies(runs.study)
+        self._keep_all = next(filter(_keeps_all, policies), KeepAll.name)
+        self._policies = [policy for policy in policies if not _keeps_all(policy)]
         sweeps = plan.search or bool(plan.budgets)
-        families = [policy for policy in policies if sweeps and takes_budget(policy)]
-        budgets = (plan.budgets or self._default_budgets()) if families else ()
-        halvings, larger = (_HALVINGS, _LARGER) if plan.search else (0, 0)
-        self._expected = len(policies) + len(families) * (len(budgets) + halvings - 1) + larger
-        typed = [policy for policy in policies if _keeps_all(policy)]
-        keep_all = self._run(typed[0] if typed else KeepAll.name)
-        found: dict[str, list[Row]] = {}
-        for policy in (policy for policy in policies if policy not in typed):
-            specs = [with_budget(policy, n) for n in budgets] if policy in families else [policy]
-            found[policy] = [self._run(spec) for spec in specs]
-        for number, family in enumerate(families if plan.search else ()):
-            self._expected = self._done + _HALVINGS * (len(families) - number) + _LARGER
-            found[family] += self._bisect(family, found[family])
-        searched = [(row, f) for f in families for row in found[f]] if plan.search else []
-        if acceptable := [pair for pair in searched if self._is_acceptable(pair[0])]:
-            best, family = min(acceptable, key=lambda pair: pair[0].relative_cost)
-            found[family] += self._try_larger(family, best, found[family])
-        rows = {keep_all.policy: keep_all}
-        for group in found.values():
-            rows |= {row.policy: row for row in sorted(group, key=lambda row: row.budget or 0)}
-        return [*rows.values(), *([self._run(AsObserved.name)] if self._study.is_observed else [])]
+        self._families = [each for each in self._policies if sweeps and takes_budget(each)]
+        self._specs: dict[str, list[str]] = {policy: [] for policy in self._policies}
+        """For each policy of the plan, its runs that cover all the conversations."""
+        self._references: list[str] = []
+        self._held = held_out(runs.pricer.needs) if plan.search else ()
+        others = set(runs.everyone) - set(self._held)
+        self._judge = Judge(runs, tuple(sorted(others)), self._held, plan.search)
+        messages = (m for each in runs.study.conversations for m in each.keep_all.messages)
+        self._is_large = sum(message.tokens for message in messages) >= _LARGE_STUDY
+        self._losing_task: set[str] = set()
+        self._skipped: dict[str, str] = {}
+        self._announced: Row | None = None
 
-    @cached_property
-    def _ceiling(self) -> int:
-        """The budget beyond which nothing changes, or the model's context limit if that is less."""
-        return int(min(self._study.largest_prompt, self._terms.our_limit))
+    @property
+    def rows(self) -> list[Row]:
+        """The complete rows so far: keep-all, each policy by rising budget, and any references."""
+        specs = [self._keep_all]
+        for group in self._specs.values():
+            specs += sorted(group, key=lambda spec: self._runs.row(spec).budget or 0)
+        specs += self._references + ([AsObserved.name] if self._runs.study.is_observed else [])
+        return [self._runs.row(spec) for spec in dict.fromkeys(specs)]
 
-    def _default_budgets(self) -> list[int]:
-        """Space budgets geometrically from the least that fits towards the ceiling."""
-        least = min(rounded_up(self._study.least_budget), max(self._ceiling, 1))
-        ratio = max(self._ceiling / least, 1)
-        rungs = {rounded_up(least * ratio ** (rung / _RUNGS)) for rung in range(1, _RUNGS)}
-        return sorted({least, *(rung for rung in rungs if rung < self._ceiling)})
+    @property
+    def skipped(self) -> list[str]:
+        """A sentence for each family that was given up."""
+        name = in_words if self._plan.policies else lambda family: parse_spec(family).title
+        return [f"{name(family)} {why}." for family, why in self._skipped.items()]
 
-    def _bisect(self, family: str, tried: Sequence[Row]) -> Iterable[Row]:
-        """Bisect below the family's least acceptable budget, while that could be the cheapest."""
-        good = [row.budget or 0 for row in tried if self._is_acceptable(row)]
-        high = min(good, default=self._ceiling)
-        below = [row for row in tried if (row.budget or 0) < high]
-        failing = max(below, key=lambda row: row.budget or 0, default=None)
-        low = (failing.budget or 1) if failing else max(self._study.least_budget - 1, 1)
-        if not good and self._ceiling < self._study.largest_prompt and self._may_win(failing):
-            yield (at_limit := self._run(with_budget(family, max(self._ceiling, 1))))
-            if not self._is_acceptable(at_limit):
+    def run(self) -> Choice:
+        plan, runs = self._plan, self._runs
+        runs.row(self._keep_all)
+        named = [
+            (policy, spec)
+            for policy in self._policies
+            for spec in (
+                [with_budget(policy, budget) for budget in plan.budgets]
+                if policy in self._families
+                else [policy]
+            )
+        ]
+        searched = self._families if plan.search else []
+        total = len(named) + (_POINTS * len(searched) + 2 if searched else 0)
+        for number, (policy, spec) in enumerate(named, 1):
+            runs.begin_stage(number / total, 1)
+            self._complete(policy, spec)
+        for number, family in enumerate(searched, 1):
+            runs.begin_stage((len(named) + _POINTS * number) / total, _POINTS + 1)
+            self._search(family)
+        runs.begin_stage(1, 2)
+        self._try_larger()
+        choice = self._tested(self._choose())
+        if searched and not plan.policies and (beside := choice.limited or choice.best):
+            self._add_reference(beside)
+        return choice
+
+    def _search(self, family: str) -> None:
+        policy = parse_spec(family)
+        probes = self._is_large and bool(policy.sections)
+        if probes and not self._plan.policies and self._is_made_of_losers(family):
+            self._skipped[family] = "was not run: it combines policies that lost"
+            return
+        search = BudgetSearch(self._judge, family, self._leader(), probes)
+        search.run()
+        for spec in search.finished:
+            self._complete(family, spec)
+        last = search.outcomes[-1]
+        if last.row.steps_without_task:
+            self._note_task_lost(family)
+        elif not search.finished and probes:
+            seen = counted(max(len(each.numbers) for each in search.outcomes), "conversation")
+            self._skipped[family] = f"was stopped after {seen}: it cost more or kept too little"
+        self._announce()
+        is_slow = self._is_large and (probes or isinstance(policy, LineRanking))
+        if self._plan.policies or not (is_slow or family in self._skipped):
+            self._add_points(family, search.least, search.most)
+            self._announce()
+
+    def _try_larger(self) -> None:
+        """Go up from the leader's budget while that is cheaper, as evicting less often can be."""
+        leader = self._leader() if self._plan.search else None
+        while leader and (family := self._family_of(leader)):
+            budget = rounded_up((leader.budget or 1) * _LARGER)
+            if budget >= min(self._runs.study.largest_prompt, self._judge.limit):
                 return
-        for _ in range(_HALVINGS):
-            middle = int(float(f"{math.sqrt(low * high):.2g}"))
-            if not (low < middle < high and self._may_win(failing)):
-                break
-            yield (row := self._run(with_budget(family, middle)))
-            if failing and not good and row.input_tokens == failing.input_tokens:
-                return  # It is not for lack of room that it fails.
-            if self._is_acceptable(row):
-                high = middle
-            else:
-                low, failing = middle, row
-        # A prompt too short to be cached can cost more than a longer one.
-        cacheable = rounded_up(self._terms.rules[0].least * _CACHEABLE)
-        if good and high < cacheable < self._ceiling and self._may_win(failing):
-            yield self._run(with_budget(family, cacheable))
+            self._complete(family, with_budget(family, budget))
+            if (next_leader := self._leader()) is leader:
+                return
+            leader = next_leader
 
-    def _try_larger(self, family: str, best: Row, tried: Sequence[Row]) -> Iterable[Row]:
-        """Try budgets above the best: evicting less often can save more in cache than it costs."""
-        budgets, low = {row.budget or 0 for row in tried}, best.budget or 1
-        for step in range(1, _LARGER + 1):
-            budget = rounded_up(low * _GROWTH**step)
-            if budget < self._ceiling and budget not in budgets and self._may_win(best):
-                yield self._run(with_budget(family, budget))
+    def _family_of(self, row: Row) -> str | None:
+        return next((each for each in self._families if row.policy in self._specs[each]), None)
 
-    def _is_acceptable(self, row: Row) -> bool:
-        return row.is_valid and row.keeps(self._terms.keep)
+    def _is_made_of_losers(self, family: str) -> bool:
+        """Tell whether each of its sections has been tried in a simpler family, and has lost."""
+        leader, kinds = self._leader(), set[str]()
+        for other in self._families[: self._families.index(family)]:
+            if leader and leader.policy not in self._specs[other]:
+                kinds.update(section.kind for section in parse_spec(other).sections)
+        return all(section.kind in kinds for section in parse_spec(family).sections)
 
-    def _may_win(self, smaller: Row | None) -> bool:
-        """Tell whether a budget above `smaller`'s could cost less than every acceptable row.
+    def _add_points(self, family: str, least: int, most: int) -> None:
+        """Give a family a few budgets for the chart, each as far as can be from those it has."""
+        rungs = {min(rounded_up(least * (most / least) ** (n / 5)), most) for n in range(5)}
+        while len(self._specs[family]) < _POINTS:
+            have = [self._runs.row(spec).budget or 1 for spec in self._specs[family]]
+            gaps = {n: min((max(n / x, x / n) for x in have), default=2) for n in sorted(rungs)}
+            if max(gaps.values()) == 1:
+                return
+            self._complete(family, with_budget(family, max(gaps, key=gaps.__getitem__)))
 
-        A larger budget sends no less, and no cache serves a token for less than its price.
-        """
-        if smaller is None or smaller.too_large:
-            return True
-        tariff = self._terms.tariffs[0]
-        share = min(tariff.cached_price, tariff.write_price, 1)
-        floor = smaller.costs[0].uncached_dollars * share
-        acceptable = filter(self._is_acceptable, self._rows.values())
-        return all(floor < row.costs[0].dollars for row in acceptable)
+    def _complete(self, policy: str, spec: str) -> None:
+        row = self._runs.row(spec)
+        if spec not in self._specs[policy]:
+            self._specs[policy].append(spec)
+        is_searched = self._plan.search and policy in self._families
+        if is_searched and row.steps_without_task and self._judge.has_room(row):
+            self._note_task_lost(policy)
 
-    def _run(self, policy: str) -> Row:
-        if policy not in self._rows:
-            played, words = 0, in_words(spec_of(parse_spec(policy)))
+    def _note_task_lost(self, family: str) -> None:
+        """Rule a family out. At a larger budget it would lose the task of a longer run."""
+        self._losing_task.add(family)
+        self._skipped[family] = "is not advised at any budget: it loses the task"
 
-            def tick(messages: int) -> None:
-                nonlocal played
-                played += messages
-                done = self._done + played / self._study.size
-                self._progress(min(done / max(self._expected, 1), 1), words)
+    def _choose(self) -> Choice:
+        return self._judge.choose(self._candidates())
 
-            self._rows[policy] = self.pricer.row(policy, self._study.trial(policy, tick))
-            self._done += not _keeps_all(policy)
-        return self._rows[policy]
+    def _candidates(self) -> list[Row]:
+        """List the rows that an application could run, starting with keep-all."""
+        specs = [self._keep_all]
+        for policy, group in self._specs.items():
+            if policy not in self._losing_task and not parse_spec(policy).needs_future:
+                specs += group
+        return [self._runs.row(spec) for spec in specs]
+
+    def _leader(self) -> Row | None:
+        """Return the run to beat. Keep-all is that only once no limit has proved acceptable."""
+        keep_all, *rows = self._candidates()
+        if not any(row.has_limit for row in rows) or not self._judge.has_room(keep_all):
+            return self._judge.cheapest(row.policy for row in rows if self._judge.has_room(row))
+        limited = (row.policy for row in rows if row.has_limit and self._judge.has_room(row))
+        return self._judge.cheapest(limited) or self._judge.cheapest([keep_all.policy])
+
+    def _announce(self) -> None:
+        """Report the best so far. It is judged on all the conversations, and steers nothing."""
+        choice = self._judge_of_all().choose(self._candidates())
+        if choice.best and choice.best is not self._announced:
+            self._announced = choice.best
+            self._on_choice(choice)
+
+    def _judge_of_all(self) -> Judge:
+        return Judge(self._runs, self._runs.everyone, self._held, self._plan.search)
+
+    def _tested(self, choice: Choice) -> Choice:
+        """Test a choice on the held-out conversations. If it fails, choose again on all."""
+        if not (self._held and choice.best):
+            return choice
+        chosen = [row for row in (choice.best, choice.limited) if row]
+        results = [self._runs.row(row.policy, self._held) for row in chosen]
+        tested = next((row for row in results if not self._judge.meets_goal(row)), results[-1])
+        if not self._judge.meets_goal(tested):
+            self._judge = self._judge_of_all()
+            if family := self._family_of(chosen[-1]):
+                self._search(family)
+            if self._choose().margin != "met":
+                for family in self._families:
+                    self._search(family)
+            choice = self._choose()
+        return choice._replace(tested=tested)
+
+    def _add_reference(self, row: Row) -> None:
+        if tokens := limits_of(parse_spec(row.spec))[0]:
+            self._references.append(with_budget(Clairvoyant.name, tokens))
 
 
 def _usual_policies(study: Study) -> tuple[str, ...]:
-    """Add to the usual policies one that masks tool results, and one that keeps an agent's task."""
-    policies = list(USUAL)
-    if any(any(map(makes_calls, each.keep_all.messages)) for each in study.conversations):
-        policies.append(MASKING)
-    if turns := [each.task.turn for each in study.conversations if each.task]:
-        policies.append(f"window:evict_to=0.75,keep_first={max(turns)}")
-    return tuple(policies)
+    """Fit the usual policies to the conversations: keep any task, and let any output be cut."""
+    has_calls = any(any(map(makes_calls, each.keep_all.messages)) for each in study.conversations)
+    task_turn = max((each.task.turn for each in study.conversations if each.task), default=0)
+    policies = [*USUAL[:4], *([MASKING] if has_calls else []), *USUAL[4:]]
+
+    def fitted(spec: str) -> str:
+        if isinstance(parse_spec(spec), LineRanking):  # It does both already.
+            return spec
+        added = [f"keep_first={task_turn}"] if task_turn else []
+        added += ["shorten_oversize=true"] if has_calls or task_turn else []
+        name, _, given = spec.partition(":")
+        return spec_of(parse_spec(f"{name}:{','.join(filter(None, [given, *added]))}".rstrip(":")))
+
+    return tuple(map(fitted, policies))
 
 
 def _keeps_all(spec: str) -> bool:

@@ -3,7 +3,7 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from memory_core.analysis.compare.conversations import PreparedConversation
 from memory_core.analysis.compare.costs import Traffic, traffic_of
 from memory_core.analysis.compare.own_facts import OWN, OwnFact, OwnFacts, check_applied
+from memory_core.analysis.compare.room import Room, room_for
 from memory_core.analysis.compare.tariffs import CacheRules
 from memory_core.analysis.facts import Need
 from memory_core.analysis.facts.presence import Presence
@@ -51,12 +52,19 @@ class Trial:
     """The tokens of each prompt in which the checker found no fault."""
     faulty_sizes: "array[int]" = field(default_factory=lambda: array("q"))
 
+    def extend(self, later: "Trial") -> None:
+        """Add the measurements of conversations that come later in the study."""
+        for each in fields(self):
+            total = getattr(self, each.name)
+            total += getattr(later, each.name)
+            setattr(self, each.name, total)
+
 
 class Study:
     """A set of conversations and their needed facts, on which policies are tried.
 
-    Every policy gets the same conversations. Each spec is replayed once, and only its `Trial` is
-    kept, so that prices and limits can change without another replay.
+    Every policy gets the same conversations. Each is replayed once under a spec, and only its
+    `Trial` is kept, so that prices and limits can change without another replay.
     """
 
     def __init__(
@@ -77,14 +85,11 @@ class Study:
         self.uses: list[Use] = []
         self._ranges: list[range] = []
         for number, (conversation, added) in enumerate(zip(conversations, self._own, strict=True)):
-            same = {(need.step, need.value.casefold()) for need in added.needed}
-            found = [
-                n for n in conversation.facts.needed if (n.step, n.value.casefold()) not in same
-            ]
-            start, needs = len(self.uses), sorted(found + added.needed, key=lambda n: n.step)
+            start = len(self.uses)
+            needs = sorted(conversation.facts.needed + added.needed, key=lambda need: need.step)
             self.uses += (Use(number, need) for need in needs)
             self._ranges.append(range(start, len(self.uses)))
-        self._trials: dict[str, Trial] = {}
+        self._trials: dict[tuple[str, int], Trial] = {}
 
     @property
     def is_observed(self) -> bool:
@@ -106,22 +111,22 @@ class Study:
         )
 
     @cached_property
-    def least_budget(self) -> int:
-        """The smallest token budget under which every step fits."""
-        pasts = (
-            play_script(conversation.script, "window:max_tokens=1")
-            for conversation in self.conversations
-        )
-        steps = (step for past in pasts for step in past.steps)
-        return max((step.too_large.needed for step in steps if step.too_large), default=1)
+    def room(self) -> Room:
+        return room_for(self.conversations)
 
-    def trial(self, spec: str, tick: Tick = no_tick) -> Trial:
-        """Measure a policy over all the conversations, or return its cached trial."""
-        spec = spec_of(parse_spec(spec))
-        if spec not in self._trials:
-            pasts = (self.past(number, spec, tick) for number in range(len(self.conversations)))
-            self._trials[spec] = self.measure(spec, pasts)
-        return self._trials[spec]
+    def uses_in(self, number: int) -> range:
+        """Return the indexes into `uses` of one conversation."""
+        return self._ranges[number]
+
+    def trial(self, spec: str, tick: Tick = no_tick, numbers: Iterable[int] | None = None) -> Trial:
+        """Measure a policy on the conversations at these indexes, by default all."""
+        spec, total = spec_of(parse_spec(spec)), Trial()
+        for number in range(len(self.conversations)) if numbers is None else sorted(numbers):
+            if (spec, number) not in self._trials:
+                self._measure(trial := Trial(), number, self.past(number, spec, tick), spec)
+                self._trials[spec, number] = trial
+            total.extend(self._trials[spec, number])
+        return total
 
     def measure(self, spec: str, pasts: Iterable[Snapshot]) -> Trial:
         """Measure a policy's replays, one for each conversation."""

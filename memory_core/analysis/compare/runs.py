@@ -1,0 +1,54 @@
+"""Run policies on some or all of a study's conversations, and keep their rows."""
+
+from collections.abc import Callable
+
+from memory_core.analysis.compare.costs import Terms
+from memory_core.analysis.compare.rows import Pricer, Row
+from memory_core.analysis.compare.study import Study
+from memory_core.policies.spec import in_words, parse_spec, spec_of
+
+Progress = Callable[[float, str], object]
+"""A callback, given the share done and what is running. It may raise to stop; trials are kept."""
+
+Numbers = tuple[int, ...]
+"""Some conversations, by their indexes in the study."""
+
+
+class Runs:
+    """Gives a policy's row on any of the conversations, and replays none of them twice."""
+
+    def __init__(self, study: Study, terms: Terms, progress: Progress) -> None:
+        self.study, self.terms, self._progress = study, terms, progress
+        self.everyone: Numbers = tuple(range(len(study.conversations)))
+        self.pricer = Pricer(study, terms)
+        self.complete: dict[str, Row] = {}
+        """The rows that cover all the conversations, by policy as typed."""
+        self._pricers = {self.everyone: self.pricer}
+        self._partial: dict[tuple[str, Numbers], Row] = {}
+        self._done = self._stage_end = self._per_message = 0.0
+
+    def begin_stage(self, end: float, runs: float) -> None:
+        """Let about so many runs move the progress on to the share `end`."""
+        self._done, self._stage_end = self._stage_end, end
+        self._per_message = (end - self._done) / (runs * self.study.size)
+
+    def row(self, policy: str, numbers: Numbers | None = None) -> Row:
+        numbers = tuple(sorted(numbers or self.everyone))
+        if numbers == self.everyone:
+            if policy not in self.complete:
+                self.complete[policy] = self._measure(policy, numbers)
+            return self.complete[policy]
+        if (policy, numbers) not in self._partial:
+            self._partial[policy, numbers] = self._measure(policy, numbers)
+        return self._partial[policy, numbers]
+
+    def _measure(self, policy: str, numbers: Numbers) -> Row:
+        words = in_words(spec_of(parse_spec(policy)))
+
+        def tick(messages: int) -> None:
+            self._done = min(self._done + messages * self._per_message, self._stage_end)
+            self._progress(round(self._done, 6), words)
+
+        if numbers not in self._pricers:
+            self._pricers[numbers] = Pricer(self.study, self.terms, numbers)
+        return self._pricers[numbers].row(policy, self.study.trial(policy, tick, numbers))
