@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.agents import on_agent_runs
 from benchmarks.bills import against_bills
 from benchmarks.classroom import classroom
-from benchmarks.comparing import compare_speed
+from benchmarks.comparing import compare_speed, search_speed
 from benchmarks.explore import explore_speed
 from benchmarks.facts import facts_kept
 from benchmarks.harness import Result, Score, report_line
@@ -51,6 +51,7 @@ def main() -> bool:
         "facts": facts_kept,
         "reader": reader_answers,
         "compare": compare_speed,
+        "search": lambda: search_speed(given.coding_runs),
         "import": large_import,
         "classroom": classroom,
         "stores": every_store,

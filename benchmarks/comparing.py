@@ -1,8 +1,10 @@
-"""Compare's speed, against LangChain's `trim_messages` and against its own on a shorter chat."""
+"""Compare's speed, against `trim_messages`, against tokenising, and against its own on less."""
 
+import json
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from langchain_core.messages import BaseMessage, convert_to_messages, trim_messages
 from langchain_core.messages.utils import count_tokens_approximately
@@ -14,10 +16,12 @@ from memory_core.analysis.compare.conversations import prepare_conversation
 from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.search import Plan
 from memory_core.analysis.compare.study import Study
+from memory_core.analysis.compare.terms import terms_for
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.counting.vocabularies import encoding
 from memory_core.json_data import Json
-from memory_core.transcripts import Transcript
+from memory_core.messages import readable_data
+from memory_core.transcripts import Transcript, open_file
 
 _SIZE = 2000
 _BUDGETS = (500, 1000, 2000, 4000, 8000)
@@ -32,6 +36,8 @@ _WINDOWS = (
 _MIXED = ("window", "window:evict_to=0.75", "langchain-trim", "summary", "recall", "hybrid")
 # The peer is timed at every so-manyth step, and scaled: all its steps would take half an hour.
 _EVERY = 20
+_CODING_RUNS = 12
+_WORDS = "order train blue garden meeting hotel ticket invoice price weather river music coffee"
 
 
 def compare_speed() -> Iterator[Result]:
@@ -48,6 +54,54 @@ def compare_speed() -> Iterator[Result]:
     yield Result("compare, mixed policies / trim_messages with estimates", mixed, rough, "s", None)
     name = f"compare 6 windows, {_SIZE * 10:,} messages / {_SIZE:,}"
     yield Result(name, _ours(_chat(_SIZE * 10), _WINDOWS), _ours(chat, _WINDOWS), "s", 12)
+
+
+def search_speed(coding_runs: Path | None) -> Iterator[Result]:
+    """Time the default search on one long turn, and on coding runs if their file is given."""
+    _search([_turn(30)])  # Loads the vocabulary and the modules.
+    long, short = (min(_search([_turn(rounds)])[0] for _ in range(3)) for rounds in (1000, 100))
+    yield Result("compare's search, a turn of 1,000 rounds / 100", long, short, "s", 12)
+    if coding_runs:
+        runs = random.Random(0).sample(list(open_file(coding_runs)), _CODING_RUNS)
+        tokenising = min(_tokenising(runs) for _ in range(3))
+        whole, first = _search(runs)
+        name = f"on {_CODING_RUNS} coding runs / tokenising them"
+        yield Result(f"compare's search {name}", whole, tokenising, "s", 200)
+        yield Result(f"compare's first answer {name}", first, tokenising, "s", 50)
+
+
+def _search(transcripts: Sequence[Transcript]) -> tuple[float, float]:
+    """Return the seconds from read transcripts to the advice, and to the first answer."""
+    start, answers = time.process_time(), list[float]()
+    prepared = [prepare_conversation("", "", each, DEFAULT_COUNTER) for each in transcripts]
+    terms = terms_for(prepared)
+    study = Study(prepared, terms.rules)
+    found = compare(study, terms, Plan(), on_answer=lambda _: answers.append(time.process_time()))
+    assert found.advice.advised
+    return time.process_time() - start, answers[0] - start
+
+
+def _tokenising(transcripts: Sequence[Transcript]) -> float:
+    encode = encoding(DEFAULT_COUNTER).encode_ordinary
+    texts = [readable_data(message) for each in transcripts for message in each.messages]
+    start = time.process_time()
+    for text in texts:
+        encode(text)
+    return time.process_time() - start
+
+
+def _turn(rounds: int) -> Transcript:
+    """Build an agent's run of one task, where each call uses an id from the result before."""
+    rng, known = random.Random(1), "HAT136"
+    run: list[Json] = [{"role": "user", "content": f"Fix booking {known}."}]
+    for number in range(rounds):
+        function = {"name": "look", "arguments": json.dumps({"q": known})}
+        call = {"id": f"c{number}", "type": "function", "function": function}
+        known = f"ID{rng.randrange(10**6)}"
+        text = " ".join([*rng.choices(_WORDS.split(), k=40), known])
+        run.append({"role": "assistant", "content": None, "tool_calls": [call]})
+        run.append({"role": "tool", "tool_call_id": f"c{number}", "content": text})
+    return Transcript("", [*run, {"role": "assistant", "content": "Done HAT136"}])
 
 
 def _chat(size: int) -> list[Json]:

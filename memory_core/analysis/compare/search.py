@@ -146,9 +146,9 @@ class Search:
             seen = counted(max(len(each.numbers) for each in search.outcomes), "conversation")
             self._skipped[family] = f"was stopped after {seen}: it cost more or kept too little"
         self._announce()
-        is_slow = self._is_large and (probes or isinstance(policy, LineRanking))
-        if self._plan.policies or not (is_slow or family in self._skipped):
-            self._add_points(family, search.least, search.most)
+        if self._plan.policies or not (probes or family in self._skipped):
+            is_slow = self._is_large and isinstance(policy, LineRanking)
+            self._add_points(family, search.least, search.most, _POINTS - 1 if is_slow else _POINTS)
             self._announce()
 
     def _try_larger(self) -> None:
@@ -174,10 +174,10 @@ class Search:
                 kinds.update(section.kind for section in parse_spec(other).sections)
         return all(section.kind in kinds for section in parse_spec(family).sections)
 
-    def _add_points(self, family: str, least: int, most: int) -> None:
+    def _add_points(self, family: str, least: int, most: int, count: int) -> None:
         """Give a family a few budgets for the chart, each as far as can be from those it has."""
         rungs = {min(rounded_up(least * (most / least) ** (n / 5)), most) for n in range(5)}
-        while len(self._specs[family]) < _POINTS:
+        while len(self._specs[family]) < count:
             have = [self._runs.row(spec).budget or 1 for spec in self._specs[family]]
             gaps = {n: min((max(n / x, x / n) for x in have), default=2) for n in sorted(rungs)}
             if max(gaps.values()) == 1:
