@@ -13,6 +13,7 @@ from benchmarks.classroom import classroom
 from benchmarks.comparing import compare_speed, search_speed
 from benchmarks.explore import explore_speed
 from benchmarks.facts import facts_kept
+from benchmarks.fitting import fit_speed
 from benchmarks.harness import Result, Score, report_line
 from benchmarks.large_import import large_import
 from benchmarks.long_term import long_term_speed
@@ -45,6 +46,7 @@ def main() -> bool:
         "explore": lambda: explore_speed(given.long_session),
         "replay": replay_speed,
         "long-term": long_term_speed,
+        "fit": fit_speed,
         "file": file_size,
         "prompt": prompt_speed,
         "memory": index_memory,

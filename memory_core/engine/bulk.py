@@ -1,10 +1,10 @@
-"""Adds whole transcripts to a conversation, for import, replay and `fit`."""
+"""Adds whole transcripts to a conversation, for import and replay."""
 
 from collections.abc import Sequence
 
 from memory_core.calls import LoggedCall
 from memory_core.engine.arguments import all_times, checked_name
-from memory_core.engine.attachments import Context, MessageInputs, Tools, context_text, tools_text
+from memory_core.engine.attachments import MessageInputs, Tools, tools_text
 from memory_core.engine.conversation import Conversation
 from memory_core.engine.write.call_log import CallLog, add_call_log
 from memory_core.engine.write.change import Change
@@ -23,13 +23,11 @@ def create(
     title: str | None,
     times: Sequence[int | None] | None = None,
     calls: Sequence[LoggedCall] | None = None,
-    context: Context | None = None,
 ) -> bool:
     """Store checked messages as a new conversation, in one commit. Return False if it exists.
 
     They are what an application sends, so no instruction among them replaces another. With
-    `calls`, its steps are those observed, whatever its policy was to be. `context` goes with
-    every simulated step.
+    `calls`, its steps are those observed, whatever its policy was to be.
     """
     handle = chat.handle.with_initial_spec(AsObserved.name) if calls else chat.handle
     known_times = times or [None] * len(messages)
@@ -40,9 +38,9 @@ def create(
         if calls:
             add_call_log(change, CallLog(messages, known_times, calls))
         else:
-            definitions, block = tools_text(tools), context_text(context)
+            definitions = tools_text(tools)
             dated = zip(all_times(known_times, change.now), in_place_flags(messages), strict=True)
-            inputs = [MessageInputs(at, definitions, block, flag) for at, flag in dated]
+            inputs = [MessageInputs(at, definitions, in_place=flag) for at, flag in dated]
             add_messages(change, NewMessages(messages, inputs=inputs))
         change.rename(None if title is None else checked_name(title, "A title"))
         return True

@@ -1,18 +1,85 @@
-"""`fit`: a policy's prompt for a list of messages that another framework owns."""
+"""`fit`: a policy's prompt for a list of messages that another framework owns.
 
+An application calls it with a longer list each time. So the conversations of recent calls are held
+in memory, and a list that begins with one of them only adds what is new.
+"""
+
+import threading
 from collections.abc import Iterable, Iterator
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from cachetools import TTLCache
 
 from memory_core.counting import DEFAULT_COUNTER, CounterChoice
 from memory_core.engine.arguments import checked_messages, new_id
-from memory_core.engine.attachments import Context, Tools
-from memory_core.engine.bulk import create
+from memory_core.engine.attachments import Context, MessageInputs, Tools, context_text, tools_text
 from memory_core.engine.memory import Memory, WindowsOnlyMemory
 from memory_core.engine.prompt import Prompt
+from memory_core.engine.write.steps import NewMessages
 from memory_core.errors import InvalidInput
+from memory_core.json_data import Json, to_json
+from memory_core.messages import in_place_flags
 from memory_core.models.embedders import Embedder
-from memory_core.policies.spec import DEFAULT_POLICY
+from memory_core.policies.base import Policy
+from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.reasoning import has_claudes_signature
+from memory_core.records import Text
+
+# A conversation weighs its text, its records, and a share of the whole however small it is.
+_MOST_BYTES = 64 * 1024 * 1024
+_BYTES_A_MESSAGE = 1000
+_MOST_CONVERSATIONS = 64
+_IDLE_SECONDS = 15 * 60
+
+
+class _Settings(NamedTuple):
+    """All that the earlier steps of a list depend on, besides its messages."""
+
+    policy: Policy
+    counter: CounterChoice
+    embedder: Embedder | None
+    tools: Text | None
+    """They weigh on every step, as they would have live, so batches fall in the same places."""
+
+
+class _Fitted:
+    """A list that has been worked through, as a conversation that can go on."""
+
+    def __init__(self, spec: str, settings: _Settings, context: Text | None, is_signed: bool):
+        self.settings, self.context, self.is_signed = settings, context, is_signed
+        self.messages: list[Json] = []
+        self.size = _MOST_BYTES // _MOST_CONVERSATIONS
+        # A signature holds only beside the context and the recalled text that its own step was
+        # sent. The clock stands still, since a list has no times.
+        memory = (Memory if is_signed else WindowsOnlyMemory)(
+            policy=spec, counter=settings.counter, embedder=settings.embedder, clock=lambda: 0
+        )
+        self.chat = memory.conversation(new_id())
+
+    def is_start_of(self, given: list[Any], settings: _Settings, context: Text | None) -> bool:
+        size = len(self.messages)
+        if settings != self.settings or size > len(given):
+            return False
+        if self.is_signed and context != self.context:
+            return False
+        return given[:size] == self.messages
+
+    def extend(self, messages: list[Json]) -> None:
+        start = len(self.messages)
+        self.messages += messages
+        has_instruction = any(data["role"] in ("system", "developer") for data in messages)
+        flags = (
+            in_place_flags(self.messages)[start:] if has_instruction else [False] * len(messages)
+        )
+        context = self.context if self.is_signed else None
+        inputs = [MessageInputs(0, self.settings.tools, context, flag) for flag in flags]
+        self.chat.handle.add(NewMessages(messages, inputs=inputs))
+        self.size += len(to_json(messages)) + _BYTES_A_MESSAGE * len(messages)
+
+
+_recent: TTLCache[int, _Fitted] = TTLCache(_MOST_BYTES, _IDLE_SECONDS, getsizeof=lambda x: x.size)
+_lock = threading.Lock()
 
 
 def fit(
@@ -27,17 +94,51 @@ def fit(
     """Return the prompt that `policy` makes of a list of messages. Stores nothing."""
     if isinstance(messages, str | dict) or not isinstance(messages, Iterable):
         raise InvalidInput("fit takes a list of messages.")
-    checked = checked_messages((list(messages),))
-    # A signature holds only beside the context and the recalled text that its own step was sent.
-    is_signed = any(map(has_claudes_signature, checked))
-    memory = (Memory if is_signed else WindowsOnlyMemory)(
-        policy=policy, counter=counter, embedder=embedder
-    )
-    chat = memory.conversation(new_id())
-    # Tools weigh on every step, as they would have live, so that batches fall in the same places.
-    listed, documents = _listed(tools), _listed(context)
-    create(chat, checked, listed, None, context=documents if is_signed else None)
-    return chat.prompt(tools=listed, context=documents)
+    given, listed, documents = list(messages), _listed(tools), _listed(context)
+    settings = _Settings(parse_spec(policy), counter, embedder, tools_text(listed))
+    block = context_text(documents)
+
+    # Plain dicts are found as they are, which spares checking the old ones again.
+    fitted = _take(given, settings, block)
+    if fitted is None:
+        given = checked_messages((given,))
+        fitted = _take(given, settings, block)
+        new = given[len(fitted.messages) :] if fitted else given
+    else:
+        new = _checked_from(given, len(fitted.messages))
+    is_signed = any(map(has_claudes_signature, new))
+    if fitted is None or (is_signed and not fitted.is_signed):
+        new = [*fitted.messages, *new] if fitted else new
+        fitted = _Fitted(policy, settings, block, is_signed)
+    if new:
+        fitted.extend(new)
+    try:
+        return fitted.chat.prompt(tools=listed, context=documents)
+    finally:
+        with _lock, suppress(ValueError):  # One that is over the whole limit is not held.
+            _recent[id(fitted)] = fitted
+
+
+def forget_lists() -> None:
+    """Drop all that is held, so that the next call starts afresh."""
+    with _lock:
+        _recent.clear()
+
+
+def _take(given: list[Any], settings: _Settings, context: Text | None) -> _Fitted | None:
+    """Remove and return the longest held start of a list, so that no other thread adds to it."""
+    with _lock:
+        _recent.expire()
+        starts = [x for x in list(_recent.values()) if x.is_start_of(given, settings, context)]
+        longest = max(starts, key=lambda each: len(each.messages), default=None)
+        return _recent.pop(id(longest), None) if longest else None
+
+
+def _checked_from(given: list[Any], start: int) -> list[Json]:
+    try:
+        return checked_messages((given[start:],))
+    except InvalidInput:  # Again, so that the error numbers the message as in the whole list.
+        return checked_messages((given,))[start:]
 
 
 def _listed(value: Any) -> Any:
