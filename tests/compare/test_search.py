@@ -109,7 +109,7 @@ def test_added_facts_do_not_dilute_the_share():
 
 def test_slow_policies_that_lose_are_stopped_early_with_the_reason(monkeypatch):
     monkeypatch.setattr(search, "_LARGE_STUDY", 0)
-    found = compared(chats(*[2] * 12), search=True, keep=0)
+    found = compared([Transcript("", tool_run(*chores(20)))] * 12, search=True)
     assert not any(row.spec.startswith("hybrid") for row in found.rows)
     assert found.skipped[0].startswith("Summary was stopped after 2 conversations")
     assert found.skipped[-1] == "Summary + recall was not run: it combines policies that lost."

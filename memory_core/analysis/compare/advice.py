@@ -210,7 +210,7 @@ def _versus_observed(row: Row, rows: Sequence[Row], evidence: Evidence) -> str:
     if not (observed.is_observed and row.relative_cost):
         return ""
     really, instead = (dollars(each.costs[0].dollars) for each in (observed, row))
-    sentence = f" It costs {instead} here; what was really sent cost {really}, and kept "
+    sentence = f" Here it comes to {instead}; what was really sent cost {really}, and kept "
     caveat = _MOVE_THE_CONTEXT if evidence.has_early_context else ""
     return f"{sentence}{_kept(observed)}.{caveat}"
 

@@ -108,8 +108,9 @@ def _room_note(study: Study, choice: Choice, best: Row) -> str:
 def _clairvoyant_note(rows: Sequence[Row], row: Row) -> str:
     for other in rows:
         if other.is_reference and other.budget == row.budget and row.facts_needed:
+            aside = " It is a reference, not a bound." if other.facts_kept < row.facts_kept else ""
             return (
                 f"At {counted(row.budget or 0, 'token')}, clairvoyant, which reads ahead, keeps "
-                f"{percent(other.kept_share)} against {percent(row.kept_share)}."
+                f"{percent(other.kept_share)} against {percent(row.kept_share)}.{aside}"
             )
     return ""
