@@ -235,10 +235,10 @@ class Search:
         tested = next((row for row in results if not self._judge.meets_goal(row)), results[-1])
         if not self._judge.meets_goal(tested):
             self._judge = self._judge_of_all()
-            if family := self._family_of(chosen[-1]):
-                self._search(family)
-            if self._choose().margin != "met":
-                for family in self._families:
+            first = self._family_of(chosen[-1])
+            for family in self._families:
+                is_slow = self._is_large and bool(parse_spec(family).sections)
+                if family == first or not is_slow or self._choose().margin != "met":
                     self._search(family)
             choice = self._choose()
         return choice._replace(tested=tested)
