@@ -88,7 +88,7 @@ class Format(NamedTuple):
     read: Callable[[Iterable[Record], Notes], Iterator[Transcript]]
     """Reads all the records, which come once and may not fit in memory. Raises `InvalidInput`."""
     skips_broken_lines: bool = False
-    """Whether it is JSON Lines, known by the first, of which any other may be left out."""
+    """Whether it is JSON Lines, of which any line may be left out."""
 
 
 class Row(dict[str, Any]):

@@ -15,7 +15,7 @@ from memory_core.transcripts.containers.csv_records import csv_records, find_hea
 from memory_core.transcripts.containers.json_records import json_records, readable_lines
 from memory_core.transcripts.containers.text import CutCharacter, encoding_of, note_guess, open_text
 from memory_core.transcripts.fields import parse_if_json
-from memory_core.transcripts.readers import chat_exports, message_lists, pasted, pi, table
+from memory_core.transcripts.readers import chat_exports, message_lists, pasted, sessions, table
 
 _NOT_READ: dict[bytes | tuple[bytes, ...], str] = {
     archive.SIGNATURES: "a ZIP archive inside another; unzip the outer one first",
@@ -26,13 +26,14 @@ _NOT_READ: dict[bytes | tuple[bytes, ...], str] = {
     b"\xd0\xcf\x11\xe0": "a workbook or a document; save it as CSV or plain text",
 }
 _OPENS_AS_JSON = re.compile(r'[\s\ufeff]*(?:\{|\[\s*[\[\]{"])')
+_OPENS_AS_LIST = re.compile(r'[\s\ufeff]*(?:\[|\{\s*"\w+":\s*\[\s*\n)')
 _MOST_LINES_BEFORE_JSON = 5
 _START = 256 * 1024
 
 # The more particular first: a logged call holds a request, and a row may look like a message.
 FORMATS = (
     full.FORMAT,
-    pi.FORMAT,
+    *sessions.FORMATS,
     *call_logs.FORMATS,
     *chat_exports.FORMATS,
     *table.FORMATS,
@@ -81,11 +82,19 @@ def is_record(value: Any) -> bool:
 
 
 def _by_first_line(text: IO[str], start: str, name: str, notes: Notes) -> Detected | None:
-    """Identify an agent's session, in which a broken line costs only itself."""
-    first = parse_if_json(start.lstrip("\ufeff \n").partition("\n")[0])
-    for each in FORMATS:
-        if each.skips_broken_lines and each.recognises(first):
-            return Detected(each, readable_lines(text, name, notes))
+    """Identify an agent's session by one of its first lines, since any may be broken or new."""
+    if pasted.opens_with_label(start) or _OPENS_AS_LIST.match(start):
+        return None
+    lines = start.lstrip("\ufeff \n").split("\n", _MOST_LOOKED_AT)[:_MOST_LOOKED_AT]
+    first = parse_if_json(lines[0])
+    if is_record(first):
+        lines = lines[:1]
+    # An indented line is a part of some larger value.
+    values = (parse_if_json(line) for line in lines if line.startswith("{"))
+    for value in values:
+        for each in FORMATS:
+            if each.skips_broken_lines and each.recognises(value):
+                return Detected(each, readable_lines(text, name, notes))
     return None
 
 

@@ -67,14 +67,6 @@ def _is_plainly_openais(message: Json) -> bool:
 
 def _format_of_record(record: Json) -> str | None:
     match record:
-        case {"type": str(), "parentUuid": _, "uuid": _} | {"type": "summary", "leafUuid": _}:
-            return "a Claude Code session"
-        case {"type": "session_meta" | "response_item" | "turn_context", "payload": dict()}:
-            return "a Codex CLI session"
-        case {"sessionId": _, "projectHash": _}:
-            return "a Gemini CLI session"
-        case {"schema_version": str(version)} if version.startswith("ATIF"):
-            return "an ATIF trajectory"
         case {"chunkedPrompt": dict()}:
             return "a Google AI Studio prompt"
         case {"chat": {"history": {"messages": _}}}:
@@ -90,8 +82,6 @@ def _format_of_record(record: Json) -> str | None:
 
 def _format_of_message(message: Json) -> str | None:
     match message:
-        case {"info": {"role": _}, "parts": list()}:
-            return "an opencode session"
         case {"parts": [{"part_kind": _}, *_]}:
             return "Pydantic AI's messages"
         case {"isCreatedByUser": _} if "role" not in message:

@@ -12,7 +12,7 @@ _CACHED = (
     *("cachedtokens", "cachedcontenttokencount", "promptcachehittokens", "cacheread"),
     *("promptdetailscacheread", "cachedinputtokens"),
 )
-_WRITTEN = ("cachewritetokens", "cachecreation")
+_WRITTEN = ("cachewritetokens", "cachewriteinputtokens", "cachecreation")
 # Anthropic and Langfuse count these apart from the input; the others count them within it.
 _READ_APART = ("cachereadinputtokens", "inputcachedtokens", "inputcacheread")
 # Langfuse splits what was written by its lifetime, and keeps any rest under the first name.

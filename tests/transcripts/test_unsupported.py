@@ -10,15 +10,10 @@ from tests.transcripts.reading import CHAT, format_of, messages, notes, read, re
 LOOKALIKES = Path(__file__).with_name("lookalikes")
 NAMES = {
     "aistudio": "Google AI Studio",
-    "atif": "ATIF",
     "bedrock-converse": "Bedrock Converse",
-    "claude-code": "Claude Code",
-    "claude-code-no-summary": "Claude Code",
-    "codex-rollout": "Codex CLI",
     "librechat": "LibreChat",
     "llamaindex": "LlamaIndex",
     "openai-batch": "OpenAI batch",
-    "opencode": "opencode",
     "openinference": "OpenInference",
     "openwebui-export": "Open WebUI",
     "pydantic-ai": "Pydantic AI",
@@ -38,7 +33,6 @@ def test_a_file_of_another_format_is_refused_by_name(path):
 @pytest.mark.parametrize(
     ("content", "name"),
     [
-        ({"sessionId": "s", "projectHash": "h", "messages": [{"type": "user"}]}, "Gemini CLI"),
         ([user(), assistant([{"type": "toolCall", "name": "f"}])], "pi agent"),
         ([CHAT, [user(), assistant([{"type": "tool-call", "toolName": "f"}])]], "Vercel"),
         ([user(), assistant("", toolInvocations=[{"toolName": "f"}])], "Vercel"),
@@ -49,9 +43,9 @@ def test_so_are_its_records_and_messages_wherever_they_stand(content, name):
 
 
 def test_a_zip_names_the_format_of_what_it_leaves_out():
-    session = (LOOKALIKES / "claude-code.jsonl").read_bytes()
-    sessions = {"a.jsonl": session, "b.jsonl": session}
-    left_out = "files with a Claude Code session, a format that is not read (2)"
+    session = [user(), assistant([{"type": "toolCall", "name": "f"}])]
+    sessions = {"a.json": session, "b.json": session}
+    left_out = "files with the pi agent's messages, a format that is not read (2)"
     assert left_out in refusal(zipped(sessions))
     assert left_out in notes(zipped(sessions | {"c.json": CHAT}))
 

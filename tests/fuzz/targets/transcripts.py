@@ -22,6 +22,7 @@ from tests.fuzz.mutator import NUMBERS, TEXTS
 from tests.fuzz.reading import assert_reads_back, letters, offline_memory, read_past
 from tests.transcripts.call_logs.test_langfuse import FILES
 from tests.transcripts.reading import FIXTURES, LINE, encoded, zipped
+from tests.transcripts.sessions.logs import encoded_logs
 from tests.transcripts.test_damaged_records import RECORDS
 from tests.transcripts.test_tables import TABLE
 
@@ -37,6 +38,7 @@ def seeds():
     log = (samples / "call-log.jsonl").read_bytes().splitlines(keepends=True)
     yield from (b"".join(log[start : start + 5]) for start in range(0, len(log), 10))
     yield from map(encoded, [*RECORDS, *FILES.values(), TABLE, "User: Hi\nAssistant: Hello\n"])
+    yield from encoded_logs()
     yield TABLE.encode("utf-16")
     yield zipped({"conversations.json": RECORDS[7], "user.json": {}})
     yield zipped({"a.jsonl": LINE, "b.csv": TABLE, "log.1": log[0], "log": log[1]})

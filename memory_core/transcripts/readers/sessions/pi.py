@@ -4,54 +4,65 @@ From version 2 on the entries form a tree, and the conversation is the branch th
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
-from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
-from memory_core.messages import excerpt
 from memory_core.transcripts.base import Format, Notes, Record, Transcript
-from memory_core.transcripts.draft import Draft, shaped_as
+from memory_core.transcripts.draft import Draft
 from memory_core.transcripts.fields import as_id
 from memory_core.transcripts.parts import Content, leave_out_part, media_part, text_part
 from memory_core.transcripts.readers import anthropic
-from memory_core.transcripts.times import micros
-from memory_core.transcripts.usage import reported_usage
+from memory_core.transcripts.readers.sessions.session import (
+    ABANDONED,
+    Sent,
+    Session,
+    leave_out_kind,
+    objects_in,
+    skipping_faults,
+    summary,
+)
 
 # Settings and bookmarks, which no model is sent.
 _UNSENT = ("model_change", "thinking_level_change", "label", "session_info", "custom")
+_COMPACTED = "The conversation history before this point was compacted into the following summary:"
+_BRANCHED = "The following is a summary of a branch that this conversation came back from:"
 
 
 def _is_header(value: Any) -> bool:
     return isinstance(value, dict) and value.get("type") == "session" and "cwd" in value
 
 
+def _recognises(value: Any) -> bool:
+    match value:
+        case {"type": "message", "timestamp": str(), "message": {"role": _, "timestamp": int()}}:
+            return True
+    return _is_header(value)
+
+
 def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
     header: Json = {}
     entries: list[Record] = []
-    for record in records:
+    for record in objects_in(records, notes):
         if _is_header(record.value):
             if entries:
                 yield _session(header, entries, notes)
             header, entries = record.value, []
-        elif isinstance(record.value, dict):
-            entries.append(record)
         else:
-            notes.left_out("lines that cannot be read")
+            # Version 1 has no ids, and refers to an entry by its number.
+            entries.append(Record(record.place, {"id": len(entries) + 1} | record.value))
     yield _session(header, entries, notes)
 
 
 def _session(header: Json, entries: list[Record], notes: Notes) -> Transcript:
-    notes.warn("A pi session lacks the system prompt and the tool definitions that were sent.")
-    draft, title = Draft(notes), None
+    session, title = Session("A pi session", notes), None
     for place, entry in _last_branch(entries, notes):
         if entry.get("type") == "session_info":
             title = entry.get("name")
-        try:
-            with shaped_as(place, "an entry"):
-                _add_entry(entry, place, draft)
-        except InvalidInput:
-            notes.left_out("lines that cannot be read")
-    return draft.transcript(title, ids=[header.get("id")])
+        session.begin(entry["id"])
+        with skipping_faults(notes):
+            _add_entry(entry, place, session)
+    return session.transcript(title, [header.get("id")])
 
 
 def _last_branch(entries: list[Record], notes: Notes) -> list[Record]:
@@ -64,25 +75,36 @@ def _last_branch(entries: list[Record], notes: Notes) -> list[Record]:
         if parent is None:
             break
         at = min(places.get(as_id(parent) or "", at), at - 1)
-    notes.left_out("entries on abandoned branches", len(entries) - len(branch))
+    notes.left_out(ABANDONED, len(entries) - len(branch))
     return branch[::-1]
 
 
-def _add_entry(entry: Json, place: str, draft: Draft) -> None:
-    kind = entry["type"]
-    if kind not in ("message", "custom_message"):
-        what = f"entries of the type {excerpt(str(kind), 40)!r}"
-        draft.notes.left_out(what, kind not in _UNSENT)
-        return
-    message = entry["message"] if kind == "message" else entry | {"role": "custom"}
-    # Built and checked alone, so that a fault leaves nothing of it in the conversation.
-    alone = Draft(draft.notes)
-    _add_message(message, alone)
-    began = micros(message.get("timestamp"))
-    draft.set_origin(place, micros(entry.get("timestamp")) or began)
-    for each in alone.transcript().messages:
-        draft.add_message(each)
-        draft.add_usage(reported_usage(message.get("usage"), message.get("model"), began))
+def _add_entry(entry: Json, place: str, session: Session) -> None:
+    match entry["type"]:
+        case "message" | "custom_message" as kind:
+            message = entry["message"] if kind == "message" else entry | {"role": "custom"}
+            began = message.get("timestamp")
+            session.add(place, entry.get("timestamp") or began, partial(_add_message, message))
+            session.report(message.get("model"), message.get("usage"), began)
+        case "compaction":
+            text = f"{_COMPACTED}\n\n<summary>\n{entry['summary']}\n</summary>"
+            session.compact([summary(text), *_kept(entry, session)])
+        case "branch_summary":
+            text = f"{_BRANCHED}\n\n<summary>\n{entry['summary']}</summary>"
+            session.compact([*session.window(), summary(text)])
+        case kind if kind not in _UNSENT:
+            leave_out_kind(kind, session.notes)
+
+
+def _kept(compaction: Json, session: Session) -> Iterable[Sent]:
+    if "retainedTail" not in compaction:
+        first = compaction.get("firstKeptEntryId", compaction.get("firstKeptEntryIndex"))
+        return session.since(first)
+    copies = Draft(Notes())
+    for message in compaction["retainedTail"]:
+        _add_message(message, copies)
+        copies.end_reply()
+    return session.find(copies.transcript().messages, lambda _: False)
 
 
 def _add_message(message: Json, draft: Draft) -> None:
@@ -102,13 +124,11 @@ def _add_message(message: Json, draft: Draft) -> None:
             output = f"```\n{message['output']}\n```" if message.get("output") else "(no output)"
             draft.add_content("user", f"Ran `{message['command']}`\n{output}")
         case role:
-            draft.notes.left_out(f"messages of the role {excerpt(str(role), 40)!r}")
+            leave_out_kind(role, draft.notes, "messages of the role")
 
 
 def _add_reply(message: Json, draft: Draft) -> None:
-    # Under "attributes" they are stored with an import, and never sent.
-    kept = {key: message[key] for key in ("model", "usage") if key in message}
-    draft.add_content("assistant", "", attributes=kept)
+    draft.add_content("assistant", "")
     for block in message["content"]:
         if block["type"] == "toolCall":
             draft.add_call(block["name"], block.get("arguments"), block["id"])
@@ -136,4 +156,4 @@ def _content(blocks: Any, notes: Notes) -> Content:
     return parts
 
 
-FORMAT = Format("pi session", _is_header, _read, skips_broken_lines=True)
+FORMAT = Format("pi session", _recognises, _read, skips_broken_lines=True)

@@ -1,0 +1,102 @@
+"""What holds for the sessions of every agent."""
+
+import json
+
+import pytest
+
+from memory_core import Memory
+from memory_core.analysis.compare.conversations import prepare_conversation
+from memory_core.analysis.replay import load_recorded
+from memory_core.engine import snapshot
+from memory_core.transfer import import_all
+from tests.transcripts.reading import format_of, problems, refusal
+from tests.transcripts.sessions.logs import (
+    COMPACTED,
+    FACT,
+    FILES,
+    HISTORY,
+    SUMMARY,
+    boundary,
+    claude,
+    jsonl,
+    read,
+    texts,
+)
+
+IN_LINES = [name for name, log in COMPACTED.items() if isinstance(log, list)]
+
+
+@pytest.mark.parametrize("path", sorted(FILES.iterdir()), ids=lambda path: path.stem)
+def test_a_round_is_read_and_no_step_is_claimed_as_observed(path):
+    [found], notes = read(path.read_bytes())
+    assert [m["role"] for m in found.messages] == ["user", "assistant", "tool", "assistant"]
+    assert found.messages[1]["tool_calls"][0]["function"]["name"] == "ferry"
+    assert texts(found)[2:] == ["09:40", "It leaves at 09:40."]
+    assert problems(found.messages) == []
+    assert found.calls is None
+    assert notes.endswith("lacks the system prompt and the tool definitions that were sent.")
+
+
+@pytest.mark.parametrize("agent", COMPACTED)
+def test_a_compaction_changes_the_prompts_and_not_the_history(agent):
+    [found], _ = read(COMPACTED[agent])
+    assert texts(found) == HISTORY
+    past = load_recorded(found, "o200k_base")
+    prompt = json.dumps(past.steps[-1].prompt.messages)
+    assert past.steps[-1].observed
+    assert SUMMARY in prompt
+    assert HISTORY[2] in prompt
+    assert FACT not in prompt
+    assert {each.reason for each in past.evictions} == {"sent_as_summary"}
+
+
+def test_another_policy_replays_the_original_messages_even_after_an_import():
+    found, _ = read(COMPACTED["Claude Code"])
+    import_all(memory := Memory(), found)
+    [chat] = memory.conversations()
+    for source in (found[0], snapshot(chat)):
+        prepared = prepare_conversation("", "", source, "o200k_base")
+        assert [m["content"] for m in prepared.keep_all.steps[-1].prompt.messages] == HISTORY[:3]
+
+
+@pytest.mark.parametrize("agent", IN_LINES)
+@pytest.mark.parametrize("at", [0, 1, 3, 99])
+@pytest.mark.parametrize("line", [b'{"type": "user", "mess', b"\0\0ge}", b'{"type": "novel"}'])
+def test_a_broken_or_unknown_line_costs_only_itself(agent, at, line):
+    lines = COMPACTED[agent]
+    [clean], _ = read(lines)
+    [found], notes = read([*lines[:at], line, *lines[at:]])
+    assert (found.messages, found.calls) == (clean.messages, clean.calls)
+    assert "cannot be read (1)" in notes or "novel" in notes
+
+
+@pytest.mark.parametrize("agent", IN_LINES[1:])
+def test_so_does_a_broken_header(agent):
+    header, *lines = COMPACTED[agent]
+    [found], _ = read([json.dumps(header).encode()[:20], *lines])
+    assert texts(found) == HISTORY
+
+
+@pytest.mark.parametrize("agent", IN_LINES)
+def test_lines_saved_as_a_list_read_alike(agent):
+    [found], _ = read(b"[\n" + jsonl(COMPACTED[agent]).replace(b"\n", b",\n") + b"\n]")
+    assert texts(found) == HISTORY
+
+
+def test_a_line_of_a_session_does_not_make_another_file_one():
+    line = json.dumps(COMPACTED["Claude Code"][0])
+    assert "session" not in format_of(f"User: What is this?\n{line}\nAssistant: A log.")
+    assert "has no messages" in refusal(jsonl([{"type": "summary", "leafUuid": "x"}]))
+
+
+def test_prompts_grow_with_the_window_and_not_with_the_session():
+    lines, last = [], None
+    for n in range(400):
+        if n % 20 == 19:
+            lines += [boundary(f"b{n}", last)]
+            lines += [claude(last := f"s{n}", f"b{n}", "user", "So far", isCompactSummary=True)]
+        lines += [claude(f"u{n}", last, "user", "Go on")]
+        lines += [claude(last := f"a{n}", f"u{n}", "assistant", "Done")]
+    [found], _ = read(lines)
+    assert len(found.messages) == 800
+    assert max(len(call.sent) for call in found.calls) == 40
