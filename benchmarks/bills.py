@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.harness import Score
 from memory_core.analysis.compare.bills import bills_of
 from memory_core.analysis.compare.conversations import PreparedConversation, prepare_conversation
-from memory_core.analysis.compare.costs import Terms, costs_of, traffic_of
+from memory_core.analysis.compare.costs import Terms, cost_of, traffic_of
 from memory_core.analysis.compare.terms import terms_for
 from memory_core.counting import DEFAULT_COUNTER
 from memory_core.policies.keep_all import KeepAll
@@ -50,7 +50,7 @@ def _ratio(runs: Sequence[PreparedConversation], terms: Terms) -> float:
     traffic = [traffic_of(run, run.keep_all, KeepAll.name, terms.rules) for run in runs]
     bills = filter(None, (bills_of([run], terms) for run in runs))
     billed = sum(each.recorded_dollars or each.reported.dollars for each in bills)
-    return costs_of(traffic, terms)[0].dollars / billed
+    return cost_of(traffic, terms).dollars / billed
 
 
 def _score(name: str, ratio: float, has_target: bool = True) -> Score:

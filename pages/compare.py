@@ -45,6 +45,7 @@ with bar:
     )
     panel_button("Policies", ":material/tune:")
     panel_button("Facts", ":material/checklist:", facts.facts_label(question))
+    panel_button("Prices", ":material/payments:")
 remember_url("compare")
 if is_open("Policies"):
     with panel(stage, "Policies"):
@@ -67,8 +68,9 @@ with status:
     terms = question.terms(loaded.conversations, settings.price_edits)
     with model_bar:
         prices.model_inputs(question, terms)
-    with bar:
-        prices.prices_popover(question, space, loaded.conversations, terms)
+    if is_open("Prices"):
+        with panel(stage, "Prices"):
+            prices.draw_prices(question, space, loaded.conversations, terms)
     embeds = any(parse_spec(policy).needs_embedder for policy in question.policies)
     if embeds and not may_embed(space, repr(source)):
         st.stop()

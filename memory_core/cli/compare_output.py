@@ -33,7 +33,7 @@ def print_json(comparison: Comparison) -> None:
         line = {
             "policy": row.policy,
             "input_tokens": row.input_tokens,
-            "cached_tokens": row.costs[0].cached_tokens,
+            "cached_tokens": row.cost.cached_tokens,
             "relative_cost": round(row.relative_cost, 6),
             "facts_needed": row.facts_needed,
             "facts_kept": row.facts_kept,
@@ -46,8 +46,8 @@ def print_json(comparison: Comparison) -> None:
             "defects": row.defects,
             "problems": row.problems,
             "summariser_tokens": row.summariser_tokens,
-            "dollars": round(row.costs[0].dollars, 8),
-            "uncached_dollars": round(row.costs[0].uncached_dollars, 8),
+            "dollars": round(row.cost.dollars, 8),
+            "uncached_dollars": round(row.cost.uncached_dollars, 8),
             "share_without_miss": row.clean_share and round(row.clean_share, 6),
             "observed": row.is_observed,
             "advised": row is comparison.advice.advised,
@@ -63,7 +63,7 @@ def print_for_people(comparison: Comparison, plan: Plan, available: int, show_al
     advice, is_short = comparison.advice, plan.search and not show_all
     scope = "" if plan.search else " Only these were tried; --keep 0.95 searches for a budget."
     print(_wrapped(advice.headline))
-    if advice.advised:
+    if advice.advised and advice.advised.spec not in advice.detail:
         print(f"\n    {printable(advice.advised.spec)}")
     print_paragraph(f"{advice.detail}{scope}")
     print_paragraph(advice.otherwise)
@@ -118,8 +118,8 @@ def _cells(row: Row, is_advised: bool) -> tuple[str, ...]:
         f"{row.input_tokens:,}",
         cached_share(row),
         f"{row.relative_cost:.2f}",
-        dollars(row.costs[0].dollars),
-        dollars(row.costs[0].uncached_dollars),
+        dollars(row.cost.dollars),
+        dollars(row.cost.uncached_dollars),
         faults(row),
     )
 

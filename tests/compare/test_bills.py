@@ -12,7 +12,7 @@ from memory_core import Memory
 from memory_core.analysis.compare.bills import bills_of, cost_sentences
 from memory_core.analysis.compare.catalogue import find_tariff, model_names, tariff_named
 from memory_core.analysis.compare.conversations import prepare_conversation
-from memory_core.analysis.compare.costs import Terms, costs_of, traffic_of
+from memory_core.analysis.compare.costs import Terms, cost_of, traffic_of
 from memory_core.analysis.compare.tariffs import Tariff, Tier
 from memory_core.analysis.compare.terms import terms_for
 from memory_core.analysis.replay import play_script
@@ -36,7 +36,7 @@ def prepared(*sources):
 
 def cost(conversations, terms, spec="keep-all"):
     traffic = [traffic_of(x, play_script(x.script, spec), spec, terms.rules) for x in conversations]
-    return costs_of(traffic, terms)[0]
+    return cost_of(traffic, terms)
 
 
 def billed(steps=20, factor=1.3, unseen=2000, misses=(), most=10**9, model=CLAUDE):
@@ -113,14 +113,14 @@ def test_one_model_under_two_names_calibrates_and_another_model_does_not():
 def test_a_logs_usage_calibrates_too():
     logged = LoggedCall(1, (0,), None, {"model": "claude-sonnet-4", "input_tokens": 150})
     terms = terms_for(prepared(Transcript("", [sized("user", 97), REPLY], calls=[logged])))
-    assert (terms.factor, terms.tariffs[0].name) == (1.5, "claude-sonnet-4-0")
+    assert (terms.factor, terms.tariff.name) == (1.5, "claude-sonnet-4-0")
 
 
 def test_a_stored_reply_keeps_the_usage_in_its_attributes():
     stored = Memory().conversation("c")
     stored.add(USER, REPLY | {"attributes": {"model": CLAUDE, "usage": {"input_tokens": 806}}})
     terms = terms_for(prepared(snapshot(stored)))
-    assert (terms.factor, terms.tariffs[0].name) == (2, CLAUDE)
+    assert (terms.factor, terms.tariff.name) == (2, CLAUDE)
 
 
 def test_what_was_reported_stands_beside_what_is_simulated():
@@ -162,7 +162,7 @@ def test_the_context_limit_is_the_models_and_in_its_tokens():
 
 def test_a_tier_applies_to_each_prompt_that_passes_it():
     tiered = Tariff("m", "none", 128, 1, 1, 1, 1, 1024, 5, (Tier(2606, 3),))
-    found = cost(prepared(chat(1000, 3)), Terms((tiered,), factor=2))
+    found = cost(prepared(chat(1000, 3)), Terms(tiered, factor=2))
     assert found.dollars == pytest.approx((2206 + 2606 + 3006 * 3) / 1e6)
 
 
@@ -178,7 +178,7 @@ def test_an_opening_that_conversations_share_is_warm(model, each):
 
 
 def test_what_the_file_lacks_is_cached_and_paid_for():
-    runs, terms = prepared(chat(100, 2)), Terms((ANTHROPIC,), unseen=2000)
+    runs, terms = prepared(chat(100, 2)), Terms(ANTHROPIC, unseen=2000)
     assert cost(runs, terms).dollars == pytest.approx((2400 * 1.25 + 220 + 6) * 3 / 1e6)
     assert cost(runs, terms).cached_tokens < 606
 
@@ -195,7 +195,7 @@ def test_openais_cache_lasts_a_day_or_from_gpt_5_6_half_an_hour(model, minutes, 
 
 def test_from_gpt_5_6_an_eviction_loses_the_system_message_too():
     runs, tariff = prepared(chat(1300, 3)), tariff_named("gpt-5.6")
-    found = cost(runs, Terms((tariff,)), "window:max_messages=4")
+    found = cost(runs, Terms(tariff), "window:max_messages=4")
     assert found.cached_tokens == 1400
     assert found.dollars == pytest.approx((140 + 3200 * 1.25 + 9) * tariff.input_price / 1e6)
 
@@ -250,5 +250,5 @@ def test_prices_saved_under_a_vendors_name_still_apply(tmp_path):
     assert settings.price_edits == (("gpt-5", "input_price", 7),)
     save_settings(settings, path)
     saved = load_settings(path).price_edits
-    assert terms_for([], saved=saved).tariffs[0].input_price == 7
-    assert terms_for([], saved=saved, model="anthropic").tariffs[0].input_price == 3
+    assert terms_for([], saved=saved).tariff.input_price == 7
+    assert terms_for([], saved=saved, model="anthropic").tariff.input_price == 3

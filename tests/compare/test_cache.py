@@ -37,8 +37,8 @@ def usage(comparison, row=0, minutes=5):
     """Return OpenAI's cached tokens, and Anthropic's cached and written tokens."""
     spec, study = comparison.rows[row].spec, comparison.study
     rules = [replace(each, cache_minutes=minutes).rules(1) for each in (OPENAI, ANTHROPIC)]
-    traffic = traffic_of(study.conversations[0], study.past(0, spec), spec, rules)
-    [openai], [anthropic] = traffic.usage.values()
+    past = study.past(0, spec)
+    [openai], [anthropic] = (traffic_of(study.conversations[0], past, spec, x).usage for x in rules)
     return openai.cached, anthropic.cached, anthropic.written
 
 
@@ -48,7 +48,7 @@ def test_a_growing_prompt_is_cached_in_steps_of_128_or_up_to_its_breakpoint():
     assert found.rows[0].input_tokens == 3909
     assert usage(found) == (1024 + 1280, 1100 + 1300, 1100 + 200 + 200)
     openai, anthropic = (
-        compared(chat(1000, 3), "keep-all", tariffs=(each,)).rows[0].costs[0]
+        compared(chat(1000, 3), "keep-all", tariff=each).rows[0].cost
         for each in (OPENAI, ANTHROPIC)
     )
     assert openai.dollars == pytest.approx((3909 - 2304 + 230.4) * 1.25 / 1e6)
@@ -110,15 +110,15 @@ def test_tool_definitions_count_and_are_part_of_the_prefix():
     bare, armed = (compared(chat(1000, 2), "keep-all", tools=x).rows[0] for x in (None, TOOLS * 4))
     tools = (armed.input_tokens - bare.input_tokens) // 2
     assert 52 < tools < 180
-    assert (bare.costs[0].cached_tokens, armed.costs[0].cached_tokens) == (1024, 1152)
+    assert (bare.cost.cached_tokens, armed.cost.cached_tokens) == (1024, 1152)
     assert usage(compared(chat(1000, 2), "keep-all", tools=TOOLS * 4))[1] == 1100 + tools
 
 
 def test_a_factor_scales_the_money_and_the_shortest_prefix():
     # 600 of ours are 1,200 of the model's, of which 1,152 are cached: 576 of ours.
     row = compared(chat(500, 2), "keep-all", factor=2).rows[0]
-    assert (row.input_tokens, row.costs[0].cached_tokens) == (1406, 576)
-    assert row.costs[0].uncached_dollars == pytest.approx(2 * 1406 * 1.25 / 1e6)
+    assert (row.input_tokens, row.cost.cached_tokens) == (1406, 576)
+    assert row.cost.uncached_dollars == pytest.approx(2 * 1406 * 1.25 / 1e6)
 
 
 def test_evicting_in_batches_costs_at_most_three_tenths_of_sliding():

@@ -133,7 +133,7 @@ def test_what_was_observed_comes_last_with_its_summary_and_its_summariser():
     calls[1] = LoggedCall(3, (summary, 2), None, report)
     row = compared([Transcript("", orders(1, 1), calls=calls)], "keep-all").rows[-1]
     assert (row.facts_kept, row.summariser_tokens) == (1, 1100)
-    assert row.costs[0].dollars == pytest.approx(((row.input_tokens + 1000) * 1.25 + 1000) / 1e6)
+    assert row.cost.dollars == pytest.approx(((row.input_tokens + 1000) * 1.25 + 1000) / 1e6)
 
 
 def test_added_tool_definitions_weigh_on_what_was_observed_too():

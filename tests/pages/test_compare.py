@@ -393,6 +393,7 @@ def test_the_model_and_the_miss_rate_are_in_the_address():
     )
     assert "Prices are claude-sonnet-4-5" in words(app)
     assert "not calibrated" in words(app)
+    press(app, "Prices")
     labelled(app.number_input, "Cache misses, %").set_value(40).run()
     assert "its cache misses 40%" in words(app)
     labelled(app.selectbox, "Model").set_value("gpt-4").run()
@@ -403,6 +404,7 @@ def test_the_model_and_the_miss_rate_are_in_the_address():
 def test_prices_are_saved_and_used(home):
     app = visit("compare", upload=uploaded(NEAR), policy="window:max_tokens=200")
     before = re.search(r"1\.00 \d+% \$([\d.]+)", words(app))[1]
+    press(app, "Prices")
     labelled(app.number_input, "Input, $ a million tokens").set_value(12.5)
     press(app, "Save prices")
     after = re.search(r"1\.00 \d+% \$([\d.]+)", words(app))[1]

@@ -95,7 +95,7 @@ def advise(rows: Sequence[Row], choice: Choice, terms: Terms, evidence: Evidence
     if best is keep_all:
         largest = counted(terms.model_tokens(keep_all.largest_prompt), "token")
         detail = f"No cheaper policy safely meets the goal. The largest prompt is {largest}"
-        if keep_all.costs[0].cached_tokens:
+        if keep_all.cost.cached_tokens:
             detail += f", and the cache serves {cached_share(keep_all)} of the input"
         return Advice("keep_all", best, "Keep everything.", f"{detail}.{observed}", choice.limited)
     kept = ["the task"] if best.agent_steps else []
@@ -137,7 +137,7 @@ def sliding_note(rows: Sequence[Row], terms: Terms) -> str:
         return ""
     row = max(dearer, key=lambda row: row.relative_cost)
     cause = "Each eviction changes the start of the prompt"
-    if row.largest_prompt < terms.rules[0].least:
+    if row.largest_prompt < terms.rules.least:
         cause += ", which is also too short to be cached"
     return (
         f"{in_words(row.spec)} sends {percent(1 - row.input_tokens / keep_all.input_tokens)} fewer "
@@ -209,7 +209,7 @@ def _versus_observed(row: Row, rows: Sequence[Row], evidence: Evidence) -> str:
     observed = rows[-1]
     if not (observed.is_observed and row.relative_cost):
         return ""
-    really, instead = (dollars(each.costs[0].dollars) for each in (observed, row))
+    really, instead = (dollars(each.cost.dollars) for each in (observed, row))
     sentence = f" Here it comes to {instead}; what was really sent cost {really}, and kept "
     caveat = _MOVE_THE_CONTEXT if evidence.has_early_context else ""
     return f"{sentence}{_kept(observed)}.{caveat}"

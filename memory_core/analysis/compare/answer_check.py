@@ -173,8 +173,8 @@ def quote(
     So running a check again asks about the same steps, and pays for nothing.
     """
     tariff, kept = find_tariff(name), list[Probe]()
-    if tariff and tariff.name == terms.tariffs[0].name:
-        tariff = terms.tariffs[0]  # With the user's own prices.
+    if tariff and tariff.name == terms.tariff.name:
+        tariff = terms.tariff  # With the user's own prices.
     prices: dict[Request, float] = {}
     for probe in probes:
         more = {x: _price(x, probe, tariff, terms.factor) for x in probe.requests}

@@ -46,7 +46,7 @@ class Bills(NamedTuple):
 
 def bills_of(conversations: Sequence[PreparedConversation], terms: Terms) -> Bills | None:
     """Price the calls that have usage in both ways. None if there are none."""
-    model, tariff, rules = reported_model(conversations), terms.tariffs[0], terms.rules[0]
+    model, tariff, rules = reported_model(conversations), terms.tariff, terms.rules
     pairs = [
         pair
         for each in conversations
@@ -72,7 +72,7 @@ def cost_sentences(conversations: Sequence[PreparedConversation], terms: Terms) 
         _calibration_sentence(terms),
         _prices_sentence(terms),
     ]
-    if any(terms.warm) and terms.tariffs[0].caching in ("prefix", "breakpoints"):
+    if any(terms.warm) and terms.tariff.caching in ("prefix", "breakpoints"):
         sentences[-1] += " A system prompt and tools that conversations share are taken as cached."
     return [sentence for sentence in sentences if sentence]
 
@@ -118,7 +118,7 @@ def _calibration_sentence(terms: Terms) -> str:
     measured, rate = terms.measured, f"{terms.miss_rate:.0%}"
     counts = f"the model counts {terms.factor:.3g} tokens for each of ours"
     misses = f"its cache misses {rate} of what it could serve"
-    has_cache = terms.tariffs[0].caching != "none"
+    has_cache = terms.tariff.caching != "none"
     fitted, given, sentences = list[str](), list[str](), []
     if terms.factor == measured.factor:
         fitted.append(counts)
@@ -145,7 +145,7 @@ def _calibration_sentence(terms: Terms) -> str:
 
 
 def _prices_sentence(terms: Terms) -> str:
-    tariff, named = terms.tariffs[0], terms.measured.model
+    tariff, named = terms.tariff, terms.measured.model
     listed, own = tariff_named(tariff.name), find_tariff(named) if named else None
     is_edited = any(getattr(tariff, key) != getattr(listed, key) for key in EDITABLE)
     sentence = (

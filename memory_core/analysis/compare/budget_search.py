@@ -49,7 +49,7 @@ class BudgetSearch:
         self.most = max(
             int(min(rounded_up(self._runs.study.largest_prompt), judge.limit)), self.least
         )
-        self._cacheable = rounded_up(self._runs.terms.rules[0].least * _CACHEABLE)
+        self._cacheable = rounded_up(self._runs.terms.rules.least * _CACHEABLE)
 
     @property
     def finished(self) -> list[str]:
@@ -68,7 +68,7 @@ class BudgetSearch:
             budget = self._next_budget()
         # A prompt too short to be cached can cost more than a longer one.
         if self._leads() and (best := self._leader):
-            tariff = self._runs.terms.tariffs[0]
+            tariff = self._runs.terms.tariff
             could_gain = self._cacheable * tariff.cached_price < (best.budget or 0)
             if could_gain and (best.budget or 0) < self._cacheable < self.most:
                 self._try(self._cacheable)

@@ -30,7 +30,7 @@ from memory_core.policies.keep_all import KeepAll
 from memory_core.spans import each_seq
 from memory_core.transcripts import ReportedUsage, Transcript, usage_of_reply
 
-SAMPLE_MESSAGES = 2000
+SAMPLE_MESSAGES = 6000
 """About as many messages as a search gets through in a minute."""
 
 _T = TypeVar("_T")

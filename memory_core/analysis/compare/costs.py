@@ -42,7 +42,7 @@ class Measured(NamedTuple):
 class Terms:
     """A comparison's prices, context limit, and facts to keep. `terms_for` works them out."""
 
-    tariffs: tuple[Tariff] = field(default_factory=lambda: (tariff_named(USUAL_MODEL),))
+    tariff: Tariff = field(default_factory=lambda: tariff_named(USUAL_MODEL))
     factor: float = 1.0
     """The model's tokens for each of ours."""
     context_limit: int | None = None
@@ -74,9 +74,9 @@ class Terms:
             raise InvalidInput(f"The context limit is at least 1, not {self.context_limit}.")
 
     @cached_property
-    def rules(self) -> tuple[CacheRules]:
-        rules = self.tariffs[0].rules(self.factor)
-        return (rules._replace(unseen=self.unseen / self.factor, warm=self.warm),)
+    def rules(self) -> CacheRules:
+        rules = self.tariff.rules(self.factor)
+        return rules._replace(unseen=self.unseen / self.factor, warm=self.warm)
 
     @property
     def our_limit(self) -> float:
@@ -101,27 +101,24 @@ class Traffic(NamedTuple):
 
     input_tokens: int
     """A step that could not fit counts as keep-all's prompt."""
-    usage: dict[CacheRules, list[Usage]]
+    usage: list[Usage]
     """For each tier of prices, with a cache that never misses."""
     summariser: tuple[int, int]
     """What a model read and wrote to summarise."""
 
 
 def traffic_of(
-    conversation: PreparedConversation, past: Snapshot, spec: str, rules: Sequence[CacheRules]
+    conversation: PreparedConversation, past: Snapshot, spec: str, rules: CacheRules
 ) -> Traffic:
     """Measure `past`, which is the conversation under `spec`."""
     policy, pairs = parse_spec(spec), zip(past.steps, conversation.keep_all.steps, strict=True)
     unfit = [bound.prompt.tokens for step, bound in pairs if step.too_large]
     sent = [step for step in past.steps if not step.too_large]
-    usages = {}
-    for each in rules:
-        tiers: list[list[Usage]] = [[Usage()] for _ in range(len(each.tiers) + 1)]
-        uncached = (Usage(tokens + each.unseen) for tokens in unfit)
-        for usage in chain(conversation.cache_usage(sent, each), uncached):
-            tiers[bisect_left(each.tiers, usage.tokens)].append(usage)
-        usages[each] = list(map(_total, tiers))
-    summariser = 0, 0
+    tiers: list[list[Usage]] = [[Usage()] for _ in range(len(rules.tiers) + 1)]
+    uncached = (Usage(tokens + rules.unseen) for tokens in unfit)
+    for usage in chain(conversation.cache_usage(sent, rules), uncached):
+        tiers[bisect_left(rules.tiers, usage.tokens)].append(usage)
+    usages, summariser = list(map(_total, tiers)), (0, 0)
     if isinstance(summary := policy.section("summary"), SummarySection) and summary.by_model:
         summariser = _estimated_summariser_usage(past, summary)
     elif not policy.can_simulate:
@@ -129,13 +126,13 @@ def traffic_of(
     return Traffic(sum(unfit) + sum(step.prompt.tokens for step in sent), usages, summariser)
 
 
-def costs_of(traffic: Sequence[Traffic], terms: Terms) -> tuple[Cost]:
+def cost_of(traffic: Sequence[Traffic], terms: Terms) -> Cost:
     """Price some conversations together."""
-    tariff, rules = terms.tariffs[0], terms.rules[0]
+    tariff = terms.tariff
     read, written = (sum(each.summariser[side] for each in traffic) for side in (0, 1))
     dollars = uncached = tariff.dollars(Usage(read)) + written * tariff.output_price / 1e6
     tokens = cached = 0.0
-    for tier, usages in enumerate(zip(*(each.usage[rules] for each in traffic), strict=True)):
+    for tier, usages in enumerate(zip(*(each.usage for each in traffic), strict=True)):
         usage = _total(usages).with_misses(terms.miss_rate)
         dollars += tariff.dollars(usage, tier)
         uncached += tariff.dollars(Usage(usage.tokens), tier)
@@ -143,7 +140,7 @@ def costs_of(traffic: Sequence[Traffic], terms: Terms) -> tuple[Cost]:
         cached += usage.cached
     # The same share of the tokens that the file shows, beside which it is read.
     shown = round(cached / (tokens or 1) * sum(each.input_tokens for each in traffic))
-    return (Cost(shown, dollars * terms.factor, uncached * terms.factor),)
+    return Cost(shown, dollars * terms.factor, uncached * terms.factor)
 
 
 def _total(usages: Sequence[Usage]) -> Usage:

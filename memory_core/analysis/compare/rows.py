@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from memory_core.analysis.checker import PROBLEMS
-from memory_core.analysis.compare.costs import COSTS_MEASURED, Cost, Terms, costs_of
+from memory_core.analysis.compare.costs import COSTS_MEASURED, Cost, Terms, cost_of
 from memory_core.analysis.compare.holdout import kept_interval
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.study import Study, Trial
@@ -46,10 +46,9 @@ class Row:
     spec: str
     input_tokens: int
     summariser_tokens: int
-    costs: tuple[Cost, ...]
-    """One for each of the terms' tariffs."""
+    cost: Cost
     relative_cost: float
-    """The cost under the first tariff, where keep-all with caching is 1."""
+    """Its cost, where keep-all with caching is 1."""
     facts_needed: int
     """Those that were found. Facts that the user added count in no share."""
     likely_kept: tuple[float, float]
@@ -136,10 +135,10 @@ class Pricer:
         self.needs = Counter(uses[index].conversation for index in found)
         """How many found facts each conversation needs, if it needs any."""
         self._steps_with_needs = self._count_steps(found)
-        self._unit = costs_of(study.trial(KeepAll.name, numbers=numbers).traffic, terms)[0].dollars
+        self._unit = cost_of(study.trial(KeepAll.name, numbers=numbers).traffic, terms).dollars
 
     def row(self, policy: str, trial: Trial) -> Row:
-        terms, uses, costs = self._terms, self._study.uses, costs_of(trial.traffic, self._terms)
+        terms, uses, cost = self._terms, self._study.uses, cost_of(trial.traffic, self._terms)
         missed = [index for index in trial.missed if index in self.counted]
         limit = terms.our_limit
         valid, faulty = (
@@ -153,8 +152,8 @@ class Pricer:
             spec=spec_of(parse_spec(policy)),
             input_tokens=sum(each.input_tokens for each in trial.traffic),
             summariser_tokens=sum(sum(each.summariser) for each in trial.traffic),
-            costs=costs,
-            relative_cost=costs[0].dollars / self._unit if self._unit else 1.0,
+            cost=cost,
+            relative_cost=cost.dollars / self._unit if self._unit else 1.0,
             facts_needed=self.needs.total(),
             likely_kept=kept_interval([(misses[n], self.needs[n]) for n in sorted(self.needs)]),
             missed=missed,
@@ -209,8 +208,8 @@ def dollars(amount: float) -> str:
     return f"${amount:,.{min(places, 8)}f}"
 
 
-def cached_share(row: Row, tariff: int = 0) -> str:
-    return f"{row.costs[tariff].cached_tokens / (row.input_tokens or 1):.0%}"
+def cached_share(row: Row) -> str:
+    return f"{row.cost.cached_tokens / (row.input_tokens or 1):.0%}"
 
 
 def faults(row: Row) -> str:

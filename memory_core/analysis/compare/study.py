@@ -70,7 +70,7 @@ class Study:
     def __init__(
         self,
         conversations: Sequence[PreparedConversation],
-        rules: Sequence[CacheRules],
+        rules: CacheRules,
         own: Sequence[OwnFact] = (),
         embedder: Embedder | None = None,
     ) -> None:
@@ -79,7 +79,7 @@ class Study:
         self.steps = sum(len(conversation.keep_all.steps) for conversation in conversations)
         if not self.steps:
             raise InvalidInput("There is no assistant message here, and so no step to compare.")
-        self._rules, self._embedder = list(dict.fromkeys(rules)), embedder
+        self._rules, self._embedder = rules, embedder
         self._own = [OwnFacts(conversation.keep_all, own) for conversation in conversations]
         check_applied(own, self._own)
         self.uses: list[Use] = []

@@ -55,9 +55,9 @@ def terms_for(
     shared = Counter(key for each in conversations for key in each.opening_keys)
     warm = frozenset(key for key, count in shared.items() if count > 1)
     # Misses are measured against the rules of the model that had them.
-    as_run = Terms((own if own and not is_own else tariff,), fitted, unseen=unseen, warm=warm)
+    as_run = Terms(own if own and not is_own else tariff, fitted, unseen=unseen, warm=warm)
     pairs = zip(conversations, runs, strict=True)
-    missed = fit_miss_rate([x for pair in pairs for x in simulated_calls(*pair, as_run.rules[0])])
+    missed = fit_miss_rate([x for pair in pairs for x in simulated_calls(*pair, as_run.rules)])
 
     if miss_rate is None:
         miss_rate = USUAL_MISS_RATE if missed is None else missed
@@ -69,7 +69,7 @@ def terms_for(
         # A model that took a longer prompt has a larger window than the one listed.
         context_limit = tariff.context_window if largest <= (tariff.context_window or 0) else None
     return Terms(
-        (tariff,),
+        tariff,
         fitted if factor is None else factor,
         context_limit,
         keep,

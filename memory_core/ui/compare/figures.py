@@ -99,7 +99,7 @@ def _cost_axis(comparison: Comparison) -> _Axis:
     rows = comparison.rows
     costs = [row.relative_cost for row in rows if row.relative_cost]
     is_wide = max(costs, default=1) > 12 * min(costs, default=1)
-    unit = dollars(rows[0].costs[0].dollars)
+    unit = dollars(rows[0].cost.dollars)
     title = f"cost (keeping everything is 1, or {unit})"
     layout = {"title_text": title, **(_log_axis(costs) if is_wide else {})}
     return _Axis("cost", lambda row: row.relative_cost, layout)
@@ -175,7 +175,7 @@ def _hover(row: Row) -> str:
         f"{hover_text(facts_kept(row))} facts kept" if row.facts_needed else "",
         f"{hover_text(steps_with_miss(row))} steps with a miss" if row.facts_needed else "",
         f"{hover_text(steps_without_task(row))} steps without the task" if row.agent_steps else "",
-        f"{dollars(row.costs[0].dollars)}, or {row.relative_cost:.2f} of keeping everything",
+        f"{dollars(row.cost.dollars)}, or {row.relative_cost:.2f} of keeping everything",
         f"{row.input_tokens:,} input tokens, {cached_share(row)} cached",
         faults(row) and f"⚠ {faults(row)}",
     )

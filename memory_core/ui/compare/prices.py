@@ -10,7 +10,6 @@ from memory_core.analysis.compare.conversations import PreparedConversation
 from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.terms import USUAL_MISS_RATE
 from memory_core.ui.common.html import note
-from memory_core.ui.common.layout import error_boundary
 from memory_core.ui.common.settings_forms import prices_form
 from memory_core.ui.common.workspace import Workspace
 from memory_core.ui.compare.question import MOST_TOKENS, Question, bound
@@ -22,7 +21,7 @@ def model_inputs(question: Question, terms: Terms) -> None:
         "Model",
         list(dict.fromkeys(filter(None, [question.prices, *model_names()]))),
         index=None,
-        placeholder=terms.tariffs[0].name,
+        placeholder=terms.tariff.name,
         accept_new_options=True,
         width=190,
         **bound("prices", question.prices),
@@ -39,42 +38,37 @@ def model_inputs(question: Question, terms: Terms) -> None:
     )
 
 
-def prices_popover(
+def draw_prices(
     question: Question,
     space: Workspace,
     conversations: Sequence[PreparedConversation],
     terms: Terms,
 ) -> None:
     _, factor, missed = terms.measured
-    with (
-        st.popover("Prices", icon=":material/payments:"),
-        st.container(width=560),
-        error_boundary(),
-    ):
-        for sentence in cost_sentences(conversations, terms):
-            st.html(note(sentence))
-        grid = st.grid(2, vertical_alignment="bottom")
-        grid.number_input(
-            "The model's tokens for each of ours",
-            0.01,
-            100.0,
-            value=None,
-            step=0.05,
-            format="%g",
-            placeholder=f"{factor:g}, as reported" if factor else "1",
-            **bound("factor", question.factor),
-        )
-        grid.number_input(
-            "Cache misses, %",
-            0.0,
-            100.0,
-            value=None,
-            step=1.0,
-            format="%g",
-            placeholder=f"{USUAL_MISS_RATE * 100:g}, assumed"
-            if missed is None
-            else f"{missed * 100:g}, as reported",
-            help="The share of what the cache's rules allow that it fails to serve.",
-            **bound("misses", question.misses),
-        )
-        prices_form(space, terms.tariffs[0].name)
+    for sentence in cost_sentences(conversations, terms):
+        st.html(note(sentence))
+    grid = st.grid(2, vertical_alignment="bottom")
+    grid.number_input(
+        "The model's tokens for each of ours",
+        0.01,
+        100.0,
+        value=None,
+        step=0.05,
+        format="%g",
+        placeholder=f"{factor:g}, as reported" if factor else "1",
+        **bound("factor", question.factor),
+    )
+    grid.number_input(
+        "Cache misses, %",
+        0.0,
+        100.0,
+        value=None,
+        step=1.0,
+        format="%g",
+        placeholder=f"{USUAL_MISS_RATE * 100:g}, assumed"
+        if missed is None
+        else f"{missed * 100:g}, as reported",
+        help="The share of what the cache's rules allow that it fails to serve.",
+        **bound("misses", question.misses),
+    )
+    prices_form(space, terms.tariff.name)

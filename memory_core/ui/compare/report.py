@@ -166,7 +166,7 @@ def answer_html(
             "is_advised": row is advice.advised,
             "flaw": _flaw(row),
             "kept": percent(row.kept_share),
-            "cost": dollars(row.costs[0].dollars),
+            "cost": dollars(row.cost.dollars),
             "relative": f"{row.relative_cost:.2f}",
         }
         for row in comparison.highlights
@@ -206,9 +206,8 @@ def method_html(comparison: Comparison) -> Markup:
     sentences = [*MEASURES, *comparison.assumptions, f"The model's context limit: {limit}."]
     but = ", but “As observed”, which was really sent" if rows[-1].is_observed else ""
     sentences.append(f"Every run is simulated{but}.")
-    for tariff in terms.tariffs:
-        values = (f"{label}: {getattr(tariff, key):g}" for key, label in EDITABLE.items())
-        sentences.append(f"{tariff.name}'s rules. {'. '.join(values)}.")
+    values = (f"{label}: {getattr(terms.tariff, key):g}" for key, label in EDITABLE.items())
+    sentences.append(f"{terms.tariff.name}'s rules. {'. '.join(values)}.")
     sentences += (f"Added: {fact.sentence}." for fact in comparison.study.own)
     if terms.struck:
         sentences.append(f"Marked as not facts: {', '.join(sorted(terms.struck))}.")

@@ -134,9 +134,9 @@ def is_said(source: Source, memory: Memory, fact: OwnFact) -> bool:
 
 
 def study_of(
-    loaded: LoadedSource, rules: Sequence[CacheRules], own: Sequence[OwnFact], embedder: Embedder
+    loaded: LoadedSource, rules: CacheRules, own: Sequence[OwnFact], embedder: Embedder
 ) -> Study:
-    key = (loaded.key, frozenset(rules), tuple(own), embedder.name)
+    key = (loaded.key, rules, tuple(own), embedder.name)
     make = partial(Study, loaded.conversations, rules, own, embedder)
     return _studies.get_or_make(key, make, is_public=loaded.is_public and not own)
 
