@@ -46,6 +46,8 @@ out as [defects](prompts.md#guarantees) |
 | `MEMORY_LAB_STORE` | the store's URL; by default `conversations.db` in the data folder |
 | `OPENAI_API_KEY`, `OPENAI_BASE_URL`, `OPENAI_MODEL`, `OPENAI_PARAMETERS` | the \
 [endpoint](library.md#endpoints) |
+| `ANTHROPIC_BASE_URL`, `ANTHROPIC_API_KEY` | where Watch passes \
+[Anthropic's calls](http.md#anthropics-messages-api) |
 """
 
 

@@ -28,4 +28,5 @@ class LoggedCall(NamedTuple):
     report: Json
     """Any of model, input_tokens (cached ones included), output_tokens, cached_tokens and
     finish_reason; and summariser_input_tokens and summariser_output_tokens, for calls that the
-    application made since the step before to write a summary."""
+    application made since the step before to write a summary. A watched call of Anthropic's API
+    adds written_tokens, cache_markers and provider_edits."""

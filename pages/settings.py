@@ -1,4 +1,4 @@
-"""Settings: the model that replies, the counter of tokens, the embedder, and prices."""
+"""Settings: the model that replies, the token counter, the embedder, prices, Anthropic's URL."""
 
 from dataclasses import replace
 
@@ -9,7 +9,12 @@ from memory_core.counting import ENCODINGS
 from memory_core.ui.common.escaping import escape_markdown
 from memory_core.ui.common.layout import error_boundary
 from memory_core.ui.common.redaction import read_only_notice
-from memory_core.ui.common.settings_forms import embedder_form, endpoint_form, prices_form
+from memory_core.ui.common.settings_forms import (
+    anthropic_form,
+    embedder_form,
+    endpoint_form,
+    prices_form,
+)
 from memory_core.ui.common.workspace import workspace
 
 COUNTED_FOR = {"o200k_base": "GPT-4o and later", "cl100k_base": "GPT-4 and GPT-3.5"}
@@ -69,3 +74,20 @@ with counter, st.container(border=True), error_boundary():
 with counter, st.container(border=True), error_boundary():
     st.subheader("Embeddings", anchor=False)
     embedder_form(space)
+
+with counter, st.container(border=True), error_boundary():
+    st.subheader("Anthropic's endpoint", anchor=False)
+    anthropic = space.settings.anthropic
+    if anthropic.is_on:
+        with error_boundary():  # The environment may have given a bad address.
+            now = f"Watch passes the calls of Anthropic's clients to {anthropic.host}."
+            st.markdown(escape_markdown(now))
+        if st.button("Stop passing them", disabled=is_fixed):
+            space.change_settings(
+                replace(space.settings, anthropic=replace(anthropic, is_on=False))
+            )
+            st.rerun()
+    else:
+        st.markdown("In Watch, the **quoting reader** answers the calls of Anthropic's clients.")
+    if not is_fixed:
+        anthropic_form(space)

@@ -57,7 +57,8 @@ def home(tmp_path, monkeypatch):
     """Keeps every test away from the user's own data, key and endpoint."""
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_MODEL", "MEMORY_LAB_STORE"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.delenv("OPENAI_PARAMETERS", raising=False)
+    for name in ["OPENAI_PARAMETERS", *(x for x in os.environ if x.startswith("ANTHROPIC_"))]:
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("MEMORY_LAB_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
     return tmp_path / "home"

@@ -115,7 +115,8 @@ def last_prompt_problems(chat: Conversation, recent: Snapshot) -> list[Problem]:
 def truncation(past: Snapshot, step: Step, sent: Callable[[], Iterable[Message]]) -> str:
     """Explain that the endpoint read only part of a step's prompt; "" if nothing shows that."""
     reported, ours = step.report.get("input_tokens", 0), step.prompt.tokens
-    if past.state.counter == FUNCTION or not _is_far_fewer(reported, ours):
+    is_explained = "provider_edits" in step.report
+    if past.state.counter == FUNCTION or is_explained or not _is_far_fewer(reported, ours):
         return ""
     if not _is_far_fewer(reported, ours - sum(m.tokens for m in sent() if _may_cost_less(m))):
         return ""

@@ -1,4 +1,4 @@
-"""What the Settings page sets. The API key stays in this process, and is never written."""
+"""What the Settings page sets. API keys stay in this process, and are never written."""
 
 import json
 import os
@@ -12,6 +12,7 @@ from memory_core.analysis.compare.catalogue import STAND_INS
 from memory_core.analysis.compare.tariffs import EDITABLE, PriceEdits, check_edit
 from memory_core.counting import DEFAULT_COUNTER, ENCODINGS
 from memory_core.errors import InvalidInput, StoreError
+from memory_core.hosting.anthropic_endpoint import ANTHROPIC_URL, AnthropicEndpoint, environment_url
 from memory_core.locations import write_private
 from memory_core.models.embedders import LocalEmbedder, OpenAIEmbedder
 from memory_core.models.endpoint import OPENAI_URL, default_base_url
@@ -62,6 +63,7 @@ class Settings:
     """Further request parameters for `base_url`, as the JSON object that was typed."""
     had_key: bool = False
     """Whether `base_url` was last connected with a typed key, which a restart forgets."""
+    anthropic: AnthropicEndpoint = field(default_factory=AnthropicEndpoint)
 
     @property
     def environment_key(self) -> str:
@@ -118,7 +120,14 @@ def load_settings(path: Path) -> Settings:
             )
         name = os.environ.get("OPENAI_MODEL") or settings.model_name or _DEFAULT_MODEL
         settings = replace(settings, use_endpoint=True, model_name=name)
-    return settings
+    return replace(settings, anthropic=_anthropic_endpoint(saved.get("anthropic_base_url")))
+
+
+def _anthropic_endpoint(saved_url: Any) -> AnthropicEndpoint:
+    """Switch it on only for an address. A key alone is in many shells for other programs' sake."""
+    if url := environment_url():
+        return AnthropicEndpoint(True, url)
+    return AnthropicEndpoint(False, saved_url if type(saved_url) is str else ANTHROPIC_URL)
 
 
 def _price_edits(saved: Any) -> PriceEdits:
@@ -133,13 +142,19 @@ def _price_edits(saved: Any) -> PriceEdits:
     return tuple(edits)
 
 
+def _may_hold_password(url: str) -> bool:
+    return "@" in url or "?" in url
+
+
 def save_settings(settings: Settings, path: Path) -> None:
-    """Write the settings, without the API key or an address that may hold a password."""
+    """Write the settings, without an API key or an address that may hold a password."""
     saved = {key: getattr(settings, key) for key in _SAVED}
     saved["prices"] = {}
     for model, key, value in settings.price_edits:
         saved["prices"].setdefault(model, {})[key] = value
-    if "@" in settings.base_url or "?" in settings.base_url:  # It may hold a password.
+    if not _may_hold_password(settings.anthropic.base_url):
+        saved["anthropic_base_url"] = settings.anthropic.base_url
+    if _may_hold_password(settings.base_url):
         for key in ("base_url", "model_name", "embedding_model", "parameters", "had_key"):
             del saved[key]
     try:

@@ -43,10 +43,9 @@ class Endpoint:
         self.name = name
         self.base_url = base_url or default_base_url()
         self.host = host_of(self.base_url)
-        self._key = (os.environ.get("OPENAI_API_KEY", "") if api_key is None else api_key).strip()
+        key = os.environ.get("OPENAI_API_KEY", "") if api_key is None else api_key
+        self._key = checked_key(key.strip())
         self._timeout = timeout
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise InvalidInput("The API key holds a character that no key has; paste it again.")
         self._mask = credentials_mask(self._key, self.base_url)
 
     def __repr__(self) -> str:
@@ -119,6 +118,13 @@ def default_base_url() -> str:
     return os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
 
 
+def checked_key(key: str) -> str:
+    """Return an API key, or raise `InvalidInput` if a header cannot carry it."""
+    if not (key.isascii() and key.isprintable()):
+        raise InvalidInput("The API key holds a character that no key has; paste it again.")
+    return key
+
+
 def credentials_mask(key: str, base_url: str) -> KeyMask:
     """Make the mask for an endpoint's key, and for any password or key in its address."""
     parts = urlsplit(base_url)
@@ -126,12 +132,10 @@ def credentials_mask(key: str, base_url: str) -> KeyMask:
     return KeyMask([key, unquote(parts.password or ""), *in_query])
 
 
-def host_of(base_url: str) -> str:
+def host_of(base_url: str, example: str = "http://localhost:11434/v1") -> str:
     """Return a URL's host and port, without any password that it holds."""
     with suppress(ValueError):
         parts = urlsplit(base_url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return parts.netloc.rpartition("@")[2]
-    raise InvalidInput(
-        "The base URL must be an http:// or https:// address, such as http://localhost:11434/v1."
-    )
+    raise InvalidInput(f"The base URL must be an http:// or https:// address, such as {example}.")

@@ -24,13 +24,20 @@ from memory_core.errors import (
 from memory_core.hosting.auth import NotAdmitted
 from memory_core.json_data import MAX_BYTES, encodable
 from memory_core.messages import excerpt
-from memory_core.server.routing import SCOPE_KEY
+from memory_core.server.routing import SCOPE_KEY, is_anthropic_call
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
 """The limit on a request's body, on every route."""
 
 # Python's own names for 413 and 422 differ between its releases.
 _CODES = {413: "too_large", 422: "invalid_input", 502: "model_error", 503: "store_error"}
+_ANTHROPIC_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    504: "timeout_error",
+}
 _STATUSES = {InvalidInput: 422, NotAdmitted: 401, ModelError: 502, StoreError: 503}
 _OVERSIZE = f"over the limit of {MAX_BYTES >> 20} MB."
 _METHODS = ("GET", "POST", "PUT", "DELETE")
@@ -49,54 +56,61 @@ class ApiError(HTTPException):
 
 
 def error_response(
-    path: str, status: int, message: str, code: str | None = None, **more: object
+    scope: Scope, status: int, message: str, code: str | None = None, **more: object
 ) -> Response:
-    """Build an error in OpenAI's shape, which its clients show; or as text, on routes of text."""
+    """Build an error in the shape that the caller's client shows; or as text, on routes of text."""
     headers = {"X-Content-Type-Options": "nosniff"}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     if len(message) > _MAX_CHARACTERS:  # It may quote the request.
         message = excerpt(message, _MAX_CHARACTERS)
-    if not path.startswith(("/api/v1", "/watch/")):
+    if is_anthropic_call(scope):
+        status = 400 if status == 422 else status
+        kind = _ANTHROPIC_TYPES.get(
+            status, "invalid_request_error" if status < 500 else "api_error"
+        )
+        body = {"type": "error", "error": {"type": kind, "message": encodable(message)}}
+        return JSONResponse(body, status, headers)
+    if not scope["path"].startswith(("/api/v1", "/watch/")):
         return PlainTextResponse(encodable(message), status, headers)
     code = code or _CODES.get(status) or HTTPStatus(status).name.lower()
     error = {"message": encodable(message), "code": code, **more}
     return JSONResponse({"error": error}, status, headers)
 
 
-def exception_response(path: str, error: Exception) -> Response:
+def exception_response(scope: Scope, error: Exception) -> Response:
     """Build the response to an exception. What only the operator may know goes to the log."""
     if isinstance(error, HTTPException):
         code = error.code if isinstance(error, ApiError) else None
-        response = error_response(path, error.status_code, error.detail, code)
+        response = error_response(scope, error.status_code, error.detail, code)
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, RequestValidationError):
         faults = map(_describe_invalid, error.errors()[:_MAX_FAULTS])
-        return error_response(path, 422, " ".join(faults))
+        return error_response(scope, 422, " ".join(faults))
     if isinstance(error, ClientDisconnect):
-        return error_response(path, 400, "The request broke off before its end.")
+        return error_response(scope, 400, "The request broke off before its end.")
     if isinstance(error, PromptTooLarge):
         numbers = {"needed": error.needed, "limit": error.limit, "unit": error.unit}
-        return error_response(path, 422, str(error), "prompt_too_large", **numbers)
+        return error_response(scope, 422, str(error), "prompt_too_large", **numbers)
     if isinstance(error, InvalidInput) and str(error).endswith(_OVERSIZE):
-        return error_response(path, 413, str(error))
+        return error_response(scope, 413, str(error))
     if isinstance(error, StoreError):
         _log.warning("A request failed. %s", error)
-        return error_response(path, 503, _without_address(error))
+        return error_response(scope, 503, _without_address(error))
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
-            return error_response(path, status, str(error))
+            return error_response(scope, status, str(error))
     _log.error("A request failed unexpectedly.", exc_info=error)
-    return error_response(path, 500, "The server met a fault of its own; its log has the details.")
+    return error_response(scope, 500, "The server met a fault of its own; its log has the details.")
 
 
 def response_for_caller(scope: Scope, error: Exception) -> Response:
     """Like `exception_response`, but show the operator a store's error in full."""
     _, guest = scope[SCOPE_KEY]
     if isinstance(error, StoreError) and guest.is_operator:
-        return error_response(scope["path"], 503, str(error))
-    return exception_response(scope["path"], error)
+        return error_response(scope, 503, str(error))
+    return exception_response(scope, error)
 
 
 def body_too_large() -> HTTPException:

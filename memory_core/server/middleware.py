@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memory_core.errors import MemoryCoreError
-from memory_core.hosting.auth import Authenticator, Guest, NotAdmitted
+from memory_core.hosting.auth import OUR_SECRETS, Authenticator, Guest, NotAdmitted
 from memory_core.hosting.host import Host, current_host
 from memory_core.hosting.options import Options, is_loopback
 from memory_core.messages import excerpt
@@ -60,7 +60,7 @@ class AccessMiddleware:
         try:
             outcome = await _admit(HTTPConnection(scope), is_route, is_sign_in)
         except (MemoryCoreError, HTTPException) as error:
-            outcome = exception_response(path, error)
+            outcome = exception_response(scope, error)
         if isinstance(outcome, Response):
             if scope["type"] == "websocket":
                 await send({"type": "websocket.close", "code": 1008})
@@ -88,12 +88,12 @@ async def _admit(
         auth.is_exposed = True
     may_link = is_page and path != SIGN_OUT
     if why := _cross_site_reason(request.headers, host.options, auth.is_exposed, may_link):
-        return error_response(path, 403, why)
+        return error_response(scope, 403, why)
     if _OPEN.match(path) and scope["type"] == "http":
         return host, _ANONYMOUS
     if host.options.demo and path == SIGN_OUT:
         # Dropping the cookie would leave the space open to its token, and lost to its visitor.
-        return error_response(path, 404, "Nobody signs in to a demo, so nobody can sign out.")
+        return error_response(scope, 404, "Nobody signs in to a demo, so nobody can sign out.")
     with suppress(TimeoutError):  # A silent store must not hold up a watched call.
         await asyncio.wait_for(asyncio.to_thread(auth.refresh), _KEYS_SECONDS)
     guest = _ANONYMOUS if is_sign_in else _authenticate(request, auth, is_route, is_page)
@@ -105,7 +105,7 @@ async def _admit(
         if length.isdecimal() and int(length[:20]) > MAX_BODY_BYTES:
             raise body_too_large()
     elif not _may_access_file(path, auth, guest):
-        return error_response(path, 404, "There is no such file; make it again on its page.")
+        return error_response(scope, 404, "There is no such file; make it again on its page.")
     return host, guest
 
 
@@ -113,8 +113,7 @@ def _authenticate(
     request: HTTPConnection, auth: Authenticator, is_route: bool, is_page: bool
 ) -> Guest | None:
     """Identify the caller by token or cookie. Return None if a person should sign in first."""
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    token = token.strip() if scheme.lower() == "bearer" else ""
+    token = _token(request.headers)
     if not is_page or (is_route and token):
         return auth.by_token(token, request.cookies)
     try:
@@ -122,6 +121,14 @@ def _authenticate(
     except NotAdmitted:
         is_program = is_route and "text/html" not in request.headers.get("accept", "")
         return auth.by_token(token, request.cookies) if is_program else None
+
+
+def _token(headers: Headers) -> str:
+    """Return the bearer token or the `x-api-key`. Of two, one of our own goes first."""
+    scheme, _, bearer = headers.get("authorization", "").partition(" ")
+    given = (bearer if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
+    tokens = [each.strip() for each in given if each.strip()]
+    return next(filter(OUR_SECRETS.match, tokens), tokens[0] if tokens else "")
 
 
 def _may_access_file(path: str, auth: Authenticator, guest: Guest) -> bool:

@@ -15,17 +15,26 @@ from memory_core.errors import MemoryCoreError
 from memory_core.hosting.key_value import now
 from memory_core.hosting.watching import CONVERSATION_HEADER, Exchange, checked_watch, exchange
 from memory_core.models.key_masking import KeyMask
-from memory_core.server import offline_endpoint
+from memory_core.server import offline_anthropic, offline_openai
 from memory_core.server.errors import exception_response
-from memory_core.server.routing import ALL_METHODS, Caller, CallerInfo, wait_for_disconnect
+from memory_core.server.routing import (
+    ALL_METHODS,
+    Caller,
+    CallerInfo,
+    is_anthropic_call,
+    wait_for_disconnect,
+)
 from memory_core.server.upstream import UpstreamResponse, forward, keys_of_call
 
 router = APIRouter(include_in_schema=False)
 
 _OTHER_ROUTES = "calls to other routes, such as embeddings or models"
 _HUNG_UP = "calls that the application gave up"
-_RECORDED = ("chat/completions", "responses")
-_LAST_EVENT = re.compile(rb'(\[DONE\]|"response\.(?:completed|incomplete)".*)\r?\n\r?\n\Z')
+_COUNTING = "calls that only count tokens"
+_RECORDED = ("chat/completions", "responses", "messages")
+_LAST_EVENT = re.compile(
+    rb'(\[DONE\]|("response\.(completed|incomplete)"|"type": ?"message_stop").*)\r?\n\r?\n\Z'
+)
 _TAIL = 256 * 1024
 _DRAIN_SECONDS = 1
 
@@ -33,18 +42,30 @@ _DRAIN_SECONDS = 1
 @router.api_route("/watch/{name}/v1/{route:path}", methods=ALL_METHODS)
 async def watch(name: str, route: str, request: Request, caller: Caller) -> Response:
     checked_watch(name)
+    settings, is_anthropic = caller.host.settings, is_anthropic_call(request.scope)
+    if is_anthropic and route.startswith("v1/"):  # Its clients add /v1 themselves.
+        raise _wrong_base_url(name, request)
     body = await request.body()
     capture = _Capture(caller, name, request, body)
     if request.method != "POST" or route.rstrip("/") not in _RECORDED:
-        capture.reason = _OTHER_ROUTES
-    call = forward if caller.host.settings.use_endpoint else offline_endpoint.respond
+        capture.reason = _COUNTING if route == "messages/count_tokens" else _OTHER_ROUTES
+    if is_anthropic:
+        call = forward if settings.anthropic.is_on else offline_anthropic.respond
+    else:
+        call = forward if settings.use_endpoint else offline_openai.respond
     return _Relay(partial(call, caller, request, route, body), capture)
 
 
 @router.api_route("/watch/{name}/{route:path}", methods=ALL_METHODS)
-async def wrong_base_url(name: str) -> None:
-    base = f"/watch/{'NAME' if name == 'v1' else checked_watch(name)}/v1"
-    raise HTTPException(404, f"The base URL is {base}, and a call goes to {base}/chat/completions.")
+async def wrong_base_url(name: str, request: Request) -> None:
+    raise _wrong_base_url("NAME" if name == "v1" else checked_watch(name), request)
+
+
+def _wrong_base_url(name: str, request: Request) -> HTTPException:
+    base, route = f"/watch/{name}/v1", "chat/completions"
+    if is_anthropic_call(request.scope):
+        base, route = f"/watch/{name}", "v1/messages"
+    return HTTPException(404, f"The base URL is {base}, and a call goes to {base}/{route}.")
 
 
 class _Capture:
@@ -109,6 +130,7 @@ class _Capture:
             self._began,
             now(),
             self._first_byte,
+            is_anthropic_call(self._request.scope),
         )
 
 
@@ -139,7 +161,7 @@ class _Relay(Response):
             answer = await self._call()
         except (MemoryCoreError, HTTPException) as error:
             self._capture.submit(exchange.FAILED)
-            await exception_response(scope["path"], error)(scope, receive, send)
+            await exception_response(scope, error)(scope, receive, send)
             return
         try:
             self._capture.begin(answer)

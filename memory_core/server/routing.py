@@ -1,5 +1,6 @@
 """What the routes share: path prefixes, the authenticated caller, and ids in paths."""
 
+import re
 from typing import Annotated, NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
@@ -19,6 +20,10 @@ SCOPE_KEY = "memory_lab"
 TUTORIAL = "/api/chat-memory"
 CONVERSATIONS = "/api/v1/conversations"
 ALL_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"]
+
+OPENAI_ROUTES = "chat/completions|responses|completions|embeddings|moderations"
+
+_WATCHED = re.compile(r"/watch/[^/]+/(?:v1/)*(.*)", re.DOTALL)
 
 NAME_SCHEMA = WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_NAME})
 
@@ -55,6 +60,15 @@ class EncodedPaths:
             segments = (quote(unquote_to_bytes(each), safe="") for each in raw.split(b"/"))
             scope = {**scope, "path": "/".join(segments)}
         await self._app(scope, receive, send)
+
+
+def is_anthropic_call(scope: Scope) -> bool:
+    """Tell a watched call of Anthropic's API. Where both APIs have a route, its header decides."""
+    watched = _WATCHED.match(scope["path"])
+    if not watched or re.match(rf"({OPENAI_ROUTES})(/|$)", watched[1]):
+        return False
+    has_version = any(name == b"anthropic-version" for name, _ in scope["headers"])
+    return has_version or watched[1].partition("/")[0] == "messages"
 
 
 async def wait_for_disconnect(receive: Receive) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -14,11 +14,12 @@ from fastapi import HTTPException, Request
 from memory_core.errors import InvalidInput, ModelError
 from memory_core.hosting.auth import OUR_SECRETS
 from memory_core.hosting.options import is_loopback
+from memory_core.hosting.settings import Settings
 from memory_core.hosting.watching import CONVERSATION_HEADER
 from memory_core.json_data import Json, to_portable_json
-from memory_core.models.endpoint import credentials_mask
+from memory_core.models.endpoint import checked_key, credentials_mask, host_of
 from memory_core.models.key_masking import KeyMask, StreamMask
-from memory_core.server.routing import CallerInfo
+from memory_core.server.routing import OPENAI_ROUTES, CallerInfo, is_anthropic_call
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -31,11 +32,23 @@ _NOT_SENT = {*_PER_HOP, "host", "content-length", CONVERSATION_HEADER.lower()}
 _NOT_RETURNED = {*_PER_HOP, "date", "server"}  # The server adds its own.
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key")
 _READABLE = ("gzip", "deflate", "identity")
-# The others list or change what the provider keeps for the operator's key, and so for all tenants.
-_FOR_TENANTS = re.compile(
-    r"POST (chat/completions|responses|completions|embeddings|moderations)/?|GET models(/.*)?"
-)
 _TIMEOUT = httpx2.Timeout(600, connect=10, pool=None)
+
+
+class _Api(NamedTuple):
+    """How forwarding differs between the providers' APIs."""
+
+    variable: str
+    key_headers: tuple[str, ...]
+    """Where its clients send a key. The first is for a call that came without one."""
+    routes: str
+    """Where a tenant may post. Others reach what the provider keeps for the operator's key."""
+
+
+_OPENAI = _Api("OPENAI_BASE_URL", ("authorization",), OPENAI_ROUTES)
+_ANTHROPIC = _Api(
+    "ANTHROPIC_BASE_URL", ("x-api-key", "authorization"), "messages|messages/count_tokens"
+)
 
 
 class UpstreamResponse(NamedTuple):
@@ -50,31 +63,39 @@ class UpstreamResponse(NamedTuple):
 async def forward(
     caller: CallerInfo, request: Request, route: str, body: bytes
 ) -> UpstreamResponse:
-    """Send a call to the endpoint, and return its response with the operator's key masked."""
+    """Send a call to its API's endpoint, and return the response with the operator's key masked."""
     settings = caller.host.settings
-    if not (caller.guest.is_operator or _FOR_TENANTS.fullmatch(f"{request.method} {route}")):
-        raise HTTPException(
-            403,
-            "An access key reaches only chat/completions, responses, completions, embeddings, "
-            "moderations and models.",
-        )
-    key, endpoint = settings.key, settings.endpoint.host
+    api = _ANTHROPIC if is_anthropic_call(request.scope) else _OPENAI
+    is_allowed = re.fullmatch(
+        rf"POST ({api.routes})/?|GET models(/.*)?", f"{request.method} {route}"
+    )
+    if not (caller.guest.is_operator or is_allowed):
+        listed = api.routes.replace("|", ", ")
+        raise HTTPException(403, f"An access key reaches only {listed} and models.")
+    if api is _ANTHROPIC:
+        endpoint, key = settings.anthropic.host, checked_key(settings.anthropic.key)
+        base_url = settings.anthropic.routes_url
+    else:
+        endpoint, key, base_url = settings.endpoint.host, settings.key, settings.base_url
+    withheld = KeyMask(_keys_of_other_hosts(settings, endpoint, key))
     outgoing = httpx2.Request(
         request.method,
-        _upstream_url(settings.base_url, route, request.scope["query_string"]),
-        headers=_request_headers(request.headers.items(), key),
+        _upstream_url(base_url, route, request.scope["query_string"], withheld),
+        headers=_request_headers(request.headers.items(), api, key, withheld),
         content=body or None,
         extensions={"timeout": _TIMEOUT.as_dict()},
     )
-    if _is_this_proxy(outgoing.url, request):
-        raise ModelError(
+    if _is_this_server(outgoing.url, request):
+        raise HTTPException(
+            502,
             "Memory Lab's own endpoint is its watch proxy, so the call would go round for ever; "
-            "start it with OPENAI_BASE_URL set to the real endpoint."
+            f"start it with {api.variable} set to the real endpoint, or not set.",
+            {"X-Should-Retry": "false"},
         )
     try:
         response = await _client(request).send(outgoing, stream=True)
         try:
-            mask = credentials_mask(key, settings.base_url)
+            mask = credentials_mask(key, base_url)
             return await _masked_response(response, mask, endpoint)
         except BaseException:
             with anyio.CancelScope(shield=True):
@@ -89,14 +110,24 @@ async def forward(
 def keys_of_call(caller: CallerInfo, request: Request) -> list[str]:
     """List the keys that a call may hold: the application's own, and the operator's."""
     keys = [request.headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS]
-    return [*keys, caller.host.settings.key]
+    return [*keys, caller.host.settings.key, caller.host.settings.anthropic.key]
 
 
-def _is_this_proxy(url: httpx2.URL, request: Request) -> bool:
-    """Detect a loop, as when one shell's OPENAI_BASE_URL has reached the application and us."""
+def _keys_of_other_hosts(settings: Settings, host: str, own_key: str) -> Iterator[str]:
+    """Yield the operator's key for the other API, unless it was given for this host too."""
+    for each in (settings, settings.anthropic):
+        is_for_this_host = False
+        with suppress(InvalidInput):
+            is_for_this_host = host_of(each.base_url) == host
+        if each.key != own_key and not is_for_this_host:
+            yield each.key
+
+
+def _is_this_server(url: httpx2.URL, request: Request) -> bool:
+    """Detect a loop, as when one shell's base URL has reached the application and us."""
     address, port = request.scope["server"]
     is_here = url.host in (address, request.url.hostname) or is_loopback(url.host)
-    return is_here and url.port == port and url.path.startswith("/watch/")
+    return is_here and url.port == port
 
 
 def _client(request: Request) -> httpx2.AsyncClient:
@@ -108,12 +139,12 @@ def _client(request: Request) -> httpx2.AsyncClient:
     return client
 
 
-def _upstream_url(base_url: str, route: str, query: bytes) -> httpx2.URL:
+def _upstream_url(base_url: str, route: str, query: bytes, withheld: KeyMask) -> httpx2.URL:
     parts = re.split(r"[/\\]", unquote(route).rstrip("/"))
     if not route.isprintable() or any(part.partition(";")[0] in ("", ".", "..") for part in parts):
         raise InvalidInput("A route below /v1 cannot have an empty part, a dot or two dots.")
     base = httpx2.URL(base_url)
-    forwarded = [pair for pair in query.split(b"&") if not OUR_SECRETS.search(unquote(pair))]
+    forwarded = [pair for pair in query.split(b"&") if not _is_secret(unquote(pair), withheld)]
     query = b"&".join(filter(None, [base.query, *forwarded]))
     suffix = b"?" + query if query else b""
     path = f"{base.raw_path.partition(b'?')[0].decode().rstrip('/')}/{quote(route, '/:@')}"
@@ -125,10 +156,19 @@ def _upstream_url(base_url: str, route: str, query: bytes) -> httpx2.URL:
         ) from None
 
 
-def _request_headers(given: Iterable[tuple[str, str]], operators_key: str) -> Headers:
-    """Filter headers. An application's own key passes; ours, or none, becomes the operator's."""
+def _is_secret(text: str, withheld: KeyMask) -> bool:
+    return bool(OUR_SECRETS.search(text)) or withheld.text(text) != text
+
+
+def _request_headers(
+    given: Iterable[tuple[str, str]], api: _Api, operators_key: str, withheld: KeyMask
+) -> Headers:
+    """Filter headers. An application's own key passes; ours, or none, becomes the operator's.
+
+    So does a `withheld` key, which was given for another endpoint.
+    """
     headers: dict[str, str] = {}
-    has_ours = False
+    held_ours: list[str] = []
     for name, value in given:
         if name == "cookie":
             cookies = map(str.strip, value.split(";"))
@@ -136,12 +176,13 @@ def _request_headers(given: Iterable[tuple[str, str]], operators_key: str) -> He
         elif name == "accept-encoding":
             known = (e for e in value.split(",") if e.partition(";")[0].strip() in _READABLE)
             value = ",".join(known).strip()
-        if OUR_SECRETS.search(value):
-            has_ours = True
+        if _is_secret(value, withheld):
+            held_ours.append(name)
         elif name not in _NOT_SENT and (value or name not in ("cookie", "accept-encoding")):
             headers[name] = f"{headers[name]}, {value}" if name in headers else value
-    if operators_key and (has_ours or not any(name in headers for name in _KEY_HEADERS)):
-        headers["authorization"] = f"Bearer {operators_key}"
+    if operators_key and (held_ours or not any(name in headers for name in _KEY_HEADERS)):
+        name = next((each for each in api.key_headers if each in held_ours), api.key_headers[0])
+        headers[name] = f"Bearer {operators_key}" if name == "authorization" else operators_key
     return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
 
 

@@ -1,12 +1,12 @@
 """The parts of the Watch page: how to connect an application, and each watch's recordings."""
 
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 import streamlit as st
 from markupsafe import Markup
 
 from memory_core.analysis.checker import PROBLEMS
+from memory_core.analysis.provider_edits import provider_edits
 from memory_core.analysis.timeline import Timeline
 from memory_core.engine import Conversation, Listed, snapshot, version_of
 from memory_core.hosting.watching import CONVERSATION_HEADER, Watch, checked_watch
@@ -16,13 +16,16 @@ from memory_core.ui.common import links
 from memory_core.ui.common.cache import TenantCache
 from memory_core.ui.common.html import column, div, note, one_line, render, warning_box
 from memory_core.ui.common.layout import delete_button
-from memory_core.ui.common.links import RECORDING, recording_key
+from memory_core.ui.common.links import RECORDING, is_this_server, origin, recording_key
 from memory_core.ui.common.refresh import read_with_retry
 from memory_core.ui.common.widgets import paged_in_place
 from memory_core.ui.common.workspace import Workspace
 
 _FIRST_NAME = "my-app"
 _PAGE = 8
+_OPENAI = "OpenAI"
+# What follows a watch's name in each client's base URL. Anthropic's adds /v1 itself.
+_PATHS = {_OPENAI: "/v1", "Anthropic": ""}
 # Only calls that were answered are recorded, so none of these prompts was invalid where it went.
 _STRICTER = "The endpoint accepted that; a stricter one would refuse it."
 _PROBLEM_WORDS = {
@@ -44,6 +47,8 @@ class _Findings(NamedTuple):
     """The turn at which the first of them left."""
     problems: dict[str, list[int]]
     """For each code of the prompt checker's, the turn of each prompt that had that problem."""
+    edited: list[tuple[int, str]]
+    """The turn of each prompt that the provider edited, and what it did."""
 
 
 _findings = TenantCache[_Findings]("watch findings", 2000, holds_conversations=True)
@@ -55,20 +60,31 @@ def draw_setup(space: Workspace) -> None:
         div("ml-headline", "Watch your application's memory")
         + note("Give it this base URL. Its calls pass through unchanged, and are recorded here.")
     )
-    name = st.text_input("A name for it", _FIRST_NAME, key="name", bind="query-params")
-    url = f"{_origin()}/watch/{checked_watch(name.strip() or _FIRST_NAME)}/v1"
-    key, about_key = _key(space)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("A name for it", _FIRST_NAME, key="name", bind="query-params")
+        client = st.segmented_control(
+            "Its client",
+            list(_PATHS),
+            default=_OPENAI,
+            required=True,
+            key="client",
+            bind="query-params",
+        )
+    url = f"{origin()}/watch/{checked_watch(name.strip() or _FIRST_NAME)}{_PATHS[client]}"
+    endpoint = _endpoint(space, client)
+    key, about_key = _key(space, bool(endpoint))
     st.code(url, language=None, wrap_lines=True)
     python, shell = st.tabs(["Python", "Environment"])
-    arguments, exports = f'base_url="{url}"', f"export OPENAI_BASE_URL={url}"
+    arguments, exports = f'base_url="{url}"', f"export {client.upper()}_BASE_URL={url}"
     if key:
         arguments += f',\n    api_key="{key}"'
-        exports += f"\nexport OPENAI_API_KEY={key}"
-    python.code(f"from openai import OpenAI\nclient = OpenAI({arguments})", wrap_lines=True)
+        exports += f"\nexport {client.upper()}_API_KEY={key}"
+    code = f"from {client.lower()} import {client}\nclient = {client}({arguments})"
+    python.code(code, wrap_lines=True)
     shell.code(exports, language="bash", wrap_lines=True)
     facts = {
         "API key.": about_key,
-        "Where calls go.": _destination(space),
+        "Where calls go.": _destination(space, endpoint),
         "Several chats at once.": (
             "They are told apart by their messages. To be sure, send each chat's own id in the "
             f"optional header {CONVERSATION_HEADER}."
@@ -107,28 +123,30 @@ def draw_watch(watch: Watch, space: Workspace) -> None:
         _draw_earlier(watch, earlier, space)
 
 
-def _origin() -> str:
-    """Return the origin that the browser uses, which behind a proxy is not the server's own."""
-    address = urlsplit(st.context.url or "")
-    if address.netloc:
-        return f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
-    return f"http://127.0.0.1:{st.get_option('server.port')}"
+def _endpoint(space: Workspace, client: str) -> str:
+    """Return the host to which that client's calls go, or "" if the quoting reader answers."""
+    settings = space.settings
+    if client == _OPENAI:
+        return settings.endpoint.host if settings.use_endpoint else ""
+    return settings.anthropic.host if settings.anthropic.is_on else ""
 
 
-def _key(space: Workspace) -> tuple[str, str]:
+def _key(space: Workspace, has_endpoint: bool) -> tuple[str, str]:
     """Return the API key for the snippets, or "" if they need none, and a sentence about it."""
     if space.guest.token:
         return space.guest.token, "The one above. It opens your private space, so do not share it."
     if not space.guest.is_operator:
         return "YOUR_ACCESS_KEY", "Your access key, as you signed in with. It is never passed on."
-    if space.settings.use_endpoint:
+    if has_endpoint:
         return "", "Memory Lab needs none. Keep your application's own, which is passed on."
     return "unused", "None is needed. If your client insists on one, any text will do."
 
 
-def _destination(space: Workspace) -> str:
-    if space.settings.use_endpoint:
-        return f"To {space.settings.endpoint.host}, with the model that your application names."
+def _destination(space: Workspace, endpoint: str) -> str:
+    if is_this_server(endpoint):
+        return "Nowhere: the endpoint is this very server, so calls are refused. Set another."
+    if endpoint:
+        return f"To {endpoint}, with the model that your application names."
     advice = " For real replies, connect an endpoint in Settings."
     return (
         "To the quoting reader, which is no language model: it only quotes its prompt, and calls "
@@ -197,7 +215,10 @@ def _findings_html(stored: Listed, space: Workspace) -> Markup:
         return note(stored.trouble)
     chat = space.memory.conversation(stored.id)
     found = _findings.get_or_make((chat.id, version_of(chat)), lambda: _examine(chat))
-    html = render("watch.drops", stored.turns, found.dropped, found.first_turn)
+    html = render("watch.drops", stored.turns, found.dropped, found.first_turn, found.edited)
+    if found.edited:
+        turn, edits = found.edited[0]
+        html += render("watch.edits", len(found.edited), turn, edits)
     for code, turns in found.problems.items():
         what, effect = _PROBLEM_WORDS.get(code, (f"had the problem “{PROBLEMS[code]}”", ""))
         html += render("watch.problem", len(turns), turns[0], what, effect)
@@ -212,4 +233,5 @@ def _examine(chat: Conversation) -> _Findings:
         for problem in moment.problems:
             problems.setdefault(problem.code, []).append(moment.step.turn)
     first_turn = min((each.turn for each in gone), default=None)
-    return _Findings(len({each.seq for each in gone}), first_turn, problems)
+    edited = [(step.turn, edits) for step in past.steps if (edits := provider_edits(step.report))]
+    return _Findings(len({each.seq for each in gone}), first_turn, problems, edited)

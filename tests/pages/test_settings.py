@@ -1,6 +1,7 @@
 from memory_core.hosting import host
 from memory_core.hosting.settings import PRESETS, Settings, load_settings
 from memory_core.ui.common.workspace import workspace
+from tests import mock_anthropic
 from tests.mock_openai import KEY
 from tests.pages.conftest import labelled, press, visit, words
 
@@ -126,3 +127,40 @@ def test_a_listed_model_fills_in_the_name(endpoint):
     assert labelled(app.text_input, "Model name").value == "mock-small"
     labelled(app.selectbox, "Listed models").set_value("mock-large").run()
     assert labelled(app.text_input, "Model name").value == "mock-large"
+
+
+def test_anthropics_endpoint_is_tested_and_used_and_its_key_stays_with_it(home, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-meant-for-anthropic-itself")
+    app = visit("settings")
+    with mock_anthropic.MockAnthropic() as server:
+        labelled(app.text_input, "Its address").set_value(server.url).run()
+        press(app, "Test it")
+        assert "needs an API key" in words(app)
+        labelled(app.text_input, "Its key").set_value(mock_anthropic.KEY).run()
+        press(app, "Test it")
+        assert "It works" in words(app)
+    assert not workspace().settings.anthropic.is_on
+    press(app, "Pass calls there")
+    chosen = workspace().settings.anthropic
+    assert (chosen.is_on, chosen.key, workspace().settings.key) == (True, mock_anthropic.KEY, "")
+    assert all(mock_anthropic.KEY.encode() not in path.read_bytes() for path in home.iterdir())
+    saved = load_settings(home / "settings.json").anthropic
+    assert (saved.is_on, saved.base_url, saved.key) == (False, server.url, "")
+
+    labelled(app.text_input, "Its address").set_value(f"{server.url}/other").run()
+    press(app, "Pass calls there")
+    assert workspace().settings.anthropic.key == ""
+    press(app, "Stop passing them")
+    assert not workspace().settings.anthropic.is_on
+
+
+def test_anthropics_endpoint_is_an_address_and_not_our_own():
+    app = visit("settings")
+    for url, why in [
+        ("claude", "must be an http"),
+        ("http://localhost:8501/watch/a", "own address"),
+    ]:
+        labelled(app.text_input, "Its address").set_value(url).run()
+        press(app, "Pass calls there")
+        assert why in words(app)
+    assert not workspace().settings.anthropic.is_on

@@ -15,6 +15,7 @@ from typing import get_args
 import pytest
 
 from memory_core import Memory, records
+from memory_core.analysis.provider_edits import cache_markers, provider_edits
 from memory_core.blocks import ORDER, Line
 from memory_core.edits import Edit, EditKind
 from memory_core.engine.portable import layout
@@ -141,6 +142,14 @@ def hosted(release, tmp_path, monkeypatch):
 
 def ids_seen_by(client):
     return {each["id"] for each in client.get("/api/v1/conversations").json()["items"]}
+
+
+def test_a_watched_call_keeps_its_cache_markers_and_the_providers_edits(tmp_path):
+    with closing(open_store(copied(FIXTURES / "release-2", tmp_path))) as store:
+        [chat] = Memory(Scoped(store, "claude")).conversations()
+        report = chat.steps()[0].report
+    assert provider_edits(report).startswith("It cleared 1 tool result (9 tokens)")
+    assert (cache_markers(report), report["written_tokens"]) == ("the request's message 1 (1h)", 7)
 
 
 def test_a_stored_key_opens_its_tenant_and_no_other(hosted):

@@ -17,6 +17,7 @@ from memory_core.analysis.find.losses import (
     steps_that_show,
 )
 from memory_core.analysis.find.sections import section_history
+from memory_core.analysis.provider_edits import doubt
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.engine import step_in_words
 from memory_core.messages import Message, counted, holds, readable
@@ -76,6 +77,8 @@ class TextSearch:
         is_in_sections = bool(sections.steps) or sections.is_in_summary
         story = [lead, f"Said at turn {first.turn}.", *window.sentences(is_in_sections)]
         story += [*sections.sentences, *self._of_other_messages(first, window, until)]
+        if timeline.moments:
+            story.append(doubt(timeline, moment or timeline.moments[-1], self._has_text))
 
         is_remembered = sections.is_in_summary or len(timeline.moments) - 1 in sections.steps
         is_lost = not (window.is_there or is_remembered or (not until and self._is_restated(first)))

@@ -194,5 +194,7 @@ def _check_report(report: Json) -> None:
             require(type(value) is int)
         elif key.endswith("_seconds"):
             require(type(value) in (int, float))
+        elif key in ("cache_markers", "provider_edits"):
+            require(isinstance(value, list) and all(isinstance(each, dict) for each in value))
     require(isinstance(report.get("model", ""), str))
     require(not report.get("calls") or {"input_tokens", "output_tokens"} <= report.keys())

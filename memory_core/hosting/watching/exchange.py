@@ -5,7 +5,9 @@ import zlib
 from typing import Any, NamedTuple
 
 from memory_core.errors import InvalidInput
-from memory_core.models.key_masking import KeyMask
+from memory_core.hosting.watching.anthropic_calls import read_anthropic_call
+from memory_core.models.anthropic_events import merge_events
+from memory_core.models.key_masking import KeyMask, masked_events
 from memory_core.transcripts.base import Notes
 from memory_core.transcripts.call_logs import (
     FINAL_EVENTS,
@@ -41,6 +43,9 @@ class Exchange(NamedTuple):
     """In microseconds since 1970, like `ended`."""
     ended: int
     first_byte_seconds: float
+    is_anthropic: bool = False
+    mask: KeyMask | None = None
+    """For keys that a stream splits between its events, which show only once it is parsed."""
 
     @property
     def size(self) -> int:
@@ -58,7 +63,7 @@ def without_keys(exchange: Exchange, mask: KeyMask) -> Exchange | str:
     except Unrecorded as reason:
         return str(reason)
     return exchange._replace(
-        request=mask.data(request), answer=mask.data(answer), encodings=("", "")
+        request=mask.data(request), answer=mask.data(answer), encodings=("", ""), mask=mask
     )
 
 
@@ -67,10 +72,11 @@ def call_in(exchange: Exchange, pool: MessagePool, notes: Notes) -> Call:
     try:
         request = json.loads(_decompress(exchange.request, exchange.encodings[0]))
         text = _decompress(exchange.answer, exchange.encodings[1]).decode("utf-8-sig")
-        answer = _parse_stream(text) if exchange.is_stream else json.loads(text)
+        answer = _parse_stream(text, exchange) if exchange.is_stream else json.loads(text)
         if not isinstance(request, dict) or not isinstance(answer, dict | list):
             raise Unrecorded(UNREADABLE)
-        call = read_call(request, answer, "A watched call", pool, notes)
+        read = read_anthropic_call if exchange.is_anthropic else read_call
+        call = read(request, answer, "A watched call", pool, notes)
     except InvalidInput as error:
         notes.warn(str(error))
         raise Unrecorded(UNREADABLE) from None
@@ -96,11 +102,17 @@ def _decompress(body: bytes, encoding: str) -> bytes:
     return plain
 
 
-def _parse_stream(text: str) -> Any:
-    """Return the chunks of a chat completion, or the response that the last event carries."""
+def _parse_stream(text: str, exchange: Exchange) -> Any:
+    """Return the chunks of a chat completion, or the response that the events add up to."""
     events = stream_events(text)
+    if exchange.mask:
+        events = list(masked_events(events, exchange.mask))
     if any(e.get("error") or e.get("type") in ("error", "response.failed") for e in events):
         raise Unrecorded(FAILED)
+    if exchange.is_anthropic:
+        if (message := merge_events(events)) is None:
+            raise Unrecorded(BROKE_OFF)
+        return message
     for event in reversed(events):
         if event.get("type") in FINAL_EVENTS:
             return event["response"]

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import streamlit as st
 
+from memory_core.hosting.options import is_loopback
 from memory_core.hosting.watching import watch_of
 from memory_core.locations import app_folder
 from memory_core.ui.common.escaping import printable
@@ -78,3 +80,18 @@ def recording_of(id: str) -> str | None:
     """Return the key of the recording that a conversation is in, if it is in one."""
     place = watch_of(id)
     return place and recording_key(place.name, place.recording)
+
+
+def origin() -> str:
+    """Return the origin that the browser uses, which behind a proxy is not the server's own."""
+    address = urlsplit(st.context.url or "")
+    if address.netloc:
+        return f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
+    return f"http://127.0.0.1:{st.get_option('server.port')}"
+
+
+def is_this_server(host: str) -> bool:
+    """Tell whether an endpoint's host and port are this server's own."""
+    theirs, ours = urlsplit(f"//{host}"), urlsplit(origin())
+    is_local = is_loopback(theirs.hostname or "") and theirs.port == st.get_option("server.port")
+    return is_local or host.lower() == ours.netloc.lower()

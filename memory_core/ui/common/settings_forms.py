@@ -1,4 +1,4 @@
-"""The forms for the endpoint, the embedder and prices.
+"""The forms for the endpoints, the embedder and prices.
 
 Only a press of one of their buttons calls an endpoint or starts a download.
 """
@@ -11,12 +11,15 @@ from memory_core.analysis.compare.catalogue import price_source, tariff_named
 from memory_core.analysis.compare.tariffs import EDITABLE
 from memory_core.engine import Memory
 from memory_core.errors import InvalidInput
+from memory_core.hosting.anthropic_endpoint import ANTHROPIC_URL, AnthropicEndpoint
 from memory_core.hosting.settings import PRESETS, Settings
 from memory_core.messages import counted, excerpt
 from memory_core.models.embedders import LocalEmbedder, encode
+from memory_core.models.endpoint import checked_key
 from memory_core.models.openai_model import PARAMETERS_EXAMPLE, PARAMETERS_VARIABLE
 from memory_core.ui.common.escaping import escape_markdown, printable
 from memory_core.ui.common.layout import error_boundary
+from memory_core.ui.common.links import is_this_server
 from memory_core.ui.common.redaction import redact_error
 from memory_core.ui.common.streamlit_internals import Container
 from memory_core.ui.common.workspace import Workspace
@@ -106,6 +109,34 @@ def endpoint_form(space: Workspace) -> None:
         if use:
             space.change_settings(replace(draft, use_endpoint=True))
             st.rerun()
+
+
+def anthropic_form(space: Workspace) -> None:
+    """Choose where Watch passes the calls of Anthropic's clients."""
+    space.require_operator()
+    saved = space.settings.anthropic
+    url = st.text_input("Its address", saved.base_url, placeholder=ANTHROPIC_URL).strip()
+    draft = AnthropicEndpoint(True, url, saved.api_key if url == saved.base_url else "")
+    hint = "Optional: an application's own passes"
+    if draft.key:
+        hint = "Set; type to replace it" if draft.api_key else "From ANTHROPIC_API_KEY"
+    leaves_key = bool(saved.api_key) and url != saved.base_url
+    key = _key_field(st.container(), "Anthropic", url, hint, leaves_key, "Its key")
+    draft = replace(draft, api_key=key or draft.api_key)
+    with st.container(horizontal=True):
+        use = st.button("Pass calls there", type="primary")
+        test = st.button("Test it", help="Asks for its list of models, which costs nothing.")
+    if not (use or test):
+        return
+    checked_key(draft.key)
+    if is_this_server(draft.host):
+        raise InvalidInput(f"That is Memory Lab's own address; give one such as {ANTHROPIC_URL}.")
+    if use:
+        space.change_settings(replace(space.settings, anthropic=draft))
+        st.rerun()
+    with st.spinner("Asking the endpoint…"):
+        draft.check()
+    st.success("It works.")
 
 
 def offer_download(space: Workspace, key: str) -> bool:
@@ -218,7 +249,9 @@ def prices_form(space: Workspace, model: str) -> None:
         st.rerun()
 
 
-def _key_field(place: Container, preset: str, url: str, hint: str, leaves_key: bool) -> str:
+def _key_field(
+    place: Container, preset: str, url: str, hint: str, leaves_key: bool, label: str = "API key"
+) -> str:
     """Draw the field for the API key, and return a key only if it was typed for this `url`.
 
     `leaves_key` tells that the endpoint in use has a key, and another URL.
@@ -233,7 +266,7 @@ def _key_field(place: Container, preset: str, url: str, hint: str, leaves_key: b
         field = f"key:{preset}:{number + 1}"
         st.session_state["emptied_key"] = field
     key = place.text_input(
-        "API key",
+        label,
         type="password",
         placeholder=hint,
         key=field,

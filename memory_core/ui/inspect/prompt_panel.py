@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 
 from markupsafe import Markup
 
+from memory_core.analysis.provider_edits import cache_markers, provider_edits
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.blocks import unmarked
 from memory_core.engine import step_in_words
@@ -21,13 +22,22 @@ from memory_core.ui.common.bubbles import (
     text_bubble,
     truncation_box,
 )
-from memory_core.ui.common.html import NO_HTML, column, divider, join_html, note, render
+from memory_core.ui.common.html import (
+    NO_HTML,
+    column,
+    divider,
+    join_html,
+    note,
+    render,
+    warning_box,
+)
 from memory_core.ui.inspect.sections import hit_bubble
 
 PAGE = 60
 _LEADING = UNSAVED - 1
 _SECTIONS = ("profile", "summary", "recalled")
 _ATTACHED = (*_SECTIONS, "tools", "context")
+_CACHE = {"cached_tokens": "cached", "written_tokens": "written to the cache"}
 _ALTERED = {"rewritten": "✎ rewritten", "summary": "with a summary", "context": "with context"}
 
 
@@ -104,6 +114,9 @@ def prompt_html(
 
     parts = [problem_box(problem) for problem in moment.problems]
     parts.append(truncation_box(timeline.truncated.get(moment.index, "")))
+    if edits := provider_edits(step.report):
+        shown = "Below is what the application sent, of which the model read less."
+        parts.append(warning_box("The provider edited this prompt.", f"{edits} {shown}"))
     if step.damaged:
         parts.append(text_bubble("damaged", "Part of this step could not be read from the store."))
     sections, inserted = (
@@ -204,11 +217,14 @@ def _usage(moment: Moment) -> str:
     """Say what the provider reported of this step, or return ""."""
     report, words = moment.step.report, ""
     if "input_tokens" in report:
-        cached = f" ({report['cached_tokens']:,} cached)" if report.get("cached_tokens") else ""
+        shares = [f"{report[key]:,} {what}" for key, what in _CACHE.items() if report.get(key)]
+        cached = f" ({', '.join(shares)})" if shares else ""
         words += (
             f". {report.get('model', 'The provider')} reported {report['input_tokens']:,} prompt "
             f"tokens{cached}; we counted {moment.step.prompt.tokens:,}"
         )
+    if markers := cache_markers(report):
+        words += f". Cache markers: {markers}"
     if "model" in report and "first_token_seconds" in report:
         words += f". First token after {report['first_token_seconds']:.2f} s"
     if ending := cut_off(report):

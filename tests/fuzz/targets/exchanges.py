@@ -10,6 +10,7 @@ from memory_core.hosting.watching.recording import Recorder
 from memory_core.stores import InMemoryStore
 from memory_core.transcripts import Notes
 from tests.fuzz.reading import assert_reads_back, offline_memory, read_past
+from tests.mock_anthropic import events_of, message_of, text
 from tests.talk import TOOLS, assistant, call, result, system, user
 from tests.transcripts.test_providers import ITEMS
 
@@ -35,7 +36,19 @@ def seeds():
         "content": [{"type": "output_text", "text": "A"}],
     }
     response = {"id": "r1", "object": "response", "output": [said], "usage": {"input_tokens": 4}}
+    thought = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
+    blocks = [thought, {"type": "tool_use", "id": "c", "name": "f", "input": {"a": 1}}]
+    found = {"type": "tool_result", "tool_use_id": "c", "cache_control": {"type": "ephemeral"}}
+    edits = {"applied_edits": [{"type": "clear", "cleared_tool_uses": 1}]}
+    summary = {"type": "compaction", "content": "So far."}
     for pairs in (
+        [
+            ({"max_tokens": 9, "messages": [user("Hi")]}, list(events_of(message_of(blocks)))),
+            (
+                {"max_tokens": 9, "messages": [user("Hi"), assistant(blocks), user([found])]},
+                message_of([summary, text("A")], context_management=edits),
+            ),
+        ],
         [(asked(2), answered(talk[2])), (asked(4), answered(talk[4])), (asked(6), chunks)],
         [(asked(2), chunks)],
         [
@@ -68,7 +81,7 @@ def run(data):
         body = _as_events(answer) if is_stream else answer
         body = gzip.compress(body) if encoding else body
         exchange = Exchange(None, request, body, ("", encoding), is_stream, number, number + 1, 0.1)
-        recorder.record([exchange], Notes())
+        recorder.record([exchange._replace(is_anthropic=b"max_tokens" in request)], Notes())
     assert_reads_back(store)
     for chat in memory.conversations():
         read_past(snapshot(chat))

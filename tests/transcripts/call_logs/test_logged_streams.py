@@ -4,6 +4,7 @@ import pytest
 
 from memory_core import InvalidInput
 from memory_core.transcripts.files import read_bytes
+from tests.mock_anthropic import events_of, message_of, text
 from tests.talk import assistant, user
 
 CHUNKS = [{"choices": [{"delta": {"content": piece}}]} for piece in ("Hel", "lo")]
@@ -12,6 +13,7 @@ EVENTS = [
     {"type": "response.created", "response": {"output": []}},
     {"type": "response.completed", "response": {"output": OUTPUT}},
 ]
+CLAUDES = list(events_of(message_of([text("Hello")], context_management={"applied_edits": []})))
 
 
 def read(response):
@@ -33,7 +35,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
-@pytest.mark.parametrize("events", [CHUNKS, EVENTS], ids=["chat completions", "responses"])
+@pytest.mark.parametrize("events", [CHUNKS, EVENTS, CLAUDES], ids=["chat", "responses", "messages"])
 def test_a_logged_stream_gives_its_reply(events, form):
     assert read(form(events)) == [user(), assistant("Hello")]
 
@@ -46,7 +48,6 @@ def test_chunks_may_stand_one_a_line():
 @pytest.mark.parametrize(
     ("whose", "event"),
     [
-        ("Anthropic", {"type": "message_start", "message": assistant([])}),
         ("Gemini", {"candidates": [{"content": {"parts": [{"text": "Hel"}]}}]}),
         ("Ollama", {"message": assistant("Hel"), "done": False}),
     ],

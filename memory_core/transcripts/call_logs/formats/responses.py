@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import text_of
+from memory_core.models.anthropic_events import merge_events
 from memory_core.models.chunks import merge_chunks
 from memory_core.transcripts.base import Notes
 from memory_core.transcripts.bodies import dialect_of, read_request
@@ -24,7 +25,10 @@ from memory_core.transcripts.readers import responses
 from memory_core.transcripts.usage import usage_in
 
 # They describe the response, and are no part of the message that Anthropic's response also is.
-_RESPONSE_FIELDS = ("id", "type", "model", "usage", "stop_reason", "stop_sequence", "finish_reason")
+_RESPONSE_FIELDS = (
+    *("id", "type", "model", "usage", "stop_reason", "stop_sequence", "finish_reason"),
+    *("stop_details", "container", "context_management", "input_transformations"),
+)
 _BLOCKS = ("text", "tool_use", "thinking", "redacted_thinking")
 _EVENT_STREAM = re.compile(r"\s*(?:(?:event|id|retry)?:.*\n\s*)*data: ?\{")
 _CHUNK_LINES = re.compile(r'(?=.*"(?:delta|done|candidates)":)\{.*\}\s*\n\{')
@@ -187,7 +191,8 @@ def _from_stream(items: list[Any], place: str) -> Any:
             case {"type": str(kind), "response": dict(response)}:
                 return response if kind in FINAL_EVENTS else {"error": kind}
             case {"type": "message_start"}:
-                raise _unreadable_stream(place, "Anthropic's")
+                with shaped_as(f"{place}, the response", "a stream of Anthropic's events"):
+                    return merge_events(items) or {"error": "The stream broke off."}
             case {"candidates": list()} if len(items) > 1:
                 raise _unreadable_stream(place, "Gemini's")
             case {"message": dict(), "done": False}:
