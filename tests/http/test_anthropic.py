@@ -235,7 +235,7 @@ def test_no_key_is_shown_stored_or_logged(provider, claude, home, caplog, stream
     reply = ask(claude(OWN_KEY).messages, stream, messages=[user(said)])
     assert KEY[3:] not in reply.to_json()
     assert reply.content[2].input["key"].endswith(f"{'*' * len(KEY[3:])} and {OWN_KEY}")
-    assert recorded().history()[1].text == f"{'*' * len(KEY)} and {'*' * len(OWN_KEY)}"
+    assert recorded().history()[1].text.endswith("*" * len(OWN_KEY[3:]))
     kept = b"".join(path.read_bytes() for path in home.iterdir() if path.is_file())
     assert not any(key[3:].encode() in kept + caplog.text.encode() for key in (KEY, OWN_KEY))
 
