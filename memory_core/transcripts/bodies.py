@@ -12,20 +12,27 @@ from memory_core.transcripts.draft import Dialect, Draft, shaped_as
 from memory_core.transcripts.fields import parse_if_json
 from memory_core.transcripts.readers import (
     anthropic,
+    bedrock,
     gemini,
     langchain,
     langchain4j,
+    llamaindex,
     openai_chat,
     otel_parts,
+    pydantic_ai,
     responses,
     sharegpt,
+    vercel,
 )
 from memory_core.transcripts.times import is_day_first, micros
 from memory_core.transcripts.unsupported import check_message
 from memory_core.transcripts.usage import usage_of_reply
 
 # Each message goes to the first that recognises it, so it reads alike in whatever list it stands.
-_READERS = (langchain, langchain4j, sharegpt, gemini, otel_parts, anthropic, responses, openai_chat)
+_READERS = (
+    *(langchain, langchain4j, sharegpt, pydantic_ai, llamaindex, gemini, vercel, otel_parts),
+    *(bedrock, anthropic, responses, openai_chat),
+)
 DIALECTS = tuple(reader.DIALECT for reader in _READERS)
 
 _LISTS = ("contents", "conversations", "conversation", "input", "items", "data", "history")
@@ -79,6 +86,8 @@ def add_messages(items: list[Record], draft: Draft, is_responses: bool = False) 
         draft.set_origin(place, None if time is None else _micros(time, day_first, draft.notes))
         with shaped_as(place, dialect.name):
             dialect.add(item, place, draft)
+        if dialect.reads_usage:
+            continue
         if "role" not in item or (len(item) > 2 and item["role"] not in ("user", "tool", "system")):
             draft.add_usage(usage_of_reply(item))
 
@@ -114,6 +123,8 @@ def list_key(body: Json) -> str | None:
         return None
     for key in _LISTS:
         listed = body.get(key)
+        if key == "contents" and listed and "model" in body:
+            listed = gemini.as_contents(listed)
         if isinstance(listed, list) and (not listed or any(map(dialect_of, listed))):
             return key
         if key in ("input", "contents") and isinstance(listed, str) and "model" in body:
@@ -124,7 +135,7 @@ def list_key(body: Json) -> str | None:
 def read_tools(body: Json, place: str, notes: Notes) -> list[Json] | None:
     """Convert a body's tool definitions, of any provider, to OpenAI's chat shape."""
     key = "tools" if body.get("tools") else "functions"
-    given = parse_if_json(body.get(key)) or []
+    given = parse_if_json(body.get(key)) or bedrock.tools_in(body)
     if isinstance(given, dict) and _declarations(given):
         given = [given]
     if not _are_objects(given) or not all(_are_objects(_declarations(tool)) for tool in given):
@@ -149,6 +160,8 @@ def _items(body: Json, place: str) -> list[Any]:
     if key in ("input", "contents") and isinstance(listed, str):
         return [{"role": "user", "content": listed}]
     listed = parse_if_json(listed)
+    if key == "contents":
+        listed = gemini.as_contents(listed)
     if not isinstance(listed, list):
         raise InvalidInput(f'{place} has {describe_type(listed)} as "{key}", not a list.')
     return listed

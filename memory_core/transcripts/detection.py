@@ -15,7 +15,7 @@ from memory_core.transcripts.containers.csv_records import csv_records, find_hea
 from memory_core.transcripts.containers.json_records import json_records, readable_lines
 from memory_core.transcripts.containers.text import CutCharacter, encoding_of, note_guess, open_text
 from memory_core.transcripts.fields import parse_if_json
-from memory_core.transcripts.readers import chat_exports, message_lists, pasted, sessions, table
+from memory_core.transcripts.readers import chat_apps, message_lists, pasted, sessions, table
 
 _NOT_READ: dict[bytes | tuple[bytes, ...], str] = {
     archive.SIGNATURES: "a ZIP archive inside another; unzip the outer one first",
@@ -35,7 +35,7 @@ FORMATS = (
     full.FORMAT,
     *sessions.FORMATS,
     *call_logs.FORMATS,
-    *chat_exports.FORMATS,
+    *chat_apps.FORMATS,
     *table.FORMATS,
     *message_lists.FORMATS,
 )

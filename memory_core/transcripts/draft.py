@@ -12,11 +12,15 @@ from memory_core.json_data import MAX_DEPTH, Json, to_bytes, to_json
 from memory_core.messages import checked_message, excerpt
 from memory_core.transcripts.base import Notes, Transcript
 from memory_core.transcripts.parts import Content, content_of, function_call, text_part
-from memory_core.transcripts.usage import ReportedUsage
+from memory_core.transcripts.usage import ReportedUsage, usage_of_reply
 
 _MEDIA_SET_ASIDE = (
     'images and files in tool results and replies, which are kept under "attachments" but not '
     "counted"
+)
+_INSTRUCTIONS_CHANGE = (
+    "The instructions change during a conversation. The application sent only the newest, but "
+    "each version is kept as a system message, and counted."
 )
 _REASONING_ALONE = {"role", "content", "reasoning_details"}
 
@@ -51,6 +55,7 @@ class Draft:
         self._reply: Json | None = None
         self._unanswered: list[Json] = []
         self._generated_ids = Counter[str]()
+        self._instructions: set[str] = set()
 
     def set_origin(self, place: str, micros: int | None = None) -> None:
         """Set where and when the messages that follow were written."""
@@ -96,6 +101,15 @@ class Draft:
             reply["content"] += [text_part(content)] if isinstance(content, str) else content
         reply.update(_filled(fields))
 
+    def add_instructions(self, text: str) -> None:
+        """Add a system message that a framework records with every request, unless it is known."""
+        if text in self._instructions:
+            return
+        if self._instructions:
+            self.notes.warn(_INSTRUCTIONS_CHANGE)
+        self._instructions.add(text)
+        self.add_content("system", text)
+
     def add_reasoning(self, kind: str, signer: str | None = None, **fields: Any) -> None:
         """Add reasoning in OpenRouter's shape; `kind` is one of its text, summary and encrypted.
 
@@ -107,11 +121,13 @@ class Draft:
                 detail["format"] = signer
             self._open_reply().setdefault("reasoning_details", []).append(detail)
 
-    def add_call(self, name: Any, arguments: Any, call_id: Any = None, **fields: Any) -> None:
+    def add_call(self, name: Any, arguments: Any, call_id: Any = None, **fields: Any) -> str:
+        """Add a call to the reply, and return its id."""
         call = function_call(name, arguments, str(call_id or "")) | _filled(fields)
         call["id"] = call["id"] or self._generate_id(call["function"])
         self._open_reply().setdefault("tool_calls", []).append(call)
         self._unanswered.append(call)
+        return str(call["id"])
 
     def add_result(
         self, content: Content, call_id: Any = None, tool: Any = None, **more: Any
@@ -132,6 +148,13 @@ class Draft:
         """Record what was reported of the call that gave the last message, if that is a reply."""
         if usage and self._messages and self._messages[-1].get("role") == "assistant":
             self._usage[len(self._messages) - 1] = usage
+
+    def keep_usage(self, model: Any, usage: Any = None) -> None:
+        """Like `add_usage`, but also keep both under the reply's "attributes", which are stored."""
+        kept = _filled({"model": model, "usage": usage})
+        if kept and self._messages and self._messages[-1].get("role") == "assistant":
+            self._messages[-1]["attributes"] = kept
+            self.add_usage(usage_of_reply(kept))
 
     def unanswered_calls(self) -> int:
         """Count the calls of the last reply that have no result yet."""
@@ -211,6 +234,53 @@ class Dialect(NamedTuple):
     recognises: Callable[[Json], bool]
     add: Callable[[Json, str, Draft], None]
     """Adds the message at a place to a draft, in which it may become several or a piece of one."""
+    reads_usage: bool = False
+    """Whether `add` records a reply's usage, which is otherwise looked for in the usual fields."""
+
+
+class Rounds:
+    """Adds a reply as chat interfaces store it: all its steps in one, each call with its result.
+
+    Calls that follow each other become one round, which the next text or reasoning ends.
+    """
+
+    def __init__(self, draft: Draft) -> None:
+        self.has_calls = False
+        self._draft = draft
+        self._results: list[tuple[Content, Any, bool]] = []
+
+    def add_call(
+        self, name: Any, arguments: Any, call_id: Any, result: Content | None, failed: bool = False
+    ) -> None:
+        """Add a call. Its `result` is None if the tool never answered."""
+        self.has_calls = True
+        id = self._draft.add_call(name, arguments, call_id)
+        if result is not None:
+            self._results.append((result, id, failed))
+
+    def add_content(self, content: Content) -> None:
+        if content:
+            self.add_results()
+            self._draft.add_content("assistant", content)
+
+    def add_reasoning(self, text: Any, signer: str | None = None, signature: Any = None) -> None:
+        self.add_results()
+        self._draft.add_reasoning("text", signer, text=text, signature=signature)
+
+    def add_results(self) -> None:
+        """Add the results that are held back, which ends their round."""
+        for result, id, failed in self._results:
+            self._draft.add_result(result, id, is_error=failed)
+        self._results = []
+
+    def end(self, model: Any = None, usage: Any = None) -> None:
+        """End the reply. The usage of several steps may be their sum, so it is not kept."""
+        self._draft.notes.left_out(
+            "token counts of replies with several steps", self.has_calls and bool(usage)
+        )
+        self._draft.keep_usage(model, None if self.has_calls else usage)
+        self.add_results()
+        self._draft.end_reply()
 
 
 @contextmanager

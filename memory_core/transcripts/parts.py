@@ -7,6 +7,7 @@ from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import describe_type, excerpt
 from memory_core.transcripts.base import Notes
+from memory_core.transcripts.fields import fields_of, first_field
 
 Content = str | list[Json]
 
@@ -32,10 +33,31 @@ def media_part(mime: str | None, data: str | None, url: str | None = None) -> Js
     return {"type": "file", "file": {"file_id": url or "", **typed}}
 
 
+def attachment(mime: str | None, source: Any) -> Json:
+    """Like `media_part`, for a field that may hold base64 data, a data URL or an address."""
+    if not isinstance(source, str):
+        return media_part(mime, None)
+    if source.startswith("data:"):
+        header, _, data = source.partition(",")
+        if header.endswith(";base64"):
+            return media_part(header[5:].partition(";")[0] or mime, data)
+    return media_part(mime, None, source) if ":" in source[:12] else media_part(mime, source)
+
+
 def function_call(name: Any, arguments: Any, id: Any) -> Json:
     """Make an entry of `tool_calls`."""
     function = {"name": name, "arguments": as_text(arguments) or "{}"}
     return {"id": id, "type": "function", "function": function}
+
+
+def standard_call(call: Json) -> Json:
+    """Convert an entry of `tool_calls` with its name and arguments at the top, however spelt."""
+    fields = fields_of(call)
+    name = first_field(fields, "name", "toolname")
+    if "function" in call or name is None:
+        return call
+    arguments = first_field(fields, "arguments", "args", "input")
+    return function_call(name, arguments, first_field(fields, "toolcallid", "tooluseid", "id"))
 
 
 def leave_out_part(part: Any, notes: Notes) -> None:

@@ -33,3 +33,22 @@ def test_counts_and_pairs(file, format, conversations, roles):
     assert (reading.format, len(found)) == (format, conversations)
     assert tuple(counts[role] for role in ("system", "user", "assistant", "tool")) == roles
     assert [problem for listed in found for problem in problems(listed)] == []
+
+
+@pytest.mark.parametrize(
+    ("framework", "roles"),
+    [
+        ("google-adk", ["SUATA"]),
+        ("koog", ["SUATATA"]),
+        ("langgraph-js", ["UATA"]),
+        ("openai-agents", ["SUATA"]),
+        ("pydantic-ai-tools", ["SUATTTAUA", "SUA"]),
+        ("vercel-aisdk", ["UA"]),
+    ],
+)
+def test_langfuses_example_traces(framework, roles):
+    path = Path(FOLDER).parent / "logs" / f"langfuse-{framework}.json"
+    if not path.exists():
+        pytest.skip("The samples have no folder of logs beside them.")
+    found = [transcript.messages for transcript in open_file(path)]
+    assert ["".join(each["role"][0].upper() for each in listed) for listed in found] == roles

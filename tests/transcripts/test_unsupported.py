@@ -1,53 +1,24 @@
 """Formats without a reader are refused by name, and no reader turns unknown parts into text."""
 
-from pathlib import Path
-
 import pytest
 
 from tests.talk import assistant, call, system, user
 from tests.transcripts.reading import CHAT, format_of, messages, notes, read, refusal, text, zipped
 
-LOOKALIKES = Path(__file__).with_name("lookalikes")
-NAMES = {
-    "aistudio": "Google AI Studio",
-    "bedrock-converse": "Bedrock Converse",
-    "librechat": "LibreChat",
-    "llamaindex": "LlamaIndex",
-    "openai-batch": "OpenAI batch",
-    "openinference": "OpenInference",
-    "openwebui-export": "Open WebUI",
-    "pydantic-ai": "Pydantic AI",
-    "sillytavern": "SillyTavern",
-    "vercel-uimessages": "Vercel AI SDK",
-}
 NEW = {"type": "hologram", "depth": 3}
+PI = [user(), assistant([{"type": "toolCall", "name": "f"}])]
 
 
-@pytest.mark.parametrize("path", sorted(LOOKALIKES.iterdir()), ids=lambda path: path.stem)
-def test_a_file_of_another_format_is_refused_by_name(path):
-    said = refusal(path.read_bytes())
-    assert NAMES[path.stem] in said
-    assert "does not read that format" in said
-
-
-@pytest.mark.parametrize(
-    ("content", "name"),
-    [
-        ([user(), assistant([{"type": "toolCall", "name": "f"}])], "pi agent"),
-        ([CHAT, [user(), assistant([{"type": "tool-call", "toolName": "f"}])]], "Vercel"),
-        ([user(), assistant("", toolInvocations=[{"toolName": "f"}])], "Vercel"),
-    ],
-)
-def test_so_are_its_records_and_messages_wherever_they_stand(content, name):
-    assert name in refusal(content)
+@pytest.mark.parametrize("content", [PI, {"messages": PI}, [CHAT, PI]])
+def test_messages_of_another_format_are_refused_by_name_wherever_they_stand(content):
+    assert "pi agent's messages: Memory Lab does not read that format" in refusal(content)
 
 
 def test_a_zip_names_the_format_of_what_it_leaves_out():
-    session = [user(), assistant([{"type": "toolCall", "name": "f"}])]
-    sessions = {"a.json": session, "b.json": session}
+    files = {"a.json": PI, "b.json": PI}
     left_out = "files with the pi agent's messages, a format that is not read (2)"
-    assert left_out in refusal(zipped(sessions))
-    assert left_out in notes(zipped(sessions | {"c.json": CHAT}))
+    assert left_out in refusal(zipped(files))
+    assert left_out in notes(zipped(files | {"c.json": CHAT}))
 
 
 def test_parts_alone_do_not_make_a_file_geminis():

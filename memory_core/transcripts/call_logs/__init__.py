@@ -17,7 +17,7 @@ before it.
 """
 
 from memory_core.transcripts.call_logs.call import Call, MessagePool
-from memory_core.transcripts.call_logs.formats import langfuse, otel, plain
+from memory_core.transcripts.call_logs.formats import langfuse, openai_batch, otel, plain
 from memory_core.transcripts.call_logs.formats.collector import read_call
 from memory_core.transcripts.call_logs.formats.responses import FINAL_EVENTS, stream_events
 from memory_core.transcripts.call_logs.rebuild.heuristics import added_to
@@ -26,7 +26,7 @@ from memory_core.transcripts.call_logs.rebuild.side_calls import SessionChanges
 from memory_core.transcripts.call_logs.rebuild.thread import Thread
 from memory_core.transcripts.call_logs.rebuild.to_transcript import TranscriptBuilder
 
-FORMATS = (langfuse.FORMAT, otel.FORMAT, plain.FORMAT)
+FORMATS = (openai_batch.FORMAT, langfuse.FORMAT, otel.FORMAT, plain.FORMAT)
 
 __all__ = [
     "FINAL_EVENTS",

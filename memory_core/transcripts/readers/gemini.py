@@ -15,6 +15,16 @@ _OWN_FIELDS |= {"executablecode", "codeexecutionresult", "thoughtsignature"}
 _KIND_FIELDS = {"type", "partkind"}
 
 
+def as_contents(given: Any) -> Any:
+    """Expand the short forms that the SDKs take: one content, or the parts of a user's message."""
+    listed = _listed(given)
+    if listed and all(
+        isinstance(x, str | dict) and _fields(x).keys() <= _OWN_FIELDS for x in listed
+    ):
+        return [{"role": "user", "parts": listed}]
+    return listed if isinstance(given, dict) and "parts" in given else given
+
+
 def _recognises(message: Json) -> bool:
     if "parts" not in message or "content" in message:
         return False
@@ -71,7 +81,7 @@ def _parts(part: Json, notes: Notes) -> list[Json]:
         media = _fields(given)
         return [media_part(media.get("mimetype"), media.get("data"), media.get("fileuri"))]
     if "text" in part or not part:
-        return [text_part(part.get("text", ""))]
+        return [text_part(as_text(part.get("text")))]
     leave_out_part(part, notes)
     return []
 

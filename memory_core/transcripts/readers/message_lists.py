@@ -5,10 +5,11 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from memory_core.messages import excerpt
 from memory_core.transcripts import bodies
 from memory_core.transcripts.base import Format, Notes, Record, Row, Transcript
 from memory_core.transcripts.draft import Dialect, Draft
-from memory_core.transcripts.readers import responses
+from memory_core.transcripts.readers import llamaindex, responses
 from memory_core.transcripts.readers.table import group_by_conversation
 
 _CONVERSATIONS = ("conversation_id", "conversationId", "session_id", "sessionId", "thread_id")
@@ -85,4 +86,15 @@ def _recognises(dialect: Dialect, value: Any) -> bool:
     return not is_half_a_message and dialect in bodies.dialects_in(value)
 
 
-FORMATS = tuple(Format(each.name, partial(_recognises, each), _read) for each in bodies.DIALECTS)
+def _read_chat_stores(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
+    for place, record in records:
+        notes.left_out("entries that are not conversations", not llamaindex.stored_chats(record))
+        for key, messages in llamaindex.stored_chats(record).items():
+            body = {"title": key, "messages": messages}
+            yield bodies.read_request(body, f'{place}, "{excerpt(key, 40)}"', notes)
+
+
+FORMATS = (
+    Format("LlamaIndex chat store", lambda x: bool(llamaindex.stored_chats(x)), _read_chat_stores),
+    *(Format(each.name, partial(_recognises, each), _read) for each in bodies.DIALECTS),
+)

@@ -1,4 +1,4 @@
-"""OpenAI's chat messages, which pass through unchanged but for how a role or an id is spelt."""
+"""OpenAI's chat messages, which pass through unchanged but for how roles and calls are spelt."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from memory_core.json_data import Json
 from memory_core.messages import excerpt
 from memory_core.transcripts.base import Notes
 from memory_core.transcripts.draft import Dialect, Draft
+from memory_core.transcripts.parts import standard_call
 
 _OTHER_NAMES = {"human": "user", "ai": "assistant", "model": "assistant"}
 _PARTS = ("text", "image_url", "input_audio", "file", "refusal")
@@ -22,6 +23,8 @@ def _add(message: Json, place: str, draft: Draft) -> None:
         message = {**message, "role": _OTHER_NAMES.get(role, role)}
     if "parts" in message and "content" not in message:
         raise InvalidInput(f'{place} has no content, and "parts" in no format that can be read.')
+    if len(message) > 2:
+        message = _with_standard_calls(message)
     if message.get("tool_calls") and isinstance(parts := message.get("content"), list):
         # LangChain's tracers list a call both ways.
         message = message | {"content": [part for part in parts if not _is_call(part)] or None}
@@ -32,6 +35,27 @@ def _add(message: Json, place: str, draft: Draft) -> None:
         _add_swe_agent_result(message, draft)
     else:
         draft.add_message_with_ids(message)
+
+
+def _with_standard_calls(message: Json) -> Json:
+    """Put calls and their ids where OpenAI has them, from where frameworks and tracers do."""
+    extra = message.get("additional_kwargs")
+    extra = extra if isinstance(extra, dict) else {}
+    moved = {}
+    calls = message.get("tool_calls") or message.get("toolCalls") or extra.get("tool_calls")
+    if calls and isinstance(calls, list):
+        moved["tool_calls"] = [standard_call(x) if isinstance(x, dict) else x for x in calls]
+    id = message.get("toolCallId") or extra.get("tool_call_id")
+    if id and not message.get("tool_call_id"):
+        moved["tool_call_id"] = id
+    if not moved:
+        return message
+    copies = (
+        "toolCalls",
+        "toolCallId",
+        "additional_kwargs" if extra.keys() <= moved.keys() else "",
+    )
+    return {key: value for key, value in message.items() if key not in copies} | moved
 
 
 def _is_call(part: Any) -> bool:

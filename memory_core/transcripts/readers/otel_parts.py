@@ -21,6 +21,12 @@ def _recognises(message: Json) -> bool:
     )
 
 
+def _call_id(part: Json) -> Any:
+    """Return a call's id. Microsoft's Agent Framework lists the run's id before it."""
+    id = part.get("id")
+    return id[-1] if isinstance(id, list) and id else id
+
+
 def _add(message: Json, place: str, draft: Draft) -> None:
     role, name = role_named(message["role"], place), message.get("name")
     draft.end_reply()
@@ -28,11 +34,13 @@ def _add(message: Json, place: str, draft: Draft) -> None:
     for part in message["parts"]:
         if part["type"] == "tool_call_response":
             response = _response(part.get("response", part.get("result")), draft.notes)
-            draft.add_result(response, part.get("id"), None if part.get("id") else part.get("name"))
+            draft.add_result(response, _call_id(part), None if part.get("id") else part.get("name"))
         elif part["type"] == "tool_call":
-            draft.add_call(part["name"], part.get("arguments"), part.get("id"))
-        elif part["type"] == "reasoning":
-            draft.add_reasoning("text", text=part.get("content"))
+            draft.add_call(part["name"], part.get("arguments"), _call_id(part))
+        elif part["type"] in ("reasoning", "thinking"):
+            draft.add_reasoning("text", text=part.get("content") or part.get("thinking"))
+        elif part["type"] == "redacted_thinking":
+            draft.add_reasoning("encrypted", data=part.get("data"))
         elif role == "assistant":
             draft.add_content(role, _content(part, draft.notes), name=name)
         else:
@@ -60,8 +68,10 @@ def _content(part: Json, notes: Notes) -> list[Json]:
             return [text_part(text)]
         case {"type": "text", "text": str(text)}:
             return [text_part(text)]
-        case {"type": "blob", "content": str(data)}:
-            return [media_part(mime, data)]
+        case {"type": "blob" | "binary", "content": str(data)}:
+            return [media_part(mime or part.get("media_type"), data)]
+        case {"type": "image-url", "url": str(address)}:
+            return [media_part("image", None, address)]
         case {"type": "uri", "uri": str(address)} | {"type": "file", "file_id": str(address)}:
             return [media_part(mime, None, address)]
     leave_out_part(part, notes)

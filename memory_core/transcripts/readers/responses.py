@@ -98,6 +98,9 @@ def _add(item: Json, place: str, draft: Draft) -> None:
             draft.add_reasoning("encrypted", SIGNER, data=encrypted, id=item.get("id"))
     elif kind == "function_call":
         draft.add_call(item["name"], item.get("arguments"), item.get("call_id"))
+    elif kind == "tool_call" and "name" in item:  # As some tracers write a call.
+        arguments = item.get("arguments", item.get("args"))
+        draft.add_call(item["name"], arguments, item.get("call_id") or item.get("id"))
     elif kind == "custom_tool_call":
         draft.add_call(item["name"], {"input": item.get("input")}, item.get("call_id"))
     elif kind in ("function_call_output", "custom_tool_call_output"):

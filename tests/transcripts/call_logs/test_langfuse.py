@@ -217,13 +217,3 @@ def test_an_unknown_item_costs_a_response_only_itself():
     (transcript,), notes = read([generation(0, output=output)])
     assert transcript.messages == HISTORY[:3]
     assert "hologram items" in notes
-
-
-def test_calls_that_are_written_as_text_are_refused():
-    written = json.dumps(call("c")["tool_calls"])
-    for more in (
-        {"output": [assistant(written, finish_reason="tool_calls")]},
-        {"input": [user(), {"role": "tool", "content": written}]},
-    ):
-        with pytest.raises(InvalidInput, match="tool calls written as text"):
-            read([generation(0, **more)])

@@ -25,8 +25,10 @@ from memory_core.transcripts.fields import as_id, as_name, decode_nested, withou
 from memory_core.transcripts.times import is_day_first, micros, spreadsheet_micros
 
 FAILED = "calls that failed"
+CUT_SHORT = "calls whose messages were cut short by a limit on attributes"
 NO_MESSAGES = "calls without messages, such as for embeddings"
 
+_SPLIT = "Calls that came in one reply were sent back to the model apart, and are shown so."
 _REPLY_FIELDS = ("choices", "candidates", "output")
 _BODY_START = re.compile(r'\{\s*"(role|messages|contents|model|tools|content|system)"\s*:')
 
@@ -43,6 +45,9 @@ class Origin(NamedTuple):
     began: Any
     ended: Any = None
     trace: str | None = None
+    span: str | None = None
+    parent: str | None = None
+    """The span that this one is directly inside."""
 
 
 def is_damaged_body(text: str) -> bool:
@@ -97,7 +102,8 @@ def read_call(
         prompt=prompt,
         reply=reply,
         tools=pool.tools(parsed_request.tools or extra.tools),
-        report=without_none(model=as_name(given.get("model"))) | answer.report,
+        report=without_none(model=as_name(given.get("model") or given.get("modelId")))
+        | answer.report,
         id=conversation or answer.id,
         follows=conversation or as_id((given | unlogged).get("previous_response_id")),
     )
@@ -144,10 +150,40 @@ class CallCollector:
         return self.pool.prompt(read_request(items, place, self.notes).messages)
 
     def transcripts(self, sessions_of_traces: Mapping[str | None, Any]) -> Iterator[Transcript]:
+        self._drop_wrappers()
+        self._split_replies()
         recording = Recording()
         for call in in_call_order(list(self.dated(sessions_of_traces))):
             recording.add(call)
         return recording.transcripts(self.notes)
+
+    def _drop_wrappers(self) -> None:
+        """Drop a framework's own record of a call or a run, if the calls inside it are recorded."""
+        parents = {(origin.trace, origin.parent) for origin, _ in self.calls if origin.parent}
+        inner = [each for each in self.calls if (each[0].trace, each[0].span) not in parents]
+        if inner:
+            self.notes.left_out("spans that only wrap a model call", len(self.calls) - len(inner))
+            self.calls = inner
+
+    def _split_replies(self) -> None:
+        """Cut a reply to its first calls, if its trace sends the others back as later rounds.
+
+        Koog does so. The prompts stay as logged, and the other calls enter the history from them.
+        """
+        traced = [(origin.trace, call) for origin, call in self.calls if origin.trace]
+        sent = {
+            (trace, message.ids[0]): message
+            for trace, call in traced
+            for message in call.prompt
+            if message.ids and message.kind == "assistant"
+        }
+        for at, (origin, call) in enumerate(self.calls):
+            ids = call.reply.ids if call.reply else ()
+            first = sent.get((origin.trace, ids[0])) if origin.trace and ids else None
+            rest = ids[len(first.ids) :] if first and first.ids == ids[: len(first.ids)] else ()
+            if origin.trace and rest and (origin.trace, rest[0]) in sent:
+                self.calls[at] = origin, call._replace(reply=first)
+                self.notes.warn(_SPLIT)
 
     def dated(self, sessions_of_traces: Mapping[str | None, Any]) -> Iterator[Call]:
         """Yield the calls with their times parsed and their sessions filled in."""

@@ -6,16 +6,20 @@ from typing import Any
 from memory_core.json_data import Json
 from memory_core.transcripts.base import Format, Notes, Record, Transcript
 from memory_core.transcripts.call_logs.call import Call
+from memory_core.transcripts.call_logs.formats import openinference
 from memory_core.transcripts.call_logs.formats.collector import (
+    CUT_SHORT,
     FAILED,
     CallCollector,
     Origin,
     in_call_order,
 )
 from memory_core.transcripts.call_logs.formats.traced_messages import (
-    langfuse_message,
+    CutShort,
+    langfuse_attributes,
     langfuse_metadata,
     langfuse_request,
+    langfuse_response,
 )
 from memory_core.transcripts.draft import shaped_as
 from memory_core.transcripts.fields import (
@@ -90,7 +94,8 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
             else:
                 seen.add(id)
                 began, ended = first_field(row, "starttime"), first_field(row, "endtime")
-                _add(collector, Origin(place, None, began, ended, trace), row)
+                parent = as_id(first_field(row, "parentobservationid"))
+                _add(collector, Origin(place, None, began, ended, trace, id, parent), row)
     if traces.calls and not collector.calls:
         notes.warn(
             "This export has traces but no generations, so it does not show what the model was "
@@ -105,10 +110,19 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
 def _add(collector: CallCollector, origin: Origin, row: Json) -> None:
     usage = usage_in(row.get("usage")) | usage_in(decode_nested(row.get("usagedetails")))
     model = as_name(first_field(row, "model", "providedmodelname"))
-    output = langfuse_message(first_field(row, "output"))
-    request, report = langfuse_request(first_field(row, "input")), without_none(model=model) | usage
+    given, output = first_field(row, "input"), first_field(row, "output")
     separate = langfuse_metadata(row.get("metadata"), collector.notes)
-    collector.add(origin, request, output, report, separate)
+    attributes = openinference.with_listed(langfuse_attributes(row.get("metadata")), given, output)
+    if not openinference.has_messages(attributes):
+        request, response = langfuse_request(given), langfuse_response(output)
+    else:
+        try:
+            request, response = openinference.bodies_in(attributes, given, output)
+            separate = openinference.separate_in(attributes)
+        except CutShort:
+            collector.notes.left_out(CUT_SHORT)
+            return
+    collector.add(origin, request, response, without_none(model=model) | usage, separate)
 
 
 def _from_traces(traces: CallCollector, sessions: dict[str | None, Any]) -> Iterator[Transcript]:

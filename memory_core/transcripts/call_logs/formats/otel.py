@@ -1,4 +1,4 @@
-"""Read OpenTelemetry's GenAI spans, with messages in attributes, span events or log records."""
+"""Read OpenTelemetry's spans, GenAI's or OpenInference's, with their events and log records."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 from memory_core.json_data import Json
 from memory_core.transcripts.base import Format, Notes, Record, Transcript
 from memory_core.transcripts.call_logs.call import Call, LoggedMessage
+from memory_core.transcripts.call_logs.formats import openinference
 from memory_core.transcripts.call_logs.formats import traced_messages as traced
 from memory_core.transcripts.call_logs.formats.collector import (
+    CUT_SHORT,
     FAILED,
     CallCollector,
     Origin,
@@ -25,15 +27,13 @@ from memory_core.transcripts.fields import (
     first_field,
     without_none,
 )
-from memory_core.transcripts.unsupported import UnsupportedFormat
 from memory_core.transcripts.usage import usage_in
 
 _SESSIONS = (
     *("gen_ai.conversation.id", "session.id", "langfuse.session.id", "gen_ai.thread.id"),
     *("traceloop.association.properties.session_id", "traceloop.association.properties.thread_id"),
 )
-_CHATS = (None, "chat", "generate_content", "text_completion", "completion", "generation")
-_OPENINFERENCE = "OpenInference spans"
+_CHATS = (None, "chat", "generate_content", "text_completion", "completion", "generation", "LLM")
 _IF_CUT = (
     "the JSON of its messages is cut short or damaged, so raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
 )
@@ -41,8 +41,12 @@ _IF_UNRECORDED = (
     "have the instrumentation record content, as with "
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, and export its log records too"
 )
-_KINDS = ("gen_ai.operation.name", "llm.request.type", "langfuse.observation.type")
+_KINDS = (
+    *("gen_ai.operation.name", "llm.request.type", "langfuse.observation.type"),
+    "openinference.span.kind",
+)
 
+_OWN_COLUMNS = ("gen_ai.", "attributes.gen_ai.", "attributes.llm.", "attributes.openinference.")
 _BATCHES = ("resourcespans", "batches", "resourcelogs")
 
 
@@ -59,7 +63,6 @@ class _Span:
     failed: bool = False
     is_other: bool = False
     is_cut: bool = False
-    is_openinference: bool = False
 
 
 class _Signal(NamedTuple):
@@ -74,6 +77,7 @@ class _Signal(NamedTuple):
     began: Any
     ended: Any
     failed: bool
+    parent: str | None = None
 
 
 def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
@@ -93,9 +97,6 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
                     sessions[signal.trace] = span.origin.session
     for span in spans.values():
         _collect_span(span, collector)
-    unread = [span for span in spans.values() if span.is_openinference]
-    if unread and not collector.calls:
-        raise UnsupportedFormat(unread[0].origin.place, _OPENINFERENCE)
     is_cut = any(span.is_cut for span in spans.values())
     collector.require_calls(place, _IF_CUT if is_cut else _IF_UNRECORDED)
     return collector.transcripts(sessions)
@@ -108,11 +109,12 @@ def _joins_last(spans: dict[tuple[str | None, str | int], _Span], is_part: bool)
 def _add_signal(span: _Span, signal: _Signal, place: str, collector: CallCollector) -> None:
     attributes = signal.attributes
     if signal.event is None:
-        span.origin = span.origin._replace(began=signal.began, ended=signal.ended)
+        span.origin = span.origin._replace(
+            began=signal.began, ended=signal.ended, span=signal.span, parent=signal.parent
+        )
     if (session := first_field(attributes, *_SESSIONS)) is not None:
         span.origin = span.origin._replace(session=session)
     span.failed |= signal.failed
-    span.is_openinference |= any(str(key).startswith("llm.input_messages") for key in attributes)
     span.is_other |= first_field(attributes, *_KINDS) not in _CHATS
     if span.is_other or span.failed:
         return
@@ -130,6 +132,11 @@ def _add_signal(span: _Span, signal: _Signal, place: str, collector: CallCollect
     except traced.CutShort:
         span.is_cut = True
         return
+    if openinference.has_messages(attributes):
+        separate = openinference.separate_in(attributes)
+        instructions = instructions or separate["messages"]
+        if isinstance(request, dict) and not request.get("tools") and "config" not in request:
+            request = request | {"tools": separate["tools"]}
     if instructions:
         span.instructions = collector.messages(instructions, place)
     if request:
@@ -142,7 +149,11 @@ def _add_signal(span: _Span, signal: _Signal, place: str, collector: CallCollect
 def _bodies(attributes: Json) -> tuple[Any, Any]:
     if given := attributes.get("langfuse.observation.input"):
         output = attributes.get("langfuse.observation.output")
-        return traced.langfuse_request(given), traced.langfuse_message(output)
+        return traced.langfuse_request(given), traced.langfuse_response(output)
+    is_llm = attributes.get("openinference.span.kind") == "LLM" and not traced.prompt_in(attributes)
+    if is_llm or openinference.has_messages(attributes):
+        given, output = attributes.get("input.value"), attributes.get("output.value")
+        return openinference.bodies_in(attributes, given, output)
     prompt = traced.pair_tool_results(traced.prompt_in(attributes))
     choices = [{"message": reply} for reply in traced.replies_in(attributes)]
     request = {"messages": prompt, "tools": traced.tools_in(attributes)} if prompt else None
@@ -154,7 +165,9 @@ def _report(attributes: Json) -> Json:
         return as_count(first_field(attributes, *(f"gen_ai.usage.{each}" for each in names)))
 
     models = ("gen_ai.response.model", "gen_ai.request.model", "langfuse.observation.model.name")
-    return usage_in(attributes.get("langfuse.observation.usage_details")) | without_none(
+    report = openinference.report_in(attributes)
+    report |= usage_in(attributes.get("langfuse.observation.usage_details"))
+    return report | without_none(
         model=as_name(first_field(attributes, *models)),
         input_tokens=tokens("input_tokens", "prompt_tokens"),
         output_tokens=tokens("output_tokens", "completion_tokens"),
@@ -168,14 +181,12 @@ def _collect_span(span: _Span, collector: CallCollector) -> None:
     call = span.call
     if call is None and span.events:
         call = Call(None, None, None, tuple(span.events), None, None, {})
-    if span.is_openinference and not call:
-        collector.notes.left_out(f"{_OPENINFERENCE}, a format that is not read")
-    elif span.is_other or not (call or span.report or span.failed or span.is_cut):
+    if span.is_other or not (call or span.report or span.failed or span.is_cut):
         collector.notes.left_out("spans that are not model calls")
     elif span.failed:
         collector.notes.left_out(FAILED)
     elif span.is_cut:
-        collector.notes.left_out("calls whose messages were cut short by a limit on attributes")
+        collector.notes.left_out(CUT_SHORT)
     elif call is None:
         collector.notes.left_out("calls that were recorded without their messages")
     else:
@@ -193,7 +204,7 @@ def _recognises(record: Any) -> bool:
     if any(key in row for key in ("request", "response", "messages")):
         return False
     return (has_id and ("attributes" in row or "spanattributes" in row)) or any(
-        str(key).startswith(("gen_ai.", "attributes.gen_ai.")) for key in row and record
+        str(key).startswith(_OWN_COLUMNS) for key in row and record
     )
 
 
@@ -211,9 +222,9 @@ def _signals(record: Json) -> Iterator[_Signal]:
     row = fields_of(record)
     ids = fields_of(first_field(row, "context", "spancontext")) | row
     trace = _id(first_field(ids, "traceid", "contexttraceid"))
-    span = _id(first_field(ids, "spanid", "id"))
+    span = _id(first_field(ids, "spanid", "contextspanid", "id"))
     written = first_field(row, "attributes", "spanattributes") or _attribute_columns(record)
-    attributes = _attributes(written)
+    attributes = openinference.with_dotted_keys(_attributes(written))
     event = first_field(row, "eventname") or attributes.get("event.name")
     if event is None and "body" in row:
         event = ""
@@ -223,7 +234,10 @@ def _signals(record: Json) -> Iterator[_Signal]:
     ended = first_field(row, "endtimeunixnano", "endtime")
     status = first_field(fields_of(row.get("status")) or row, "statuscode", "code")
     failed = "error.type" in attributes or status in (2, "2") or "ERROR" in str(status).upper()
-    yield _Signal(trace, span, event, attributes, _value(row.get("body")), began, ended, failed)
+    parent = _id(first_field(row, "parentspanid", "parentid"))
+    yield _Signal(
+        trace, span, event, attributes, _value(row.get("body")), began, ended, failed, parent
+    )
     for each in map(fields_of, decode_nested(row.get("events")) or ()):
         fields = _attributes(each.get("attributes"))
         body = decode_nested(fields.get("gen_ai.event.content")) or fields

@@ -23,6 +23,7 @@ from memory_core.transcripts.fields import (
     first_field,
     without_none,
 )
+from memory_core.transcripts.readers import bedrock
 from memory_core.transcripts.usage import usage_in
 
 _SESSIONS = ("sessionid", "conversationid", "threadid", "chatid", "memoryid", "session", "thread")
@@ -134,6 +135,7 @@ def _request(row: Json) -> Any:
         return request
     body = {field: decode_nested(row[field]) for field in _BODY if first_field(row, field)}
     body["systemInstruction"] = body.pop("systeminstruction", None)
+    body["toolConfig"] = decode_nested(row.get("toolconfig"))
     body["system_prompt"] = first_field(row, "systemprompt", "systemmessage")
     body["previous_response_id"] = row.get("previousresponseid")
     return body | {"input" if isinstance(request, str) else "messages": request}
@@ -182,9 +184,10 @@ def _session(row: Json, request: Any) -> Any:
 
 def _report(row: Json) -> Json:
     columns = {key: value for key, value in row.items() if key.endswith("tokens")}
-    model, reason = as_name(row.get("model")), as_name(row.get("finishreason"))
+    model, reason = as_name(first_field(row, "model", "modelid")), as_name(row.get("finishreason"))
     report = without_none(model=model, finish_reason=reason)
-    return report | usage_in(columns) | usage_in(first_field(row, "usage", "usagemetadata"))
+    usage = bedrock.standard_usage(decode_nested(first_field(row, "usage", "usagemetadata")))
+    return report | usage_in(columns) | usage_in(usage)
 
 
 FORMAT = Format("call log", _recognises, _read)

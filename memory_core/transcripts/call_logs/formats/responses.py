@@ -20,8 +20,8 @@ from memory_core.transcripts.fields import (
     first_field,
     without_none,
 )
-from memory_core.transcripts.parts import as_text, function_call
-from memory_core.transcripts.readers import responses
+from memory_core.transcripts.parts import as_text
+from memory_core.transcripts.readers import bedrock, responses
 from memory_core.transcripts.usage import usage_in
 
 # They describe the response, and are no part of the message that Anthropic's response also is.
@@ -92,14 +92,19 @@ def standard_response(response: Any, notes: Notes) -> Any:
         case {"content": {"parts": list()}}:  # Google's ADK records one candidate.
             return body | {"candidates": [body]}
         case list([_, *_]) if all(map(_is_vercel_call, body)):
-            calls = [
-                function_call(x["toolName"], x.get("input", x.get("args")), x["toolCallId"])
-                for x in body
-            ]
-            return {"role": "assistant", "content": None, "tool_calls": calls}
+            return {"role": "assistant", "content": None, "tool_calls": body}
+        case {"generations": [[{"message": dict(message)}, *_], *_]}:  # LangChain's LLMResult.
+            return message
+        case {"output": {"message": _}, "usage": dict(usage)}:
+            return body | {"usage": bedrock.standard_usage(usage)}
         case {"object": "response", "output": list(items)}:
             return body | {"output": _known_items(items, notes)}
     return response
+
+
+def has_known_shape(response: Any) -> bool:
+    """Tell a response or a message from bare text, and from JSON of any other shape."""
+    return _items(decode_nested(standard_response(response, Notes())), Notes()) is not None
 
 
 def echoed_request(response: Any) -> Json:

@@ -12,10 +12,13 @@ from memory_core.json_data import Json
 from memory_core.messages import KINDS
 from memory_core.transcripts.base import Notes
 from memory_core.transcripts.bodies import dialect_of, list_key
-from memory_core.transcripts.fields import decode_nested, fields_of, parse_if_json
-from memory_core.transcripts.parts import as_text, function_call
+from memory_core.transcripts.fields import decode_nested, fields_of, first_field, parse_if_json
+from memory_core.transcripts.parts import as_text, function_call, standard_call, text_part
+from memory_core.transcripts.readers import vercel
 
 _EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
+_EVENT_BODY = "gen_ai.event.content"
+_LISTS = ("tool_calls", "reasoning_details")
 
 
 class CutShort(Exception):
@@ -23,7 +26,9 @@ class CutShort(Exception):
 
 
 def prompt_in(attributes: Json) -> list[Json]:
-    return _messages(attributes, "gen_ai.input.messages", "gen_ai.prompt", "user")
+    return _messages(
+        attributes, ("gen_ai.input.messages", "ai.prompt.messages"), "gen_ai.prompt", "user"
+    )
 
 
 def instructions_in(attributes: Json) -> list[Json]:
@@ -35,19 +40,23 @@ def instructions_in(attributes: Json) -> list[Json]:
     if not given:
         return []
     parts = given if isinstance(given, list) else [attributes[key]]
-    return [_with_standard_parts({"role": "system", "parts": parts})]
+    typed = [text_part(part) if isinstance(part, str) else part for part in parts]
+    return [{"role": "system", "parts": typed}]
 
 
 def replies_in(attributes: Json) -> list[Json]:
     """Return the reply of each choice."""
-    return _messages(attributes, "gen_ai.output.messages", "gen_ai.completion", "assistant")
+    text, calls = attributes.get("ai.response.text"), attributes.get("ai.response.toolCalls")
+    if text or calls:  # The Vercel AI SDK's.
+        return [_chat_message({"role": "assistant", "content": text, "tool_calls": calls})]
+    return _messages(attributes, ("gen_ai.output.messages",), "gen_ai.completion", "assistant")
 
 
 def tools_in(attributes: Json) -> Any:
-    listed = decode_nested(attributes.get("gen_ai.tool.definitions"))
-    numbered = _numbered(attributes, "llm.request.functions")
+    listed = decode_nested(first_field(attributes, "gen_ai.tool.definitions", "ai.prompt.tools"))
+    spread = numbered(attributes, "llm.request.functions")
     return [decode_nested(tool) for tool in listed or ()] or [
-        tool | {"parameters": parse_if_json(tool.get("parameters"))} for tool in numbered
+        tool | {"parameters": parse_if_json(tool.get("parameters"))} for tool in spread
     ]
 
 
@@ -73,7 +82,7 @@ def message_in_event(event: str, body: Any) -> Json | None:
         return {"role": role, "content": fields} if fields else None
     if "content" not in fields and "tool_calls" not in fields:
         return None
-    return _chat_message({"role": role} | fields | {"tool_call_id": fields.get("id")})
+    return _chat_message({"role": role} | fields)
 
 
 def langfuse_request(given: Any) -> Any:
@@ -90,29 +99,41 @@ def langfuse_request(given: Any) -> Any:
     if not isinstance(body, dict):
         return body if isinstance(body, str) else None
     items = body.get("messages")
+    if isinstance(items, list) and len(items) == 1 and isinstance(items[0], list):
+        items = items[0]  # LangChain's batch of one prompt.
     if not isinstance(items, list):
         return body if list_key(body) or isinstance(body.get("input"), str) else None
     if all(isinstance(item, str) for item in items):
         return "\n".join(items)
     # LangChain's handler lists the tool definitions as messages.
     tools = [item["content"] for item in items if _is_definition(item)]
-    messages = [langfuse_message(item) for item in items if not _is_definition(item)]
+    messages = [_langfuse_message(item) for item in items if not _is_definition(item)]
+    messages = _with_calls_out_of_text(messages)
     return body | {"messages": pair_tool_results(messages), "tools": body.get("tools") or tools}
+
+
+def langfuse_attributes(metadata: Any) -> Json:
+    """Return the attributes of the span that an observation was made from, nested or flattened."""
+    fields = decode_nested(metadata)
+    if not isinstance(fields, dict):
+        return {}
+    nested, prefix = decode_nested(fields.get("attributes")), "attributes."
+    flat = {key.removeprefix(prefix): x for key, x in fields.items() if key.startswith(prefix)}
+    return nested if isinstance(nested, dict) else flat
 
 
 def langfuse_metadata(metadata: Any, notes: Notes) -> Json:
     """Return as a request the instructions and tools that Langfuse left in a span's attributes."""
-    fields = fields_of(metadata)
-    attributes = decode_nested(fields.get("attributes"))
-    if not isinstance(attributes, dict):
+    attributes = langfuse_attributes(metadata)
+    if not attributes:
         return {}
     parameters = fields_of(attributes.get("model_request_parameters"))  # Pydantic AI's.
+    if "ai.prompt.tools" in attributes:  # The Vercel AI SDK's, which Langfuse moves.
+        attributes = attributes | {"ai.prompt.tools": fields_of(metadata).get("tools")}
     tools = tools_in(attributes) or [
         *(parameters.get("functiontools") or ()),
         *(parameters.get("outputtools") or ()),
     ]
-    if "ai.prompt.tools" in attributes:  # The Vercel AI SDK's.
-        tools = list(map(decode_nested, decode_nested(fields.get("tools")) or ()))
     try:
         instructions = instructions_in(attributes)
     except CutShort:
@@ -134,53 +155,94 @@ def pair_tool_results(messages: list[Any]) -> list[Any]:
         elif call := _answered_call(message, waiting):
             waiting.remove(call)
             message = message | {"role": "tool", "tool_call_id": call.get("id")}
-            if isinstance(message["content"], dict):
+            if _is_data(message["content"]):
                 message["content"] = as_text(message["content"])
         else:
             waiting = list(message.get("tool_calls") or ())
+            if message.get("role") == "tool" and _is_data(message.get("content")):
+                message = message | {"content": as_text(message["content"])}
         paired.append(message)
     return paired
 
 
-def langfuse_message(given: Any) -> Any:
-    """Convert the LangChain tool calls that LangChain's handler leaves in OpenAI's messages."""
+def join_replies(messages: list[Any]) -> list[Any]:
+    """Join the pieces of a reply, where its reasoning, its text and each call are listed apart."""
+    joined: list[Any] = []
+    for message in messages:
+        match joined[-1:], message:
+            case [{"role": "assistant"} as last], {"role": "assistant"} if not (
+                last.get("content") and message.get("content")
+            ):
+                both = {
+                    key: last[key] + message[key]
+                    for key in _LISTS
+                    if last.get(key) and message.get(key)
+                }
+                joined[-1] = last | {key: value for key, value in message.items() if value} | both
+            case _:
+                joined.append(message)
+    return joined
+
+
+def langfuse_response(given: Any) -> Any:
+    """Convert a generation's output, if it is one or more messages. Return any other as it is."""
+    found = decode_nested(given)
+    if isinstance(found, dict) and _are_messages(found.get("messages")):
+        found = found["messages"][-1]
+    if isinstance(found, list) and found and all(map(_is_traced_message, found)):
+        return _with_calls_out_of_text(list(map(_langfuse_message, found)))
+    if _is_traced_message(found):
+        return _with_calls_out_of_text([_langfuse_message(found)])[0]
+    return found if dialect_of(found) else given
+
+
+def _is_traced_message(value: Any) -> bool:
+    return isinstance(value, dict) and not value.keys().isdisjoint(
+        ("role", _EVENT_BODY, "event.name")
+    )
+
+
+def _langfuse_message(given: Any) -> Any:
+    """Convert a message, which Langfuse may have copied whole from an OpenTelemetry event."""
     message = decode_nested(given)
-    if not isinstance(message, dict) or "role" not in message:
+    if not _is_traced_message(message):
         return given
+    if _EVENT_BODY in message or "event.name" in message:
+        body = decode_nested(message.get(_EVENT_BODY, message))
+        event = "gen_ai.choice" if "message" in body else message.get("event.name")
+        role = str(body.get("role") or message.get("role")).lower()
+        return message_in_event(event or f"gen_ai.{role}.message", body) or {
+            "role": role,
+            "content": "",
+        }
+    # LangChain's handler adds what the provider sent, of which only the calls are sent back.
     extra = message.get("additional_kwargs") or {}
-    calls = message.get("tool_calls") or extra.get("tool_calls")
     plain = {key: value for key, value in message.items() if key != "additional_kwargs"}
-    return plain | {"tool_calls": list(map(_from_langchain_call, calls))} if calls else plain
+    kept = {
+        key: extra[key]
+        for key in ("tool_calls", "tool_call_id")
+        if extra.get(key) and not plain.get(key)
+    }
+    return message if "blocks" in message else _decoded(plain | kept)
 
 
-def _messages(attributes: Json, key: str, older: str, role: str) -> list[Json]:
-    given = decode_nested(attributes.get(key) or attributes.get(older))
+def _messages(attributes: Json, keys: tuple[str, ...], older: str, role: str) -> list[Json]:
+    """Read the first of these attributes that is set, or else those numbered under `older`."""
+    key = next((key for key in keys if attributes.get(key)), older)
+    given = decode_nested(attributes.get(key))
     if isinstance(given, str):
         if given.lstrip().startswith("[{"):
-            raise CutShort(key if key in attributes else older)
+            raise CutShort(key)
         return [{"role": role, "content": given}]
     if isinstance(given, dict):
         given = given.get("messages", [given])
     if given is None:
-        return [_chat_message({"role": role} | each) for each in _numbered(attributes, older)]
-    return list(map(_with_standard_parts, given))
+        spread = [{"role": role} | each for each in numbered(attributes, older)]
+        return list(map(_chat_message, _with_calls_out_of_text(spread)))
+    return [dict(message) for message in given]
 
 
-def _with_standard_parts(message: Json) -> Json:
-    """Put a text part's words under "content", where some instrumentations do not have them."""
-
-    def conforming(part: Any) -> Any:
-        match part:
-            case str(text) | {"type": "text", "text": text}:
-                return {"type": "text", "content": text}
-        return part
-
-    if not isinstance(message.get("parts"), list):
-        return message
-    return message | {"parts": list(map(conforming, message["parts"]))}
-
-
-def _numbered(attributes: Json, prefix: str) -> list[Json]:
+def numbered(attributes: Json, prefix: str) -> list[Json]:
     """Reassemble a list that was spread over attributes such as gen_ai.prompt.0.role."""
     items: dict[int, Json] = {}
     for key, value in attributes.items():
@@ -192,30 +254,71 @@ def _numbered(attributes: Json, prefix: str) -> list[Json]:
 
 
 def _chat_message(fields: Json) -> Json:
-    content = fields.get("content")
-    if isinstance(content, str) and content.startswith('[{"type"') and fields["role"] != "tool":
+    """Gather a message from the attributes or the event that it was spread over."""
+    role, content = str(fields["role"]).lower(), fields.get("content")
+    if role == "tool":
+        id = fields.get("tool_call_id") or fields.get("id")
+        return {"role": role, "content": as_text(content), "tool_call_id": id}
+    if isinstance(content, str) and content.startswith('[{"type"') and not _calls_in_text(content):
         content = parse_if_json(content)
-    calls = decode_nested(fields.get("tool_calls")) or _numbered(fields, "tool_calls")
-    if isinstance(content, dict) and fields["role"] != "tool":
+    calls = fields.get("tool_calls") or numbered(fields, "tool_calls")
+    message = {"role": role, "content": content} | ({"tool_calls": calls} if calls else {})
+    return _decoded(message)
+
+
+def _decoded(message: Json) -> Json:
+    """Undo a tracer's encoding of one message: calls as JSON text, and content as an object."""
+    content = message.get("content")
+    if isinstance(content, dict) and message["role"] in ("system", "user", "assistant", "model"):
         if "parts" in content:  # Gemini's whole message.
-            return {"role": fields["role"], "parts": content["parts"]}
-        content = [content]
-    message = {"role": fields["role"], "content": content}
-    if calls:
-        message["tool_calls"] = list(map(_call, calls))
-    if fields["role"] == "tool":
-        message |= {"content": as_text(content), "tool_call_id": fields.get("tool_call_id")}
+            return {"role": message["role"], "parts": content["parts"]}
+        # Langfuse parses a text that is JSON.
+        message = message | {"content": [content] if _is_part(content) else as_text(content)}
+    if calls := decode_nested(message.get("tool_calls")):
+        message = message | {"tool_calls": list(map(_typed_call, calls))}
     return message
 
 
-def _call(call: Json) -> Json:
-    called = call.get("function", call)
-    return function_call(called["name"], called.get("arguments"), call.get("id"))
+def _is_part(content: Json) -> bool:
+    return isinstance(content.get("type"), str) and content["type"] in content
+
+
+def _typed_call(call: Json) -> Json:
+    """Convert a call, and give it the type and the arguments that tracers omit."""
+    if "function" not in call:
+        return standard_call(call)
+    called = call["function"]
+    return call | function_call(called["name"], called.get("arguments"), call.get("id"))
+
+
+def _calls_in_text(content: Any) -> list[Json]:
+    """Return the calls that Koog writes as a message's text."""
+    if isinstance(content, str) and content.startswith("[{") and '"function"' in content:
+        match parse_if_json(content):
+            case [{"type": "function", "id": _, "function": {"name": _}}, *_] as calls:
+                return list(calls)
+    return []
+
+
+def _with_calls_out_of_text(messages: list[Any]) -> list[Any]:
+    """Convert Koog's calls, each a message of its own, whose role in a prompt is "tool"."""
+    converted, has_any = [], False
+    for message in messages:
+        match message:
+            case {"role": "tool", "content": text} | {
+                "finish_reason": "tool_calls",
+                "content": text,
+            } if not message.get("tool_call_id") and (calls := _calls_in_text(text)):
+                message, has_any = {"role": "assistant", "content": None, "tool_calls": calls}, True
+        converted.append(message)
+    return join_replies(converted) if has_any else messages
 
 
 def _answered_call(message: Json, waiting: list[Json]) -> Json | None:
     role, id = message.get("role"), message.get("tool_call_id")
     if "content" not in message or (role != "tool" and role in KINDS):
+        return None
+    if dialect_of(message) is vercel.DIALECT:  # Its parts have the ids.
         return None
     for call in waiting:
         is_named = role in ("tool", call.get("function", {}).get("name"))
@@ -224,10 +327,11 @@ def _answered_call(message: Json, waiting: list[Json]) -> Json | None:
     return None
 
 
-def _from_langchain_call(call: Json) -> Json:
-    if "args" not in call:
-        return call
-    return function_call(call["name"], call["args"], call.get("id"))
+def _is_data(content: Any) -> bool:
+    """Tell a tool's own data, which a tracer has parsed, from a text or a list of parts."""
+    if isinstance(content, list):
+        return not all(isinstance(x, dict) and x.keys() & {"type", "text"} for x in content)
+    return not isinstance(content, str | None)
 
 
 def _are_messages(value: Any) -> bool:
