@@ -23,7 +23,7 @@ from memory_core.scenarios.reading import read_path
 from memory_core.scenarios.yaml_nodes import Node
 from memory_core.server import proxy
 from memory_core.server.api import make_api
-from memory_core.transcripts import Notes, Reading, Transcript, open_file
+from memory_core.transcripts import Notes, Reading, ReadOptions, Transcript, open_file
 from memory_core.transfer import FORMATS
 
 ROOT = Path(__file__).parents[1]
@@ -56,7 +56,7 @@ INTERNAL = {
     "Memory": {"services"},
     "Part": {"needs"},
     "Shorten": {"keep"},
-    "Reading": {"name"},
+    "Reading": {"name", "options"},
     "Prompt": {"contents", "held", "origin", "record", "texts"},
     "Step": {"limits", "record", "spans", "stored"},
     "Transcript": {"calls", "log", "source_id", "usage"},
@@ -99,6 +99,7 @@ def public_objects():
     for module in map(import_module, MODULES):
         yield from ((f"{module.__name__}.{n}", getattr(module, n)) for n in module.__all__)
     yield "memory_core.transcripts.open_file", open_file
+    yield "memory_core.transcripts.ReadOptions", ReadOptions
     yield from ((kind.__name__, kind) for kind in UNNAMED)
 
 

@@ -10,6 +10,7 @@ from memory_core.analysis.replay import load_recorded
 from memory_core.analysis.timeline import Timeline
 from memory_core.cli.check_output import junit_xml, print_json, print_result, print_totals
 from memory_core.cli.output_file import FileKind, OutputFile
+from memory_core.cli.reading_flags import Columns, Dates, Speakers, read_options
 from memory_core.cli.shared import (
     AsJson,
     CounterName,
@@ -29,6 +30,7 @@ from memory_core.scenarios.observed import Observations, timelines_in
 from memory_core.scenarios.playing import PlayOptions, model_named
 from memory_core.scenarios.scenario import Scenario
 from memory_core.transcripts import open_file
+from memory_core.transcripts.options import NO_OPTIONS, ReadOptions
 
 _FAILED, _COULD_NOT_RUN = 1, 2
 _MODEL_HELP = "Replies, at OPENAI_BASE_URL with OPENAI_API_KEY. By default, the quoting reader."
@@ -65,6 +67,9 @@ def check(
     ] = False,
     counter: CounterName = DEFAULT_COUNTER,
     store: StoreUrl = None,
+    dates: Dates = None,
+    speakers: Speakers = None,
+    columns: Columns = None,
     as_json: AsJson = False,
     plugins: Plugins = None,
 ) -> None:
@@ -73,6 +78,9 @@ def check(
         raise InvalidInput(
             "--observed reads what was already sent, so it takes no --policy, --model or --repeat."
         )
+    if not observed and (dates or speakers or columns):
+        raise InvalidInput("--dates, --speaker and --column are for a file given to --observed.")
+    file_options = read_options(dates, speakers, columns)
     for policy in policies or ():
         reading.require_runnable(policy)
     make_counter(counter)
@@ -85,7 +93,7 @@ def check(
             inputs += [*map(Path, observed), *store_files(store_url(context, store))]
         report = _empty_report(junit, inputs)
     if observed:
-        seen = read_observations(observed, counter, store_url(context, store))
+        seen = read_observations(observed, counter, store_url(context, store), file_options)
         runs = (checking.check_observed(scenario, seen) for scenario in scenarios)
     else:
         runs = (
@@ -137,13 +145,15 @@ def _read_scenarios(paths: list[Path], classic: bool) -> list[Scenario]:
     ]
 
 
-def read_observations(sources: list[str], counter: str, store_url: str) -> Observations:
+def read_observations(
+    sources: list[str], counter: str, store_url: str, options: ReadOptions = NO_OPTIONS
+) -> Observations:
     """Read what `--observed` names: call logs, stored conversations and watches."""
     timelines, empty = dict[str, Timeline](), list[str]()
     for source in dict.fromkeys(sources):
         if Path(source).exists():
             prefix = f"{source}: " if sources[1:] else ""
-            in_file = _timelines_in_file(source, counter)
+            in_file = _timelines_in_file(source, counter, options)
             timelines |= {prefix + name: each for name, each in in_file.items()}
             continue
         with Memory(store_url) as memory:
@@ -158,8 +168,8 @@ def read_observations(sources: list[str], counter: str, store_url: str) -> Obser
     return Observations(timelines, empty)
 
 
-def _timelines_in_file(source: str, counter: str) -> dict[str, Timeline]:
-    file = open_file(Path(source))
+def _timelines_in_file(source: str, counter: str, options: ReadOptions) -> dict[str, Timeline]:
+    file = open_file(Path(source), options)
     found = timelines_in([(each.title, load_recorded(each, counter)) for each in file], source)
     warn(*file.notes.sentences())
     return found

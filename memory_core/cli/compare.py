@@ -26,6 +26,7 @@ from memory_core.analysis.replay import read_definitions
 from memory_core.cli.answer_check import check_answers
 from memory_core.cli.compare_output import print_for_people, print_json
 from memory_core.cli.output_file import FileKind, OutputFile
+from memory_core.cli.reading_flags import Columns, Dates, Speakers, read_options
 from memory_core.cli.shared import (
     AsJson,
     CounterName,
@@ -39,7 +40,7 @@ from memory_core.counting import DEFAULT_COUNTER
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_BYTES, Json
 from memory_core.messages import counted
-from memory_core.transcripts import Transcript, open_file
+from memory_core.transcripts import ReadOptions, Transcript, open_file
 
 _REPORT = FileKind("a report of this command", "<!doctype html>.*<title>policies compared on ")
 _NAMED_IN_TITLE = 3
@@ -133,11 +134,15 @@ def compare(
     max_dollars: Annotated[
         float, option("--max-dollars", "DOLLARS", "The most that --model should cost.")
     ] = USUAL_DOLLARS,
+    dates: Dates = None,
+    speakers: Speakers = None,
+    columns: Columns = None,
     as_json: AsJson = False,
     plugins: Plugins = None,
 ) -> None:
     """Run conversations under many policies, and say which to use. Stores no conversation."""
-    inputs = _Inputs(paths, leave_out=[each for each in (html, tools) if each])
+    options = read_options(dates, speakers, columns)
+    inputs = _Inputs(paths, options, leave_out=[each for each in (html, tools) if each])
     report = OutputFile(html, "--html", _REPORT, filter(None, [*paths, tools])) if html else None
     limits = Limits(max_steps, max_dollars)
     searches = not (policies or budgets) or keep is not None
@@ -199,11 +204,13 @@ class _Inputs:
     A file that was named must be readable. One found in a folder costs only itself, and a note.
     """
 
-    def __init__(self, paths: Sequence[Path], leave_out: Sequence[Path]) -> None:
+    def __init__(
+        self, paths: Sequence[Path], options: ReadOptions, leave_out: Sequence[Path]
+    ) -> None:
         self.notes: list[str] = []
         self.title = ", ".join(path.name or str(path) for path in paths[:_NAMED_IN_TITLE])
         self.title += " and more" if paths[_NAMED_IN_TITLE:] else ""
-        self._paths = paths
+        self._paths, self._options = paths, options
         found = [each for path in paths for each in (_files_in(path) if path.is_dir() else [path])]
         others = {os.path.realpath(path) for path in leave_out if path not in paths}
         once = {os.path.realpath(path): path for path in found}
@@ -214,7 +221,8 @@ class _Inputs:
         files_by_note: dict[str, list[Path]] = {}
         for path in self._files:
             try:
-                for number, transcript in enumerate(reading := open_file(path), 1):
+                reading = open_file(path, self._options)
+                for number, transcript in enumerate(reading, 1):
                     count += 1
                     yield str(number) if is_alone else f"{number} of {path}", transcript
             except InvalidInput as error:

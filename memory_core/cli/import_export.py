@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from memory_core.cli.output_file import FileKind, OutputFile
+from memory_core.cli.reading_flags import Columns, Dates, Speakers, read_options
 from memory_core.cli.shared import (
     File,
     PolicySpec,
@@ -51,11 +52,14 @@ def import_(
     pick: Annotated[
         list[str] | None, option("--pick", "NUMBERS", "Only these of the list, such as 1,4,10-20.")
     ] = None,
+    dates: Dates = None,
+    speakers: Speakers = None,
+    columns: Columns = None,
     store: StoreUrl = None,
 ) -> None:
     """Store a file's conversations, all or none, and print their ids."""
     picks = _Picks(",".join(pick)) if pick else None
-    reading = open_file(file)
+    reading = open_file(file, read_options(dates, speakers, columns))
     if only_list:
         _list(reading, picks)
     else:

@@ -8,6 +8,7 @@ from memory_core.analysis import replay as replaying
 from memory_core.analysis.compare.rows import part_of
 from memory_core.analysis.misses import StepNeeds, needs_by_step
 from memory_core.analysis.timeline import Moment, Timeline
+from memory_core.cli.reading_flags import Columns, Dates, Speakers, read_options
 from memory_core.cli.shared import (
     AsJson,
     CounterName,
@@ -35,13 +36,16 @@ def replay(
         option("--policy", "SPEC", f"By default, a log's own steps, and else {DEFAULT_POLICY}."),
     ] = None,
     counter: CounterName = DEFAULT_COUNTER,
+    dates: Dates = None,
+    speakers: Speakers = None,
+    columns: Columns = None,
     as_json: AsJson = False,
     plugins: Plugins = None,
 ) -> None:
     """Show each step of a file's conversations under a policy. Stores nothing."""
     if policy is not None and parse_spec(policy).needs_model:
         warn("A replay calls no chat model, so the extractive summariser stands in.")
-    reading = open_file(file)
+    reading = open_file(file, read_options(dates, speakers, columns))
     # All is read first, so that a bad file prints nothing.
     for number, transcript in enumerate(list(reading), 1):
         timeline = Timeline(replaying.replay(transcript, policy, counter))

@@ -9,22 +9,24 @@ from typing import IO, Any, NamedTuple
 from memory_core.errors import InvalidInput
 from memory_core.messages import describe_type, excerpt
 from memory_core.transcripts import bodies, call_logs, full, unsupported
-from memory_core.transcripts.base import CutLastLine, Format, Notes, Record, UnknownFormat
-from memory_core.transcripts.containers import archive, sqlite_records
-from memory_core.transcripts.containers.csv_records import csv_records, find_header
+from memory_core.transcripts.base import CutLastLine, Format, Notes, Record, Row, UnknownFormat
+from memory_core.transcripts.containers import archive, gzip_file, sqlite_records
+from memory_core.transcripts.containers.csv_records import csv_records, find_header, unknown_header
 from memory_core.transcripts.containers.json_records import json_records, readable_lines
 from memory_core.transcripts.containers.text import CutCharacter, encoding_of, note_guess, open_text
 from memory_core.transcripts.fields import parse_if_json
 from memory_core.transcripts.readers import chat_apps, message_lists, pasted, sessions, table
+from memory_core.transcripts.readers.table_columns import missing_columns
 
 _NOT_READ: dict[bytes | tuple[bytes, ...], str] = {
     archive.SIGNATURES: "a ZIP archive inside another; unzip the outer one first",
-    b"\x1f\x8b": "a gzip archive; unpack it first",
+    gzip_file.SIGNATURE: "a gzip file inside another; unpack the outer one first",
     b"%PDF": "a PDF; paste its text instead",
     (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF"): "an image or a recording, not text",
     b"PAR1": "a Parquet file; save it as JSON Lines",
-    b"\xd0\xcf\x11\xe0": "a workbook or a document; save it as CSV or plain text",
+    b"\xd0\xcf\x11\xe0": archive.OTHER_DOCUMENT,
 }
+_TAR_MARK = slice(257, 263)
 _OPENS_AS_JSON = re.compile(r'[\s\ufeff]*(?:\{|\[\s*[\[\]{"])')
 _OPENS_AS_LIST = re.compile(r'[\s\ufeff]*(?:\[|\{\s*"\w+":\s*\[\s*\n)')
 _MOST_LINES_BEFORE_JSON = 5
@@ -56,10 +58,12 @@ def detect(
 ) -> Detected:
     """Identify a file other than a ZIP archive. `on_read` is told how many bytes were read."""
     file.seek(0)
-    signature = file.read(len(sqlite_records.SIGNATURE))
-    if signature == sqlite_records.SIGNATURE:
+    signature = file.read(_TAR_MARK.stop)
+    if signature.startswith(sqlite_records.SIGNATURE):
         rows = sqlite_records.sqlite_records(file, path, name, is_record, notes)
-        return _identify(rows, name)
+        return identify(rows, name)
+    if signature[_TAR_MARK] in (b"ustar\0", b"ustar ") and b"\0" in signature[:100]:
+        raise UnknownFormat(f"{name} is a tar archive; unpack it first, or make a ZIP.")
     for known, what in _NOT_READ.items():
         if signature.startswith(known):
             raise UnknownFormat(f"{name} is {what}.")
@@ -101,7 +105,7 @@ def _by_first_line(text: IO[str], start: str, name: str, notes: Notes) -> Detect
 def _before_cut(text: IO[str], name: str, cut: CutCharacter) -> Detected:
     """Read JSON Lines up to a character that is cut, as for any last line that is cut short."""
     try:
-        return _identify(json_records(text, name, is_record), name)
+        return identify(json_records(text, name, is_record), name)
     except InvalidInput:
         raise cut from None
 
@@ -111,13 +115,17 @@ def _from_text(text: IO[str], start: str, name: str, notes: Notes) -> Detected:
         raise UnknownFormat(f"{name} is empty.")
     if not _OPENS_AS_JSON.match(start):
         if not pasted.opens_with_label(start) and (header := find_header(start, is_record)):
-            return _identify(csv_records(text, header, name, notes), name)
+            return identify(csv_records(text, header, name, notes), name)
+        header = unknown_header(start)
+        if header and not pasted.opens_with_speaker(start, header.lines_above):
+            return identify(csv_records(text, header, name, notes), name)
         if pasted.has_label(start):
             lines = Format(pasted.NAME, is_record, lambda _, notes: pasted.read(text, name, notes))
             return Detected(lines, iter(()))
+        pasted.ask_if_dialogue(start, name)
         if start.lstrip()[:1] not in ("[", ""):
             raise _unknown_text(start, name)
-    return _identify(json_records(text, name, is_record), name)
+    return identify(json_records(text, name, is_record), name)
 
 
 def _unknown_text(start: str, name: str) -> UnknownFormat:
@@ -136,7 +144,7 @@ def _unknown_text(start: str, name: str) -> UnknownFormat:
     )
 
 
-def _identify(records: Iterator[Record], name: str) -> Detected:
+def identify(records: Iterator[Record], name: str) -> Detected:
     """Pick the format from the first few records, without using them up."""
     start = []
     try:
@@ -157,6 +165,8 @@ def _identify(records: Iterator[Record], name: str) -> Detected:
     place, value = start[0]
     if not isinstance(value, dict):
         raise UnknownFormat(f"{place} holds {describe_type(value)}, not a conversation.")
+    if isinstance(value, Row) and (questions := missing_columns(start, name)):
+        raise questions
     raise UnknownFormat(
         f'{place} has no "messages" list (its keys: {excerpt(", ".join(value), 80) or "none"}), '
         "and is in no other format that can be read."

@@ -1,6 +1,7 @@
 """Parse times as logs and spreadsheets write them."""
 
 import re
+from calendar import month_name
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -8,8 +9,8 @@ from typing import Any
 
 from dateutil import parser
 
-from memory_core.errors import InvalidInput
 from memory_core.messages import EPOCH, excerpt
+from memory_core.transcripts.options import OpenQuestions, Question, ReadOptions, current_options
 
 _MICROSECOND = timedelta(microseconds=1)
 _DAYS_TO_1970 = 25_569
@@ -28,7 +29,7 @@ def micros(value: Any, place: str = "A time", day_first: bool | None = None) -> 
     """Parse a time into microseconds since 1970; None if it is no time. No zone means UTC.
 
     A number is in seconds, milliseconds, microseconds or nanoseconds, by its size. A date such as
-    01/02/2024 raises `InvalidInput` unless `day_first` settles it.
+    01/02/2024 raises `OpenQuestions` unless `day_first` or the reading's options settle it.
     """
     if type(value) in (int, float):
         return _from_epoch(Decimal(str(value)))
@@ -56,13 +57,55 @@ def spreadsheet_micros(value: Any) -> int | None:
     return None
 
 
-def is_day_first(values: Iterable[Any]) -> bool | None:
-    """Tell a file's date order: True for 13/02/2024, False for 02/13/2024, None if none shows."""
-    for value in values:
+class DateOrder:
+    """Learns from a file's dates whether the day or the month is first."""
+
+    def __init__(self) -> None:
+        self._shown: set[bool] = set()
+        self._ambiguous: tuple[str, str] | None = None
+
+    def see(self, value: Any, place: str = "A time") -> None:
         found = _DAY_AND_MONTH.search(value[:100]) if isinstance(value, str) else None
         if found and (int(found[1]) > 12 or int(found[3]) > 12):
-            return int(found[1]) > 12
-    return None
+            self._shown.add(int(found[1]) > 12)
+        elif found and not self._ambiguous and _is_ambiguous(found):
+            self._ambiguous = value.strip(), place
+
+    @property
+    def day_first(self) -> bool | None:
+        """True after 13/02/2024, False after 02/13/2024, and None after neither or both."""
+        return next(iter(self._shown)) if len(self._shown) == 1 else None
+
+    def question(self) -> OpenQuestions | None:
+        if self._ambiguous and self.day_first is None and not current_options().dates:
+            return _ask_order(*self._ambiguous)
+        return None
+
+
+def is_day_first(values: Iterable[Any]) -> bool | None:
+    """Tell the order that a file's dates show, as `DateOrder.day_first` does."""
+    order = DateOrder()
+    for value in values:
+        order.see(value)
+    return order.day_first
+
+
+def _is_ambiguous(date: re.Match[str]) -> bool:
+    one, other = int(date[1]), int(date[3])
+    return date[2] != "." and one != other and 1 <= one <= 12 and 1 <= other <= 12
+
+
+def _ask_order(text: str, place: str) -> OpenQuestions:
+    one, other = map(int, next(_DAY_AND_MONTH.finditer(text)).group(1, 3))
+    choices = {
+        f"{one} {month_name[other]}: the day is first": ReadOptions("day-first"),
+        f"{month_name[one]} {other}: the month is first": ReadOptions("month-first"),
+    }
+    return OpenQuestions(
+        f'{place} has the date "{excerpt(text, 40)}", which is ambiguous: the day or the month '
+        "may be first; give --dates day-first or --dates month-first.",
+        [Question(f"Which day is {excerpt(text, 40)}?", choices)],
+    )
 
 
 def _from_epoch(number: Decimal) -> int | None:
@@ -75,12 +118,10 @@ def _from_epoch(number: Decimal) -> int | None:
 
 def _parse_written_date(text: str, place: str, day_first: bool | None) -> datetime | None:
     found = _DAY_AND_MONTH.search(text)
-    unsettled = day_first is None and is_day_first([text]) is None
-    if found and unsettled and found[2] != "." and int(found[1]) != int(found[3]):
-        raise InvalidInput(
-            f'{place} has the date "{excerpt(text, 40)}", which is ambiguous: the day or the '
-            "month may be first; write dates as year-month-day."
-        )
+    if day_first is None and (said := current_options().dates):
+        day_first = said == "day-first"
+    if found and day_first is None and _is_ambiguous(found):
+        raise _ask_order(text, place)
     # Nobody who writes dots puts the month first.
     day_first = found is not None and (found[2] == "." if day_first is None else day_first)
     text = _ZONE_BEFORE_OFFSET.sub("", _CHINESE_DATE.sub(r"\1-\2-\3 ", text))

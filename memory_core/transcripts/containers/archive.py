@@ -12,6 +12,10 @@ from memory_core.errors import InvalidInput
 from memory_core.transcripts.base import check_size
 
 SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
+OTHER_DOCUMENT = (
+    "a workbook or a document that is not read; save it as CSV, as plain text, or as .xlsx "
+    "without a password"
+)
 
 _EXPORTED = re.compile(r"conversations(?:[-_]\d+)?\.json", re.IGNORECASE)
 _ENCRYPTED = 0x1
@@ -37,10 +41,15 @@ def members_to_read(archive: ZipFile, name: str) -> tuple[list[ZipInfo], int]:
     """
     members = users_files(archive)
     if "[Content_Types].xml" in archive.namelist() or "content.xml" in archive.namelist():
-        raise InvalidInput(f"{name} is a workbook or a document; save it as CSV or plain text.")
+        raise InvalidInput(f"{name} is {OTHER_DOCUMENT}.")
     chosen = list(filter(is_exported, members)) or members
     check_members(chosen, name)
     return sorted(chosen, key=_natural_order), len(members) - len(chosen)
+
+
+def is_archive(file: IO[bytes]) -> bool:
+    file.seek(0)
+    return file.read(4) in SIGNATURES
 
 
 def users_files(archive: ZipFile) -> list[ZipInfo]:

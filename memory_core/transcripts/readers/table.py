@@ -3,7 +3,6 @@
 import marshal
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,23 +11,17 @@ from memory_core.messages import KINDS, excerpt
 from memory_core.transcripts.base import Format, Notes, Record, Row, Transcript
 from memory_core.transcripts.draft import Draft, role_named, shaped_as
 from memory_core.transcripts.fields import fields_of, parse_if_json
+from memory_core.transcripts.options import IGNORE, column_key, current_options
 from memory_core.transcripts.parts import as_text, message_text
-from memory_core.transcripts.times import is_day_first, micros, spreadsheet_micros
-
-# The best name first, in lower case and without spaces or signs.
-_HEADINGS = {
-    "role": "role speaker sender author from type messagetype 角色",
-    "content": "content text message messagetext value body utterance 内容 消息",
-    "conversation": "conversationid conversation sessionid session chatid threadid thread 会话",
-    "time": "timestamp createdat createtime created sentat datetime time date 时间",
-    "date": "date 日期",
-    "order": "sequenceid sequence seq position",
-    "name": "name 姓名",
-    "calls": "toolcalls",
-    "answers": "toolcallid",
-    "reasoning": "reasoning reasoningcontent",
-}
-
+from memory_core.transcripts.readers.table_columns import (
+    Survey,
+    columns_of,
+    may_name_a_conversation,
+    role_of,
+    tidy,
+    unread_columns,
+)
+from memory_core.transcripts.times import micros, spreadsheet_micros
 
 _SPRING_AI_COLUMNS = {"conversationid", "content", "type", "timestamp"}
 _COUNTER_STEPS = ({1_000}, {1_000_000})
@@ -40,7 +33,7 @@ class _Entry(NamedTuple):
     place: str
     role: str
     cells: Json
-    """The row's cells, by the keys of `_HEADINGS`."""
+    """The row's cells, by what their columns mean."""
     micros: int | None
 
 
@@ -62,86 +55,72 @@ def group_by_conversation(
         yield key, [Record(*marshal.loads(packed)) for packed in groups.pop(key)]
 
 
-@lru_cache(maxsize=64)
-def _columns(names: tuple[str, ...]) -> dict[str, str]:
-    """Map each key of `_HEADINGS` that a table has a column for to that column's name."""
-    unused = {re.sub(r"[\W_]", "", name).lower(): name for name in reversed(names)}
-    found = {}
-    for meaning, headings in _HEADINGS.items():
-        if heading := next((each for each in headings.split() if each in unused), None):
-            found[meaning] = unused.pop(heading)
-    return found
-
-
 def _conversations(records: Iterable[Record], notes: Notes) -> Iterator[tuple[str, list[_Entry]]]:
-    """Yield each conversation's id and its entries in order."""
-    day_first = None
+    """Yield each conversation's id and its entries in order, or first ask what is unknown."""
+    survey = Survey()
+    rows = _known_cells(records, survey, notes)
+    for title, group in group_by_conversation(rows, lambda cells: tidy(cells.get("conversation"))):
+        entries = [_entry(place, cells, survey.dates.day_first, notes) for place, cells in group]
+        kept = [entry for entry in entries if entry.role != IGNORE]
+        notes.left_out("rows of ignored speakers", len(entries) - len(kept))
+        yield title, _ordered(kept, notes)
 
-    def known_cells() -> Iterator[Record]:
-        nonlocal day_first
-        names: tuple[str, ...] = ()
-        for place, row in records:
-            with shaped_as(place, "a row"):
-                if names != (names := tuple(row.keys())):
-                    _note_unused(names, notes)
-                cells = {meaning: row[name] for meaning, name in _columns(names).items()}
+
+def _known_cells(records: Iterable[Record], survey: Survey, notes: Notes) -> Iterator[Record]:
+    """Yield each row's cells by their meaning. After the last, raise the survey's questions."""
+    names: tuple[str, ...] = ()
+    columns, unread = dict[str, str](), list[str]()
+    for place, row in records:
+        with shaped_as(place, "a row"):
+            if names != (names := tuple(row.keys())):
+                columns, unread = columns_of(names), unread_columns(names)
+                if unread:
+                    notes.warn(f"These columns were not read: {excerpt(', '.join(unread), 200)}.")
+            cells = {meaning: row[name] for meaning, name in columns.items()}
             if date := cells.pop("date", None):
                 cells["time"] = _dated(cells.get("time"), date)
-            if day_first is None:
-                day_first = is_day_first([cells.get("time")])
-            yield Record(place, cells)
-
-    groups = group_by_conversation(known_cells(), lambda cells: _tidy(cells.get("conversation")))
-    for title, rows in groups:
-        entries = [_entry(place, cells, day_first, notes) for place, cells in rows]
-        yield title, _ordered(entries, notes)
+            survey.see(place, row, cells, unread)
+        yield Record(place, cells)
+    survey.ask()
 
 
 def _transcript(title: str, entries: list[_Entry], notes: Notes) -> Transcript:
     draft = Draft(notes)
     for place, role, cells, time in entries:
         draft.set_origin(place, time)
-        content, name = cells.get("content"), _tidy(cells.get("name"))
+        content, name = cells.get("content"), tidy(cells.get("name"))
         if role == "tool":
             if not draft.unanswered_calls():
                 notes.warn("Some tool results have no call in the table, so no prompt holds them.")
-            draft.add_result(as_text(content), _tidy(cells.get("answers")), name)
+            draft.add_result(as_text(content), tidy(cells.get("tool_call_id")), name)
             continue
         draft.add_content(role, message_text(content, place), name=name)
         if role == "assistant":
             draft.add_reasoning("text", text=cells.get("reasoning"))
             with shaped_as(place, "a row with OpenAI's tool calls"):
-                for call in parse_if_json(_tidy(cells.get("calls"))) or ():
+                for call in parse_if_json(tidy(cells.get("tool_calls"))) or ():
                     function = call["function"]
                     draft.add_call(function["name"], function["arguments"], call.get("id"))
             draft.end_reply()
     return draft.transcript(title)
 
 
-def _tidy(cell: Any) -> str:
-    return as_text(cell).strip()
-
-
 def _dated(time: Any, date: Any) -> Any:
-    is_time_of_day = re.match(r"\d\d?:\d\d", _tidy(time))
+    is_time_of_day = re.match(r"\d\d?:\d\d", tidy(time))
     return f"{date} {time}" if is_time_of_day else time or date
-
-
-def _note_unused(names: tuple[str, ...], notes: Notes) -> None:
-    if unused := [name for name in names if name not in _columns(names).values()]:
-        notes.warn(f"These columns were not read: {excerpt(', '.join(unused), 200)}.")
 
 
 def _entry(place: str, cells: Json, day_first: bool | None, notes: Notes) -> _Entry:
     time = micros(cells.get("time"), place, day_first) or spreadsheet_micros(cells.get("time"))
-    notes.left_out("times that are not a date", time is None and bool(_tidy(cells.get("time"))))
-    return _Entry(place, role_named(cells.get("role"), place), cells, time)
+    notes.left_out("times that are not a date", time is None and bool(tidy(cells.get("time"))))
+    speaker = tidy(cells.get("role"))
+    return _Entry(place, role_of(speaker) or role_named(speaker, place), cells, time)
 
 
 def _ordered(entries: list[_Entry], notes: Notes) -> list[_Entry]:
     """Sort entries by number, else by time, else not at all. Rows that tie keep their order."""
     try:
-        keys = [float(_tidy(entry.cells.get("order")).replace(",", ".")) for entry in entries]
+        keys = [float(tidy(entry.cells.get("order")).replace(",", ".")) for entry in entries]
     except ValueError:
         keys = [entry.micros for entry in entries if entry.micros is not None]
     if len(keys) < len(entries) or keys == sorted(keys):
@@ -153,16 +132,23 @@ def _ordered(entries: list[_Entry], notes: Notes) -> list[_Entry]:
 
 
 def _recognises(value: Any) -> bool:
-    found = _columns(tuple(value)) if isinstance(value, dict) else {}
+    found = columns_of(tuple(value)) if isinstance(value, dict) else {}
+    if not {"role", "content"} <= found.keys():
+        return False
     if isinstance(value, Row):
-        return {"role", "content"} <= found.keys()
+        return True
     # A table that was saved as JSON. Many other objects have a "type" and a "message".
-    return (
-        {"conversation", "role", "content", "time"} <= found.keys()
-        and found["role"].lower() == "type"
-        and _tidy(value[found["role"]]).lower() in KINDS
-        and isinstance(value[found["content"]], str)
+    if not isinstance(value[found["content"]], str):
+        return False
+    if found["role"].lower() == "type":
+        is_role = tidy(value[found["role"]]).lower() in KINDS
+        return is_role and {"conversation", "time"} <= found.keys()
+    # As a list of messages, it would be read without a look at its tickets or at the options.
+    said = current_options().columns
+    has_tickets = "conversation" not in found and any(
+        map(may_name_a_conversation, unread_columns(tuple(value)))
     )
+    return has_tickets or any(column_key(name) in said for name in found.values())
 
 
 def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:

@@ -7,9 +7,9 @@ looked up among them, and never made into a path.
 import hashlib
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -23,10 +23,12 @@ from memory_core.json_data import Json
 from memory_core.locations import data_folder
 from memory_core.messages import counted
 from memory_core.scenarios.transcripts import TITLES, sample_bytes
-from memory_core.transcripts import Transcript, open_stream
+from memory_core.transcripts import OpenQuestions, ReadOptions, Transcript, open_stream
 from memory_core.transcripts.full import is_lone_profile
+from memory_core.transcripts.options import NO_OPTIONS, Question
 from memory_core.ui.common.cache import TenantCache
 from memory_core.ui.common.escaping import escape_markdown, printable, unique_labels
+from memory_core.ui.common.file_questions import ask_about_file
 from memory_core.ui.common.layout import error_boundary, show_error
 from memory_core.ui.common.streamlit_internals import release_upload
 from memory_core.ui.common.widgets import Progress, is_stopped, stoppable
@@ -38,7 +40,10 @@ _LEAST_WEIGHT = _MOST_BYTES // 256
 
 LESSON_ENDINGS = (".yaml", ".yml")
 
-_TRANSCRIPT_ENDINGS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".md", ".zip")
+_TRANSCRIPT_ENDINGS = (
+    *(".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".txt", ".md"),
+    *(".zip", ".gz"),
+)
 _SUBFOLDERS = ("", "lessons", "transcripts")
 _MOST_TRANSCRIPTS = 100
 _MOST_NAMED = 3
@@ -60,6 +65,16 @@ class TranscriptFile(NamedTuple):
         return f"{self.format}, {counted(len(self.transcripts), 'conversation')}"
 
 
+@dataclass
+class _Arrival:
+    """Uploaded files that are not yet read, with what the user has said about them."""
+
+    files: list[UploadedFile]
+    options: ReadOptions = NO_OPTIONS
+    asked_about: UploadedFile | None = None
+    questions: list[Question] = field(default_factory=list)
+
+
 def _weight(file: TranscriptFile | str) -> int:
     return max(file.size if isinstance(file, TranscriptFile) else 0, _LEAST_WEIGHT)
 
@@ -79,24 +94,31 @@ def cache_upload(file: io.BytesIO, name: str, progress: Progress | None = None) 
     return digest
 
 
-def cache_uploads(files: Sequence[UploadedFile], progress: Progress) -> tuple[str, list[str]]:
+def _cache_arrival(arrival: _Arrival, progress: Progress) -> tuple[str, list[str]]:
     """Hold the conversations of several files as those of one.
 
     Return its digest, or "" if no file could be read, and a sentence for each file left out. The
-    same files give the same digest in any order, so that a link works once they are uploaded again.
+    same files and answers give the same digest in any order, so that a link works once they are
+    uploaded again. A file that has questions ends the reading, and leaves them in `arrival`.
     """
+    files, options = arrival.files, arrival.options
+    answers = b"" if options == NO_OPTIONS else ascii(options).encode()
     parts, left_out = dict[str, TranscriptFile](), list[str]()
     for number, file in enumerate(sorted(files, key=lambda each: (each.name, each.getvalue()))):
 
         def report(share: float, words: str, done: int = number) -> None:
             progress((done + share) / len(files), words)
 
-        digest = _digest(content := file.getvalue())
+        digest = _digest(content := file.getvalue(), answers)
         if digest in parts:
             left_out.append(f"{file.name} was left out: it is the same as {parts[digest].title}.")
             continue
         try:
-            parts[digest] = _uploads.get(digest) or _read(io.BytesIO(content), file.name, report)
+            held = _uploads.get(digest)
+            parts[digest] = held or _read(io.BytesIO(content), file.name, report, options)
+        except OpenQuestions as error:
+            arrival.asked_about, arrival.questions = file, error.questions
+            return "", []
         except InvalidInput as error:
             reason = re.sub(f"^{re.escape(file.name)} ", "It ", str(error))
             left_out.append(f"{file.name} was left out. {reason}" if files[1:] else str(error))
@@ -151,7 +173,7 @@ def upload_button(*, takes_several: bool = False) -> None:
         given = st.session_state[key]
         if files := list(filter(is_uploaded_file, given if isinstance(given, list) else [given])):
             st.session_state["upload_count"] = st.session_state.get("upload_count", 0) + 1
-            st.session_state["arrived"] = files
+            st.session_state["arrived"] = _Arrival(files)
 
     with st.container(key="small_upload", width=90):
         st.file_uploader(
@@ -167,18 +189,23 @@ def take_upload(show: Callable[[str], None]) -> None:
     """Read the files that have just come, with a bar here, and then `show` their digest.
 
     Any click ends the run that is reading, so the files are held until one has finished with them.
+    They are held too while a form asks what one of them leaves open.
     If they are what the URL names and had lost, the URL stays as it is. Files that were left out
     are named for as long as the others are shown.
     """
     in_url = st.query_params.get("upload", "").partition(".")[0]
-    if files := st.session_state.get("arrived"):
-        _take(files, in_url if _uploads.get(in_url) is None else None, show)
+    if arrival := st.session_state.get("arrived"):
+        if not arrival.asked_about:
+            _take(arrival, in_url if _uploads.get(in_url) is None else None, show)
+        if arrival.asked_about:
+            _ask(arrival, arrival.asked_about)
     digest, left_out = st.session_state.get("left_out", (None, []))
     if digest == in_url:
         _show_left_out(left_out)
 
 
-def _take(files: list[UploadedFile], awaited: str | None, show: Callable[[str], None]) -> None:
+def _take(arrival: _Arrival, awaited: str | None, show: Callable[[str], None]) -> None:
+    files = arrival.files
     for file in files:
         release_upload(file.file_id)
     digest, left_out, work = "", list[str](), files[0].file_id
@@ -187,14 +214,33 @@ def _take(files: list[UploadedFile], awaited: str | None, show: Callable[[str], 
         st.info(escape_markdown(f"You stopped the reading of {names} not shown."))
     else:
         with error_boundary(), stoppable(work) as progress:
-            digest, left_out = cache_uploads(files, progress)
+            digest, left_out = _cache_arrival(arrival, progress)
             if digest and digest != awaited:
                 show(digest)
+    if arrival.asked_about:
+        return
     del st.session_state["arrived"]
     if digest:
         st.session_state["left_out"] = digest, left_out
         st.rerun()
     _show_left_out(left_out)
+
+
+def _ask(arrival: _Arrival, file: UploadedFile) -> None:
+    """Ask a file's questions. The page below stays as it was until they are answered."""
+
+    def leave_out() -> None:
+        arrival.files = [each for each in arrival.files if each is not file]
+        arrival.asked_about = None
+        if not arrival.files:
+            st.session_state.pop("arrived", None)
+
+    key = _digest(ascii((file.file_id, arrival.options)).encode())
+    about = f"What you say holds for all {len(arrival.files):,} files." if arrival.files[1:] else ""
+    answers = ask_about_file(key, file.name, arrival.questions, about=about, leave_out=leave_out)
+    if answers:
+        arrival.options, arrival.asked_about = arrival.options | answers, None
+        st.rerun()
 
 
 def _show_left_out(sentences: list[str]) -> None:
@@ -229,8 +275,10 @@ def definitions_in_url() -> tuple[str | None, list[Json] | None]:
     return None, None
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:20]
+def _digest(content: bytes, answers: bytes = b"") -> str:
+    digest = hashlib.sha256(content)
+    digest.update(answers)
+    return digest.hexdigest()[:20]
 
 
 def _joined(files: list[TranscriptFile]) -> TranscriptFile:
@@ -280,8 +328,10 @@ def _class_file(path: Path) -> TranscriptFile:
     return found
 
 
-def _read(file: IO[bytes], name: str, progress: Progress | None) -> TranscriptFile:
-    reading, transcripts = open_stream(file, name), []
+def _read(
+    file: IO[bytes], name: str, progress: Progress | None, options: ReadOptions = NO_OPTIONS
+) -> TranscriptFile:
+    reading, transcripts = open_stream(file, name, options), []
     for transcript in reading:
         if not is_lone_profile(transcript):
             transcripts.append(transcript)

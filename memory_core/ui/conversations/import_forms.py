@@ -12,13 +12,13 @@ from memory_core.ui.common.escaping import printable
 from memory_core.ui.common.streamlit_internals import release_upload
 
 _FORMATS = """
-The format is told from the content.
+The format is told from the content, also inside a ZIP or gzip file.
 
 - **Exports** of ChatGPT and Claude.ai, as JSON or the ZIP
 - **Messages** of OpenAI, Anthropic, Gemini and ShareGPT
 - **Memories** of LangChain, LangChain4j and Spring AI
 - **Call logs** of Langfuse, OpenTelemetry or your own JSON Lines
-- **Tables** with a role and a content column
+- **Tables** with a row for each message, as CSV, Excel or SQLite
 - **Memory Lab's full format**, with every step
 """
 _EXAMPLE = "User: My order number is 48213.\nAssistant: Thank you, I have noted it."

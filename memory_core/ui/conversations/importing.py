@@ -1,4 +1,4 @@
-"""Importing, in four views: choose a file, read it, pick from its preview, and store."""
+"""Importing, view by view: choose a file, read it, answer its questions, pick, and store."""
 
 import secrets
 import threading
@@ -13,9 +13,10 @@ from memory_core.engine import Memory
 from memory_core.errors import MemoryCoreError
 from memory_core.messages import counted
 from memory_core.policies.spec import DEFAULT_POLICY, in_words
-from memory_core.transcripts import Reading
+from memory_core.transcripts import OpenQuestions, Reading
 from memory_core.transfer import ImportResult, Preview, count_in_words, import_all, preview
 from memory_core.ui.common.escaping import escape_markdown
+from memory_core.ui.common.file_questions import ask_about_file
 from memory_core.ui.common.html import note, one_line
 from memory_core.ui.common.layout import show_error
 from memory_core.ui.common.policy_form import policy_form
@@ -89,6 +90,8 @@ class _Import:
     key: str = field(default_factory=lambda: secrets.token_hex(4))
     reading: Reading | None = None
     reader: BackgroundJob[list[Preview]] | None = None
+    rounds: int = 0
+    """How often questions about the file were answered."""
     notes: list[str] = field(default_factory=list)
     ticked: set[int] = field(default_factory=set)
     policy: str = DEFAULT_POLICY
@@ -172,6 +175,14 @@ def _read(
     with view.container():
         try:
             found = reader.result()
+        except OpenQuestions as error:
+            _heading(state, "Nothing is stored before you have seen a preview.")
+            key = f"{state.key}:{state.rounds}"
+            if answers := ask_about_file(key, "this file", error.questions):
+                reading.options |= answers
+                state.rounds += 1
+                _begin(state, reading, memory)
+            return
         except Exception:
             _heading(state, "It cannot be read, and nothing was stored.")
             raise

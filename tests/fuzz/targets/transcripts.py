@@ -1,6 +1,7 @@
 """A file's bytes, in any format and container, then imported, exported and replayed."""
 
 import csv
+import gzip
 import io
 import json
 import os
@@ -14,7 +15,7 @@ from pathlib import Path
 from memory_core.analysis.replay import replay
 from memory_core.engine import snapshot
 from memory_core.stores import InMemoryStore
-from memory_core.transcripts import read_bytes
+from memory_core.transcripts import OpenQuestions, ReadOptions, read_bytes
 from memory_core.transcripts.containers.sqlite_records import SIGNATURE
 from memory_core.transcripts.full import checksum
 from memory_core.transfer import export_lines, import_all
@@ -24,6 +25,8 @@ from tests.transcripts.call_logs.test_langfuse import FILES
 from tests.transcripts.reading import FIXTURES, LINE, encoded, zipped
 from tests.transcripts.sessions.logs import encoded_logs
 from tests.transcripts.test_damaged_records import RECORDS
+from tests.transcripts.test_packed import ROWS, workbook
+from tests.transcripts.test_questions import TICKETS
 from tests.transcripts.test_tables import TABLE
 
 _UNPARSED = (ValueError, RecursionError, EOFError, OSError, OverflowError, RuntimeError)
@@ -40,6 +43,8 @@ def seeds():
     yield from map(encoded, [*RECORDS, *FILES.values(), TABLE, "User: Hi\nAssistant: Hello\n"])
     yield from encoded_logs()
     yield TABLE.encode("utf-16")
+    yield from map(encoded, [TICKETS, "Wer;Was\nMira;Hi\n", "Mira: Hi\nTom: Hello\nMira: Bye\n"])
+    yield from (gzip.compress(TABLE.encode(), mtime=0), workbook(A=[*ROWS, ["user", "=1"]], B=ROWS))
     yield zipped({"conversations.json": RECORDS[7], "user.json": {}})
     yield zipped({"a.jsonl": LINE, "b.csv": TABLE, "log.1": log[0], "log": log[1]})
     if folder := os.environ.get("PUBLIC_SAMPLES"):
@@ -52,6 +57,8 @@ def mutate(data, mutator):
         with suppress(*_UNPARSED, zipfile.BadZipFile, zlib.error, sqlite3.Error, csv.Error):
             if data.startswith(b"PK"):
                 return _in_archive(data, mutator)
+            if data.startswith(b"\x1f\x8b"):
+                return gzip.compress(mutate(gzip.decompress(data), mutator), mtime=0)
             if data.startswith(SIGNATURE):
                 return _in_database(data, mutator)
             return _in_text(data.decode(), mutator).encode("utf-8", "replace")
@@ -59,7 +66,7 @@ def mutate(data, mutator):
 
 
 def run(data):
-    transcripts, memory = read_bytes(data, "file")[:3], offline_memory(store := InMemoryStore())
+    transcripts, memory = _read_answering(data)[:3], offline_memory(store := InMemoryStore())
     import_all(memory, transcripts, "window:max_tokens=200,max_age=1h,mask_tools_after=1")
     assert_reads_back(store)
     for chat in memory.conversations():
@@ -67,6 +74,20 @@ def run(data):
     for format in ("full", "langchain4j"):
         list(export_lines(memory, str, format))
     read_past(replay(transcripts[0], "window:max_messages=4", embedder=letters))
+
+
+def _read_answering(data):
+    """Answer every question. One that comes again would be asked for ever."""
+    options = ReadOptions()
+    while True:
+        try:
+            return read_bytes(data, "file", options)
+        except OpenQuestions as error:
+            before = options
+            for at, question in enumerate(error.questions):
+                choices = list(question.choices.values())
+                options |= choices[at % len(choices)]
+            assert options != before
 
 
 def _in_archive(data, mutator):

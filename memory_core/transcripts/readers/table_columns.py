@@ -1,0 +1,235 @@
+"""Tell what a table's columns and speakers are, and ask about those that are unknown."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from memory_core.json_data import Json
+from memory_core.messages import excerpt
+from memory_core.transcripts.base import Record
+from memory_core.transcripts.draft import ROLES
+from memory_core.transcripts.options import (
+    EVERYONE_ELSE,
+    IGNORE,
+    SPEAKER_ROLES,
+    OpenQuestions,
+    Question,
+    ReadOptions,
+    UnknownLayout,
+    ask_together,
+    column_key,
+    current_options,
+    flag,
+    speaker_key,
+    speaker_question,
+)
+from memory_core.transcripts.parts import as_text
+from memory_core.transcripts.times import DateOrder
+
+# The best name first, in lower case and without spaces or signs.
+_HEADINGS = {
+    "role": "role speaker sender author from type messagetype 角色",
+    "content": "content text message messagetext value body utterance 内容 消息",
+    "conversation": "conversationid conversation sessionid session chatid threadid thread 会话",
+    "time": "timestamp createdat createtime created sentat datetime time date 时间",
+    "date": "date 日期",
+    "order": "sequenceid sequence seq position",
+    "name": "name 姓名",
+    "tool_calls": "toolcalls",
+    "tool_call_id": "toolcallid",
+    "reasoning": "reasoning reasoningcontent",
+}
+_NEEDED = {"role": "Which column says who speaks?", "content": "Which column holds the text?"}
+
+_NAMES_A_CONVERSATION = re.compile(
+    r"(ticket|case|conv|convo|dialog|dialogue|chat|issue|incident|interaction|工单)"
+    r"(id|no|nr|num|number|ref|key|号)?"
+)
+_DESCRIBES_A_MESSAGE = re.compile(
+    r"(turn|step|round|message|msg)(id|no|number|index)?|rating|score|sentiment|intent|label|model"
+    r"|lang|language|.*tokens|cost|latency.*"
+)
+_MOST_VALUES = 1000
+_MOST_SPEAKERS_ASKED = 6
+
+
+def columns_of(names: tuple[str, ...]) -> dict[str, str]:
+    """Map each meaning that a table has a column for to that column's name."""
+    return _columns(names, current_options())
+
+
+@lru_cache(maxsize=64)
+def _columns(names: tuple[str, ...], options: ReadOptions) -> dict[str, str]:
+    unused = {column_key(name): name for name in reversed(names)}
+    found = {meant: unused.pop(key) for key, meant in options.columns.items() if key in unused}
+    found.pop(IGNORE, None)
+    for meaning, headings in _HEADINGS.items():
+        heading = next((each for each in headings.split() if each in unused), None)
+        if heading and meaning not in found:
+            found[meaning] = unused.pop(heading)
+    return found
+
+
+def unread_columns(names: tuple[str, ...]) -> list[str]:
+    """List the columns that have no meaning, but for those that the user said to ignore."""
+    read, said = set(columns_of(names).values()), current_options().columns
+    return [name for name in names if name not in read and said.get(column_key(name)) != IGNORE]
+
+
+def may_name_a_conversation(heading: str) -> bool:
+    return bool(_NAMES_A_CONVERSATION.fullmatch(column_key(heading)))
+
+
+def role_of(speaker: str) -> str | None:
+    """Return a speaker's role, or `IGNORE`; None if nobody has said what it is."""
+    key, said = speaker_key(speaker), current_options().speakers
+    known = ROLES.get(speaker_key(unicodedata.normalize("NFKC", speaker[:40])))
+    return said.get(key) or known or (said.get(EVERYONE_ELSE) if key else None)
+
+
+def tidy(cell: Any) -> str:
+    return as_text(cell).strip()
+
+
+def missing_columns(rows: Sequence[Record], name: str) -> UnknownLayout | None:
+    """Ask which columns are the role and the content, if the table has any to spare."""
+    names = tuple(rows[0].value)
+    lacking = [meaning for meaning in _NEEDED if meaning not in columns_of(names)]
+    taken = [columns_of(names).get(meaning) for meaning in _NEEDED]
+    spare = [each for each in names if each not in taken]
+    if not lacking or len(spare) < len(lacking):
+        return None
+    labels = {each: _with_examples(each, [row.get(each) for _, row in rows]) for each in spare}
+    questions = [
+        Question(_NEEDED[meaning], {labels[x]: ReadOptions(columns={x: meaning}) for x in spare})
+        for meaning in lacking
+    ]
+    flags = " and ".join(flag("column", "NAME", meaning) for meaning in lacking)
+    return UnknownLayout(
+        f'{name} needs the columns "role" and "content", or a call log\'s "session_id", "request" '
+        f'and "response" (its columns: {excerpt(", ".join(names), 120)}); if it has a row for '
+        f"each message, say which with {flags}.",
+        questions,
+    )
+
+
+class Survey:
+    """Sees each row of a table, and then asks all that the table leaves open."""
+
+    def __init__(self) -> None:
+        self.dates = DateOrder()
+        self._first = Record("", ())
+        self._unknown = Counter[str]()
+        self._first_rows: dict[str, Record] = {}
+        self._has_known_speaker = False
+        self._groupings: dict[str, _Grouping] = {}
+
+    def see(self, place: str, row: Json, cells: Json, unread: list[str]) -> None:
+        """Take in a row. `cells` are those of its cells that have a meaning, by that meaning."""
+        if not self._first.place:
+            self._first = Record(place, tuple(row))
+        speaker = tidy(cells.get("role"))
+        if role_of(speaker):
+            self._has_known_speaker = True
+        elif key := speaker_key(speaker):
+            self._unknown[key] += 1
+            if key not in self._first_rows:
+                said = excerpt(tidy(cells.get("content")), 40)
+                self._first_rows[key] = Record(place, (speaker, said))
+        self.dates.see(cells.get("time"), place)
+        for name in () if "conversation" in cells else unread:
+            if name not in self._groupings:
+                self._groupings[name] = _Grouping()
+            self._groupings[name].see(tidy(row[name]), speaker)
+
+    def ask(self) -> None:
+        """Raise `OpenQuestions`, if there are any."""
+        ask_together([self._about_conversations(), self._about_speakers(), self.dates.question()])
+
+    def _about_conversations(self) -> OpenQuestions | None:
+        names = [name for name, each in self._groupings.items() if each.may_separate(name)]
+        if not names:
+            return None
+        names.sort(key=lambda name: not may_name_a_conversation(name))
+        choices = {
+            _with_examples(name, self._groupings[name].examples): ReadOptions(
+                columns={name: "conversation"}
+            )
+            for name in names
+        }
+        choices["None: it is all one conversation"] = ReadOptions(
+            columns=dict.fromkeys(names, IGNORE)
+        )
+        ignoring = " ".join(flag("column", name, IGNORE) for name in names[:5])
+        return OpenQuestions(
+            f"{self._first.place.rpartition(', ')[0]} has the column {excerpt(names[0], 40)!r}, "
+            "which may tell one conversation from another; give "
+            f"{flag('column', names[0], 'conversation')}, or {ignoring} if it is all one.",
+            [Question("Which column tells one conversation from another?", choices)],
+        )
+
+    def _about_speakers(self) -> OpenQuestions | None:
+        asked = [
+            self._first_rows[key] for key, _ in self._unknown.most_common(_MOST_SPEAKERS_ASKED)
+        ]
+        if not asked:
+            return None
+        roles, leave_out = SPEAKER_ROLES[:-1], "Leave these rows out"
+        questions = [speaker_question(name, said, leave_out, roles) for _, (name, said) in asked]
+        if not self._has_known_speaker and unread_columns(self._first.value):
+            column = columns_of(self._first.value).get("role", "")
+            wrong_column = f"No speaker: “{excerpt(column, 40)}” is the wrong column"
+            for question in questions:
+                question.choices[wrong_column] = ReadOptions(columns={column: IGNORE})
+        if rest := len(self._unknown) - len(asked):
+            others = speaker_question(EVERYONE_ELSE, "", leave_out, roles)
+            questions.append(others._replace(text=f"Who is everyone else ({rest:,} more)?"))
+        place, (name, _) = asked[0]
+        more = ", ".join(repr(excerpt(each.value[0], 40)) for each in asked[1:])
+        more += f" and {rest:,} more" if rest else ""
+        sentence = (
+            f"{place} has the role {excerpt(name, 40)!r}, which is unknown; give "
+            f"{flag('speaker', name, 'ROLE')}, where ROLE is {', '.join(roles)} or {IGNORE}."
+        )
+        if more:
+            sentence += f" Likewise for {more}; {flag('speaker', '*', 'ROLE')} covers all others."
+        return OpenQuestions(sentence, questions)
+
+
+class _Grouping:
+    """The conversations that one column would make, were it their id."""
+
+    def __init__(self) -> None:
+        self.examples: list[str] = []
+        self._current = ""
+        self._rows = Counter[int]()
+        self._first_speakers: dict[int, str] = {}
+        self._with_two_speakers: set[int] = set()
+
+    def see(self, value: str, speaker: str) -> None:
+        self._current = value or self._current
+        group = hash(self._current)
+        if group not in self._rows:
+            if len(self._rows) == _MOST_VALUES:
+                return
+            if value:
+                self.examples.append(excerpt(value, 30))
+        self._rows[group] += 1
+        if self._first_speakers.setdefault(group, speaker) != speaker:
+            self._with_two_speakers.add(group)
+
+    def may_separate(self, heading: str) -> bool:
+        """Tell by its heading, or by whether a good part of the rows would be in dialogues."""
+        if len(self.examples) < 2 or _DESCRIBES_A_MESSAGE.fullmatch(column_key(heading)):
+            return False
+        in_dialogues = sum(self._rows[group] for group in self._with_two_speakers)
+        return may_name_a_conversation(heading) or 3 * in_dialogues >= self._rows.total()
+
+
+def _with_examples(heading: str, cells: Sequence[Any]) -> str:
+    values = list(dict.fromkeys(excerpt(text, 30) for text in map(tidy, cells) if text))
+    examples = ", ".join([*values[:2], "…"] if values[2:] else values)
+    return f"{excerpt(heading, 60)} ({examples or 'empty'})"

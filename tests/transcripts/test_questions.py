@@ -1,0 +1,208 @@
+"""What a file leaves open is asked, and each answer gives the right conversations."""
+
+import io
+import json
+import shlex
+from itertools import count
+
+import pytest
+
+from memory_core import InvalidInput
+from memory_core.transcripts import OpenQuestions, ReadOptions, open_stream, read_bytes
+from memory_core.transcripts.times import micros
+from tests.talk import assistant, user
+from tests.transcripts.reading import encoded, messages, notes, read, refusal, zipped
+
+TICKETS = (
+    "ticket_id,speaker,text,time\n"
+    "T-1,Customer,My code is 4821.,01/02/2024 09:30\n"
+    "T-1,Support,Noted.,01/02/2024 09:31\n"
+    "T-2,Customer,Where is my parcel?,03/02/2024 10:00\n"
+    "T-2,Support,In Oslo.,03/02/2024 10:01\n"
+)
+TICKET_MESSAGES = [
+    [user("My code is 4821."), assistant("Noted.")],
+    [user("Where is my parcel?"), assistant("In Oslo.")],
+]
+ANSWERS = ReadOptions("day-first", {"Support": "assistant"}, {"ticket_id": "conversation"})
+
+
+def asked(content, options=None):
+    with pytest.raises(OpenQuestions) as raised:
+        read_bytes(encoded(content), "chat.csv", options or ReadOptions())
+    return raised.value
+
+
+def answered(content, *rounds):
+    """Read a file as a page does: each round has the start of a choice for each question."""
+    options = ReadOptions()
+    for starts in rounds:
+        for question, start in zip(asked(content, options).questions, starts, strict=True):
+            [choice] = [each for each in question.choices if each.startswith(start)]
+            options |= question.choices[choice]
+    return read_bytes(encoded(content), "chat.csv", options)
+
+
+def talks(transcripts):
+    return [each.messages for each in transcripts]
+
+
+def test_all_is_asked_at_once_and_the_sentence_names_each_flag():
+    sentence = str(asked(TICKETS))
+    for flag in ("--column ticket_id=conversation", "--speaker Support=ROLE", "--dates day-first"):
+        assert flag in sentence
+    first, second = answered(TICKETS, ["ticket_id (T-1, T-2)", "Assistant", "1 February"])
+    assert (first.title, second.title, talks([first, second])) == ("T-1", "T-2", TICKET_MESSAGES)
+    assert second.times[0] == micros("2024-02-03 10:00")
+
+
+def test_the_other_answers():
+    [only] = answered(TICKETS, ["None", "Leave", "January 2"])
+    assert only.messages == [user("My code is 4821."), user("Where is my parcel?")]
+    assert only.times[1] == micros("2024-03-02 10:00")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "ref,role,text\na,user,1\nb,user,3\na,bot,2\nb,bot,4",
+        "Subject,role,text\na,user,1\n,bot,2\nb,user,3\n,bot,4",
+        "message_id,Case No.,role,text\n1,a,user,1\n2,a,bot,2\n3,b,user,3\n4,b,bot,4",
+        [
+            {"ticketId": "aabb"[at], "role": ("user", "assistant")[at % 2], "content": str(at + 1)}
+            for at in range(4)
+        ],
+    ],
+    ids=count(),
+)
+def test_two_tickets_are_never_merged(content):
+    [question] = asked(content).questions
+    column, _none = question.choices.values()
+    found = read_bytes(encoded(content), "chat.csv", column)
+    assert talks(found) == [[user("1"), assistant("2")], [user("3"), assistant("4")]]
+
+
+def test_tickets_of_one_message_each_are_asked_about_too():
+    assert len(answered("ticket,role,text\n1,user,u\n2,user,u", ["ticket"])) == 2
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [("id", "1234"), ("turn", "1122"), ("ticket_id", "7777"), ("side", "abab"), ("rating", "5544")],
+)
+def test_a_column_that_separates_nothing_is_only_noted(heading, cells):
+    rows = map("{},{}".format, cells, ["user,u", "bot,a"] * 2)
+    table = "\n".join([f"{heading},role,text", *rows])
+    assert messages(table) == [user(), assistant()] * 2
+    assert notes(table) == f"These columns were not read: {heading}."
+
+
+@pytest.mark.parametrize("by", [",", ";", "\t"])
+def test_unknown_headings_are_asked_for_and_then_the_speakers(by):
+    table = "Export,May,\n\nNr,Wer,Nachricht\n1,Kunde,u\n2,Berater,a\n".replace(",", by)
+    assert "--column NAME=role and --column NAME=content" in str(asked(table))
+    found = answered(table, ["Wer", "Nachricht"], ["User", "Assistant"])
+    assert talks(found) == [[user(), assistant()]]
+
+
+def test_a_column_that_was_wrongly_taken_for_the_role():
+    table = "type,who,text\ncomment,user,u\ncomment,bot,a"
+    assert talks(answered(table, ["No speaker"], ["who"])) == [[user(), assistant()]]
+
+
+def test_many_customers_take_one_answer():
+    rows = (f"{n},Person {n},u\n{n},Support,a" for n in range(40))
+    table = "\n".join(["chat_id,author,text", *rows])
+    found = answered(table, ["Assistant", *["User"] * 6])
+    assert talks(found) == [[user(), assistant()]] * 40
+
+
+@pytest.mark.parametrize("name", ["Mira's desk", "a=b", "İrem", "$(x)"])
+def test_the_flag_can_be_pasted_into_a_shell(name):
+    typed = str(asked(f"role,text\n{name},u")).partition("give ")[2].partition(", where")[0]
+    assert shlex.split(typed) == ["--speaker", f"{name}=ROLE"]
+
+
+def test_what_the_user_says_overrides_a_known_name():
+    options = ReadOptions(speakers={"CLIENT": "Assistant"}, columns={"Body": "content"})
+    [found] = read_bytes(b"role,text,body\nuser,x,u\nClient,x,a", "chat.csv", options)
+    assert found.messages == [user(), assistant()]
+
+
+def test_dates_in_both_orders_settle_nothing():
+    table = "role,text,time\nuser,u,13/01/2024\nuser,u,01/14/2024\nuser,u,02/03/2024"
+    assert answered(table, ["February 3"])[0].times[2] == micros("2024-02-03")
+
+
+CALL = {"session_id": "s", "request": {"messages": [user()]}, "response": "a"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "[01/02/2024 09:30] User: u\nAssistant: a",
+        json.dumps(CALL | {"timestamp": "01/02/2024 09:30"}),
+        zipped({"a.csv": "role,text,time\nuser,u,01/02/2024 09:30"}),
+    ],
+    ids=count(),
+)
+def test_the_order_of_dates_holds_for_every_format(content):
+    assert answered(content, ["1 February"])[0].times[0] == micros("2024-02-01 09:30")
+    assert answered(content, ["January 2"])[0].times[0] == micros("2024-01-02 09:30")
+
+
+def test_options_hold_for_their_own_reading_alone():
+    reading = iter(open_stream(io.BytesIO(TICKETS.encode()), "chat.csv", ANSWERS))
+    next(reading)
+    assert len(asked(TICKETS).questions) == 3
+    assert next(reading).messages == TICKET_MESSAGES[1]
+
+
+@pytest.mark.parametrize(
+    ("content", "answers"),
+    [
+        ("Customer: u\nSupport: a\nCustomer: u\nSupport: a", ["Assistant"]),
+        ("Mira: u\nAgent: a\nMira: u\nAgent: a", ["User"]),
+        ("**İrem K.:** u\n\n**Help desk:** a\n\n**İrem K.:** u\n\n**Help desk:** a", ["U", "A"]),
+        ("小王：u\n小李：a\n小王：u\n小李：a", ["User", "Assistant"]),
+        ("Customer: u\nBot: a\nCustomer: u\nSupport: a", ["Assistant"]),
+        ("Customer: u\nBot: a\nMira: u\nBot: a", ["User"]),
+    ],
+    ids=count(),
+)
+def test_unknown_speakers_in_pasted_text(content, answers):
+    assert talks(answered(content, answers)) == [[user(), assistant()] * 2]
+
+
+def test_speakers_with_commas_are_no_table():
+    found = answered("Mira: Hi, you\nTom: Well, hello", ["User", "Assistant"])
+    assert talks(found) == [[user("Hi, you"), assistant("Well, hello")]]
+
+
+def test_a_label_that_is_no_speaker_stays_text():
+    reply = "a\nNote: one\nSupport: two\nNote: three"
+    assert messages(f"User: u\nAssistant: {reply}") == [user(), assistant(reply)]
+    assert talks(answered("User: u\nHost: db1", ["No speaker"])) == [[user("u\nHost: db1")]]
+
+
+def test_a_zip_asks_about_a_doubtful_file_only_if_it_has_no_other():
+    files = {"a.csv": "who,said\nuser,u", "b.txt": "Name: x\nVersion: 2"}
+    assert talks(answered(zipped(files), ["who", "said"])) == [[user()]]
+    assert talks(read(zipped(files | {"c.txt": "AI: a"}))) == [[assistant()]]
+
+
+def test_prose_is_not_asked_about():
+    assert "is not JSON" in refusal("Dear Mira, thank you for the long letter.\nYes, it came.")
+
+
+@pytest.mark.parametrize(
+    ("options", "sentence"),
+    [
+        ({"dates": "dmy"}, "day-first or month-first, not 'dmy'"),
+        ({"speakers": {"a": "agent"}}, "tool or ignore, not 'agent'"),
+        ({"columns": {"a": "id"}}, "tool_call_id or ignore, not 'id'"),
+    ],
+)
+def test_bad_options(options, sentence):
+    with pytest.raises(InvalidInput, match=sentence):
+        ReadOptions(**options)
