@@ -50,11 +50,11 @@ def test_pasted_text_is_asked_about():
 @pytest.mark.parametrize("page", ["inspect", "explore"])
 def test_the_same_file_with_other_answers_is_another_upload(page):
     app = visit(page)
-    for column, about in (("None: it is all one conversation", "1"), (_ANSWERS[0], "2")):
+    for column, has_tickets in (("None: it is all one conversation", False), (_ANSWERS[0], True)):
         app.file_uploader[0].upload("tickets.csv", TICKETS.encode()).run()
         answer(app, column, *_ANSWERS[1:])
         assert not questions(app)
-        assert any(f"{about} conversation" in str(box.options) for box in app.selectbox)
+        assert any("T-2" in str(box.options) for box in app.selectbox) == has_tickets
 
 
 def test_of_several_files_one_may_be_left_out():
