@@ -173,6 +173,45 @@ def test_a_compaction_shows_in_its_step_and_in_those_after_it(provider, claude, 
     assert doubted == [False, True, False]
 
 
+@streamed_or_not
+def test_a_tool_that_the_provider_runs_is_in_the_history(provider, claude, stream):
+    search = {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {"q": "trams"}}
+    page = {"type": "web_search_result", "title": "Tram 28", "url": "u", "encrypted_content": "eA"}
+    found = {"type": "web_search_tool_result", "tool_use_id": "s1", "content": [page]}
+    provider.replies = [message_of([text("Searching."), search, found, text("Take the 28.")])]
+    reply = ask(claude().messages, stream)
+    ask(claude().messages, messages=[user("Hi"), assistant(reply.content), user("Thanks.")])
+    texts = [each.text for each in recorded().history()]
+    assert texts == ["Hi", "Searching.", "Tram 28\nu", "Take the 28.", "Thanks.", "Hello."]
+    assert not any(step.stored.altered for step in recorded().steps())
+
+
+def test_a_reply_that_the_application_began_stays_in_its_conversation(provider, claude):
+    provider.replies = [message_of([text('"city": "Lisbon"}')])]
+    ask(claude().messages, messages=[user("Where?"), assistant("{")])
+    whole = assistant('{"city": "Lisbon"}')
+    ask(claude().messages, messages=[user("Where?"), whole, user("Thanks.")])
+    print([(e.kind,e.text) for e in recorded().history()], recorded().evictions())
+    assert [step.prompt.messages for step in recorded().steps() if step.observed] == [
+        [user("Where?"), assistant("{")],
+        [user("Where?"), whole, user("Thanks.")],
+    ]
+
+
+def test_an_image_and_a_failed_tool_are_recorded(provider, claude):
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "eA"}}
+    failure = {"type": "tool_result", "tool_use_id": "toolu_1", "is_error": True}
+    failure |= {"content": [text("No such order.", **MARK)]}
+    said = [user([image | MARK, text("Find this.")]), assistant([CALL]), user([failure])]
+    ask(claude().messages, messages=said)
+    step = recorded().steps()[-1]
+    asked, _, result = step.prompt.messages
+    assert asked["content"][0]["image_url"] == {"url": "data:image/png;base64,eA"}
+    assert result["content"] == "No such order."
+    paths = [each["path"] for each in step.report["cache_markers"]]
+    assert paths == ["messages.0.content.0", "messages.2.content.0.content.0"]
+
+
 def test_an_empty_reply_is_recorded(provider, claude, client):
     provider.replies = [message_of([])]
     ask(claude().messages)

@@ -23,13 +23,17 @@ def read_anthropic_call(
     """
     if response.get("error"):
         return None
+    rounds, content = _split_at_last_round(response["content"])
+    messages = request["messages"]
+    if rounds:
+        messages = [*messages, {"role": "assistant", "content": rounds}]
     body = {
         "model": request.get("model"),
         "system": _unmarked(request.get("system")),
         "tools": request.get("tools"),
-        "messages": [_plain(message) for message in request["messages"]],
+        "messages": [_plain(message) for message in messages],
     }
-    reply = _plain({"role": "assistant", "content": response["content"]})
+    reply = _plain({"role": "assistant", "content": content})
     reply |= {key: response.get(key) for key in _OF_A_RESPONSE}
     if (call := read_call(body, reply, place, pool, notes)) is None:
         return None
@@ -43,6 +47,17 @@ def read_anthropic_call(
     }
     report = call.report | {key: value for key, value in told.items() if value}
     return call._replace(report=report, follows=as_id(thread.get("previous_message_id")))
+
+
+def _split_at_last_round(content: list[Json]) -> tuple[list[Json], list[Json]]:
+    """Split a reply into the rounds of tools that the provider ran itself, and what followed.
+
+    The model read those rounds before it wrote the rest, so they count as part of its prompt.
+    """
+    is_result = [block["type"].endswith("tool_result") for block in content]
+    ends = (at for at in range(1, len(content)) if is_result[at - 1] and not is_result[at])
+    end = max(ends, default=0)
+    return content[:end], content[end:]
 
 
 def _plain(message: Json) -> Json:
