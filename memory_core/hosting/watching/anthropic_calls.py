@@ -24,16 +24,20 @@ def read_anthropic_call(
     if response.get("error"):
         return None
     rounds, content = _split_at_last_round(response["content"])
-    messages = request["messages"]
+    messages = [_plain(message) for message in request["messages"]]
+    reply = _plain({"role": "assistant", "content": content})
     if rounds:
-        messages = [*messages, {"role": "assistant", "content": rounds}]
+        messages.append(_plain({"role": "assistant", "content": rounds}))
+    match messages, reply["content"]:
+        case [_, *_, {"role": "assistant", "content": str(prefill)}], str(rest):
+            # The application began the reply, and will send the two parts back as one message.
+            messages, reply["content"] = messages[:-1], prefill + rest
     body = {
         "model": request.get("model"),
         "system": _unmarked(request.get("system")),
         "tools": request.get("tools"),
-        "messages": [_plain(message) for message in messages],
+        "messages": messages,
     }
-    reply = _plain({"role": "assistant", "content": content})
     reply |= {key: response.get(key) for key in _OF_A_RESPONSE}
     if (call := read_call(body, reply, place, pool, notes)) is None:
         return None
