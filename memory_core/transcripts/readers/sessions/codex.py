@@ -132,7 +132,9 @@ class _Rollout:
 
     def _add_item(self, item: Json, place: str, time: Any) -> None:
         kind = item.get("type", "message")
-        if item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call"):
+        # A call without an id, such as a web search, is the provider's and gives no message.
+        is_call = kind.endswith("_call") and "call_id" in item
+        if item.get("role") == "assistant" or kind == "reasoning" or is_call:
             if not self._is_replying:
                 self._session.begin()
                 self._session.report(self._model, self._early_usage)
