@@ -86,19 +86,17 @@ def is_record(value: Any) -> bool:
 
 
 def _by_first_line(text: IO[str], start: str, name: str, notes: Notes) -> Detected | None:
-    """Identify an agent's session by one of its first lines, since any may be broken or new."""
+    """Identify an agent's session by its first lines, since any may be broken or new."""
     if pasted.opens_with_label(start) or _OPENS_AS_LIST.match(start):
         return None
     lines = start.lstrip("\ufeff \n").split("\n", _MOST_LOOKED_AT)[:_MOST_LOOKED_AT]
-    first = parse_if_json(lines[0])
-    if is_record(first):
-        lines = lines[:1]
     # An indented line is a part of some larger value.
-    values = (parse_if_json(line) for line in lines if line.startswith("{"))
-    for value in values:
-        for each in FORMATS:
-            if each.skips_broken_lines and each.recognises(value):
-                return Detected(each, readable_lines(text, name, notes))
+    values = [parse_if_json(line) for line in lines if line.startswith("{")]
+    for each in (each for each in FORMATS if each.skips_broken_lines):
+        # A stray line does not make a session of a file whose records are mostly another's.
+        own = sum(map(each.recognises, values))
+        if own and (each.recognises(values[0]) or 2 * own >= sum(map(is_record, values))):
+            return Detected(each, readable_lines(text, name, notes))
     return None
 
 

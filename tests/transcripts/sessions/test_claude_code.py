@@ -101,3 +101,11 @@ def test_a_lost_summary_is_marked_and_one_that_was_never_sent_is_noted():
     [found], notes = read([*start, claude("s", "b", "user", "So far", isCompactSummary=True)])
     assert (texts(found), found.calls) == (["Go", "Ok"], None)
     assert "compactions after the last reply (1)" in notes
+
+
+def test_a_file_that_is_attached_again_after_a_summary_is_not_lost():
+    file = {"type": "file", "content": {"file": {"content": "PORT = 4417"}}}
+    compaction = boundary("b", "u"), claude("s", "b", "user", "So far", isCompactSummary=True)
+    attached = {"type": "attachment", "uuid": "f", "parentUuid": "s", "attachment": file}
+    [found], _ = read([ASK, *compaction, attached, claude("z", "f", "assistant", "Done")])
+    assert last_prompt(found) == [("summary", "So far"), ("summary", "PORT = 4417")]

@@ -22,6 +22,7 @@ def count(tokens):
         [count(10), CALL, OUTPUT, count(20), DONE],
         [CALL, count(10), OUTPUT, count(10), DONE, count(20)],
         [CALL, OUTPUT, count(10), DONE, count(20), count(20)],
+        [CALL, OUTPUT, codex("response_item", type="web_search_call"), count(10), DONE, count(20)],
     ],
 )
 def test_each_count_goes_to_its_reply_wherever_it_is_written(lines):
@@ -29,7 +30,7 @@ def test_each_count_goes_to_its_reply_wherever_it_is_written(lines):
     assert texts(found) == ["Be brief.", "Go", None, "ok", "Done"]
     usages = {seq: usage[:3] for seq, usage in found.usage.items()}
     assert usages == {2: ("gpt", 10, 4), 4: ("gpt", 20, 4)}
-    assert notes == "A Codex CLI session lacks the tool definitions that were sent."
+    assert notes.endswith("A Codex CLI session lacks the tool definitions that were sent.")
 
 
 def test_a_turn_that_was_rolled_back_is_left_out():

@@ -9,7 +9,7 @@ from memory_core.analysis.compare.conversations import prepare_conversation
 from memory_core.analysis.replay import load_recorded
 from memory_core.engine import snapshot
 from memory_core.transfer import import_all
-from tests.transcripts.reading import format_of, problems, refusal
+from tests.transcripts.reading import CHAT, format_of, problems, refusal
 from tests.transcripts.sessions.logs import (
     COMPACTED,
     FACT,
@@ -50,8 +50,9 @@ def test_a_compaction_changes_the_prompts_and_not_the_history(agent):
     assert {each.reason for each in past.evictions} == {"sent_as_summary"}
 
 
-def test_another_policy_replays_the_original_messages_even_after_an_import():
-    found, _ = read(COMPACTED["Claude Code"])
+@pytest.mark.parametrize("agent", COMPACTED)
+def test_another_policy_replays_the_original_messages_even_after_an_import(agent):
+    found, _ = read(COMPACTED[agent])
     import_all(memory := Memory(), found)
     [chat] = memory.conversations()
     for source in (found[0], snapshot(chat)):
@@ -61,7 +62,9 @@ def test_another_policy_replays_the_original_messages_even_after_an_import():
 
 @pytest.mark.parametrize("agent", IN_LINES)
 @pytest.mark.parametrize("at", [0, 1, 3, 99])
-@pytest.mark.parametrize("line", [b'{"type": "user", "mess', b"\0\0ge}", b'{"type": "novel"}'])
+@pytest.mark.parametrize(
+    "line", [b'{"type": "user", "mess', b"\0\0ge}", b'{"type": "novel", "content": "x"}']
+)
 def test_a_broken_or_unknown_line_costs_only_itself(agent, at, line):
     lines = COMPACTED[agent]
     [clean], _ = read(lines)
@@ -86,6 +89,7 @@ def test_lines_saved_as_a_list_read_alike(agent):
 def test_a_line_of_a_session_does_not_make_another_file_one():
     line = json.dumps(COMPACTED["Claude Code"][0])
     assert "session" not in format_of(f"User: What is this?\n{line}\nAssistant: A log.")
+    assert "session" not in format_of(jsonl([{"messages": CHAT}] * 3 + [line.encode()]))
     assert "has no messages" in refusal(jsonl([{"type": "summary", "leafUuid": "x"}]))
 
 

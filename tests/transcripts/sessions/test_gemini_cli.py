@@ -60,4 +60,10 @@ COPIES = [gemini("s", "user", SUMMARY), gemini("k", "gemini", "Got it"), REPLY |
 def test_the_copies_that_a_compression_writes_are_no_new_messages(change):
     [found], _ = read([HEADER, ASK, REPLY, *change, DONE])
     assert texts(found) == TEXTS
-    assert last_prompt(found) == [("summary", SUMMARY), ("context", "Got it"), 1, 2]
+    assert last_prompt(found) == [("summary", SUMMARY), ("summary", "Got it"), 1, 2]
+
+
+def test_a_reply_that_is_written_again_in_pieces_is_no_compaction():
+    pieces = {"$patch": {"id": "z", "content": [{"text": "Do"}, {"text": "ne "}]}}
+    [found], _ = read([HEADER, ASK, DONE, pieces, ASK | {"id": "v"}, DONE | {"id": "y"}])
+    assert (texts(found), found.calls) == (["Go", "Done"] * 2, None)

@@ -160,6 +160,7 @@ def _add_branch(branch: list[_Line], session: Session) -> None:
         for place, entry, *_ in others:
             if _ids(entry, "tool_result", "tool_use_id"):
                 session.add(place, entry.get("timestamp"), partial(_add_results, entry))
+        has_compacted = False
         for place, entry, *_ in others:
             session.begin(entry.get("uuid"))
             with skipping_faults(session.notes):
@@ -169,7 +170,9 @@ def _add_branch(branch: list[_Line], session: Session) -> None:
                 elif entry.get("isCompactSummary"):
                     text = _content(entry["message"]["content"], session.notes)
                     session.compact([*kept[0], summary(text), *kept[1]])
-                    kept = [], []
+                    kept, has_compacted = ([], []), True
+                elif has_compacted and (restored := _restored(entry)):
+                    session.compact([*session.window(), summary(restored)])
                 else:
                     _add_other(entry, place, session)
 
@@ -236,6 +239,16 @@ def _preserved(boundary: Json, session: Session) -> tuple[list[Sent], list[Sent]
     segment = object_at(boundary, "compactMetadata", "preservedSegment")
     seqs: list[Sent] = list(session.since(segment.get("headUuid"), segment.get("tailUuid")))
     return (seqs, []) if segment.get("anchorUuid") == boundary.get("uuid") else ([], seqs)
+
+
+def _restored(entry: Json) -> str:
+    """Return the text of a file, plan or skill that is attached again after a summary."""
+    match entry.get("attachment"):
+        case {"content": {"file": {"content": str(text)}}} | {"planContent": str(text)}:
+            return text
+        case {"type": "invoked_skills", "skills": skills}:
+            return "\n\n".join(skill["content"] for skill in skills)
+    return ""
 
 
 def _content(given: Any, notes: Notes) -> Content:

@@ -29,7 +29,6 @@ _UNSENT = (
     "inter_agent_communication_metadata",
 )
 _ENCRYPTED = ("compaction", "compaction_summary", "context_compaction")
-_SUMMARY_OPENING = "Another language model started to solve this problem"
 # Codex writes these as user messages, but they begin no turn.
 _INJECTED = re.compile(r"\s*(?:<[a-z_]+>|# AGENTS\.md instructions)")
 
@@ -195,13 +194,7 @@ def _compact(compaction: Json, place: str, session: Session) -> None:
             copies.add_message(UNREADABLE_SUMMARY.message)
         else:
             _add_item(item, place, copies)
-
-    def is_summary(message: Json) -> bool:
-        content = as_text(message["content"])
-        is_marked = content.startswith(_SUMMARY_OPENING) or message == UNREADABLE_SUMMARY.message
-        return is_marked or bool(text and text in content)
-
-    session.compact(session.find(copies.transcript().messages, is_summary))
+    session.compact(session.find(copies.transcript().messages))
 
 
 FORMAT = Format("Codex CLI session", _recognises, _read, skips_broken_lines=True)

@@ -166,11 +166,11 @@ class _Journal:
             for message in self._changes[after]:
                 _add(message, answered, copies)
                 _note_answered(message, answered)
-            session.compact(session.find(copies.transcript().messages, _is_summary))
+            session.compact(session.find(copies.transcript().messages))
 
 
 def _is_summary(message: Json) -> bool:
-    is_users = message.get("type", message.get("role")) == "user"
+    is_users = message["type"] == "user"
     return (
         is_users
         and not _result_ids(message["content"])

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from memory_core.calls import Altered
 from memory_core.json_data import Json
 from memory_core.transcripts.base import Format, Notes, Record, Transcript
 from memory_core.transcripts.draft import Draft
@@ -30,7 +29,7 @@ from memory_core.transcripts.readers.sessions.session import (
 _UNSENT = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry", "compaction")
 # The text of these files is in a part of its own.
 _READ_AS_TEXT = ("text/plain", "application/x-directory")
-_ASKS_FOR_SUMMARY = Altered({"role": "user", "content": "What did we do so far?"}, "context")
+_ASKS_FOR_SUMMARY = summary("What did we do so far?")
 
 
 def _recognises(value: Any) -> bool:

@@ -104,7 +104,7 @@ def _kept(compaction: Json, session: Session) -> Iterable[Sent]:
     for message in compaction["retainedTail"]:
         _add_message(message, copies)
         copies.end_reply()
-    return session.find(copies.transcript().messages, lambda _: False)
+    return session.find(copies.transcript().messages)
 
 
 def _add_message(message: Json, draft: Draft) -> None:

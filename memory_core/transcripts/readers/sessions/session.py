@@ -12,12 +12,12 @@ from typing import Any
 
 from memory_core.calls import Altered, LoggedCall
 from memory_core.errors import InvalidInput
-from memory_core.json_data import Json, to_json
+from memory_core.json_data import Json
 from memory_core.messages import checked_message, excerpt
 from memory_core.transcripts.base import Notes, Record, Transcript
 from memory_core.transcripts.draft import Draft, shaped_as
 from memory_core.transcripts.fields import as_id, as_name, without_none
-from memory_core.transcripts.parts import Content
+from memory_core.transcripts.parts import Content, as_text
 from memory_core.transcripts.times import micros
 from memory_core.transcripts.usage import ReportedUsage, reported_usage
 
@@ -111,8 +111,11 @@ class Session:
         if window != self._window:
             self._window = window
 
-    def find(self, messages: Sequence[Json], is_summary: Callable[[Json], bool]) -> list[Sent]:
-        """Find in the window the messages of a prompt that the log has written out again."""
+    def find(self, messages: Sequence[Json]) -> list[Sent]:
+        """Find in the window the messages of a prompt that the log has written out again.
+
+        Whatever is new counts as summary, since "context" would be sent under every policy.
+        """
         held = defaultdict[Hashable, list[int]](list)
         for seq in map(_seq_of, self.window()):
             if seq is not None:
@@ -121,7 +124,7 @@ class Session:
         # From the end, since of two equal messages an agent keeps the newer.
         for message in reversed(messages):
             if not (seqs := held[_identity(message)]):
-                found.append(Altered(message, "summary" if is_summary(message) else "context"))
+                found.append(Altered(message, "summary"))
             elif message["role"] == "tool":
                 found.append(self._with_content(seqs.pop(), message["content"]))
             else:
@@ -300,4 +303,5 @@ def _identity(message: Json) -> Hashable:
     """Return what a message has in common with its copy, which may lack reasoning or be masked."""
     if ids := message.get("tool_call_id") or [x["id"] for x in message.get("tool_calls", ())]:
         return message["role"], str(ids)
-    return message["role"], to_json(message["content"])
+    # A reply's copy may be in other pieces, which are joined by line breaks.
+    return message["role"], "".join(as_text(message["content"]).split())
