@@ -2,6 +2,7 @@
 
 import pytest
 
+from memory_core.analysis.replay import load_recorded
 from tests.transcripts.sessions.logs import TIME, codex, item, last_prompt, read, said, texts
 
 META = codex("session_meta", id="s", base_instructions={"text": "Be brief."})
@@ -67,3 +68,13 @@ def test_reasoning_is_kept_once_whether_or_not_an_item_repeats_its_event(has_ite
     items = [codex("response_item", type="reasoning", summary=[{"text": "Hm"}])] if has_item else []
     [found], _ = read([said("user", "Go"), event, *items, DONE])
     assert [each["summary"] for each in found.messages[1]["reasoning_details"]] == ["Hm"]
+
+
+def test_instructions_that_a_compaction_moves_are_sent_in_their_new_place():
+    kept = [item("user", "One"), item("developer", "Rules"), item("user", "Two"), item("user", "S")]
+    before = [said("developer", "Rules"), said("user", "One"), DONE, said("user", "Two"), DONE]
+    [found], _ = read([META, *before, codex("compacted", replacement_history=kept), DONE])
+    past = load_recorded(found, "o200k_base")
+    sent = [message["content"] for message in past.steps[-1].prompt.messages]
+    assert sent == ["Be brief.", "One", "Rules", "Two", "S"]
+    assert [each.seq for each in past.evictions] == [3, 5]
