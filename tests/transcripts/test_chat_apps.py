@@ -147,7 +147,7 @@ def test_ai_studios_chunks_make_messages():
             "role": "model",
             "parts": [{"text": "H", "thought": True}, {"text": "m.", "thought": True}],
         },
-        {"role": "model", "text": "ab", "parts": [{"text": "a"}, {"text": "b"}]},
+        {"role": "Model", "text": "ab", "parts": [{"text": "a"}, {"text": "b"}]},
     ]
     prompt = {
         "runSettings": {"model": "m"},

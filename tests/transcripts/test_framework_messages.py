@@ -214,7 +214,11 @@ def test_a_bedrock_request_and_its_response():
         "modelId": "m",
         "system": [{"text": "Be brief."}],
         "toolConfig": {"tools": [spec, {"cachePoint": {"type": "default"}}]},
-        "messages": [user([picture]), assistant([thought, use]), user([{"text": "u"}, answer])],
+        "messages": [
+            user([picture], role="USER"),
+            assistant([thought, use]),
+            user([{"text": "u"}, answer]),
+        ],
     }
     usage = {"inputTokens": 1, "cacheReadInputTokens": 20, "cacheWriteInputTokens": 300}
     response = {"output": {"message": assistant([{"text": "a"}])}, "stopReason": "end_turn"}

@@ -37,7 +37,7 @@ def _recognises(message: Json) -> bool:
     content = message.get("content")
     return (
         isinstance(content, list)
-        and message.get("role") in ("user", "assistant")
+        and str(message.get("role")).strip().lower() in ("user", "assistant")
         and "tool_calls" not in message
         and all(isinstance(block, dict) and "type" not in block for block in content)
         and any(not _BLOCKS.isdisjoint(block) for block in content)

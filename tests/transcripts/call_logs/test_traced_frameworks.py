@@ -207,10 +207,13 @@ def test_openinference_inside_langfuse():
         assert_round([row(*each) for each in enumerate(STEPS)], [system(), *ROUND])
 
 
-def test_a_span_that_lost_its_first_messages_is_read_from_the_request_or_not_at_all():
+def test_a_span_that_lost_messages_is_read_from_the_request_or_not_at_all():
     cut = {k: v for k, v in dotted(STEPS[1]).items() if "input_messages.0" not in k}
     with pytest.raises(InvalidInput, match="cut short"):
         read([span(0, cut)])
+    longer = json.dumps({"messages": ["ChatMessage()"] * 5})
+    with pytest.raises(InvalidInput, match="cut short"):
+        read([span(0, dotted(STEPS[1]) | {"input.value": longer})])
     whole = json.dumps({"messages": [system(), *ROUND[:3]]})
     (transcript,), _ = read([span(0, cut | {"input.value": whole})])
     assert transcript.messages == [system(), *ROUND]

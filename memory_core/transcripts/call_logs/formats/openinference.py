@@ -12,7 +12,7 @@ from memory_core.json_data import Json
 from memory_core.transcripts.bodies import dialect_of, list_key
 from memory_core.transcripts.call_logs.formats import traced_messages as traced
 from memory_core.transcripts.call_logs.formats.responses import has_known_shape
-from memory_core.transcripts.fields import as_count, as_name, decode_nested, without_none
+from memory_core.transcripts.fields import as_count, as_name, decode_nested, fields_of, without_none
 from memory_core.transcripts.parts import as_text, content_of, function_call, image_part, text_part
 
 _INPUT, _OUTPUT, _TOOLS = "llm.input_messages", "llm.output_messages", "llm.tools"
@@ -45,7 +45,7 @@ def bodies_in(attributes: Json, given: Any, output: Any) -> tuple[Any, Any]:
     """Return the request and the response. `given` and `output` are the library's own forms."""
     request = traced.langfuse_request(given)
     if not _is_in_a_dialect(request) and has_messages(attributes):
-        if not _is_whole(attributes):
+        if not _is_whole(attributes, given):
             raise traced.CutShort(_INPUT)
         request = {"messages": traced.pair_tool_results(_messages(attributes, _INPUT))}
     response = traced.langfuse_response(output)
@@ -94,9 +94,11 @@ def _is_in_a_dialect(request: Any) -> bool:
     return isinstance(listed, list) and bool(listed) and all(map(dialect_of, listed))
 
 
-def _is_whole(attributes: Json) -> bool:
-    """Tell whether no message was lost, as the first are when a span has too many attributes."""
+def _is_whole(attributes: Json, given: Any) -> bool:
+    """Tell whether no message was lost, as the first or the last are in a span that is full."""
+    listed = fields_of(given).get("messages")
     count = len(traced.numbered(attributes, _INPUT))
+    count = max(count, len(listed)) if isinstance(listed, list) else count
     return all(f"{_INPUT}.{number}.message.role" in attributes for number in range(count))
 
 

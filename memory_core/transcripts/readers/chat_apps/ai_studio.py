@@ -6,7 +6,7 @@ from typing import Any
 from memory_core.json_data import Json
 from memory_core.transcripts.base import Notes, Transcript
 from memory_core.transcripts.bodies import read_tools
-from memory_core.transcripts.draft import Draft
+from memory_core.transcripts.draft import Draft, role_named
 from memory_core.transcripts.parts import message_text
 from memory_core.transcripts.readers import gemini
 from memory_core.transcripts.readers.chat_apps.exports import FAILED, export_format
@@ -24,7 +24,9 @@ def _transcript(entry: Json, place: str, notes: Notes) -> Transcript:
     if system := _text(entry.get("systemInstruction") or {}, place):
         draft.set_origin(place)
         draft.add_content("system", system)
-    turns = groupby(prompt.get("chunks") or (), lambda chunk: chunk.get("role") or "user")
+    turns = groupby(
+        prompt.get("chunks") or (), lambda x: role_named(x.get("role") or "user", place)
+    )
     for number, (role, group) in enumerate(turns, 1):
         where, chunks = f"{place}, message {number}", list(group)
         draft.set_origin(where, micros(chunks[0].get("createTime"), where))
