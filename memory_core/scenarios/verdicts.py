@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
+from memory_core.analysis import provider_edits
 from memory_core.analysis.checker import PROBLEMS
 from memory_core.analysis.find.at_step import locate, named
 from memory_core.analysis.find.remedies import remedy
@@ -18,6 +20,7 @@ CAUSES = {
     "kept": "Memory sent it",
     "model": "The prompt had it, and the model missed it",
     "invented": "The model came up with it",
+    "edited": "The provider edited the prompt",
     "unsaid": "It was never said",
     "script": "The reply is scripted",
     "size": "Too many tokens",
@@ -168,6 +171,10 @@ class Judge:
         found = locate(self.timeline, self.moments[-1], text)
         words = f"{named(text)} {found.clause}"
         if found.is_in_prompt:
+            if why := provider_edits.doubt(
+                self.timeline, self.moments[-1], partial(holds, sought=text)
+            ):
+                return "untested", f"{words} {why}"
             return None if wanted else "kept", words
         if found.said:
             advice = remedy(self.timeline, found.said[0].seq) if wanted else ""
@@ -188,6 +195,8 @@ class Judge:
         cause, words = self._in_prompt(text, wanted)
         if cause is None:
             cause = "model" if wanted else "invented"
+        elif cause == "untested":  # The reply is wrong, whatever its model was left to read.
+            cause = "edited"
         return cause, f"{words} {quoted}"
 
 

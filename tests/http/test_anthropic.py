@@ -11,6 +11,8 @@ from memory_core.analysis.timeline import Timeline
 from memory_core.engine import snapshot
 from memory_core.hosting.host import current_host, start_with
 from memory_core.hosting.options import Options
+from memory_core.scenarios.scenario import Expectation
+from memory_core.scenarios.verdicts import Judge
 from tests import mock_openai
 from tests.http.conftest import bearer, key_for, memory_of
 from tests.mock_anthropic import EDITING, KEY, MODEL, USAGE, MockAnthropic, message_of, text
@@ -171,6 +173,11 @@ def test_a_compaction_shows_in_its_step_and_in_those_after_it(provider, claude, 
         for words, at in [("I like trams", 0), ("I like trams", None), ("They like", None)]
     ]
     assert doubted == [False, True, False]
+    judge = Judge(timeline, "c", timeline.moments[-1:], {}, is_recording=True)
+    asked = [("prompt_contains", "I like trams"), ("prompt_contains", "They like")]
+    asked += [("prompt_lacks", "I like trams"), ("reply_contains", "I like trams")]
+    verdicts = judge.verdicts([Expectation(*each, 1) for each in asked])
+    assert [each.cause for each in verdicts] == ["untested", None, "untested", "edited"]
 
 
 @streamed_or_not
