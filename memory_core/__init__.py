@@ -15,7 +15,6 @@ if TYPE_CHECKING:
         Shortening,
         Step,
         Summary,
-        fit,
     )
     from memory_core.errors import (
         InvalidInput,
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
         PromptTooLarge,
         StoreError,
     )
+    from memory_core.fitting import fit
     from memory_core.messages import Message
     from memory_core.models.embedders import LocalEmbedder, OpenAIEmbedder
     from memory_core.models.openai_model import OpenAIModel
@@ -70,8 +70,8 @@ _HOMES = {
         "Shortening",
         "Step",
         "Summary",
-        "fit",
     ),
+    "fitting": ("fit",),
     "plugins": ("load_plugin",),
     "messages": ("Message",),
     "models.embedders": ("LocalEmbedder", "OpenAIEmbedder"),

@@ -10,6 +10,7 @@ from tests.policies.plugin_policies import POLICIES
 from tests.servers.harness import SERVERS, ServerError, chosen
 
 os.environ["LANGSMITH_TRACING"] = "false"
+os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "true"
 
 settings.register_profile(
     "seeded",

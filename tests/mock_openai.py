@@ -1,4 +1,4 @@
-"""A strict stand-in for OpenAI's chat completions and embeddings, on loopback.
+"""A strict stand-in for OpenAI's chat completions, responses and embeddings, on loopback.
 
 It can also misbehave on demand.
 """
@@ -62,6 +62,49 @@ def rejection(body):
                 return "a tool call needs a type, and its arguments as a string"
             waiting.append(call["id"])
     return "tool_calls must be followed by a tool message for each id" if waiting else None
+
+
+def responses_rejection(body):
+    """Why OpenAI would answer 400, or None. Item fc_N or msg_N needs the reasoning rs_N."""
+    items = body.get("input")
+    if not items or isinstance(items, str):
+        return None if items else "input must not be empty"
+    ids, waiting = [item.get("id") for item in items], []
+    for item, following in zip(items, [*items[1:], {}], strict=True):
+        kind, id = item.get("type", "message"), item.get("id") or ""
+        if kind == "reasoning":
+            if not following.get("id", "").endswith(id.removeprefix("rs")):
+                return f"{id} was provided without its required following item"
+        elif id.startswith(("fc_", "msg_")) and f"rs_{id.rpartition('_')[2]}" not in ids:
+            return f"{id} was provided without its required reasoning item"
+        if kind == "function_call":
+            if not isinstance(item.get("arguments"), str):
+                return "a call needs its arguments as a string"
+            waiting.append(item["call_id"])
+        elif kind == "function_call_output":
+            if item["call_id"] not in waiting:
+                return f"No tool call found for function call output {item['call_id']}"
+            waiting.remove(item["call_id"])
+        parts = item.get("content") if kind == "message" else item.get("output")
+        prefixes = ("output_", "refusal") if item.get("role") == "assistant" else "input_"
+        if isinstance(parts, list) and not all(p["type"].startswith(prefixes) for p in parts):
+            return "invalid type of content part"
+    return f"No tool output found for function call {waiting[0]}" if waiting else None
+
+
+def as_items(reply, number):
+    """An assistant message as a reasoning model's output items."""
+    items = [
+        {"type": "reasoning", "id": f"rs_{number}", "summary": [], "encrypted_content": "e30="}
+    ]
+    if text := reply.get("content"):
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        said = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content}
+        items.append({**said, "status": "completed"})
+    for place, call in enumerate(reply.get("tool_calls") or ()):
+        made = {"type": "function_call", "id": f"fc_{place}_{number}", "call_id": call["id"]}
+        items.append({**made, **call["function"]})
+    return items
 
 
 def embedding_rejection(body):
@@ -131,11 +174,13 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(body)
         mode = self.server.mode
         embeds = self.path == "/v1/embeddings"
-        if not self._admitted(self.path if embeds else "/v1/chat/completions"):
+        responds = self.path == "/v1/responses"
+        if not self._admitted(self.path if embeds or responds else "/v1/chat/completions"):
             return
+        check = embedding_rejection if embeds else responses_rejection if responds else rejection
         if not body["model"].startswith("mock-"):
             self._error(404, f"The model `{body['model']}` does not exist.", "model_not_found")
-        elif fault := (embedding_rejection if embeds else rejection)(body):
+        elif fault := check(body):
             self._error(400, fault)
         elif mode in _FAILURES:
             self._error(*_FAILURES[mode])
@@ -146,6 +191,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self.server.release.wait(60)
             if embeds:
                 self._embed(body, mode)
+            elif responds:
+                self._respond(body)
             elif body.get("stream"):
                 self._stream(body, mode)
             else:
@@ -158,6 +205,19 @@ class _Handler(BaseHTTPRequestHandler):
         choice = {"index": 0, "message": message, "finish_reason": finish}
         answer = {"id": "chat-1", "object": "chat.completion", "created": 1, "usage": _USAGE}
         self._json(200, {**answer, "model": body["model"], "choices": [choice]})
+
+    def _respond(self, body):
+        replies, number = self.server.replies, len(self.server.requests)
+        output = as_items(replies.pop(0) if replies else {"content": "Hello."}, number)
+        answer = {"id": f"resp_{number}", "object": "response", "created_at": 1, "output": output}
+        answer |= {"model": body["model"], "status": "completed"}
+        if not body.get("stream"):
+            self._json(200, answer)
+            return
+        self._begin_stream()
+        event = {"type": "response.completed", "sequence_number": 0, "response": answer}
+        self._event(json.dumps(event))
+        self.wfile.write(b"0\r\n\r\n")
 
     def _embed(self, body, mode):
         data = [
@@ -180,11 +240,14 @@ class _Handler(BaseHTTPRequestHandler):
         failure = {"error": {"message": "The engine is overloaded."}}
         self._json(200, failure if mode == "error_event" else answer)
 
-    def _stream(self, body, mode):
+    def _begin_stream(self):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
+
+    def _stream(self, body, mode):
+        self._begin_stream()
         first, *rest = self.server.deltas
         self._chunk(body, {"role": "assistant", "content": "", "refusal": None})
         self._chunk(body, first)

@@ -30,6 +30,7 @@ ROOT = Path(__file__).parents[1]
 LIST = Path(__file__).with_suffix(".txt")
 
 MODULES = ("memory_core", "memory_core.policies", "memory_core.stores", "memory_core.contract")
+MODULES += tuple(f"memory_core.adapters.{x}" for x in ("langchain", "openai_agents", "pydantic_ai"))
 
 # Programs get these from our functions, and never make one.
 UNNAMED = (ReplyStream, Recalled, Reading, Notes, Transcript)
@@ -52,12 +53,14 @@ INTERNAL = {
     "OpenAIModel": {"fingerprint", "host"},
     **dict.fromkeys(("Policy", "Evicting"), _POLICY),
     **dict.fromkeys(("ProfileSection", "RecallSection", "SummarySection"), _SECTION),
+    "FitHistory": {"get_ordering", "get_serialization_name", "prepare_model_request"},
+    "FitMiddleware": {"awrap_model_call", "wrap_model_call"},
     "Conversation": {"handle"},
     "Memory": {"services"},
     "Part": {"needs"},
     "Shorten": {"keep"},
     "Reading": {"name", "options"},
-    "Prompt": {"contents", "held", "origin", "record", "texts"},
+    "Prompt": {"contents", "held", "layout", "origin", "record", "texts"},
     "Step": {"limits", "record", "spans", "stored"},
     "Transcript": {"calls", "log", "source_id", "usage"},
     "Window": {

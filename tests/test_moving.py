@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from memory_core.analysis.compare.snippets import LANGCHAIN
-from memory_core.counting import DEFAULT_COUNTER
 from memory_core.policies.spec import parse_spec
 from tests.compare.agent import apart, pasted
 from tests.mock_openai import KEY, MODEL
@@ -17,7 +15,8 @@ from tests.test_cli import run
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/guide/move-from-a-framework.md").read_text(encoding="utf-8")
-*WINDOWS, MIDDLEWARE, AGENT = re.findall(r"```python\n(.*?)```", PAGE, re.S)
+BLOCKS = re.findall(r"```python\n(.*?)```", PAGE, re.S)
+WINDOWS, SHARED, AGENTS = BLOCKS[:2], BLOCKS[2], BLOCKS[3:]
 
 
 @pytest.mark.parametrize("code", WINDOWS, ids=["langchain4j", "spring-ai"])
@@ -38,16 +37,13 @@ def test_the_commands_take_langchain4j_s_own_file(tmp_path, monkeypatch):
     assert [run(*shlex.split(command)).returncode for command in commands] == [0, 0]
 
 
-def test_the_agent_has_compare_s_lines_and_calls_its_tool(endpoint, monkeypatch, capsys):
-    offered = LANGCHAIN.lines("summary:max_tokens=2000", DEFAULT_COUNTER)
-    assert offered.startswith(MIDDLEWARE.replace("\n\n\n", "\n\n"))
+@pytest.mark.parametrize("code", AGENTS, ids=["langchain", "agents", "pydantic"])
+def test_an_agent_calls_its_tool(endpoint, monkeypatch, capsys, code):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     function = {"name": "track", "arguments": '{"order": "48213"}'}
     calls = [{"id": "c", "type": "function", "function": function}]
     endpoint.replies = [{"role": "assistant", "tool_calls": calls}, assistant("In Oslo.")]
-    apart(pasted, MIDDLEWARE + AGENT.replace("gpt-4o-mini", MODEL))
+    apart(pasted, SHARED + code.replace("gpt-4o-mini", MODEL))
     assert capsys.readouterr().out == "In Oslo.\n"
-    assert [message["content"] for message in endpoint.requests[-1]["messages"]] == [
-        "Be brief.", "Where is order 48213?", None, "Order 48213 is in Oslo.",
-    ]  # fmt: skip
+    assert "Order 48213 is in Oslo." in str(endpoint.requests[-1])

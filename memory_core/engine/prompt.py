@@ -73,6 +73,17 @@ class PromptOrigin(NamedTuple):
     """The new user message, under the seq that it would get if nobody else wrote first."""
 
 
+class Sent(NamedTuple):
+    """One message of a prompt."""
+
+    seq: int | None
+    """Its position in the history. None or `UNSAVED` if it has none."""
+    data: Json
+    """The message, with any edit, but without `blocks`."""
+    blocks: str = ""
+    """The sections and context that go before its own content."""
+
+
 class Prompt:
     """Exactly what one model call is sent: the window, with tool definitions, sections and context.
 
@@ -92,6 +103,8 @@ class Prompt:
         self.held = held
         self.texts = texts
         self.origin = origin
+        self.system: Any = None
+        """What to send in place of the `system` that `fit` was given."""
         self._messages: list[Any] | None = None
 
     @property
@@ -107,6 +120,11 @@ class Prompt:
             else:
                 self._messages = sendables(self.held())
         return self._messages
+
+    @property
+    def kept(self) -> list[int]:
+        """The positions of the messages that are sent, in the history or in `fit`'s list."""
+        return [message.seq for message in self.held()]
 
     @property
     def tools(self) -> list[Any] | None:
@@ -125,6 +143,10 @@ class Prompt:
 
     def contents(self) -> list[Json]:
         """List the messages uncopied, and before they are made safe for a client."""
+        return [with_block(data, blocks) if blocks else data for _, data, blocks in self.layout()]
+
+    def layout(self) -> list[Sent]:
+        """List the messages in order, each with where it came from and what is added to it."""
         record, texts = self.record, self.texts.stored
         contents: dict[int | None, Json] = {held.seq: data_of(held) for held in self.held()}
         blocks: dict[int | None, dict[str, str]] = {}
@@ -140,15 +162,15 @@ class Prompt:
             elif seq is not None:
                 blocks.setdefault(seq, {})[kind] = self.texts.text_of(record, attachment)
         sent = [
-            with_blocks(data, blocks[seq]) if seq in blocks else data
+            Sent(seq, data, joined(blocks[seq]) if seq in blocks else "")
             for seq, data in contents.items()
         ]
         if record.summary_position is not None:
             summary = next(each for each in record.attachments if each.kind == "summary")
             text = self.texts.text_of(record, summary)
-            sent.insert(record.summary_position, summary_message(text))
+            sent.insert(record.summary_position, Sent(None, summary_message(text)))
         for extra in (each for each in record.altered if each.seq is None):
-            sent.insert(extra.position, self.texts.message(extra.ref))
+            sent.insert(extra.position, Sent(None, self.texts.message(extra.ref)))
         return sent
 
     def __repr__(self) -> str:

@@ -58,12 +58,12 @@ def test_from_an_upload_to_a_policy_a_miss_and_an_agent_that_runs(
     page.get_by_role("tab", name="Use it").click()
     page.get_by_text("LangChain agent").click()
     lines = page.locator(".st-key-python_lines")
-    expect(lines).to_contain_text("AgentMiddleware")
+    expect(lines).to_contain_text("FitMiddleware")
     expect(lines.get_by_role("button", name="Copy to clipboard")).to_be_in_viewport(ratio=1)
     lines.get_by_role("button", name="Copy to clipboard").click()
     names = pasted(page.evaluate("navigator.clipboard.readText()"))
     assert names["POLICY"] == spec
-    act_out(endpoint, names["FitPrompt"]())
+    act_out(endpoint, names["middleware"])
     assert_fitted(endpoint.requests, int(spec.removeprefix("summary:max_tokens=")))
 
     with downloading(page) as download:

@@ -1,14 +1,36 @@
 import asyncio
+import json
 
 import pytest
+from anthropic import Anthropic
 from openai import OpenAI
 
 from memory_core import Memory, fit
-from memory_core.analysis.compare.snippets import LANGCHAIN, MEMORY, OPENAI
+from memory_core.analysis.compare.snippets import (
+    ANTHROPIC,
+    LANGCHAIN,
+    MEMORY,
+    OPENAI,
+    OPENAI_AGENTS,
+    PYDANTIC_AI,
+)
 from memory_core.counting import DEFAULT_COUNTER
+from memory_core.fitting.mapping import fit_shape
 from memory_core.transcripts import Transcript
-from tests.compare.agent import SUPPORT, THREAD, act_out, agent_on, assert_fitted, of_role, pasted
+from tests import mock_anthropic
+from tests.compare.agent import (
+    SUPPORT,
+    THREAD,
+    act_out,
+    agent_on,
+    apart,
+    assert_fitted,
+    of_role,
+    pasted,
+)
 from tests.compare.conftest import compared
+from tests.fitting.story import RULES, as_anthropic, story
+from tests.fitting.test_adapters import in_agents_sdk, in_pydantic_ai
 from tests.mock_openai import KEY, MODEL
 from tests.talk import assistant, call, result, turns, user
 
@@ -37,16 +59,16 @@ def test_the_openai_lines_send_the_prompts_that_compare_measured(endpoint, spec)
     assert (sent[0]["tools"], "tools" in bare) == (SUPPORT["tools"], False)
 
 
-def test_the_agent_keeps_its_history_and_is_fitted_away_from_its_event_loop(endpoint):
+def test_the_agent_keeps_its_history_and_is_fitted_away_from_its_event_loop(endpoint, monkeypatch):
     names = pasted(LANGCHAIN.lines("hybrid:max_tokens=1500", DEFAULT_COUNTER))
 
     def fit_without_a_loop(*arguments, **options):
         with pytest.raises(RuntimeError):
             asyncio.get_running_loop()
-        return fit(*arguments, **options)
+        return fit_shape(*arguments, **options)
 
-    names["fit"] = fit_without_a_loop
-    history = act_out(endpoint, names["FitPrompt"]())
+    monkeypatch.setattr("memory_core.adapters.base.fit_shape", fit_without_a_loop)
+    history = act_out(endpoint, names["middleware"])
     assert_fitted(endpoint.requests, 1500)
     assert [m.text for m in history] == [m["content"] or "" for m in SUPPORT["messages"][1:]]
     assert of_role("user")[0] not in endpoint.requests[-1]["messages"]
@@ -58,11 +80,11 @@ def test_a_synchronous_agent_without_tools_or_a_system_prompt_outlives_a_malform
     broken["tool_calls"][0]["function"]["arguments"] = "{oops"
     endpoint.replies = [broken, assistant("Two."), assistant("Three.")]
     names = pasted(LANGCHAIN.lines("window:max_messages=3", DEFAULT_COUNTER))
-    agent = agent_on(endpoint, names["FitPrompt"]())
+    agent = agent_on(endpoint, names["middleware"])
     for text in ("1", "2", "3"):
         agent.invoke({"messages": [user(text)]}, THREAD)
     assert [each["messages"] for each in endpoint.requests[1:]] == [
-        [user("1"), assistant(""), user("2")],
+        [user("1"), user("2")],
         [user("2"), assistant("Two."), user("3")],
     ]
 
@@ -100,12 +122,43 @@ def test_a_round_over_both_limits_is_sent_whole(endpoint):
 
 def test_the_agent_and_the_store_outlive_a_message_over_the_budget(endpoint, tmp_path, monkeypatch):
     names = pasted(LANGCHAIN.lines("window:max_tokens=300", DEFAULT_COUNTER))
-    agent_on(endpoint, names["FitPrompt"]()).invoke({"messages": [HUGE]}, THREAD)
+    agent_on(endpoint, names["middleware"]).invoke({"messages": [HUGE]}, THREAD)
     assert endpoint.requests[0]["messages"] == [HUGE]
     monkeypatch.chdir(tmp_path)
     lines = MEMORY.lines("window:max_tokens=300", DEFAULT_COUNTER)
     assert "too long" in pasted(lines.replace("Hello", HUGE["content"]))["reply"]
     assert "too long" not in pasted(lines)["reply"]
+
+
+def test_the_anthropic_lines_send_what_fits_and_outlive_a_message_over_the_budget():
+    create = pasted(ANTHROPIC.lines("hybrid:max_tokens=1000", DEFAULT_COUNTER))["create"]
+    messages = [{"role": m["role"], "content": m["content"]} for m in as_anthropic(story()[:-1])]
+    for message in messages[:-1]:  # The API takes only four markers.
+        for block in message["content"]:
+            del block["cache_control"]
+    tools = [{"name": "look_up", "input_schema": {"type": "object"}}]
+    options = {"model": mock_anthropic.MODEL, "max_tokens": 99}
+    with (
+        mock_anthropic.MockAnthropic() as mock,
+        Anthropic(base_url=mock.url, api_key=mock_anthropic.KEY, max_retries=0) as client,
+    ):
+        create(client, messages, RULES, tools, **options)
+        create(client, [*turns(3), HUGE], **options)
+    fitted, over = (json.loads(request.body) for request in mock.seen)
+    assert (fitted["system"], fitted["tools"]) == (RULES, tools)
+    assert "0048213" in fitted["messages"][0]["content"][0]["text"]
+    assert fit(fitted["messages"], "keep-all", system=RULES, tools=tools).tokens <= 1000
+    assert over == {"messages": [HUGE], **options}
+
+
+@pytest.mark.parametrize(
+    ("form", "name", "run"),
+    [(OPENAI_AGENTS, "input_filter", in_agents_sdk), (PYDANTIC_AI, "capability", in_pydantic_ai)],
+)
+def test_the_other_frameworks_lines_run(endpoint, form, name, run):
+    adapter = pasted(form.lines("window:max_tokens=300", "cl100k_base"))[name]
+    apart(run, endpoint, adapter, ["Hi.", HUGE["content"]], False)
+    assert endpoint.requests[-1]["messages"][1:] == [HUGE]
 
 
 def test_what_fit_cannot_do_is_said():

@@ -2,7 +2,7 @@ import pytest
 from langchain_core.messages import HumanMessage
 
 from memory_core import InvalidInput, Memory, fit
-from tests.talk import assistant, sample, user
+from tests.talk import assistant, call, user
 
 FOREIGN = [
     ("Anthropic's", user([{"type": "tool_result", "tool_use_id": "t", "content": "ok"}])),
@@ -22,14 +22,10 @@ FOREIGN = [
 
 @pytest.mark.parametrize(("name", "message"), FOREIGN)
 def test_another_providers_shape_is_refused_by_name(name, message):
+    is_taken_alone = name in ("Anthropic's", "Responses")
     with pytest.raises(InvalidInput, match=f"Message 2 is in .*{name}"):
-        fit([user(), message])
+        fit([call("c") if is_taken_alone else user(), message])
     chat = Memory().conversation("c")
     with pytest.raises(InvalidInput, match=f"The message is in .*{name}"):
         chat.add(message)
     assert chat.history() == []
-
-
-def test_anthropics_blocks_never_give_a_lone_result():
-    with pytest.raises(InvalidInput, match=r"Anthropic's shape \(a tool_use block\)"):
-        fit(sample("anthropic-blocks-in-fit"), "window:max_messages=2")

@@ -11,16 +11,16 @@ from memory_core.policies.spec import parse_spec
 _FITTED = """\
 POLICY = {spec}
 
-def fitted(messages, tools, policy=POLICY):
+def fitted(messages, tools, policy=POLICY, **more):
     try:
-        return fit(messages, policy, tools=tools{counter})
+        return fit(messages, policy, tools=tools{counter}, **more)
     except PromptTooLarge as error:  # What must stay is over the limit: lift it for this call.
         logging.warning("Over the limit: %s", error)
         limit = f"max_{{error.unit}}="
         wider = policy.replace(f"{{limit}}{{error.limit}}", f"{{limit}}{{error.needed}}")
         if wider == policy:
             raise
-        return fitted(messages, tools, wider)
+        return fitted(messages, tools, wider, **more)
 """
 
 _OPENAI = """\
@@ -37,30 +37,50 @@ def complete(client, messages, tools=None, **options):
 
 # reply = complete(OpenAI(), messages, tools, model="gpt-4o-mini")"""
 
-# The system message goes back among the others, since a policy may rewrite it.
-_LANGCHAIN = """\
-import asyncio
+_ANTHROPIC = """\
 import logging
-from langchain.agents.middleware import AgentMiddleware
-from langchain_core.messages import convert_to_messages, convert_to_openai_messages
-from langchain_core.utils.function_calling import convert_to_openai_tool
+from anthropic import omit
 from memory_core import PromptTooLarge, fit
 
 {fitted}
-class FitPrompt(AgentMiddleware):
-    def trimmed(self, request):
-        messages = filter(None, [request.system_message, *request.messages])
-        tools = [convert_to_openai_tool(tool) for tool in request.tools]
-        prompt = fitted(convert_to_openai_messages(messages), tools)
-        return request.override(system_message=None, messages=convert_to_messages(prompt.messages))
+def create(client, messages, system="", tools=None, **options):
+    prompt = fitted(messages, tools, system=system)
+    return client.messages.create(
+        messages=prompt.messages, system=prompt.system or omit,
+        tools=prompt.tools or omit, **options
+    )
 
-    def wrap_model_call(self, request, handler):
-        return handler(self.trimmed(request))
+# reply = create(Anthropic(), messages, system, tools, model=..., max_tokens=1024)"""
 
-    async def awrap_model_call(self, request, handler):
-        return await handler(await asyncio.to_thread(self.trimmed, request))
+_ADAPTER = """\
+from memory_core.adapters.{module} import {name}
 
-# agent = create_agent(model, tools, system_prompt=..., middleware=[..., FitPrompt()])"""
+POLICY = {{spec}}
+
+# If what must stay is over the limit, "send" logs a warning and sends just that.
+{variable} = {name}(POLICY, too_large="send"{{counter}})
+
+# {use}"""
+
+_LANGCHAIN = _ADAPTER.format(
+    module="langchain",
+    name="FitMiddleware",
+    variable="middleware",
+    use="agent = create_agent(model, tools, middleware=[..., middleware])",
+)
+_OPENAI_AGENTS = _ADAPTER.format(
+    module="openai_agents",
+    name="FitInputFilter",
+    variable="input_filter",
+    use="config = RunConfig(call_model_input_filter=input_filter)\n"
+    "# result = Runner.run_sync(agent, question, run_config=config)",
+)
+_PYDANTIC_AI = _ADAPTER.format(
+    module="pydantic_ai",
+    name="FitHistory",
+    variable="capability",
+    use="agent = Agent(model, tools=tools, capabilities=[capability])",
+)
 
 _MEMORY = """\
 from memory_core import Memory, OpenAIModel, PromptTooLarge, quoting_reader
@@ -105,6 +125,9 @@ class Form(NamedTuple):
 
 
 OPENAI = Form("openai client", "You keep the whole history in a list.", _OPENAI)
+ANTHROPIC = Form("anthropic client", "You keep the whole history in a list.", _ANTHROPIC)
 LANGCHAIN = Form("LangChain agent", "The agent keeps it. List this middleware last.", _LANGCHAIN)
+OPENAI_AGENTS = Form("OpenAI Agents SDK", "The run or its session keeps it.", _OPENAI_AGENTS)
+PYDANTIC_AI = Form("Pydantic AI", "The run keeps it, in all_messages().", _PYDANTIC_AI)
 MEMORY = Form("Memory Lab's store", "Memory Lab keeps it, and records each step.", _MEMORY)
-FORMS = (OPENAI, LANGCHAIN, MEMORY)
+FORMS = (OPENAI, ANTHROPIC, LANGCHAIN, OPENAI_AGENTS, PYDANTIC_AI, MEMORY)
