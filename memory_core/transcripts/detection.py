@@ -165,6 +165,8 @@ def identify(records: Iterator[Record], name: str) -> Detected:
         raise UnknownFormat(f"{place} holds {describe_type(value)}, not a conversation.")
     if isinstance(value, Row) and (questions := missing_columns(start, name)):
         raise questions
+    if table.is_flat_row(value):
+        return Detected(table.FORMAT, chain(start, records))
     raise UnknownFormat(
         f'{place} has no "messages" list (its keys: {excerpt(", ".join(value), 80) or "none"}), '
         "and is in no other format that can be read."

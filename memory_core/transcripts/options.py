@@ -106,7 +106,7 @@ def speaker_key(name: str) -> str:
 
 
 def column_key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading).lower() or heading
+    return re.sub(r"[\W_]", "", heading.lower()) or heading
 
 
 def _one_of(allowed: Sequence[str], given: str, subject: str) -> str:

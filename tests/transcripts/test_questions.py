@@ -12,6 +12,7 @@ from memory_core.transcripts import OpenQuestions, ReadOptions, open_stream, rea
 from memory_core.transcripts.times import micros
 from tests.talk import assistant, user
 from tests.transcripts.reading import encoded, messages, notes, read, refusal, zipped
+from tests.transcripts.test_tables import database_made_by
 
 TICKETS = (
     "ticket_id,speaker,text,time\n"
@@ -99,10 +100,28 @@ def test_a_column_that_separates_nothing_is_only_noted(heading, cells):
 
 @pytest.mark.parametrize("by", [",", ";", "\t"])
 def test_unknown_headings_are_asked_for_and_then_the_speakers(by):
-    table = "Export,May,\n\nNr,Wer,Nachricht\n1,Kunde,u\n2,Berater,a\n".replace(",", by)
+    table = "Export,May,\n\nNr,Wer,İleti\n1,Kunde,u\n2,Berater,a\n".replace(",", by)
     assert "--column NAME=role and --column NAME=content" in str(asked(table))
-    found = answered(table, ["Wer", "Nachricht"], ["User", "Assistant"])
+    found = answered(table, ["Wer", "İleti"], ["User", "Assistant"])
     assert talks(found) == [[user(), assistant()]]
+
+
+def test_an_unknown_column_of_dates_is_offered_beside_other_questions():
+    table = "role,text,opened\nMira,u,01/02/2024"
+    [found] = answered(table, ["User", "opened"], ["1 February"])
+    assert found.times == [micros("2024-02-01")]
+    assert notes(table.replace("Mira", "user")) == "These columns were not read: opened."
+
+
+def test_a_databases_only_table_is_asked_about():
+    file = database_made_by("CREATE TABLE t (who, said); INSERT INTO t VALUES ('user', 'u')")
+    assert talks(answered(file, ["who", "said"])) == [[user()]]
+
+
+def test_a_table_saved_as_json():
+    rows = [{"speaker": "Customer", "text": "u"}, {"speaker": "Support", "text": "a"}]
+    assert talks(answered(rows, ["Assistant"])) == [[user(), assistant()]]
+    assert talks(read([user() | {"chat_id": id} for id in (1, 2)])) == [[user()]] * 2
 
 
 def test_a_column_that_was_wrongly_taken_for_the_role():

@@ -25,13 +25,14 @@ _COLUMNS = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden != 2"
 def sqlite_records(
     file: IO[bytes], path: Path | None, name: str, is_record: Callable[[Row], bool], notes: Notes
 ) -> Iterator[Record]:
-    """Yield the rows of the first table that some format recognises."""
+    """Yield the rows of the first table that some format recognises, or of the only one."""
     try:
         with closing(_connect(file, path)) as database:
             database.text_factory = from_bytes
             tables = [table for (table,) in database.execute(_TABLES)]
             for table in tables:
-                if is_record(next(_rows(database, table), Row())):
+                first = next(_rows(database, table), Row())
+                if is_record(first) or (len(first) > 1 and len(tables) == 1):
                     notes.left_out("other tables", len(tables) - 1)
                     size = 0
                     for number, row in enumerate(_rows(database, table), 1):

@@ -24,6 +24,7 @@ from memory_core.transcripts.readers.table_columns import (
 from memory_core.transcripts.times import micros, spreadsheet_micros
 
 _SPRING_AI_COLUMNS = {"conversationid", "content", "type", "timestamp"}
+_IDS_IN_MESSAGE_LISTS = ("conversationid", "sessionid", "threadid")
 _COUNTER_STEPS = ({1_000}, {1_000_000})
 
 
@@ -144,11 +145,19 @@ def _recognises(value: Any) -> bool:
         is_role = tidy(value[found["role"]]).lower() in KINDS
         return is_role and {"conversation", "time"} <= found.keys()
     # As a list of messages, it would be read without a look at its tickets or at the options.
+    if "conversation" in found:
+        has_tickets = column_key(found["conversation"]) not in _IDS_IN_MESSAGE_LISTS
+    else:
+        has_tickets = any(map(may_name_a_conversation, unread_columns(tuple(value))))
     said = current_options().columns
-    has_tickets = "conversation" not in found and any(
-        map(may_name_a_conversation, unread_columns(tuple(value)))
-    )
     return has_tickets or any(column_key(name) in said for name in found.values())
+
+
+def is_flat_row(value: Json) -> bool:
+    """Tell a row such as {"speaker": …, "text": …}, to be read if no other format claims it."""
+    found = columns_of(tuple(value))
+    is_flat = not any(isinstance(cell, dict | list) for cell in value.values())
+    return is_flat and "content" in found and found.get("role", "type").lower() != "type"
 
 
 def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
@@ -184,7 +193,5 @@ def _has_counter_for_times(entries: list[_Entry]) -> bool:
     return {later - earlier for earlier, later in pairwise(times)} in _COUNTER_STEPS
 
 
-FORMATS = (
-    Format("Spring AI table", _is_spring_ai_row, _read_spring_ai),
-    Format("Table of roles and contents", _recognises, _read),
-)
+FORMAT = Format("Table of roles and contents", _recognises, _read)
+FORMATS = (Format("Spring AI table", _is_spring_ai_row, _read_spring_ai), FORMAT)

@@ -52,6 +52,7 @@ _DESCRIBES_A_MESSAGE = re.compile(
     r"(turn|step|round|message|msg)(id|no|number|index)?|rating|score|sentiment|intent|label|model"
     r"|lang|language|.*tokens|cost|latency.*"
 )
+_DATE = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{2,4}(?!\d)")
 _MOST_VALUES = 1000
 _MOST_SPEAKERS_ASKED = 6
 
@@ -121,24 +122,25 @@ class Survey:
 
     def __init__(self) -> None:
         self.dates = DateOrder()
-        self._first = Record("", ())
+        self._first_place = ""
+        self._first_row: Json = {}
         self._unknown = Counter[str]()
-        self._first_rows: dict[str, Record] = {}
+        self._samples: dict[str, Record] = {}
         self._has_known_speaker = False
         self._groupings: dict[str, _Grouping] = {}
 
     def see(self, place: str, row: Json, cells: Json, unread: list[str]) -> None:
         """Take in a row. `cells` are those of its cells that have a meaning, by that meaning."""
-        if not self._first.place:
-            self._first = Record(place, tuple(row))
+        if not self._first_place:
+            self._first_place, self._first_row = place, row
         speaker = tidy(cells.get("role"))
         if role_of(speaker):
             self._has_known_speaker = True
         elif key := speaker_key(speaker):
             self._unknown[key] += 1
-            if key not in self._first_rows:
+            if key not in self._samples:
                 said = excerpt(tidy(cells.get("content")), 40)
-                self._first_rows[key] = Record(place, (speaker, said))
+                self._samples[key] = Record(place, (speaker, said))
         self.dates.see(cells.get("time"), place)
         for name in () if "conversation" in cells else unread:
             if name not in self._groupings:
@@ -147,7 +149,22 @@ class Survey:
 
     def ask(self) -> None:
         """Raise `OpenQuestions`, if there are any."""
-        ask_together([self._about_conversations(), self._about_speakers(), self.dates.question()])
+        try:
+            about = self._about_conversations(), self._about_speakers(), self.dates.question()
+            ask_together(about)
+        except OpenQuestions as error:
+            error.questions += self._about_times()
+            raise
+
+    def _about_times(self) -> list[Question]:
+        """Offer the unread columns that hold dates. A table is not refused for these alone."""
+        row = self._first_row
+        unread = [] if "time" in columns_of(tuple(row)) else unread_columns(tuple(row))
+        if not (names := [name for name in unread if _DATE.match(tidy(row[name]))]):
+            return []
+        choices = {_with_examples(x, [row[x]]): ReadOptions(columns={x: "time"}) for x in names}
+        text = "Which column says when a message was written?"
+        return [Question(text, choices | {"None": ReadOptions()})]
 
     def _about_conversations(self) -> OpenQuestions | None:
         names = [name for name, each in self._groupings.items() if each.may_separate(name)]
@@ -165,22 +182,20 @@ class Survey:
         )
         ignoring = " ".join(flag("column", name, IGNORE) for name in names[:5])
         return OpenQuestions(
-            f"{self._first.place.rpartition(', ')[0]} has the column {excerpt(names[0], 40)!r}, "
+            f"{self._first_place.rpartition(', ')[0]} has the column {excerpt(names[0], 40)!r}, "
             "which may tell one conversation from another; give "
             f"{flag('column', names[0], 'conversation')}, or {ignoring} if it is all one.",
             [Question("Which column tells one conversation from another?", choices)],
         )
 
     def _about_speakers(self) -> OpenQuestions | None:
-        asked = [
-            self._first_rows[key] for key, _ in self._unknown.most_common(_MOST_SPEAKERS_ASKED)
-        ]
+        asked = [self._samples[key] for key, _ in self._unknown.most_common(_MOST_SPEAKERS_ASKED)]
         if not asked:
             return None
         roles, leave_out = SPEAKER_ROLES[:-1], "Leave these rows out"
         questions = [speaker_question(name, said, leave_out, roles) for _, (name, said) in asked]
-        if not self._has_known_speaker and unread_columns(self._first.value):
-            column = columns_of(self._first.value).get("role", "")
+        if not self._has_known_speaker and unread_columns(tuple(self._first_row)):
+            column = columns_of(tuple(self._first_row)).get("role", "")
             wrong_column = f"No speaker: “{excerpt(column, 40)}” is the wrong column"
             for question in questions:
                 question.choices[wrong_column] = ReadOptions(columns={column: IGNORE})

@@ -25,7 +25,7 @@ def ask_about_file(
     """Draw the questions, and return the answers once all are given. None is chosen beforehand."""
     with st.form(f"questions:{key}"):
         count = "One question" if len(questions) == 1 else f"{len(questions)} questions"
-        st.html(one_line(f"{count} about {name}") + note(about or "The file does not say."))
+        st.html(one_line(f"{count} about {name}") + (note(about) if about else ""))
         with st.container(horizontal=True, vertical_alignment="bottom"):
             answers = [_answer(each, f"answer:{key}:{at}") for at, each in enumerate(questions)]
         with st.container(horizontal=True):

@@ -90,7 +90,7 @@ def cache_upload(file: io.BytesIO, name: str, progress: Progress | None = None) 
     # A run that a click has ended may still be reading `file`. The two share the bytes.
     content = file.getvalue()
     digest = _digest(content)
-    _uploads.get_or_make(digest, lambda: _read(io.BytesIO(content), name, progress))
+    _uploads.get_or_make(digest, lambda: _read(io.BytesIO(content), name, NO_OPTIONS, progress))
     return digest
 
 
@@ -115,7 +115,7 @@ def _cache_arrival(arrival: _Arrival, progress: Progress) -> tuple[str, list[str
             continue
         try:
             held = _uploads.get(digest)
-            parts[digest] = held or _read(io.BytesIO(content), file.name, report, options)
+            parts[digest] = held or _read(io.BytesIO(content), file.name, options, report)
         except OpenQuestions as error:
             arrival.asked_about, arrival.questions = file, error.questions
             return "", []
@@ -150,7 +150,9 @@ def file_of(kind: str, key: str) -> TranscriptFile:
         raise InvalidInput("Uploads are not stored, and this one is gone; upload it again.")
     if key in TITLES:
         return _samples.get_or_make(
-            key, lambda: _read(io.BytesIO(sample_bytes(key)), TITLES[key], None), is_public=True
+            key,
+            lambda: _read(io.BytesIO(sample_bytes(key)), TITLES[key], NO_OPTIONS, None),
+            is_public=True,
         )
     if path := class_transcripts().get(key):
         return _class_file(path)
@@ -236,7 +238,9 @@ def _ask(arrival: _Arrival, file: UploadedFile) -> None:
             st.session_state.pop("arrived", None)
 
     key = _digest(ascii((file.file_id, arrival.options)).encode())
-    about = f"What you say holds for all {len(arrival.files):,} files." if arrival.files[1:] else ""
+    about = "Until it is read, the page shows what it showed before."
+    if arrival.files[1:]:
+        about += f" Your answers hold for all {len(arrival.files):,} files."
     answers = ask_about_file(key, file.name, arrival.questions, about=about, leave_out=leave_out)
     if answers:
         arrival.options, arrival.asked_about = arrival.options | answers, None
@@ -314,7 +318,7 @@ def _class_file(path: Path) -> TranscriptFile:
         """Return the file or its refusal, lest a large bad one be read again at every click."""
         try:
             with path.open("rb") as file:
-                return _read(file, name, None)._replace(stamp=stamp)
+                return _read(file, name, NO_OPTIONS, None)._replace(stamp=stamp)
         except InvalidInput as error:
             return str(error) if name in str(error) else f"{name}: {error}"
 
@@ -329,7 +333,7 @@ def _class_file(path: Path) -> TranscriptFile:
 
 
 def _read(
-    file: IO[bytes], name: str, progress: Progress | None, options: ReadOptions = NO_OPTIONS
+    file: IO[bytes], name: str, options: ReadOptions, progress: Progress | None
 ) -> TranscriptFile:
     reading, transcripts = open_stream(file, name, options), []
     for transcript in reading:
