@@ -7,8 +7,9 @@ needed facts has rules of its own, so that no policy is judged by the rules that
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import chain
+
+from memory_core.text.caches import text_cache
 
 _TOKEN = re.compile(r"[A-Za-z0-9_./@-]{3,120}")
 _IDENTIFIER = re.compile(r"\w{3,}")
@@ -38,7 +39,7 @@ def line_key(line: str) -> str:
     return line.lstrip("0123456789:|→+- \t").rstrip()
 
 
-@lru_cache(maxsize=16384)
+@text_cache(maxsize=16384)
 def _names_in_token(token: str) -> tuple[str, ...]:
     """List a token's identifiers, and all of it if it is a path, an address, a date or an id."""
     names = list(filter(_NO_PLAIN_WORD.search, _IDENTIFIER.findall(token)))

@@ -6,11 +6,13 @@ passages together. `replaces` errs toward no, and is for dropping the older one.
 """
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
+from memory_core.text.caches import text_cache
 from memory_core.text.words import phrases
 
 # Only the two ends of a long text are read.
@@ -21,7 +23,7 @@ _SHORT = 200
 _NO_CHANGE, SOFT, FIRM = range(3)
 # Words of repair and of change.
 _FIRM_MARKER = re.compile(
-    r"\b(?:correct(?:ion|ed)|to correct|instead|any ?more|no longer|chang(?:e|ed|es|ing)"
+    r"\b(?=[a-z])(?:correct(?:ion|ed)|to correct|instead|any ?more|no longer|chang(?:e|ed|es|ing)"
     r"|re(?:scheduled?|located|named|booked|vised|placed|assigned)|switch(?:ed|ing)?|swapped"
     r"|postponed?|delayed|extended|cancell?ed|updated?|transferred|quit|traded|upgraded"
     r"|(?:mov(?:ed|es?|ing)|pushed|brought|bumped|raised|lowered|cut|dropped|increased|reduced"
@@ -41,9 +43,9 @@ _FIRM_HAN_MARKER = re.compile(
 )
 # Words that often come with a change, and as often without one.
 _SOFT_MARKER = re.compile(
-    r"\b(?:actually|sorry|oops|(?<!t )wait|now(?:adays)?|these days|new|rather|in fact|i mean"
-    r"|sold|stopped|left|gave up|gone off|in the end|ended up|should be(?= \W?\d)|i said|reset"
-    r"|dropped|doubled|halved|joined|started|had to"
+    r"\b(?=[a-z])(?:actually|sorry|oops|(?<!t )wait|now(?:adays)?|these days|new|rather"
+    r"|in fact|i mean|sold|stopped|left|gave up|gone off|in the end|ended up|should be(?= \W?\d)"
+    r"|i said|reset|dropped|doubled|halved|joined|started|had to"
     r"|from (?:now|here) on|(?:up|down)(?= to \W?\d))\b|^no,"
 )
 _SOFT_HAN_MARKER = re.compile(
@@ -168,7 +170,9 @@ def claim_of(text: str) -> Claim:
 
 def bearing_of(new: Claim, old: Claim) -> float:
     """Return the `bearing` of one claim on another."""
-    shared = len(new.terms & old.terms) + len(new.terms & old.names) + len(new.names & old.terms)
+    shared = len(new.terms & old.terms)
+    if new.names or old.names:
+        shared += len(new.terms & old.names) + len(new.names & old.terms)
     same_kind = not new.kinds.isdisjoint(old.kinds)
     if not new.change:
         return float(_restates(new, old, shared, same_kind))
@@ -198,11 +202,14 @@ def best_bearings(new: Claim, olds: Sequence[Claim], count: int) -> list[tuple[f
 
     Claims are weighed in the order of their limits, until none that is left could be among those.
     """
+    if not new.change:
+        return list(islice(_restated(new, olds), count))
     best: list[tuple[float, int]] = []
     for limit, place in sorted(_bearing_limits(new, olds), reverse=True):
         if len(best) == count and best[-1] > (limit, place):
             break
-        if fit := bearing_of(new, olds[place]):
+        fit = bearing_of(new, olds[place])
+        if fit and (len(best) < count or (fit, place) > best[-1]):
             best = sorted([*best, (fit, place)], reverse=True)[:count]
     return best
 
@@ -223,12 +230,17 @@ def replaces(later: str, earlier: str) -> bool:
     return len(old.values) == 1 or new.change == FIRM
 
 
+def _restated(new: Claim, olds: Sequence[Claim]) -> Iterator[tuple[float, int]]:
+    """Yield the bearings of a claim that marks no change, the latest first. They are all equal."""
+    words = new.word_signature.bits
+    for place in () if new.adds else reversed(range(len(olds))):
+        if words & olds[place].word_signature.bits and (fit := bearing_of(new, olds[place])):
+            yield fit, place
+
+
 def _bearing_limits(new: Claim, olds: Sequence[Claim]) -> list[tuple[float, int]]:
     """Return a number that `bearing_of` cannot exceed, and the place, for each that may fit."""
     words, more_words = new.word_signature
-    if not new.change:
-        sharing = (at for at, old in enumerate(olds) if words & old.word_signature.bits)
-        return [] if new.adds else [(1, place) for place in sharing]
     characters, more_characters = new.character_signature
     # A word that is a name counts once more for each side on which it is.
     more = more_words + more_characters / 4 + len(new.names)
@@ -240,7 +252,8 @@ def _bearing_limits(new: Claim, olds: Sequence[Claim]) -> list[tuple[float, int]
             shared += (characters & old.character_signature.bits).bit_count() / 4
         if shared:
             evidence = shared + more + len(old.names)
-            limits.append((max(evidence, 1) + (not kinds.isdisjoint(old.kinds)) / 2, place))
+            limit = evidence if evidence > 1 else 1
+            limits.append((limit if kinds.isdisjoint(old.kinds) else limit + 0.5, place))
         elif is_terse and kinds and old.kinds:
             limits.append((WEAK_BEARING, place))
     return limits
@@ -288,13 +301,13 @@ def _markers(lowered: str) -> list[tuple[int, re.Pattern[str]]]:
     ]
 
 
-@lru_cache(maxsize=2048)
+@text_cache(maxsize=2048)
 def _change(lowered: str) -> int:
     found = (change for change, marker in _markers(lowered) if marker.search(lowered))
     return next(found, _NO_CHANGE)
 
 
-@lru_cache(maxsize=2048)
+@text_cache(maxsize=2048)
 def _claim(text: str) -> Claim:
     lowered, values = text.lower(), set[tuple[str, str]]()
 

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
 from itertools import pairwise, repeat
+
+from memory_core.text.caches import text_cache
 
 # Han, kana, Hangul and Thai: matched by characters and their pairs, as no dictionary is at hand.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
@@ -14,7 +15,10 @@ _PIECE = re.compile(
 _NO_ABBREVIATION = "".join(
     rf"(?<!\b{short}\.)" for short in ("[A-Z]", "[MDJS]r", "Mrs", "Ms", "St", "Prof", "e.g", "i.e")
 )
-_SENTENCE_END = re.compile(rf"(?<=[.!?؟]){_NO_ABBREVIATION}\s+|(?<=[。！？；।])|(?<![:：])\n")
+# The mark comes first in the pattern, since a search skips quickly to a known first character.
+_SENTENCE_END = re.compile(
+    rf"[.!?؟。！？；।\n](?:(?<=[.!?؟]){_NO_ABBREVIATION}\s+|(?<=[。！？；।])|(?<=\n)(?<![:：]\n))"
+)
 _LONGEST_WORD = 64
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _KOREAN_PARTICLE = re.compile(r"(?<=[\uac00-\ud7af])[은는이가을를](?!\w)")
@@ -48,7 +52,8 @@ _MAY_HAVE_SUFFIX = re.compile(
 
 
 def sentences(text: str) -> list[str]:
-    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+    cuts = [0, *[end.end() for end in _SENTENCE_END.finditer(text)], len(text)]
+    return [sentence for start, stop in pairwise(cuts) if (sentence := text[start:stop].strip())]
 
 
 def is_chinese(text: str) -> bool:
@@ -82,7 +87,7 @@ def all_terms(text: str) -> set[str]:
     return terms
 
 
-@lru_cache(maxsize=50_000)
+@text_cache(maxsize=50_000)
 def stem(word: str) -> str:
     """Return the English stem of a word in lower case."""
     if not _MAY_HAVE_SUFFIX.search(word):

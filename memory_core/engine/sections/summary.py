@@ -7,7 +7,7 @@ Its latest version is in the conversation's state, as `State.summary`, and each 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from memory_core.blocks import (
@@ -37,6 +37,7 @@ from memory_core.policies.spec import parse_spec
 from memory_core.policies.window import Window
 from memory_core.records import Summarised
 from memory_core.spans import Spans, covers, difference, to_spans, union
+from memory_core.text.caches import text_cache
 from memory_core.text.extractive import Digest, fold
 
 if TYPE_CHECKING:
@@ -255,6 +256,6 @@ def _body_tokens(written: str, lines: Sequence[Line], counter: Counter) -> int |
     return sum([_line_cost(counter, kind, text) for kind, text in passages_by_message(lines)])
 
 
-@lru_cache(maxsize=4096)
+@text_cache(maxsize=4096)
 def _line_cost(counter: Counter, kind: str, text: str) -> int:
     return text_tokens(counter, spoken(kind, text))

@@ -27,6 +27,7 @@ from memory_core.policies.thinking import note_held_signatures
 from memory_core.records import Record, Summarised
 from memory_core.spans import each_seq, to_spans
 from memory_core.stores import Entry, Head, Key, Store
+from memory_core.text.caches import forget_texts
 
 _OPEN_CONVERSATIONS = 128
 _LOCKS = 64
@@ -192,6 +193,7 @@ class Journal:
         with self.write_lock(key):
             self.store.delete(key)
             self._forget(key)
+        forget_texts()
 
     def _expire(self, head: Head) -> bool:
         """Erase an expired conversation. Return False if a writer renewed it first."""
@@ -200,6 +202,7 @@ class Journal:
             return False
         self._forget(head.key)
         self._after_expiry(self, head)
+        forget_texts()
         return True
 
     def _entries(self, head: Head, start: int, stop: int | None) -> list[Entry]:

@@ -2,12 +2,13 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from operator import attrgetter
 
 from memory_core.blocks import Line
+from memory_core.text.caches import text_cache
 from memory_core.text.extractive.passages import regions
 from memory_core.text.extractive.scoring import passage_score
 from memory_core.text.extractive.tagging import tag
@@ -76,13 +77,19 @@ class Entry:
         """Its numbers and codes, as from `values_of`."""
         return _values_in(self.text)
 
-    def lines(self) -> Iterator[Line]:
-        """Yield the entry's stored lines, whose notes let `entries_of` restore it."""
-        if self.question:
-            yield self.question._replace(notes=(_ANSWERED,))
-        part = _OPEN if self.is_open else _STATEMENT
-        notes = sum(self.corrected, (part, round(self.score * 10)))
-        yield self.line if notes == self.line.notes else self.line._replace(notes=notes)
+
+def stored_lines(entries: list[Entry]) -> tuple[Line, ...]:
+    """Return the entries' lines, after noting in them what `entries_of` needs to restore them."""
+    lines = []
+    for entry in entries:
+        if entry.question:
+            lines.append(entry.question._replace(notes=(_ANSWERED,)))
+        part = _OPEN if entry.is_open else _STATEMENT
+        notes = sum(entry.corrected, (part, round(entry.score * 10)))
+        if notes != entry.line.notes:
+            entry.line = entry.line._replace(notes=notes)
+        lines.append(entry.line)
+    return tuple(lines)
 
 
 def entries_of(lines: Sequence[Line]) -> list[Entry]:
@@ -166,9 +173,10 @@ def repeated(entry: Entry, entries: list[Entry]) -> list[Entry]:
     return [x for x in entries if x.claim.terms == terms and replaces(entry.text, x.text)]
 
 
-@lru_cache(maxsize=512)
+@text_cache(maxsize=512)
 def _values_in(text: str) -> frozenset[str]:
-    return frozenset(_UNIT.sub("", value.lower()) for value in _VALUE.findall(text))
+    unusual = " ".join([word for word in text.split() if not (word.isalpha() and word.islower())])
+    return frozenset(_UNIT.sub("", value.lower()) for value in _VALUE.findall(unusual))
 
 
 def _raise_target(entry: Entry, fit: float, corrected: Entry) -> None:

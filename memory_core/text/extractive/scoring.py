@@ -6,11 +6,12 @@ whether that fact lasts. Scores are log-odds: above 0, a fact to keep is likelie
 
 import json
 import re
-from functools import cache, lru_cache
+from functools import cache
 from importlib.resources import files
 from itertools import pairwise
 from typing import NamedTuple
 
+from memory_core.text.caches import text_cache
 from memory_core.text.extractive.passages import clauses_of
 from memory_core.text.extractive.tagging import HAN, tag
 from memory_core.text.revisions import FIRM, SOFT, change_in
@@ -76,7 +77,7 @@ def is_lasting(text: str, score: float) -> bool:
     return score >= _LEAST_IN_PROFILE and is_about_user
 
 
-@lru_cache(maxsize=256)
+@text_cache(maxsize=256)
 def signals(text: str) -> frozenset[str]:
     """Return a passage's word classes, the shapes of its values, and any marker of change."""
     found = set(tag(text).all_classes)
@@ -107,7 +108,7 @@ def features(text: str, asking: bool) -> set[str]:
     }
 
 
-@lru_cache(maxsize=8192)
+@text_cache(maxsize=8192)
 def _best_log_odds(text: str, asking: bool) -> _LogOdds:
     whole = _log_odds(text, asking)
     if asking or whole.fact >= _MOST_LOG_ODDS or len(clauses := clauses_of(text)) < 2:
@@ -118,14 +119,15 @@ def _best_log_odds(text: str, asking: bool) -> _LogOdds:
 
 
 def _log_odds(text: str, asking: bool) -> _LogOdds:
-    facts, lasting = zip(*filter(None, map(_weights().get, features(text, asking))), strict=True)
-    return _LogOdds(sum(facts) / SCALE, sum(lasting) / SCALE)
+    both = sum(filter(None, map(_weights().get, features(text, asking))))
+    return _LogOdds(both.real / SCALE, both.imag / SCALE)
 
 
 @cache
-def _weights() -> dict[str, list[int]]:
+def _weights() -> dict[str, complex]:
+    """Give each feature's two weights as one complex number, so that one sum adds up both."""
     weights: dict[str, list[int]] = json.loads(WEIGHTS.read_text(encoding="utf-8"))
-    return weights
+    return {feature: complex(*both) for feature, both in weights.items()}
 
 
 def _masked_number(word: str) -> str:

@@ -4,9 +4,10 @@ import base64
 import math
 import zlib
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from itertools import pairwise
+from operator import attrgetter
 
+from memory_core.text.caches import text_cache
 from memory_core.text.extractive.entries import Entry, Place, surely_corrects
 from memory_core.text.extractive.tagging import tag
 
@@ -47,7 +48,7 @@ _LEAST_COST = 6
 class BigramSketch:
     """Approximate counts of word pairs, which tell recurring wording from what is said once.
 
-    The sketch has a fixed size, holds no text, and decays as it fills. It is stored as `notes`.
+    The sketch has a fixed size, and decays as it fills. It is stored as `notes`, without any text.
     """
 
     def __init__(self, notes: str) -> None:
@@ -58,26 +59,34 @@ class BigramSketch:
         self._counts = bytearray(counts if len(counts) == _SKETCH_BYTES else _SKETCH_BYTES)
         self._stale_bits = b""
         """By slot. It is made when it is first read after a count."""
+        self._staleness: dict[str, float] = {}
+        """By text, for those that have been asked about since the last count."""
 
     def notes(self) -> str:
         return base64.b64encode(self._counts).decode() if any(self._counts) else ""
 
     def count(self, texts: Iterable[str]) -> None:
         """Count the pairs in the passages of one message, each pair once."""
-        counts = self._counts
-        for slot in set().union(*map(_slots, texts)):
+        counts, slots = self._counts, set[int]().union(*map(_slots, texts))
+        for slot in slots:
             index, shift = slot % _SKETCH_BYTES, slot // _SKETCH_BYTES * 2
             if counts[index] >> shift & _MAX_COUNT < _MAX_COUNT:
                 counts[index] += 1 << shift
-        self._stale_bits = b""
-        if counts.count(0) < _LEAST_EMPTY:
+        if is_full := counts.count(0) < _LEAST_EMPTY:
             self._counts = counts.translate(_DECAYED)
+        if slots or is_full:
+            self._stale_bits, self._staleness = b"", {}
 
     def staleness(self, text: str) -> float:
         """Return from 0, for new wording, to 1, for wording that keeps coming back."""
+        if text not in self._staleness:
+            self._staleness[text] = self._staleness_of(_slots(text))
+        return self._staleness[text]
+
+    def _staleness_of(self, slots: tuple[int, ...]) -> float:
         if not self._stale_bits:
             self._stale_bits = b"".join(map(self._counts.translate, _UNPACKED))
-        bits, slots = self._stale_bits, _slots(text)
+        bits = self._stale_bits
         pairs = int.from_bytes([bits[slot] for slot in slots], "big")
         # A word is as stale as the staler of its pairs, so that a template's slot hides little.
         # One word more than there are, so that a collision cannot condemn a short line.
@@ -87,7 +96,7 @@ class BigramSketch:
 
 def select(entries: list[Entry], room: int, cost: Cost, sketch: BigramSketch) -> list[Entry]:
     """Return the best entries that fit, in order. None is kept without what may correct it."""
-    entries = sorted(entries, key=lambda entry: entry.place)
+    entries = sorted(entries, key=attrgetter("place"))
     costs = {entry.place: _cost(entry, cost) for entry in entries}
     if sum(costs.values()) > room:
         kept = _pack(entries, _ranks(entries, costs, sketch), costs, room)
@@ -104,7 +113,7 @@ def score_threshold(entries: list[Entry], room: int, cost: Cost, sketch: BigramS
     costs = {entry.place: _cost(entry, cost) for entry in entries}
     left = room * _NEARLY_FULL
     if sum(costs.values()) > left:
-        ranks = _ranks(sorted(entries, key=lambda entry: entry.place), costs, sketch)
+        ranks = _ranks(sorted(entries, key=attrgetter("place")), costs, sketch)
         for place in sorted(ranks, key=ranks.__getitem__, reverse=True):
             left -= costs[place]
             if left < 0:
@@ -112,7 +121,7 @@ def score_threshold(entries: list[Entry], room: int, cost: Cost, sketch: BigramS
     return -math.inf
 
 
-@lru_cache(maxsize=1024)
+@text_cache(maxsize=1024)
 def _slots(text: str) -> tuple[int, ...]:
     """Number each pair's counter: all the first counters of the bytes, then the second ones."""
     # All numbers are one word, so that a template stays the same whatever number it is given.

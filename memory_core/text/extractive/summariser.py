@@ -1,10 +1,12 @@
 """Fold newly evicted messages into an extractive summary or profile."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from memory_core.blocks import Line
 from memory_core.messages import Message
+from memory_core.text.caches import Shelf
 from memory_core.text.extractive.candidates import (
     from_assistant,
     from_tool,
@@ -17,6 +19,7 @@ from memory_core.text.extractive.entries import (
     correction_targets,
     entries_of,
     repeated,
+    stored_lines,
     values_of,
 )
 from memory_core.text.extractive.scoring import is_lasting, signals
@@ -43,6 +46,10 @@ class Digest(NamedTuple):
     """The bigram sketch, as ASCII without message text. If empty or unreadable, it starts anew."""
 
 
+# The next fold of a conversation starts from the digest of the last, whose entries are at hand.
+_unpacked = Shelf[Digest, tuple[list[Entry], BigramSketch]](maxsize=8)
+
+
 def fold(
     digest: Digest, messages: Sequence[Message], room: int, cost: Cost, *, lasting: bool = False
 ) -> Digest:
@@ -51,8 +58,9 @@ def fold(
     A passage that may have been corrected is kept only with its correction. With `lasting`, only
     what the user says of themselves and would still hold in another conversation enters.
     """
-    sketch = BigramSketch(digest.notes)
-    entries = entries_of(digest.lines)
+    goes_on = bool(messages) and not lasting
+    ready = _unpacked.take(digest) if goes_on else None
+    entries, sketch = ready or (entries_of(digest.lines), BigramSketch(digest.notes))
     added = 0
     least = max(score_threshold(entries, room, cost, sketch) if messages else 0, _LEAST_SCORE)
     for at, message in enumerate(messages):
@@ -72,8 +80,11 @@ def fold(
         question = open_question(messages[-1])
         if question and all(entry.place != question.place for entry in entries):
             entries = [*(entry for entry in entries if not entry.is_open), question]
-    lines = (line for entry in select(entries, room, cost, sketch) for line in entry.lines())
-    return Digest(tuple(lines), "" if lasting else sketch.notes())
+    entries = select(entries, room, cost, sketch)
+    digest = Digest(stored_lines(entries), "" if lasting else sketch.notes())
+    if goes_on:
+        _unpacked.put(digest, (entries, sketch))
+    return digest
 
 
 def _candidates(
@@ -110,7 +121,7 @@ def _admit(entry: Entry, entries: list[Entry], qualifies: bool, lasting: bool) -
     may_correct = entry.score >= least and _may_correct(entry)
     if not qualifies and not may_correct:
         return False
-    if entry.place in [other.place for other in entries]:
+    if entry.place in map(attrgetter("place"), entries):
         return False
     fits = correction_targets(entry, entries, same_chat=not lasting) if may_correct else []
     if not qualifies and not fits:
@@ -124,9 +135,9 @@ def _may_correct(entry: Entry) -> bool:
 
     A correction takes the rank of what it corrects, so chatter needs more than a likeness.
     """
-    has_value = not signals(entry.text).isdisjoint(_VALUES)
     if entry.score >= _LIKELY_FACT or change_in(entry.text) == FIRM:
         return True
+    has_value = not signals(entry.text).isdisjoint(_VALUES)
     return has_value and (entry.score >= _LEAST_SCORE or revises(entry.text))
 
 

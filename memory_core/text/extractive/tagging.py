@@ -5,8 +5,10 @@ in several.
 """
 
 import re
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
+
+from memory_core.text.caches import text_cache
 
 WORD_CLASSES = {
     # Who is spoken of.
@@ -138,6 +140,7 @@ WORD_CLASSES = {
 
 HAN = "\u3040-\u30ff\u3400-\u9fff"
 _RUN = re.compile(rf"([{HAN}]+)|([^\W_{HAN}]+(?:['-][a-z]+){{0,2}})")
+_ASCII_WORD = re.compile("[a-z0-9]+(?:['-][a-z]+){0,2}")
 # These make a request hold for more than this once.
 _STANDING_REQUEST = re.compile(r"from now on|whenever|的时候|时$", re.IGNORECASE)
 _ASIDES = {("by", "the", "way"), ("for", "the", "record"), ("before", "i", "forget")}
@@ -162,18 +165,11 @@ class Tagged(NamedTuple):
         return len(self.words) / (1.4 if self.unspaced else 1)
 
 
-@lru_cache(maxsize=512)
+@text_cache(maxsize=512)
 def tag(text: str) -> Tagged:
     """Tokenise and tag a text. Chinese is segmented by the longest match in the lexicon."""
     lexicon = _lexicon()
-    words: list[str] = []
-    unspaced = False
-    for run, word in _RUN.findall(text.lower().replace("’", "'")):
-        if word:
-            words.append(word)
-        else:
-            words += _han_words().findall(run)
-            unspaced = True
+    words, unspaced = _words(text.lower().replace("’", "'"))
     classes = tuple([lexicon.get(word.removesuffix("-in-law"), _NO_CLASS) for word in words])
     return Tagged(tuple(words), classes, _NO_CLASS.union(*classes), unspaced)
 
@@ -205,6 +201,18 @@ def is_filler(clause: str) -> bool:
     words, classes, _, _ = tag(clause)
     opening = words[-3:] if words[-3:] in _ASIDES else ()
     return all("opener" in tags for tags in classes[: len(words) - len(opening)])
+
+
+def _words(lowered: str) -> tuple[list[str], bool]:
+    """Split a text into words, and tell whether any of them is Chinese or Japanese."""
+    if lowered.isascii():
+        return _ASCII_WORD.findall(lowered), False
+    words: list[str] = []
+    unspaced = False
+    for run, word in _RUN.findall(lowered):
+        words += _han_words().findall(run) if run else [word]
+        unspaced |= bool(run)
+    return words, unspaced
 
 
 @cache

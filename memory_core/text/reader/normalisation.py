@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 
 from memory_core.counting.vocabularies import encoding
+from memory_core.text.caches import text_cache
 from memory_core.text.reader.topics import entries, pattern, vocabulary, word_table
 
 # A word that is no part of an email address or a code.
@@ -42,7 +43,7 @@ def _standard_match(found: re.Match[str]) -> str:
     return _standard_word(found[0], opens_sentence=before in ("", ". ", "! ", "? "))
 
 
-@lru_cache(maxsize=50_000)
+@text_cache(maxsize=50_000)
 def _standard_word(typed: str, opens_sentence: bool) -> str:
     word = typed.lower()
     is_capitalised = typed[0].isupper() and not opens_sentence

@@ -90,8 +90,8 @@ class InvertedIndex:
         entries = np.frombuffer(b"".join(buckets), np.int64)
         sizes = np.array(list(map(len, buckets)), np.int64)
         # The rest of a bucket's entries are another term's.
-        others = np.flatnonzero(entries >> _PLACE_BITS != fingerprints.repeat(sizes))
-        if len(others):
-            entries = np.delete(entries, others)
+        is_own = entries >> _PLACE_BITS == fingerprints.repeat(sizes)
+        if len(others := (~is_own).nonzero()[0]):
+            entries = entries[is_own]
             sizes -= np.bincount(sizes.cumsum().searchsorted(others, "right"), minlength=len(sizes))
         return Matches(sizes, entries >> _COUNT_BITS & _POSITION_MASK, entries & _MOST_COUNT)

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 from itertools import chain, pairwise
 
+from memory_core.text.caches import text_cache
 from memory_core.text.words import stem
 
 _FUNCTION_WORDS = """
@@ -137,7 +137,7 @@ def _character_ngrams(runs: list[str]) -> list[str]:
     return singles + [a + b for a, b in pairs if a not in particles or b not in particles]
 
 
-@lru_cache(maxsize=20_000)
+@text_cache(maxsize=20_000)
 def _word_terms(word: str) -> tuple[str, ...]:
     """Return a word's terms. An id such as HAT136, ORD-17 or user_id gives its parts too."""
     if not word.isascii():
