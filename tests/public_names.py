@@ -69,7 +69,7 @@ INTERNAL = {
         *("derived", "future", "gaps_around", "gaps_to_fit", "lines", "plan", "when"),
         *("section_tokens", "set_aside", "shorten", "spans", "working_copy"),
         *("evict_around_instructions", "hold", "insert", "instructions", "newest"),
-        *("opening_instructions", "question", "take_back"),
+        *("opening_instructions", "question", "take_back", "borrowed"),
     },
 }
 _PROTOCOLS = {"__call__", "__enter__", "__iter__"}

@@ -56,7 +56,12 @@ class Candidates(Sequence[Part]):
         return len(self._all())
 
     def __iter__(self) -> Iterator[Part]:
-        return iter(self._all())
+        for index in count():
+            if index == len(self._found):
+                self._found += islice(self._rest, 1)
+                if index == len(self._found):
+                    return
+            yield self._found[index]
 
     def __getitem__(self, index: Any) -> Any:
         return (self._found if index == 0 else self._all())[index]
@@ -66,15 +71,9 @@ class Candidates(Sequence[Part]):
 
     def holding(self, message: Message) -> Part | None:
         """Return the part that has this message, or None if the message may not go."""
-        for index in count():
-            if index == len(self._found):
-                self._found += islice(self._rest, 1)
-                if index == len(self._found):
-                    break
-            messages = self._found[index].messages
-            if messages[-1].seq >= message.seq:
-                is_held = any(each.seq == message.seq for each in messages)
-                return self._found[index] if is_held else None
+        for part in self:
+            if part.messages[-1].seq >= message.seq:
+                return part if any(each.seq == message.seq for each in part.messages) else None
         return None
 
     def find(self, message: Message, narrowest: bool) -> Part | None:

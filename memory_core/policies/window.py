@@ -2,7 +2,9 @@
 
 import math
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral, Real
 from operator import attrgetter
@@ -42,6 +44,7 @@ class Window:
     __slots__ = (
         "_derived",
         "_instructions",
+        "_spare",
         "aside",
         "count",
         "edits",
@@ -100,6 +103,7 @@ class Window:
         self.pinned_turns = pinned_turns
         self._instructions: dict[tuple[str, str], Message] | None = None
         self._derived: dict[int, tuple[Message, Any]] = {}
+        self._spare: deque[Any] = deque(maxlen=1)
 
     @property
     def instructions(self) -> dict[tuple[str, str], Message]:
@@ -160,6 +164,20 @@ class Window:
         self._derived = made
         return {seq: value for seq, (_, value) in made.items()}
 
+    @contextmanager
+    def borrowed(self, kind: type[T]) -> Iterator[T]:
+        """Lend the index of this kind that the window or a copy of it used last, or a new one.
+
+        One borrower has it at a time, and must first bring it up to date with the window.
+        """
+        try:
+            spare = self._spare.pop()
+        except IndexError:
+            spare = None
+        index = spare if isinstance(spare, kind) else kind()
+        yield index
+        self._spare.append(index)
+
     def newest(self) -> Message | None:
         """Return the last held message that is no instruction."""
         for message in reversed(self.held):
@@ -191,6 +209,7 @@ class Window:
         twin.notes = self.notes.copy()
         twin._instructions = self._instructions  # noqa: SLF001
         twin._derived = self._derived  # noqa: SLF001
+        twin._spare = self._spare  # noqa: SLF001
         twin.future = None
         twin.count, twin.turn, twin.records = count, turn, records
         twin.priming = twin.reserved = priming

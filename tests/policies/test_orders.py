@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from importlib.resources import files
 
 import pytest
@@ -13,6 +14,7 @@ from memory_core.analysis.misses import needs_by_step
 from memory_core.analysis.replay import replay
 from memory_core.analysis.timeline import Timeline
 from memory_core.messages import readable
+from memory_core.policies import Window, lru
 from memory_core.transcripts import read_bytes
 from tests.finding import find
 from tests.talk import (
@@ -82,6 +84,36 @@ def test_lru_keeps_what_the_talk_returns_to():
         messages += told("The greyhound is asleep.") if turn % 2 else []
     assert "Pixel" in text_of(real("lru:max_tokens=150", messages).prompt())
     assert "Pixel" not in text_of(real("window:max_tokens=150", messages).prompt())
+
+
+def test_lru_weighs_only_the_oldest_rounds_of_a_long_turn(monkeypatch):
+    weighed, last_use = [], lru._Mentions.last_use
+    monkeypatch.setattr(
+        lru._Mentions, "last_use", lambda *args: weighed.append(args) or last_use(*args)
+    )
+    rounds = [m for n in range(300) for m in read(f"file_{n}", f"see file_{n + 1}")]
+    chat = real("lru:max_tokens=4000", TASK, *rounds)
+    assert len(chat.prompt().messages) > 200
+    assert 0 < len(weighed) <= 5 * len(chat.evictions())
+
+
+@pytest.mark.parametrize("options", ["", ",mask_tools_after=2", ",keep_first=1"])
+def test_lru_decides_alike_with_a_kept_index_and_a_new_one(options, monkeypatch):
+    messages = []
+    for turn in range(25):
+        messages += [user(f"Now for part_{turn % 7}.")]
+        for n in range(turn % 4):
+            messages += read(f"file_{turn * n % 11}", f"see file_{(turn + n) % 13} " * 9)
+        messages += [assistant(f"Done with file_{turn % 5}.")]
+
+    def explanations():
+        chat = real(f"lru:max_tokens=500{options}", messages)
+        return [each.explanation for each in chat.evictions()], chat.prompt().messages
+
+    kept = explanations()
+    monkeypatch.setattr(Window, "borrowed", lambda _, kind: nullcontext(kind()))
+    assert kept[0]
+    assert explanations() == kept
 
 
 def test_lru_names_the_step_of_the_last_mention():
