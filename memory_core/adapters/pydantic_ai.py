@@ -104,7 +104,10 @@ def _request_piece(position: int, part: Any) -> Piece:
         case "user-prompt":
             return Piece(position, part, "user", _parts_of(part.content))
         case "tool-return":
-            parts = [text_part(part.model_response_str()), *_parts_of(part.files)]
+            parts = [
+                text_part(part.model_response_str(wrap_if_error=False)),
+                *_parts_of(part.files),
+            ]
             # The framework reads its own tools' results again, such as those of a tool search.
             return Piece(position, part, "tool", parts, (), part.tool_call_id, bool(part.tool_kind))
         case "retry-prompt" if part.tool_name:

@@ -127,7 +127,9 @@ def part_of(block: Any) -> Json:
 def reasoning_part(item: Json) -> Json:
     """Read a reasoning item of the Responses API, or LangChain's block for one."""
     lines = item.get("content") or item.get("summary") or ()
-    text = item.get("reasoning") or "\n".join(field(line, "text") or "" for line in lines)
+    if not isinstance(lines, list | tuple):
+        raise InvalidInput("A reasoning item needs a list of parts as its summary or content.")
+    text = item.get("reasoning") or "\n".join(str(field(line, "text") or "") for line in lines)
     extras = item.get("extras") or {}
     if signature := extras.get("signature"):
         return thinking_part(text, signature, is_claudes=True)

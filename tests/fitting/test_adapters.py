@@ -14,6 +14,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, conv
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from openai import AsyncOpenAI
+from pydantic import BaseModel, Field
 from pydantic_ai.messages import CachePoint, ModelMessagesTypeAdapter
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -229,6 +230,43 @@ def test_pydantic_ais_cache_point_stays_behind_a_summary(endpoint):
     summary, *own = seen[-1].messages[0].parts[0].content
     assert summary.startswith("[Summary of")
     assert own in questions
+
+
+def test_the_schema_of_a_structured_answer_counts(endpoint):
+    class Answer(BaseModel):
+        depot: str = Field(description=HUGE)
+
+    policy, client = "window:max_tokens=500", client_of(endpoint)
+    model = ChatOpenAI(model=MODEL, base_url=endpoint.url, api_key=KEY)
+    graph = create_agent(model, response_format=Answer, middleware=[FitMiddleware(policy)])
+    with pytest.raises(PromptTooLarge):
+        graph.invoke({"messages": ["Hi."]})
+
+    agent = agents.Agent("A", model=agents.OpenAIResponsesModel(MODEL, client), output_type=Answer)
+    config = agents.RunConfig(call_model_input_filter=FitInputFilter(policy))
+    with pytest.raises(PromptTooLarge):
+        apart(asyncio.run, agents.Runner.run(agent, "Hi.", run_config=config))
+
+    model = OpenAIChatModel(MODEL, provider=OpenAIProvider(openai_client=client))
+    for output in (Answer, pydantic_ai.NativeOutput(Answer)):
+        agent = pydantic_ai.Agent(model, output_type=output, capabilities=[FitHistory(policy)])
+        with pytest.raises(PromptTooLarge):
+            apart(asyncio.run, agent.run("Hi."))
+
+
+def test_a_streamed_run_of_pydantic_ai_is_fitted(endpoint):
+    model = OpenAIChatModel(MODEL, provider=OpenAIProvider(openai_client=client_of(endpoint)))
+    agent = pydantic_ai.Agent(model, capabilities=[FitHistory("window:max_messages=1")])
+
+    async def talk(history=()):
+        for question in ("One.", "Two."):
+            async with agent.run_stream(question, message_history=history) as result:
+                await result.get_output()
+            history = result.all_messages()
+        return history
+
+    assert len(apart(asyncio.run, talk())) == 4
+    assert endpoint.requests[1]["messages"] == [user("Two.")]
 
 
 def test_results_for_a_conversation_that_openai_holds_are_sent(endpoint):

@@ -93,6 +93,20 @@ def test_a_policy_decides_alike_in_either_shape(policy):
     assert (theirs.messages, theirs.tokens) == (as_anthropic(ours.messages), ours.tokens)
 
 
+def test_a_moved_cache_marker_does_not_make_the_history_new():
+    counted = []
+
+    def counter(message):
+        counted.append(message["content"])
+        return 1
+
+    start = [user([text("First.", **MARK)]), assistant([use("a")]), user([answer("a", "Old.")])]
+    fit(start, counter=counter)
+    counted.clear()
+    fit([user("First."), *start[1:], assistant(), user([text("New.", **MARK)])], counter=counter)
+    assert counted == ["a", "New."]
+
+
 def test_kept_gives_the_positions_of_chat_messages():
     given = [system(), user("1"), assistant(), result("stray"), user("2"), call("c"), result("c")]
     assert fit(given, "keep-all").kept == [0, 1, 2, 4, 5, 6]
@@ -246,6 +260,7 @@ def test_a_compaction_stays_and_reasoning_that_nothing_follows_goes():
         ([user([use("t")])], {}, "a tool_use block, and the role user"),
         ([user(), assistant([use("t", input={"q": {1}})])], {}, "holds a set"),
         ([user(), {"type": "item_reference", "id": "x"}], {}, "Message 2 only refers"),
+        ([user(), {"type": "reasoning", "summary": 1}], {}, "needs a list of parts"),
         ([user()], {"system": "s", "tools": "f"}, "tools must be a list"),
     ],
 )
