@@ -31,6 +31,12 @@ def fit_speed() -> Iterator[Result | Score]:
         fitting.forget_lists()
         differing += calls[-1][1] != fit(talk[: _SIZE + 2 * _TURNS], spec).messages
     yield Score("fit: policies whose prompt differs from a fresh call's", differing, "", most=0)
+    for name in ("window", "hybrid"):  # Another shape is converted whole at every call.
+        spec = with_budget(name, _BUDGET)
+        sizes = (_SIZE + 2 * turn for turn in range(_TURNS + 1))
+        first, *others = (_timed(talk[:size], spec, system="Be brief.")[0] for size in sizes)
+        title = f"fit, {name}, the same with Anthropic's messages"
+        yield Result(title, statistics.median(others) * 1000, first * 1000, "ms", None)
     few, many = (_held_after(talk[:1001], count) for count in (_CONVERSATIONS // 4, _CONVERSATIONS))
     name = f"fit: memory held after {_CONVERSATIONS} conversations / {_CONVERSATIONS // 4}"
     yield Result(name, many, few, "MB", 1.1)
@@ -42,9 +48,9 @@ def _specs() -> Iterator[str]:
             yield with_budget(name, _BUDGET) if takes_budget(name) else name
 
 
-def _timed(talk: list[Json], spec: str) -> tuple[float, list[Json]]:
+def _timed(talk: list[Json], spec: str, system: str | None = None) -> tuple[float, list[Json]]:
     start = time.process_time()
-    sent = fit(talk, spec).messages
+    sent = fit(talk, spec, system=system).messages
     return time.process_time() - start, sent
 
 

@@ -24,8 +24,8 @@ def draw_use(comparison: Comparison) -> None:
         if row.budget and comparison.study.lacks_tools:
             st.caption("⚠ This budget has no room for your tool definitions. Add them above.")
         forms = {form.title: form for form in FORMS}
-        abouts = [form.about for form in FORMS]
-        form = forms[st.radio("Python lines for", forms, captions=abouts, key="compare_form")]
+        form = forms[st.radio("Python lines for", forms, key="compare_form", horizontal=True)]
+        st.caption(form.about)
         if caveat := form.caveat(row.spec):
             st.caption(escape_markdown(f"⚠ {caveat}"))
     lines.container(key="python_lines").code(form.lines(row.spec, comparison.counter))
