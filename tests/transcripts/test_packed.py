@@ -10,6 +10,7 @@ from itertools import count
 
 import pytest
 from openpyxl import Workbook
+from openpyxl.xml.constants import SHEET_MAIN_NS
 
 from memory_core.transcripts import base, read_file
 from tests.talk import assistant, user
@@ -41,12 +42,18 @@ def workbook(edit=lambda book: None, **sheets):
     return file.getvalue()
 
 
-def with_xml(book, old, new):
+def with_xml(book, old, new, strings=None):
     """Change the first sheet into what openpyxl does not write."""
     with zipfile.ZipFile(io.BytesIO(book)) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     sheet = members["xl/worksheets/sheet1.xml"].decode()
     assert old in sheet
+    if strings:
+        kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+        listed = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/></Types>'
+        types = members["[Content_Types].xml"].decode().replace("</Types>", listed)
+        table = f'<sst xmlns="{SHEET_MAIN_NS}"><si>{strings}</si></sst>'
+        members |= {"[Content_Types].xml": types, "xl/sharedStrings.xml": table}
     return zipped(members | {"xl/worksheets/sheet1.xml": sheet.replace(old, new)})
 
 
@@ -89,6 +96,22 @@ def test_a_formula_gives_its_saved_result_if_it_has_one(saved, text):
     book = workbook(A=[ROWS[0], ["user", "x"]])
     book = with_xml(book, 't="inlineStr"><is><t>x</t></is>', saved)
     assert messages(book) == [user(text)]
+
+
+def with_shared_text(text, rows):
+    """Fill the rows with one text that is stored once, as Excel stores it."""
+    book = workbook(A=[ROWS[0], *[["user", "x"]] * rows])
+    return with_xml(book, 't="inlineStr"><is><t>x</t></is>', 't="s"><v>0</v>', text)
+
+
+def test_a_shared_text_that_is_partly_bold():
+    runs = '<r><rPr><b/></rPr><t>Hi</t></r><r><t xml:space="preserve">_x000D_\n &lt;you</t></r>'
+    assert messages(with_shared_text(runs, 2)) == [user("Hi\n <you")] * 2
+
+
+def test_a_shared_text_counts_toward_the_limit_in_every_cell(monkeypatch):
+    monkeypatch.setattr(base, "MAX_FILE_BYTES", 50_000)
+    assert "once its rows are read" in refusal(with_shared_text(f"<t>{'x' * 9000}</t>", 9))
 
 
 def test_dates_times_and_merged_ids():
