@@ -26,6 +26,8 @@ def check_answers(
     comparison: Comparison, name: str, limits: checking.Limits, as_json: bool
 ) -> None:
     """Say what it would cost, send it, and report. With `as_json`, the words go to stderr."""
+    if comparison.study.lacks_tools:
+        raise InvalidInput(f"{checking.NEEDS_TOOLS} with --tools.")
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         row = checking.row_to_check(comparison)
         probes = checking.sample_steps(comparison, row, limits.steps) if row else []

@@ -220,6 +220,7 @@ class _Inputs:
         is_alone, count = self._files == list(self._paths[:1]), 0
         files_by_note: dict[str, list[Path]] = {}
         for path in self._files:
+            before = count
             try:
                 reading = open_file(path, self._options)
                 for number, transcript in enumerate(reading, 1):
@@ -228,7 +229,8 @@ class _Inputs:
             except InvalidInput as error:
                 if path in self._paths:
                     raise
-                self.notes.append(f"Not read to its end: {path}. {error}")
+                what = "Left out" if count == before else "Not read to its end"
+                self.notes.append(f"{what}: {path}. {error}")
             else:
                 for note in reading.notes.sentences():
                     files_by_note.setdefault(note, []).append(path)

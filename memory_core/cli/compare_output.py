@@ -83,7 +83,7 @@ def print_for_people(comparison: Comparison, plan: Plan, available: int, show_al
         ),
     }
     print_paragraph(" ".join([*comparison.assumptions, *(x for x in hints if hints[x])]))
-    if advice.advised and is_short:
+    if advice.advised and not show_all:
         print_paragraph("--all also prints the Python lines that put it to use.")
     elif advice.advised:
         spec = advice.advised.spec

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from memory_core.blocks import block
@@ -12,6 +11,7 @@ from memory_core.errors import InvalidInput
 from memory_core.json_data import checked_copy, to_bytes, to_json
 from memory_core.messages import Message, data_of
 from memory_core.records import Attachment, Text
+from memory_core.text.caches import text_cache
 
 Tools = Iterable[Mapping[str, Any]]
 Context = str | Iterable[str]
@@ -52,7 +52,7 @@ def context_text(context: Context | None) -> Text | None:
     return as_text(block("context", f"{body}\n")) if body else None
 
 
-@lru_cache(maxsize=16)
+@text_cache(maxsize=16)
 def tools_attachment(tools: Text, counter: Counter) -> Attachment:
     """Count tool definitions as a system message of JSON, since providers publish no formula."""
     cost = counter.message({"role": "system", "content": tools.text})

@@ -94,7 +94,8 @@ def stem(word: str) -> str:
         return word
     import snowballstemmer
 
-    # A stemmer keeps state while it works, so threads may not share one.
+    # A stemmer keeps state while it works, so threads may not share one. With PyStemmer
+    # installed, this is its C implementation.
     stemmed: str = snowballstemmer.stemmer("english").stemWord(word)
     return stemmed
 

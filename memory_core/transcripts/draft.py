@@ -11,6 +11,14 @@ from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_DEPTH, Json, to_bytes, to_json
 from memory_core.messages import checked_message, excerpt
 from memory_core.transcripts.base import Notes, Transcript
+from memory_core.transcripts.options import (
+    OpenQuestions,
+    Question,
+    ReadOptions,
+    current_options,
+    flag,
+    speaker_key,
+)
 from memory_core.transcripts.parts import Content, content_of, function_call, text_part
 from memory_core.transcripts.usage import ReportedUsage, usage_of_reply
 
@@ -301,12 +309,22 @@ def shaped_as(place: str, what: str) -> Iterator[None]:
 
 
 def role_named(name: Any, place: str) -> str:
-    """Return OpenAI's role for any of the names in `ROLES`, or raise `InvalidInput`."""
+    """Return OpenAI's role for a name in `ROLES` or one that the user has explained, or ask."""
     text = "" if name is None else str(name).strip()
+    if (speakers := current_options().speakers) and speakers.get(speaker_key(text)) in ROLES:
+        return speakers[speaker_key(text)]
     word = unicodedata.normalize("NFKC", text[:40]).lower().strip(" .:")
     if word not in ROLES:
         found = f"the role {excerpt(text, 40)!r}" if text else "no role"
-        raise InvalidInput(f"{place} has {found}; the roles are {', '.join(_ROLE_NAMES)}.")
+        sentence = f"{place} has {found}; the roles are {', '.join(_ROLE_NAMES)}."
+        if not (text and isinstance(name, str)):
+            raise InvalidInput(sentence)
+        roles = ("user", "assistant", "system")
+        choices = {role.capitalize(): ReadOptions(speakers={text: role}) for role in roles}
+        raise OpenQuestions(
+            f"{sentence} Say which it is, as in {flag('speaker', text, 'assistant')}.",
+            [Question(f"Who is “{excerpt(text, 40)}”?", choices)],
+        )
     return ROLES[word]
 
 

@@ -9,6 +9,7 @@ from memory_core.analysis.compare.answer_check import Difference, Outcome
 from memory_core.models.openai_model import OpenAIModel
 from tests.compare.conftest import compared, orders
 from tests.mock_openai import KEY, MODEL, MockOpenAI
+from tests.talk import call, result, user
 from tests.test_cli import run
 
 POLICY = "window:max_messages=4"
@@ -53,7 +54,7 @@ def test_a_model_that_needs_the_lost_value_differs_at_the_misses_only(comparison
 def test_a_model_that_differs_from_itself_as_often_shows_no_effect():
     changed, same = Difference(True, False), Difference(False, False)
     outcomes = [Outcome(True, changed, changed)] * 9 + [Outcome(True, changed, same)] * 4
-    assert "at 13 of 13 steps. Keep-all differed from itself at 9. This sample shows no" in (
+    assert "at 13 of 13 steps. Keep-all differed from itself at 9. With so few steps" in (
         checking.conclusion(outcomes)
     )
 
@@ -97,6 +98,12 @@ def test_the_command_says_what_it_sends_and_never_pays_for_a_reply_again(mock, c
     files = list((home / "answers").rglob("*.json"))
     assert len(files) == 8
     assert not any(file.stat().st_mode & 0o077 for file in files)
+
+
+def test_a_run_without_its_tool_definitions_is_not_sent(mock, command):
+    command[1].write_text(json.dumps([user(), call("1"), result("1"), *CHAT]), encoding="utf-8")
+    assert b"Add the definitions with --tools." in run(*command).stderr
+    assert mock.requests == []
 
 
 def test_a_failing_endpoint_is_given_up_on_and_named(mock, command):

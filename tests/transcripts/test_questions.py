@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from memory_core import InvalidInput
-from memory_core.transcripts import OpenQuestions, ReadOptions, open_stream, read_bytes
+from memory_core.transcripts import OpenQuestions, ReadOptions, open_file, open_stream, read_bytes
 from memory_core.transcripts.times import micros
 from tests.talk import assistant, user
 from tests.transcripts.reading import encoded, messages, notes, read, refusal, zipped
@@ -225,3 +225,14 @@ def test_prose_is_not_asked_about():
 def test_bad_options(options, sentence):
     with pytest.raises(InvalidInput, match=sentence):
         ReadOptions(**options)
+
+
+@pytest.mark.parametrize(("who", "what"), [("role", "content"), ("from", "value")])
+def test_an_unknown_speaker_in_a_list_of_messages_is_asked_about(tmp_path, who, what):
+    path = tmp_path / "chat.json"
+    messages = [{who: "user", what: "Hi"}, {who: "Support", what: "Hello"}]
+    path.write_text(json.dumps({"messages": messages}), encoding="utf-8")
+    with pytest.raises(OpenQuestions, match="--speaker Support=assistant") as asked:
+        list(open_file(path))
+    (transcript,) = open_file(path, asked.value.questions[0].choices["Assistant"])
+    assert [message["role"] for message in transcript.messages] == ["user", "assistant"]

@@ -94,7 +94,10 @@ def advise(rows: Sequence[Row], choice: Choice, terms: Terms, evidence: Evidence
     observed = _versus_observed(best, rows, evidence)
     if best is keep_all:
         largest = counted(terms.model_tokens(keep_all.largest_prompt), "token")
-        detail = f"No cheaper policy safely meets the goal. The largest prompt is {largest}"
+        tried = (
+            "No cheaper policy safely meets the goal." if rows[1:] else "Nothing else was tried."
+        )
+        detail = f"{tried} The largest prompt is {largest}"
         if keep_all.cost.cached_tokens:
             detail += f", and the cache serves {cached_share(keep_all)} of the input"
         return Advice("keep_all", best, "Keep everything.", f"{detail}.{observed}", choice.limited)
@@ -169,7 +172,7 @@ def _cost(row: Row) -> str:
 def _kept(row: Row) -> str:
     lost = ""
     if row.own_missed:
-        lost = f", but lacks a fact that you added {counted(row.own_missed, 'time')}"
+        lost = f", but misses added facts at {counted(row.own_missed, 'point')}"
     if row.steps_without_task:
         lost += f", {'and' if lost else 'but'} lacks the task at "
         lost += counted(row.steps_without_task, "step")

@@ -20,7 +20,7 @@ from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.rows import Row, dollars, part_of
 from memory_core.analysis.compare.tariffs import Tariff, Usage
 from memory_core.analysis.facts import Need
-from memory_core.analysis.reply_diff import diff_replies
+from memory_core.analysis.reply_diff import calls_in, diff_replies
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import counted
@@ -37,6 +37,11 @@ LEGEND = (
 )
 
 NOTHING_TO_CHECK = "No step's prompt differs from keep-all's and can be sent, so none is."
+
+NEEDS_TOOLS = (
+    "These conversations call tools but have no tool definitions, so a model could call none, and "
+    "nothing is sent. Add the definitions"
+)
 
 _SIGNIFICANT = 0.05
 
@@ -113,6 +118,8 @@ class Outcome(NamedTuple):
     is_miss: bool
     under_policy: Difference
     by_chance: Difference
+    has_call: bool = True
+    """Whether any of the three replies made a call, without which none could differ."""
 
 
 def row_to_check(comparison: Comparison) -> Row | None:
@@ -192,8 +199,10 @@ def outcomes_of(probes: Iterable[Probe], answers: Mapping[Request, Answer]) -> I
     for probe in probes:
         under_policy, whole, again = (_reply(answers, request) for request in probe.requests)
         if under_policy and whole and again:
-            differences = (_difference(probe, reply, whole) for reply in (under_policy, again))
-            yield Outcome(probe.is_miss, *differences)
+            policy, chance = (_difference(probe, reply, whole) for reply in (under_policy, again))
+            by_commands = bool(command_outputs(probe.conversation.keep_all.messages))
+            has_call = any(calls_in(reply, by_commands) for reply in (under_policy, whole, again))
+            yield Outcome(probe.is_miss, policy, chance, has_call)
 
 
 def table_of(outcomes: Sequence[Outcome]) -> list[tuple[str, ...]]:
@@ -221,12 +230,15 @@ def conclusion(outcomes: Sequence[Outcome]) -> str:
     verdict = (
         "That is more than chance would give."
         if chance < _SIGNIFICANT
-        else "This sample shows no effect beyond chance, though it may be too small to."
+        else "With so few steps, that could still be chance."
+        if worse > better
+        else "That is no more than chance gave."
     )
+    no_calls = "" if any(each.has_call for each in outcomes) else " No reply made a call."
     return (
         f"Under the policy, the call or the needed values differed from keep-all's at {changed:,} "
         f"of {counted(len(outcomes), 'step')}. Keep-all differed from itself at {noisy:,}. "
-        f"{verdict} A different reply need not be a worse one."
+        f"{verdict}{no_calls} A different reply need not be a worse one."
     )
 
 

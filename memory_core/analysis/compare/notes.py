@@ -11,11 +11,7 @@ from memory_core.messages import counted
 from memory_core.policies.langchain_clear_tools import LangChainClearTools
 from memory_core.policies.spec import in_words, parse_spec
 
-_MARGINS = {
-    "unasked": "",
-    "met": "To leave a margin, runs that only just meet the goal were passed over.",
-    "lacking": "No run meets the goal with a safe margin. This one keeps the most.",
-}
+_NO_BOUND = " It is a reference, not a bound: it neither summarises nor recalls."
 
 
 def advice_notes(
@@ -30,7 +26,7 @@ def advice_notes(
         with_needs = len({use.conversation for use in study.uses})
         notes.append(_holdout_note(study, choice, row, subject, keep))
         notes.append(_uncertainty_note(row, subject, with_needs))
-        notes.append(_MARGINS[choice.margin] if row.facts_needed else "")
+        notes.append(_margin_note(rows, row, choice, keep))
         if not evidence.tests_memory:
             notes.append(
                 f"Only {counted(evidence.far_needs, 'needed fact')} came from an earlier turn or "
@@ -49,6 +45,22 @@ def idle_clearing_notes(rows: Sequence[Row]) -> list[str]:
         if isinstance(parse_spec(row.spec), LangChainClearTools)
         and row.input_tokens == rows[0].input_tokens
     ][:1]
+
+
+def _margin_note(rows: Sequence[Row], row: Row, choice: Choice, keep: float) -> str:
+    """Say why the advice is not the cheapest run that shows the goal, if it is not."""
+    if choice.margin == "lacking" and row.facts_needed:
+        return "No run meets the goal with a safe margin. This one keeps the most."
+    usable = (each for each in rows if not (each.is_observed or each.is_reference))
+    good = (each for each in usable if each.is_valid and each.keeps(keep) and each.has_limit)
+    rival = min(good, key=lambda each: each.relative_cost, default=row)
+    if choice.margin != "met" or rival.relative_cost >= row.relative_cost:
+        return ""
+    where = ", or was not cheaper where the choice was made" if choice.held_out else ""
+    return (
+        f"{in_words(rival.spec)} costs less here and keeps {percent(rival.kept_share)}, but it "
+        f"left too little margin or room{where}."
+    )
 
 
 def _holdout_note(study: Study, choice: Choice, row: Row, subject: str, keep: float) -> str:
@@ -108,7 +120,7 @@ def _room_note(study: Study, choice: Choice, best: Row) -> str:
 def _clairvoyant_note(rows: Sequence[Row], row: Row) -> str:
     for other in rows:
         if other.is_reference and other.budget == row.budget and row.facts_needed:
-            aside = " It is a reference, not a bound." if other.facts_kept < row.facts_kept else ""
+            aside = _NO_BOUND if other.facts_kept < row.facts_kept else ""
             return (
                 f"At {counted(row.budget or 0, 'token')}, clairvoyant, which reads ahead, keeps "
                 f"{percent(other.kept_share)} against {percent(row.kept_share)}.{aside}"

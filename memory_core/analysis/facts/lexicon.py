@@ -4,10 +4,10 @@ Its tokens are ranked by how common they are. " Paris" comes long before " paris
 long before " Delivered": that is a dictionary of proper names with no download.
 """
 
-from functools import lru_cache
 from typing import Literal
 
 from memory_core.counting.vocabularies import encoding
+from memory_core.text.caches import text_cache
 from memory_core.text.extractive.tagging import WORD_CLASSES
 
 _VOCABULARY = "o200k_base"
@@ -42,7 +42,7 @@ _HEADS = frozenset(_HEADS_TEXT.split())
 WordClass = Literal["generic", "ordinary", "proper", "unknown"]
 
 
-@lru_cache(maxsize=50_000)
+@text_cache(maxsize=50_000)
 def word_class(word: str) -> WordClass:
     """Classify a word that has a capital letter."""
     lower = word.lower()
@@ -76,7 +76,7 @@ def is_common_identifier(word: str) -> bool:
     return min(_token(before + word, _CODE_VOCABULARY) for before in ("", " ", ".")) < _ABSENT
 
 
-@lru_cache(maxsize=50_000)
+@text_cache(maxsize=50_000)
 def chinese_words(text: str) -> tuple[str, ...]:
     """Split text into common words, and into single characters where it has none."""
     words = []
@@ -91,7 +91,7 @@ def _rank(word: str) -> int:
     return _token(f" {word}")
 
 
-@lru_cache(maxsize=50_000)
+@text_cache(maxsize=50_000)
 def _token(text: str, vocabulary: str = _VOCABULARY) -> int:
     try:
         return encoding(vocabulary).encode_single_token(text)

@@ -5,7 +5,8 @@ No JSON is parsed, so a result that was cut short or quoted in a summary reads l
 
 import re
 import unicodedata
-from functools import lru_cache
+
+from memory_core.text.caches import text_cache
 
 HAN = "\u3400-\u9fff"
 
@@ -66,7 +67,7 @@ def _unescaped(found: re.Match[str]) -> str:
     return bytes.fromhex(escape.replace("\\", "").replace("u", "")).decode("utf-16-be", "replace")
 
 
-@lru_cache(maxsize=4096)
+@text_cache(maxsize=4096)
 def _in_place_of(key: str) -> str:
     if _DATA.search(key):
         return f'"{key}" "'

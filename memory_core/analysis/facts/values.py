@@ -1,11 +1,11 @@
 """Find values that are known by their form: ids, numbers, dates, times and addresses."""
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
 from memory_core.analysis.facts import dates
 from memory_core.analysis.facts.normalise import HAN, MONEY, NUMBERED, unmarked
+from memory_core.text.caches import text_cache
 
 
 class Mention(NamedTuple):
@@ -119,7 +119,7 @@ def _mention(found: re.Match[str]) -> Mention:
     return Mention(text, "url", key, tuple(m for one in ids for m in (one, *one.inner)))
 
 
-@lru_cache(maxsize=4096)
+@text_cache(maxsize=4096)
 def _date(text: str) -> Mention:
     years = (Mention(year, "number", year, is_weak=True) for year in re.findall(r"\d{4}", text))
     return Mention(text, "date", dates.date_key(text), tuple(years))
@@ -145,7 +145,7 @@ def _number_in_place(found: re.Match[str]) -> Mention:
     return number._replace(written=f"{label[1]} {text}") if len(text) < 3 else number
 
 
-@lru_cache(maxsize=4096)
+@text_cache(maxsize=4096)
 def _number(text: str, sign: str, unit: str) -> Mention:
     written = unmarked(text)
     digits, scale = _NUMERIC.findall(text)[0]
@@ -177,7 +177,7 @@ def _number(text: str, sign: str, unit: str) -> Mention:
     return Mention(written, kind, f"{key} {sense}")
 
 
-@lru_cache(maxsize=4096)
+@text_cache(maxsize=4096)
 def _id(text: str) -> Mention:
     bare = text.removeprefix("#")
     key = bare.lower().replace("-", "")

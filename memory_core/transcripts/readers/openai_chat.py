@@ -4,9 +4,9 @@ from typing import Any
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
-from memory_core.messages import excerpt
+from memory_core.messages import KINDS, excerpt
 from memory_core.transcripts.base import Notes
-from memory_core.transcripts.draft import Dialect, Draft
+from memory_core.transcripts.draft import Dialect, Draft, role_named
 from memory_core.transcripts.parts import standard_call
 
 _OTHER_NAMES = {"human": "user", "ai": "assistant", "model": "assistant"}
@@ -20,7 +20,8 @@ def _add(message: Json, place: str, draft: Draft) -> None:
         message = {key.strip().lower(): value for key, value in message.items()}
     if isinstance(message.get("role"), str):
         role = message["role"].strip().lower()
-        message = {**message, "role": _OTHER_NAMES.get(role, role)}
+        role = _OTHER_NAMES.get(role, role)
+        message = {**message, "role": role if role in KINDS else role_named(message["role"], place)}
     if "parts" in message and "content" not in message:
         raise InvalidInput(f'{place} has no content, and "parts" in no format that can be read.')
     if len(message) > 2:

@@ -44,6 +44,9 @@ def draw_answer_check(comparison: Comparison) -> None:
         st.html(note(checking.NOTHING_TO_CHECK))
         return
     st.html(render("answers.introduction", in_words(row.spec)))
+    if comparison.study.lacks_tools:
+        st.info(f"{checking.NEEDS_TOOLS} above.")
+        return
     if not isinstance(model, OpenAIModel):
         st.info(
             "This takes a language model, and none is connected. The quoting reader is not one."
@@ -100,6 +103,8 @@ def _draw_outcomes(
     if errors := [answer.error for answer in answers if answer and answer.error]:
         cause = redact_error(errors[-1], space.guest)
         show_error(f"{counted(len(errors), 'prompt')} got no reply. {cause}")
+    if job and job.is_stopped and quote.requests:
+        st.info("Stopped. The replies that came are kept, and the button sends only the rest.")
     if job and job.error:
         show_error(redact_error(job.error, space.guest))
     if outcomes := list(checking.outcomes_of(quote.probes, asker.answers)):

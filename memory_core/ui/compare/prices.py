@@ -26,14 +26,17 @@ def model_inputs(question: Question, terms: Terms) -> None:
         width=190,
         **bound("prices", question.prices),
     )
+    limit = f"{terms.context_limit:,}" if terms.context_limit else "Not known"
+    if terms.context_limit and terms.context_limit != terms.tariff.context_window:
+        limit += ", assumed"
     st.number_input(
         "Context limit",
         1,
         MOST_TOKENS,
         value=None,
         step=1000,
-        placeholder=f"{terms.context_limit:,}" if terms.context_limit else "Not known",
-        width=110,
+        placeholder=limit,
+        width=140,
         **bound("limit", question.limit),
     )
 

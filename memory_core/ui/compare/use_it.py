@@ -37,7 +37,7 @@ def _warning(comparison: Comparison, row: Row) -> tuple[str, str]:
     found = {
         f"Some of its prompts would fail: {faults(row)}.": not row.is_valid,
         f"It loses the task at {counted(row.steps_without_task, 'step')}.": row.steps_without_task,
-        f"It misses facts that you added {counted(row.own_missed, 'time')}.": row.own_missed,
+        f"Misses of the facts that you added: {row.own_missed:,}.": row.own_missed,
         f"It keeps {percent(row.kept_share)} of the facts, and the goal is {goal * 100:g}%.": (
             row.kept_share is not None and row.kept_share < goal - 1e-9
         ),

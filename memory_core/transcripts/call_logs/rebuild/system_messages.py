@@ -8,10 +8,10 @@ in the instructions.
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
+from memory_core.text.caches import text_cache
 from memory_core.transcripts.base import Notes
 from memory_core.transcripts.call_logs.call import LoggedMessage
 from memory_core.transcripts.call_logs.rebuild.heuristics import (
@@ -296,7 +296,7 @@ def _label_starts(column: _Column) -> list[int]:
     return [0] * len(column)
 
 
-@lru_cache(maxsize=4096)
+@text_cache(maxsize=4096)
 def _label(sentence: str) -> str:
     return re.sub(r"\d+", "0", sentence.strip()[:20])[:_LABEL_SIZE]
 
