@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 import httpx2
 import pytest
+from openpyxl import Workbook
 
 from memory_core import Memory, cli
 from memory_core.scenarios.checking import check
@@ -103,6 +104,11 @@ def make_files():
         Path(name).write_bytes(lines[0])
     with zipfile.ZipFile("export.zip", "w") as archive:
         archive.writestr("conversations.json", json.dumps([*map(chatgpt_conversation, range(20))]))
+    book = Workbook()
+    book.active.append(["ticket_id", "speaker", "text", "date"])
+    book.active.append([7, "Customer", "Hello", "01/02/2024"])
+    book.active.append([7, "Support", "How can I help?", "01/02/2024"])
+    book.save("tickets.xlsx")
     said = [user("My order number is 0048213."), assistant("Thanks, noted.")]
     said += [user("Hello?"), assistant("Yes."), user("What is my order number?")]
     said.append(assistant("0048213"))

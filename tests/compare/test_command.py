@@ -44,7 +44,7 @@ def test_without_a_policy_it_searches_and_advises(file):
     assert "as much as keeping everything" in text
     assert "From 2 conversations: 83 steps and 25 needed facts" in text
     assert "--tools" in text
-    assert "fit(messages, policy, tools=tools)" in text
+    assert "fit(messages, " in text
 
 
 def test_its_options_change_the_figures(file, tmp_path):

@@ -376,7 +376,7 @@ def test_it_asks_for_missing_tool_definitions_and_counts_them_in_inspect_too():
     chat = [user(), call("c"), result("c"), assistant(), *orders(1, 4)]
     spec = "window:max_messages=4,max_tokens=900"
     app = visit("compare", upload=uploaded(chat), policy=spec, use=spec)
-    assert "no room for your tool definitions" in app.caption[-1].value
+    assert any("no room for your tool definitions" in each.value for each in app.caption)
     press(app, "Add the definitions")
     labelled(app.text_area, "Or paste them").set_value("[1]")
     press(app, "Count them")

@@ -117,7 +117,7 @@ def test_what_is_written_reads_back():
         ({"messages": "x"}, 'has text as "messages", not a list.'),
         ({"messages": []}, "chat.json has no messages."),
         ([user(), {"content": "x"}], "item 2 has no role"),
-        ([CHAT, [user(), {"role": "bot"}]], "item 2, message 2 has the role 'bot'"),
+        ([CHAT, [user(), {"role": "elf"}]], "item 2, message 2 has the role 'elf'"),
         ({"messages": CHAT, "tools": 5}, '"tools" that is not a list'),
     ],
     ids=count(),

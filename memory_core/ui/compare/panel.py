@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from memory_core.ui.common.layout import error_boundary
+from memory_core.ui.common.streamlit_internals import Container
 
 _STATE = "compare_open_panel"
 
@@ -32,7 +32,7 @@ def close_panel() -> None:
 
 
 @contextmanager
-def panel(stage: DeltaGenerator, name: str) -> Iterator[None]:
+def panel(stage: Container, name: str) -> Iterator[None]:
     """Draw the block in a panel at the end of `stage`. An error ends only the panel."""
     with stage.container(border=True, key="compare_panel", gap="xsmall"), error_boundary():
         with st.container(horizontal=True, vertical_alignment="center"):
