@@ -31,6 +31,7 @@ from memory_core.transcripts import Transcript
 from memory_core.ui.checks.results import RunLink
 from memory_core.ui.common.escaping import by_label, printable
 from memory_core.ui.common.html import note
+from memory_core.ui.common.links import follow_source
 from memory_core.ui.common.refresh import read_with_retry
 from memory_core.ui.common.uploads import (
     TranscriptFile,
@@ -212,6 +213,8 @@ def address_of(source: Source) -> dict[str, str]:
 
 def go_to(source: Source, carried: Sequence[str] = ()) -> None:
     """Put a source in the URL, and keep only the parameters in `carried`."""
+    if source.kind == "conversation" or source.file_key:  # Compare reads no example or check.
+        follow_source(*source)
     kept = {name: st.query_params.get_all(name) for name in carried if name in st.query_params}
     st.query_params.from_dict({source.kind: printable(source.name), **kept})
 

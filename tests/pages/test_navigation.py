@@ -64,6 +64,16 @@ def test_the_conversation_that_a_page_chose_itself_follows_too(memory):
     assert next_links(visit("inspect")) == [("compare", {"conversation": "newest"})]
 
 
+def test_a_conversation_that_was_chosen_opens_on_the_other_pages(memory):
+    for name in ("chosen", "newest"):
+        memory.conversation(name).add(*small_talk(2))
+    app = visit("inspect")
+    source = app.selectbox(key="source")
+    source.set_value(next(each for each in source.options if "chosen" in each)).run()
+    app.query_params.clear()
+    assert app.switch_page("../pages/compare.py").run().query_params["conversation"] == "chosen"
+
+
 def test_compare_is_not_sent_an_example_that_it_cannot_read():
     assert next_links(visit("inspect", sample="agent")) == [("compare", {})]
 

@@ -106,6 +106,10 @@ def _room_note(study: Study, choice: Choice, best: Row) -> str:
     room = study.room.under(best.spec)
     if choice.has_room:
         has_room = best.has_limit and (best.budget or 0) >= room
+        if has_room and room < study.room.whole:
+            return (
+                "The budget has room for a task twice the longest here. Long output is shortened."
+            )
         return (
             "The budget has room for a task or message twice the longest here." if has_room else ""
         )

@@ -97,6 +97,12 @@ with Memory("sqlite:///chat.db", policy=POLICY{counter}) as memory:
     print(reply)"""
 
 
+_THINKING = (
+    "With extended thinking, each eviction also drops the earlier thinking blocks, even in an open "
+    "tool loop, since their signatures no longer hold. That has not been tried on Anthropic's API."
+)
+
+
 class Form(NamedTuple):
     """One way to use a policy in an application, with the template of its code."""
 
@@ -120,7 +126,7 @@ class Form(NamedTuple):
         }
         lost = " and ".join(name for name, is_set in needs.items() if is_set)
         if self is MEMORY or not lost:
-            return ""
+            return _THINKING if self is ANTHROPIC and policy.checks_signatures else ""
         return f"fit sees only a list of messages, so for {lost} choose “{MEMORY.title}”."
 
 

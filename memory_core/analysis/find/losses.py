@@ -116,9 +116,18 @@ class WindowHistory:
         return next((moment for moment in reversed(moments) if moment.index in self._seen), None)
 
 
+def held_now(timeline: Timeline) -> list[Message]:
+    """Return the window, with each message that an application rewrote as it was last sent."""
+    held = timeline.past.state.window.held
+    if not (timeline.moments and timeline.moments[-1].step.stored.altered):
+        return held
+    sent = {message.seq: message for message in timeline.sent(timeline.moments[-1])}
+    return [sent.get(message.seq, message) for message in held]
+
+
 def is_held(timeline: Timeline, seqs: Collection[int], has_text: HasText) -> bool:
     """Tell whether the window now has the text, in any of these messages."""
-    held = timeline.past.state.window.held
+    held = held_now(timeline)
     return any(message.seq in seqs and has_text(readable(message)) for message in held)
 
 
@@ -160,7 +169,7 @@ def cause_of_loss(timeline: Timeline, seqs: list[int], lost: Moment | None) -> E
 
 def edited_copy(timeline: Timeline, seqs: list[int], lost: Moment | None) -> Message | None:
     """Return the newest of these messages that was masked or cut, at `lost` or else now."""
-    held, wanted = timeline.sent(lost) if lost else timeline.past.state.window.held, set(seqs)
+    held, wanted = timeline.sent(lost) if lost else held_now(timeline), set(seqs)
     return next((m for m in reversed(held) if has_lost_text(m) and m.seq in wanted), None)
 
 

@@ -13,6 +13,7 @@ from memory_core.analysis.find.losses import (
     HasText,
     WindowHistory,
     cause_of_loss,
+    held_now,
     is_held,
     steps_that_show,
 )
@@ -140,7 +141,7 @@ class TextSearch:
     def _is_restated(self, first: Message) -> bool:
         """Tell whether the window has the text from a later statement, and not only an echo."""
         wanted = {seq for seq in self._seqs if seq > first.seq}
-        held = (each for each in self._timeline.past.state.window.held if each.seq in wanted)
+        held = (each for each in held_now(self._timeline) if each.seq in wanted)
         return any(
             each.kind != "assistant"
             and self._has_text(readable(each))

@@ -37,6 +37,12 @@ ICONS = {
 }
 """Every page's icon, in the order of the navigation bar."""
 
+_KEPT_ACROSS_SOURCES = {
+    "explore": ("policy",),
+    "inspect": (),
+    "compare": ("policy", "keep", "limit", "prices", "misses"),
+}
+
 RECORDING = "watch"
 """The URL parameter that names one recording of a watch."""
 
@@ -66,6 +72,25 @@ def restore_url(page: str) -> None:
 
 def remember_url(page: str) -> None:
     st.session_state[f"{page}_address"] = {k: st.query_params.get_all(k) for k in st.query_params}
+
+
+def follow_source(kind: str, name: str) -> None:
+    """Have Explore, Inspect and Compare open on what the user has just chosen on one of them.
+
+    A file's `name` is its key, with or without the number of one of its conversations.
+    """
+    if kind == "conversation":
+        one = whole = name
+    elif kind in ("upload", "sample"):
+        whole = name.partition(".")[0]
+        one = name if "." in name else f"{name}.1"
+    else:
+        return
+    for page, kept in _KEPT_ACROSS_SOURCES.items():
+        before = st.session_state.get(f"{page}_address", {})
+        address = {key: values for key, values in before.items() if key in kept}
+        source = printable(whole if page == "compare" else one)
+        st.session_state[f"{page}_address"] = {kind: [source], **address}
 
 
 def recording_key(name: str, number: int) -> str:

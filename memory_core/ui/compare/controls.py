@@ -13,7 +13,7 @@ from memory_core.policies.spec import in_words
 from memory_core.scenarios.transcripts import TITLES
 from memory_core.ui.common.escaping import by_label, printable
 from memory_core.ui.common.layout import error_boundary, show_error
-from memory_core.ui.common.links import RECORDING, recording_key, recording_title
+from memory_core.ui.common.links import RECORDING, follow_source, recording_key, recording_title
 from memory_core.ui.common.policy_form import policy_form
 from memory_core.ui.common.uploads import (
     cache_definitions,
@@ -82,6 +82,7 @@ def go_to(source: Source) -> None:
     by_source = st.session_state.setdefault("compare_by_source", {})
     by_source[_source_in_url()] = {k: params.pop(k) for k in _OF_A_SOURCE if k in params}
     own = by_source.get(source, {})
+    follow_source(*source)
     st.query_params.from_dict({source.kind: printable(source.name), **params, **own})
 
 

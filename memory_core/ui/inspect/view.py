@@ -44,9 +44,12 @@ def summary(timeline: Timeline) -> str:
     missed = len(timeline.cache_misses)
     cut = len(timeline.truncated)
     faulty = sum(bool(moment.problems) for moment in moments)
+    altered = (each for moment in moments for each in moment.step.stored.altered)
+    rewritten = len({each.seq for each in altered if each.kind == "rewritten"} - {None})
     return (
         f"{counted(past.state.turn, 'turn')}, {counted(len(moments), 'step')} ({kind}), "
         f"{counted(len(past.evictions), 'eviction')}, "
+        + (f"{rewritten:,} rewritten, " if rewritten else "")
         + (f"{counted(faulty, 'step')} with a problem" if faulty else "no problems")
         + (f", {missed:,} cache miss{'es' if missed > 1 else ''}" if missed else "")
         + (f", {counted(past.defects, 'message')} left out as defects" if past.defects else "")

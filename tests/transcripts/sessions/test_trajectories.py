@@ -2,6 +2,9 @@
 
 import pytest
 
+from memory_core.analysis.find.story import TextSearch
+from memory_core.analysis.replay import replay
+from memory_core.analysis.timeline import Timeline
 from memory_core.transcripts import ReportedUsage
 from tests.talk import assistant, system, user
 from tests.transcripts.reading import problems
@@ -58,6 +61,16 @@ def test_swe_agents_elided_observations_are_observed(key):
     assert last_prompt(found) == [0, 1, 2, ("rewritten", "Old environment output")]
     assert found.calls[-1].report == {"model": "m"}
     assert len(read({"attempts": [run, run]})[0]) == 2
+
+
+def test_find_says_that_an_elided_observation_is_gone():
+    history = [system("S"), user("Task"), assistant("ls"), user("tax.py"), assistant("cat")]
+    history += [user("Done"), assistant("submit")]
+    last = [*history[:3], user("Old environment output"), *history[4:6]]
+    steps = [{"query": history[:2]}, {"query": history[:4]}, {"query": last}]
+    [found], _ = read({"history": history, "trajectory": steps})
+    answer = TextSearch(Timeline(replay(found, None)), "tax.py").finding().answer
+    assert "Last seen at turn 2. Rewritten from turn 3 on" in answer
 
 
 def test_atif_has_tools_usage_subagents_and_observations_without_calls():
