@@ -18,8 +18,9 @@ _QUIET = ["--disable-background-networking", "--disable-component-update", "--di
 expect.set_options(timeout=40_000)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def chromium():
+    """Not for the whole session, since other tests would meet Playwright's running event loop."""
     path = next(filter(None, map(shutil.which, _NAMES)), None)
     if path is None:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip

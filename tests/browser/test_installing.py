@@ -1,4 +1,7 @@
-"""Each documented way to install, into an empty environment outside the checkout."""
+"""Each documented way to install, into an empty environment outside the checkout.
+
+By default that is the wheel. INSTALL_ROUTES="wheel git requirements" tries them all.
+"""
 
 import os
 import shutil
@@ -12,6 +15,8 @@ from playwright.sync_api import expect
 from tests.browser.conftest import lane, say_and_wait, serving
 
 ROOT = Path(__file__).parents[2]
+# All three install the same dependencies, at over a minute each.
+ROUTES = os.environ.get("INSTALL_ROUTES", "wheel").split()
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("CI"), reason="Installing afresh takes minutes; set CI=true to test it."
@@ -22,7 +27,7 @@ def run(*command, **options):
     subprocess.run(list(map(str, command)), check=True, **options)
 
 
-@pytest.mark.parametrize("route", ["wheel", "git", "requirements"])
+@pytest.mark.parametrize("route", ROUTES)
 def test_the_dashboard_is_served(tab, tmp_path, route):
     clone, environment, elsewhere = tmp_path / "clone", tmp_path / "env", tmp_path / "elsewhere"
     elsewhere.mkdir()

@@ -6,6 +6,7 @@ from streamlit.testing.v1 import AppTest
 from memory_core.ui.common import links
 from memory_core.ui.common.budget import budget_stops
 from tests.pages.conftest import visit, words
+from tests.pages.test_compare import uploaded
 from tests.talk import small_talk
 
 
@@ -72,6 +73,13 @@ def test_a_conversation_that_was_chosen_opens_on_the_other_pages(memory):
     source.set_value(next(each for each in source.options if "chosen" in each)).run()
     app.query_params.clear()
     assert app.switch_page("../pages/compare.py").run().query_params["conversation"] == "chosen"
+
+
+def test_so_does_an_upload_after_a_reload():
+    digest = uploaded(small_talk(2))
+    app = visit("explore", upload=f"{digest}.1", policy="window")
+    app.query_params.clear()
+    assert app.switch_page("../pages/compare.py").run().query_params["upload"] == digest
 
 
 def test_compare_is_not_sent_an_example_that_it_cannot_read():

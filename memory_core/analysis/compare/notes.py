@@ -53,13 +53,13 @@ def _margin_note(rows: Sequence[Row], row: Row, choice: Choice, keep: float) -> 
         return "No run meets the goal with a safe margin. This one keeps the most."
     usable = (each for each in rows if not (each.is_observed or each.is_reference))
     good = (each for each in usable if each.is_valid and each.keeps(keep) and each.has_limit)
-    rival = min(good, key=lambda each: each.relative_cost, default=row)
-    if choice.margin != "met" or rival.relative_cost >= row.relative_cost:
+    cheaper = sum(each.relative_cost < row.relative_cost for each in good)
+    if choice.margin != "met" or not cheaper:
         return ""
-    where = ", or was not cheaper where the choice was made" if choice.held_out else ""
+    where = " on the conversations that it was chosen on" if choice.held_out else ""
     return (
-        f"{in_words(rival.spec)} costs less here and keeps {percent(rival.kept_share)}, but it "
-        f"left too little margin or room{where}."
+        f"{counted(cheaper, 'run')} met the goal here at a lower cost. The advice is the cheapest "
+        f"that had a safe margin and room{where}."
     )
 
 

@@ -71,6 +71,10 @@ def restore_url(page: str) -> None:
 
 
 def remember_url(page: str) -> None:
+    # A reload begins a new session, in which nothing has been chosen yet.
+    is_first = not any(f"{each}_address" in st.session_state for each in _KEPT_ACROSS_SOURCES)
+    if is_first and page in _KEPT_ACROSS_SOURCES and "upload" in st.query_params:
+        follow_source("upload", st.query_params["upload"])
     st.session_state[f"{page}_address"] = {k: st.query_params.get_all(k) for k in st.query_params}
 
 

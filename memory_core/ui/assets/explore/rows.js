@@ -69,7 +69,7 @@ function labelOf(scene, row) {
   const button = row.number !== null && withProperties(
     actionButton(".ex-button.ex-small.ex-edit.ex-online", "edit", row.number), { ariaLabel: `Edit ${row.title}`, title: "Change or remove this policy" });
   const about = [row.data && (scene.at(row).is_sent ? counted(scene.at(row).tokens, "token") : "nothing sent"), row.about].filter(Boolean).join(" · ");
-  return [withProperties(actionButton(".ex-name", "row", scene.rows.indexOf(row), name, h("small", about)), { title: `${about}\n${row.hint}` }), button];
+  return [withProperties(actionButton(".ex-name", "row", scene.rows.indexOf(row), name, h("small", about)), { title: `${about}\n${row.hint}`, ariaCurrent: scene.rows[scene.chosenRow] === row }), button];
 }
 
 function resultOf(scene, row) {
