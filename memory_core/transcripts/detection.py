@@ -12,9 +12,16 @@ from memory_core.transcripts import bodies, call_logs, full, unsupported
 from memory_core.transcripts.base import CutLastLine, Format, Notes, Record, Row, UnknownFormat
 from memory_core.transcripts.containers import archive, gzip_file, sqlite_records
 from memory_core.transcripts.containers.csv_records import csv_records, find_header, unknown_header
-from memory_core.transcripts.containers.json_records import json_records, readable_lines
-from memory_core.transcripts.containers.text import CutCharacter, encoding_of, note_guess, open_text
-from memory_core.transcripts.fields import parse_if_json
+from memory_core.transcripts.containers.json_records import json_records
+from memory_core.transcripts.containers.log_lines import first_objects, readable_lines
+from memory_core.transcripts.containers.text import (
+    CutCharacter,
+    checked_encoding,
+    detect_encoding,
+    note_guess,
+    open_damaged_text,
+    open_text,
+)
 from memory_core.transcripts.readers import chat_apps, message_lists, pasted, sessions, table
 from memory_core.transcripts.readers.table_columns import missing_columns
 
@@ -67,15 +74,19 @@ def detect(
     for known, what in _NOT_READ.items():
         if signature.startswith(known):
             raise UnknownFormat(f"{name} is {what}.")
+    # Agents write UTF-8, and a few damaged bytes could pass for any other encoding.
+    if session := _as_session(file, "utf-8", name, notes, on_read):
+        return session
+    detected = detect_encoding(file)
+    is_wide = detected and detected.startswith(("utf-16", "utf-32"))  # As PowerShell's ">" saves.
+    if detected and is_wide and (session := _as_session(file, detected, name, notes, on_read)):
+        return session
     try:
-        encoding = encoding_of(file, name)
+        encoding = checked_encoding(file, detected, name)
     except CutCharacter as cut:
-        start = open_text(file, cut.encoding, lambda _: None, cut.size).read(_START)
-        text = open_text(file, cut.encoding, on_read, cut.size)
-        return _by_first_line(text, start, name, notes) or _before_cut(text, name, cut)
+        return _before_cut(open_text(file, cut.encoding, on_read, cut.size), name, cut)
     start = open_text(file, encoding, lambda _: None).read(_START)
-    text = open_text(file, encoding, on_read)
-    found = _by_first_line(text, start, name, notes) or _from_text(text, start, name, notes)
+    found = _from_text(open_text(file, encoding, on_read), start, name, notes)
     note_guess(encoding, notes)
     return found
 
@@ -85,19 +96,23 @@ def is_record(value: Any) -> bool:
     return any(each.recognises(value) for each in FORMATS)
 
 
-def _by_first_line(text: IO[str], start: str, name: str, notes: Notes) -> Detected | None:
+def _as_session(
+    file: IO[bytes], encoding: str, name: str, notes: Notes, on_read: Callable[[int], None]
+) -> Detected | None:
     """Identify an agent's session by its first lines, since any may be broken or new."""
-    if pasted.opens_with_label(start) or _OPENS_AS_LIST.match(start):
+    start = open_damaged_text(file, encoding, lambda _: None).read(_START)
+    if "\n" not in start and _OPENS_AS_LIST.match(start):
         return None
-    lines = start.lstrip("\ufeff \n").split("\n", _MOST_LOOKED_AT)[:_MOST_LOOKED_AT]
-    # An indented line is a part of some larger value.
-    values = [parse_if_json(line) for line in lines if line.startswith("{")]
-    for each in (each for each in FORMATS if each.skips_broken_lines):
-        # A stray line does not make a session of a file whose records are mostly another's.
-        own = sum(map(each.recognises, values))
-        if own and (each.recognises(values[0]) or 2 * own >= sum(map(is_record, values))):
-            return Detected(each, readable_lines(text, name, notes))
-    return None
+    values = first_objects(open_damaged_text(file, encoding, lambda _: None))
+    counts = {x: sum(map(x.recognises, values)) for x in FORMATS if x.skips_broken_lines}
+    found, own = max(counts.items(), key=lambda each: each[1])
+    # A list's last item is a whole line too.
+    if own < (2 if _OPENS_AS_LIST.match(start) else 1) or pasted.opens_with_label(start):
+        return None
+    # A stray line does not make a session of a file whose records are mostly another's.
+    if not found.recognises(values[0]) and 2 * own < sum(map(is_record, values)):
+        return None
+    return Detected(found, readable_lines(open_damaged_text(file, encoding, on_read), name, notes))
 
 
 def _before_cut(text: IO[str], name: str, cut: CutCharacter) -> Detected:

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import MAX_DEPTH, Json
-from memory_core.transcripts.base import MAX_TEXT, CutLastLine, Notes, Record, too_long
+from memory_core.transcripts.base import MAX_TEXT, CutLastLine, Record, too_long
 
 IsRecord = Callable[[Any], bool]
 
@@ -59,17 +59,6 @@ def json_records(text: IO[str], name: str, is_record: IsRecord) -> Iterator[Reco
                 raise
             raise CutLastLine(f"{error} Deleting this last line lets the rest be read.") from None
         yield from _unwrapped(f"{name}, line {line}", value, is_record)
-
-
-def readable_lines(text: IO[str], name: str, notes: Notes) -> Iterator[Record]:
-    """Yield the values of JSON Lines, and leave out with a note each line that is not JSON."""
-    for number, line in enumerate(text, 1):
-        try:
-            value = json.loads(line.lstrip("\ufeff"))
-        except (ValueError, RecursionError):
-            notes.left_out("lines that cannot be read", not line.isspace())
-        else:
-            yield Record(f"{name}, line {number}", value)
 
 
 class Scanner:

@@ -16,6 +16,10 @@ from memory_core.transcripts.base import Notes, UnknownFormat
 _CHUNK = 1024 * 1024
 _BLOCK = 4096
 _UNMARKED = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+_MARK_DAMAGE = "memory_core.mark_damage"
+
+DAMAGE = "\x1a"
+"""What `open_damaged_text` gives for bytes that are no character. No valid JSON holds it."""
 
 
 class CutCharacter(InvalidInput):
@@ -36,8 +40,31 @@ def open_text(
     return io.TextIOWrapper(io.BufferedReader(view), encoding, "surrogatepass")
 
 
+def open_damaged_text(file: IO[bytes], encoding: str, on_read: Callable[[int], None]) -> IO[str]:
+    """Like `open_text`, but give `DAMAGE` for whatever cannot be decoded."""
+    view = _ProgressReader(file, on_read, sys.maxsize)
+    return io.TextIOWrapper(io.BufferedReader(view), encoding, _MARK_DAMAGE)
+
+
+def _mark_damage(error: UnicodeError) -> tuple[str | bytes, int]:
+    if not isinstance(error, UnicodeDecodeError):
+        raise error
+    try:
+        return codecs.lookup_error("surrogatepass")(error)
+    except UnicodeDecodeError:
+        return DAMAGE, error.end
+
+
+codecs.register_error(_MARK_DAMAGE, _mark_damage)
+
+
 def encoding_of(file: IO[bytes], name: str) -> str:
     """Return the codec that reads the whole file, or refuse it at the line where that fails."""
+    return checked_encoding(file, detect_encoding(file), name)
+
+
+def detect_encoding(file: IO[bytes]) -> str | None:
+    """Name a file's codec. chardet names none for text with control codes, such as colours."""
     sample = _sample(file)
     detected = chardet.detect(
         sample,
@@ -49,10 +76,13 @@ def encoding_of(file: IO[bytes], name: str) -> str:
         compat_names=False,
         prefer_superset=not sample.isascii(),
     )["encoding"]
-    # chardet names none for text with control codes, such as a terminal's colours.
+    is_legacy = detected and not detected.startswith("utf")
+    return "utf-8" if is_legacy and _is_mostly_utf8(sample) else detected
+
+
+def checked_encoding(file: IO[bytes], detected: str | None, name: str) -> str:
+    """Like `encoding_of`, where `detect_encoding` has been called already."""
     encoding = detected or "utf-8"
-    if not encoding.startswith("utf") and _is_mostly_utf8(sample):
-        encoding = "utf-8"
     _check_decoding(file, encoding, name, InvalidInput if detected else UnknownFormat)
     return encoding
 

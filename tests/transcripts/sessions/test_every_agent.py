@@ -1,6 +1,7 @@
 """What holds for the sessions of every agent."""
 
 import json
+from itertools import count
 
 import pytest
 
@@ -63,14 +64,75 @@ def test_another_policy_replays_the_original_messages_even_after_an_import(agent
 @pytest.mark.parametrize("agent", IN_LINES)
 @pytest.mark.parametrize("at", [0, 1, 3, 99])
 @pytest.mark.parametrize(
-    "line", [b'{"type": "user", "mess', b"\0\0ge}", b'{"type": "novel", "content": "x"}']
+    "line",
+    [
+        b'{"type": "user", "mess',
+        b"\0\0ge}",
+        b'{"type": "novel", "content": "x"}',
+        b"[warn] The network is slow.",
+        b'[{"type": "text", "text": "the end of a line"}]}}',
+        b"\xff\xfe\x81\x00\xe9\xe9",
+        '{"type": "user", "message": "好'.encode()[:-1],
+    ],
+    ids=count(),
 )
 def test_a_broken_or_unknown_line_costs_only_itself(agent, at, line):
     lines = COMPACTED[agent]
     [clean], _ = read(lines)
     [found], notes = read([*lines[:at], line, *lines[at:]])
     assert (found.messages, found.calls) == (clean.messages, clean.calls)
-    assert "cannot be read (1)" in notes or "novel" in notes
+    assert "lines that cannot be read (" in notes or "novel" in notes
+
+
+def with_accents(agent):
+    """Return a session's lines in UTF-8, and the texts of its messages."""
+    lines = jsonl(COMPACTED[agent]).replace(b"Noted", "Noté".encode()).split(b"\n")
+    return lines, [FACT, "Noté.", *HISTORY[2:]]
+
+
+@pytest.mark.parametrize("agent", IN_LINES)
+def test_damaged_bytes_in_a_text_are_marked_and_other_accents_stay(agent):
+    lines, expected = with_accents(agent)
+    [found], notes = read(jsonl(lines).replace(b"I do not", b"I d\xe9 n\xf6t"))
+    assert texts(found) == [*expected[:3], "I d\ufffd n\ufffdt know."]
+    assert "damaged or not UTF-8, each of which is shown as \ufffd (2)" in notes
+
+
+@pytest.mark.parametrize("agent", IN_LINES)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_session_may_end_inside_a_character(agent, encoding):
+    lines, expected = with_accents(agent)
+    text = jsonl(lines).decode() + '\n{"text": "好'
+    [found], notes = read(text.encode(encoding)[:-1])
+    assert texts(found) == expected
+    assert "Left out: lines that cannot be read (1)." in notes
+
+
+@pytest.mark.parametrize("agent", IN_LINES)
+@pytest.mark.parametrize("at", [0, 2, -1])
+@pytest.mark.parametrize("before", [b"", b'{"type": "us'])
+def test_the_line_that_is_written_after_a_crash_is_read(agent, at, before):
+    lines, expected = with_accents(agent)
+    lines[at] = before + b"\0" * 5000 + lines[at]
+    [found], notes = read(jsonl(lines) + b"\0" * 5000)
+    assert texts(found) == expected
+    assert "NUL bytes" in notes
+    assert ("cannot be read (1)" in notes) == bool(before)
+
+
+@pytest.mark.parametrize("agent", IN_LINES)
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_a_long_first_line_changes_nothing(agent, is_whole):
+    first, *lines = COMPACTED[agent]
+    long = json.dumps(first | {"padding": "x" * 300_000}).encode()
+    [found], notes = read([long, b"{", *lines] if is_whole else [long[:-9], first, *lines])
+    assert texts(found) == HISTORY
+    assert "cannot be read (1)" in notes
+
+
+def test_a_new_first_line_may_look_like_another_agents():
+    lines = [{"type": "session", "cwd": "/"}, *COMPACTED["Claude Code"]]
+    assert format_of(jsonl(lines)) == "Claude Code session"
 
 
 @pytest.mark.parametrize("agent", IN_LINES[1:])

@@ -15,6 +15,7 @@ from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import checked_message, excerpt
 from memory_core.transcripts.base import Notes, Record, Transcript
+from memory_core.transcripts.containers.log_lines import UNREADABLE
 from memory_core.transcripts.draft import Draft, shaped_as
 from memory_core.transcripts.fields import as_id, as_name, without_none
 from memory_core.transcripts.parts import Content, as_text
@@ -32,7 +33,6 @@ UNREADABLE_SUMMARY = Altered(
     {"role": "user", "content": "[The log does not show this summary.]"}, "summary"
 )
 
-_UNREADABLE = "lines that cannot be read"
 _REPORTED = ("model", "input_tokens", "output_tokens", "cached_tokens")
 
 
@@ -246,7 +246,7 @@ def skipping_faults(notes: Notes) -> Iterator[None]:
         with shaped_as("", "an entry"):
             yield
     except InvalidInput:
-        notes.left_out(_UNREADABLE)
+        notes.left_out(UNREADABLE)
 
 
 def objects_in(records: Iterable[Record], notes: Notes) -> Iterator[Record]:
@@ -255,7 +255,7 @@ def objects_in(records: Iterable[Record], notes: Notes) -> Iterator[Record]:
         if isinstance(record.value, dict):
             yield record
         else:
-            notes.left_out(_UNREADABLE)
+            notes.left_out(UNREADABLE)
 
 
 def entries_in(listed: Any, place: str, notes: Notes) -> list[Record]:
