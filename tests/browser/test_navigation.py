@@ -1,9 +1,22 @@
 from playwright.sync_api import expect
 
-from tests.browser.conftest import open_from_menu, settled
+from tests.browser.conftest import lane, open_from_menu, settled
+
+# Clicks as the page next asks whether it is out of date: once that question has been written down.
+CLICK_WITH_THE_QUESTION = """button => {
+  const { stringify } = JSON
+  JSON.stringify = (...given) => {
+    const text = stringify(...given)
+    if (text?.includes('"tick"')) {
+      JSON.stringify = stringify
+      queueMicrotask(() => button.click())
+    }
+    return text
+  }
+}"""
 
 
-def test_the_bar_and_each_pages_line_leave_a_small_screen_to_the_page(tab, dashboard):
+def test_the_bar_leaves_a_small_screen_to_the_page_and_no_click_is_lost(tab, dashboard):
     page = tab(dashboard)
     page.set_viewport_size({"width": 1280, "height": 600})
     bar, line = page.get_by_test_id("stTopNav"), page.locator(".st-key-signpost")
@@ -14,6 +27,10 @@ def test_the_bar_and_each_pages_line_leave_a_small_screen_to_the_page(tab, dashb
         expect(part).to_be_in_viewport(ratio=1)
     header = page.get_by_test_id("stHeader").bounding_box()
     assert header["height"] <= line.bounding_box()["y"] + 1
+
+    page.get_by_role("button", name="Add lane").evaluate(CLICK_WITH_THE_QUESTION)
+    expect(lane(page, 2)).to_be_visible()
+
     open_from_menu(page, "Profiles")
     line.get_by_role("link", name="Settings").click()
     page.wait_for_url("**/settings")

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
+from importlib.resources import files
 from typing import TypeVar
 
 import streamlit as st
@@ -25,25 +26,7 @@ _T = TypeVar("_T")
 
 _NEWEST = 50
 _TRIES, _PAUSE_SECONDS = 4, 0.05
-_TIMER = """
-const BUSY = `[role="dialog"], [role="listbox"], [role="menu"], [data-testid="stPopoverBody"]`
-if (window.memoryLabTouched === undefined) {
-  window.memoryLabTouched = 0
-  for (const kind of ["pointerdown", "pointerup", "keydown", "input", "focusout", "drop"]) {
-    document.addEventListener(kind, () => (window.memoryLabTouched = Date.now()), true)
-  }
-}
-export default function ({ setTriggerValue }) {
-  clearInterval(window.memoryLabTimer)
-  const timer = (window.memoryLabTimer = setInterval(() => {
-    const isBusy = [...document.querySelectorAll(BUSY)].some((each) => each.offsetHeight)
-    const isIdle = document.querySelector('[data-test-script-state="notRunning"]')
-    const isInUse = Date.now() - window.memoryLabTouched < 1500 || document.querySelector(":active")
-    if (isIdle && !isBusy && !isInUse && !document.hidden) setTriggerValue("tick", Date.now())
-  }, 1000))
-  return () => clearInterval(timer)
-}
-"""
+_TIMER = (files(__package__) / "timer.js").read_text(encoding="utf-8")
 
 _timer_place: ContextVar[Container] = ContextVar("timer_place")
 

@@ -1,7 +1,7 @@
-"""Every use of something that is not in Streamlit's public API.
+"""Every use in Python of something that is not in Streamlit's public API.
 
 Any release of Streamlit may change these. Before allowing a new one in `requirements.txt`, run
-`tests/pages/test_streamlit_internals.py` against it.
+`tests/pages/test_streamlit_internals.py` and `tests/browser` against it.
 """
 
 from collections.abc import Callable, Sequence
