@@ -6,6 +6,7 @@ import pytest
 
 from memory_core import InvalidInput
 from memory_core.cli.commands import command
+from memory_core.cli.commands import run as main
 from memory_core.transcripts import OpenQuestions
 from tests.transcripts.test_questions import CALL, TICKETS
 
@@ -32,6 +33,18 @@ def test_a_command_asks_and_takes_the_answers(arguments, printed, tmp_path, caps
         run(*arguments, path, *FLAGS)
     run(*arguments, path, *FLAGS, *DATES)
     assert printed in capsys.readouterr().out
+
+
+def test_each_question_has_a_line_of_its_own(tmp_path, capsys, monkeypatch):
+    (path := tmp_path / "tickets.csv").write_text(TICKETS)
+    monkeypatch.setattr("sys.argv", ["memory-lab", "convert", str(path)])
+    assert main() == 2
+    lines = capsys.readouterr().err.splitlines()
+    assert [line.partition("give ")[2].split()[0] for line in lines] == [
+        "--column",
+        "--speaker",
+        "--dates",
+    ]
 
 
 def test_check_takes_them_for_an_observed_file(tmp_path):

@@ -46,7 +46,10 @@ def run() -> int:
         status: int | None = command().main(prog_name="memory-lab", standalone_mode=False)
         sys.stdout.flush()
     except MemoryCoreError as error:
-        return _refuse(str(error))
+        # Imported late, since the readers would slow the start of every command.
+        from memory_core.transcripts import OpenQuestions
+
+        return _refuse(*error.lines) if isinstance(error, OpenQuestions) else _refuse(str(error))
     except typer.TyperException as error:
         return _refuse(f"{error.format_message().rstrip('.')} (see memory-lab --help).")
     except typer.Abort:
@@ -103,6 +106,7 @@ def _drop_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _refuse(sentence: str) -> int:
-    print(" ".join(sentence.splitlines()), file=sys.stderr)
+def _refuse(*sentences: str) -> int:
+    for sentence in sentences:
+        print(" ".join(sentence.splitlines()), file=sys.stderr)
     return _BAD_INPUT

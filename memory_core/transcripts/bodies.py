@@ -24,7 +24,7 @@ from memory_core.transcripts.readers import (
     sharegpt,
     vercel,
 )
-from memory_core.transcripts.times import is_day_first, micros
+from memory_core.transcripts.times import DateOrder, micros
 from memory_core.transcripts.unsupported import check_message
 from memory_core.transcripts.usage import usage_of_reply
 
@@ -49,10 +49,12 @@ _SCHEMA_KEYS = (
 )
 
 
-def read_request(value: Any, place: str, notes: Notes) -> Transcript:
+def read_request(
+    value: Any, place: str, notes: Notes, dates: DateOrder | None = None
+) -> Transcript:
     """Convert a body, with its system message first and any logged reply last.
 
-    The result may have no messages.
+    The result may have no messages. `dates` is as for `add_messages`.
     """
     body = {"messages": value} if isinstance(value, list) else value
     if not isinstance(body, dict):
@@ -63,21 +65,31 @@ def read_request(value: Any, place: str, notes: Notes) -> Transcript:
     draft = Draft(notes)
     _add_system(body, [item for _, item in items], place, draft)
     is_responses = list_key(body) == "input"
-    add_messages(items, draft, is_responses)
+    add_messages(items, draft, is_responses, dates)
     replies = [reply for reply in _replies(body) if not items or reply != items[-1].value]
     add_messages([Record(f"{place}, the reply", reply) for reply in replies], draft, is_responses)
     title = next((body[key] for key in _TITLES if body.get(key)), None)
     return draft.transcript(title, read_tools(body, place, notes), _source_ids(body))
 
 
-def add_messages(items: list[Record], draft: Draft, is_responses: bool = False) -> None:
-    """Add each item in its own dialect. `is_responses` says that they are that API's input."""
+def add_messages(
+    items: list[Record], draft: Draft, is_responses: bool = False, dates: DateOrder | None = None
+) -> None:
+    """Add each item in its own dialect. `is_responses` says that they are that API's input.
+
+    With a file's `dates`, a time such as 01/02/2024 is asked about. Without, it is left out.
+    """
     for place, item in items:
         check_message(item, place)
     dialects = [dialect_of(item) for _, item in items]
     is_responses = is_responses or responses.DIALECT in dialects
     written = [_written_time(item) for _, item in items]
-    day_first = is_day_first(written)
+    order = dates or DateOrder()
+    for (place, _), time in zip(items, written, strict=True):
+        order.see(time, place)
+    if dates and (question := dates.question()):
+        raise question
+    day_first = order.day_first
     for (place, item), known, time in zip(items, dialects, written, strict=True):
         if not isinstance(item, dict):
             raise InvalidInput(f"{place} holds {describe_type(item)}, not a message.")

@@ -71,8 +71,10 @@ class Question(NamedTuple):
 class OpenQuestions(InvalidInput):
     """The file can be read once its `questions` are answered. The sentence names the flags."""
 
-    def __init__(self, sentence: str, questions: Sequence[Question] = ()) -> None:
-        super().__init__(sentence)
+    def __init__(self, sentence: str | list[str], questions: Sequence[Question] = ()) -> None:
+        self.lines = [sentence] if isinstance(sentence, str) else sentence
+        """The sentence in the parts that a command prints, one for each thing to be said."""
+        super().__init__(" ".join(self.lines))
         self.questions = list(questions)
 
 
@@ -84,7 +86,7 @@ def ask_together(open_questions: Iterable[OpenQuestions | None]) -> None:
     """Raise all of a file's questions at once, if it has any."""
     if asked := [each for each in open_questions if each]:
         questions = [question for each in asked for question in each.questions]
-        raise OpenQuestions(" ".join(map(str, asked)), questions)
+        raise OpenQuestions([line for each in asked for line in each.lines], questions)
 
 
 def speaker_question(name: str, said: str, ignoring: str, roles: Sequence[str]) -> Question:

@@ -71,7 +71,7 @@ def test_a_time_on_a_message_is_read_and_stays_on_it():
 
 
 def test_a_doubtful_time_is_left_out_with_its_cause():
-    assert "the day or the month may be first (1)" in notes([user(time="01/02/2024")])
+    assert "give --dates day-first" in refusal([user(time="01/02/2024")])
 
 
 def test_a_logged_reply_is_the_last_message():

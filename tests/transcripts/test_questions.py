@@ -1,5 +1,6 @@
 """What a file leaves open is asked, and each answer gives the right conversations."""
 
+import csv
 import io
 import json
 import shlex
@@ -11,7 +12,7 @@ from memory_core import InvalidInput
 from memory_core.transcripts import OpenQuestions, ReadOptions, open_file, open_stream, read_bytes
 from memory_core.transcripts.times import micros
 from tests.talk import assistant, user
-from tests.transcripts.reading import encoded, messages, notes, read, refusal, zipped
+from tests.transcripts.reading import encoded, messages, notes, read, refusal, text, zipped
 from tests.transcripts.test_tables import database_made_by
 
 TICKETS = (
@@ -49,9 +50,10 @@ def talks(transcripts):
 
 
 def test_all_is_asked_at_once_and_the_sentence_names_each_flag():
-    sentence = str(asked(TICKETS))
-    for flag in ("--column ticket_id=conversation", "--speaker Support=ROLE", "--dates day-first"):
-        assert flag in sentence
+    flags = "--column ticket_id=conversation", "--speaker Support=ROLE", "--dates day-first"
+    for flag, line in zip(flags, asked(TICKETS).lines, strict=True):
+        assert flag in line
+        assert line.startswith("chat.csv")
     first, second = answered(TICKETS, ["ticket_id (T-1, T-2)", "Assistant", "1 February"])
     assert (first.title, second.title, talks([first, second])) == ("T-1", "T-2", TICKET_MESSAGES)
     assert second.times[0] == micros("2024-02-03 10:00")
@@ -83,19 +85,86 @@ def test_two_tickets_are_never_merged(content):
     assert talks(found) == [[user("1"), assistant("2")], [user("3"), assistant("4")]]
 
 
-def test_tickets_of_one_message_each_are_asked_about_too():
-    assert len(answered("ticket,role,text\n1,user,u\n2,user,u", ["ticket"])) == 2
+def table_with(heading, cells, speakers=None):
+    """Write a table with one more column. In `speakers`, "u" is a user's row and "a" a reply."""
+    cells = cells.split(",")
+    roles = [{"u": "user", "a": "assistant", "s": "system"}[x] for x in speakers or "ua" * 20]
+    rows = (f"{cell},{role},m{n}" for n, (cell, role) in enumerate(zip(cells, roles, strict=False)))
+    return "\n".join([f"{heading},role,content", *rows])
 
 
+def as_json(table):
+    return list(csv.DictReader(io.StringIO(table)))
+
+
+@pytest.mark.parametrize("saved", [str, as_json])
+@pytest.mark.parametrize(
+    ("heading", "cells", "speakers", "sizes"),
+    [
+        ("Case #", "1,2", "uu", [1, 1]),
+        ("Vorgang", "V1,V2,V3", "uau", [1, 1, 1]),
+        ("ref", "a,a,b,b", "uaua", [2, 2]),
+        ("ref", "a,a,b,b", "uuuu", [2, 2]),
+        ("ref", "a,a,b,c,d,e,f,g", "uauuuuuu", [2, 1, 1, 1, 1, 1, 1]),
+        ("ref", "a,b,a,b,c,a,c,a", "uuaauuaa", [4, 2, 2]),
+        ("Aktenzeichen", "24/17,24/18,24/17,24/18,24/18,24/17", "uauuua", [3, 3]),
+        ("#", "7,7,7,9,9", "auaau", [3, 2]),
+        ("Betreff", "Paket,,,Rechnung,", "uauua", [3, 2]),
+        ("Email", "a@x.de,,b@x.de,", "uaua", [2, 2]),
+        ("id", "1,1,2,2", "uaua", [2, 2]),
+        ("channel_id", "C01,C01,C02,C02", "uaua", [2, 2]),
+        ("Order", "2024-01-15-3,2024-01-15-3,2024-01-15-4", "uau", [2, 1]),
+    ],
+)
+def test_a_column_that_groups_the_rows_is_asked_about(heading, cells, speakers, sizes, saved):
+    found = answered(saved(table_with(heading, cells, speakers)), [heading])
+    assert [len(each.messages) for each in found] == sizes
+
+
+def test_so_is_one_that_passes_for_a_known_column():
+    assert len(answered(table_with("name", "Refund,Refund,Login,Login"), ["name"])) == 2
+    table = "chat_id,ref,role,text\n,a,user,u\n,a,bot,a\n,b,user,u\n,b,bot,a"
+    assert talks(answered(table, ["ref"])) == [[user(), assistant()]] * 2
+
+
+@pytest.mark.parametrize("saved", [str, as_json])
 @pytest.mark.parametrize(
     ("heading", "cells"),
-    [("id", "1234"), ("turn", "1122"), ("ticket_id", "7777"), ("side", "abab"), ("rating", "5544")],
+    [
+        ("id", "1,2,3,4"),
+        ("uuid", "9f1,c07,5ab,e42"),
+        ("turn", "1,1,2,2"),
+        ("ticket_id", "7,7,7,7"),
+        ("side", "in,out,in,out"),
+        ("rating", "5,5,4,4"),
+        ("Note", ",5,,3,,4"),
+        ("Channel", "chat,chat,email,email"),
+        ("Sprache", "de,de,en,en"),
+        ("Agent name", "Tom,Tom,Ann,Ann"),
+        ("Beantwortet von", ",Tom,,Tom,,Ann"),
+        ("Wer genau", "Mira,Tom,Mira,Tom,Mira,Ann"),
+        ("Uhrzeit", "09:30,09:30,09:31,09:31"),
+        ("Mood", "bad,calm,calm,calm,bad,good,calm,good,good,calm"),
+        ("name", "Mira,Tom,Mira,Ann"),
+    ],
 )
-def test_a_column_that_separates_nothing_is_only_noted(heading, cells):
-    rows = map("{},{}".format, cells, ["user,u", "bot,a"] * 2)
-    table = "\n".join([f"{heading},role,text", *rows])
-    assert messages(table) == [user(), assistant()] * 2
-    assert notes(table) == f"These columns were not read: {heading}."
+def test_a_column_that_separates_nothing_is_not_asked_about(heading, cells, saved):
+    assert len(messages(saved(table_with(heading, cells)))) == len(cells.split(","))
+
+
+def test_it_is_named_in_a_note():
+    assert notes(table_with("rating", "5,4")) == "These columns were not read: rating."
+
+
+def test_messages_of_several_parts_are_divided_too():
+    rows = [x | {"content": [text(x["content"])]} for x in as_json(table_with("ref", "a,a,b,b"))]
+    assert [each.title for each in answered(rows, ["ref"])] == ["a", "b"]
+    assert len(answered(rows, ["None"])) == 1
+
+
+def test_an_earlier_conversation_settles_the_order_of_dates():
+    chats = [{"messages": [user(time=date)]} for date in ("13/02/2024", "01/03/2024")]
+    assert read(chats)[1].times == [micros("2024-03-01")]
 
 
 @pytest.mark.parametrize("by", [",", ";", "\t"])
@@ -161,6 +230,8 @@ CALL = {"session_id": "s", "request": {"messages": [user()]}, "response": "a"}
     [
         "[01/02/2024 09:30] User: u\nAssistant: a",
         json.dumps(CALL | {"timestamp": "01/02/2024 09:30"}),
+        [user(time="01/02/2024 09:30")],
+        {"messages": [user(timestamp="01/02/2024 09:30")]},
         zipped({"a.csv": "role,text,time\nuser,u,01/02/2024 09:30"}),
     ],
     ids=count(),

@@ -9,21 +9,26 @@ from memory_core.messages import excerpt
 from memory_core.transcripts import bodies
 from memory_core.transcripts.base import Format, Notes, Record, Row, Transcript
 from memory_core.transcripts.draft import Dialect, Draft
+from memory_core.transcripts.options import current_options
 from memory_core.transcripts.readers import llamaindex, responses
 from memory_core.transcripts.readers.table import group_by_conversation
+from memory_core.transcripts.readers.table_columns import columns_of, role_of, tidy, unread_columns
+from memory_core.transcripts.readers.table_groups import Groupings
+from memory_core.transcripts.times import DateOrder
 
 _CONVERSATIONS = ("conversation_id", "conversationId", "session_id", "sessionId", "thread_id")
+_OF_A_MESSAGE = ("type", "object", "phase", "refusal", "run_id", "response_id", "request_id")
 
 
 def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
-    rest = iter(records)
+    rest, dates = iter(records), DateOrder()
     record = next(rest, None)
     if record and _is_message(record.value):
         following: list[Record] = []
-        yield from _from_messages(_until_a_body(chain([record], rest), following), notes)
+        yield from _from_messages(_until_a_body(chain([record], rest), following), notes, dates)
         record = next(iter(following), None)
     for place, body in chain([record] if record else [], rest):
-        yield bodies.read_request(_in_order(body, notes), place, notes)
+        yield bodies.read_request(_in_order(body, notes), place, notes, dates)
 
 
 def _is_message(value: Any) -> bool:
@@ -45,18 +50,37 @@ def _until_a_body(records: Iterator[Record], following: list[Record]) -> Iterato
         yield record
 
 
-def _from_messages(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
+def _from_messages(
+    records: Iterable[Record], notes: Notes, dates: DateOrder
+) -> Iterator[Transcript]:
     for title, items in group_by_conversation(records, _conversation):
+        if not title:
+            _ask_about_tickets(items)
         if _is_newest_first([item for _, item in items], notes):
             items.reverse()
         draft = Draft(notes)
-        bodies.add_messages(items, draft)
+        bodies.add_messages(items, draft, dates=dates)
         yield draft.transcript(title)
 
 
 def _conversation(message: Any) -> Any:
-    given = map(message.get, _CONVERSATIONS) if isinstance(message, dict) else ()
+    if not isinstance(message, dict):
+        return None
+    said = columns_of(tuple(message)).get("conversation") if current_options().columns else None
+    given = map(message.get, (said, *_CONVERSATIONS) if said else _CONVERSATIONS)
     return next((each for each in given if each is not None), None)
+
+
+def _ask_about_tickets(items: list[Record]) -> None:
+    """Ask about a field that may divide the messages, as in a table that was saved as JSON."""
+    groupings = Groupings()
+    for place, item in items:
+        if isinstance(item, dict) and "role" in item and len(item) > 2:
+            names = (name for name in unread_columns(tuple(item)) if name not in _OF_A_MESSAGE)
+            speaker = tidy(item["role"])
+            groupings.see(place, {name: item[name] for name in names}, speaker, role_of(speaker))
+    if question := groupings.question():
+        raise question
 
 
 def _in_order(body: Any, notes: Notes) -> Any:

@@ -16,11 +16,11 @@ from memory_core.transcripts.parts import as_text, message_text
 from memory_core.transcripts.readers.table_columns import (
     Survey,
     columns_of,
-    may_name_a_conversation,
     role_of,
     tidy,
     unread_columns,
 )
+from memory_core.transcripts.readers.table_groups import may_name_a_conversation
 from memory_core.transcripts.times import micros, spreadsheet_micros
 
 _SPRING_AI_COLUMNS = {"conversationid", "content", "type", "timestamp"}

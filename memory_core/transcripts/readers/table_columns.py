@@ -27,6 +27,7 @@ from memory_core.transcripts.options import (
     speaker_question,
 )
 from memory_core.transcripts.parts import as_text
+from memory_core.transcripts.readers.table_groups import Groupings, with_examples
 from memory_core.transcripts.times import DateOrder
 
 # The best name first, in lower case and without spaces or signs.
@@ -44,16 +45,7 @@ _HEADINGS = {
 }
 _NEEDED = {"role": "Which column says who speaks?", "content": "Which column holds the text?"}
 
-_NAMES_A_CONVERSATION = re.compile(
-    r"(ticket|case|conv|convo|dialog|dialogue|chat|issue|incident|interaction|工单)"
-    r"(id|no|nr|num|number|ref|key|号)?"
-)
-_DESCRIBES_A_MESSAGE = re.compile(
-    r"(turn|step|round|message|msg)(id|no|number|index)?|rating|score|sentiment|intent|label|model"
-    r"|lang|language|.*tokens|cost|latency.*"
-)
-_DATE = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{2,4}(?!\d)")
-_MOST_VALUES = 1000
+_DATE = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{2,4}(?![\d-])")
 _MOST_SPEAKERS_ASKED = 6
 
 
@@ -80,10 +72,6 @@ def unread_columns(names: tuple[str, ...]) -> list[str]:
     return [name for name in names if name not in read and said.get(column_key(name)) != IGNORE]
 
 
-def may_name_a_conversation(heading: str) -> bool:
-    return bool(_NAMES_A_CONVERSATION.fullmatch(column_key(heading)))
-
-
 def role_of(speaker: str) -> str | None:
     """Return a speaker's role, or `IGNORE`; None if nobody has said what it is."""
     key, said = speaker_key(speaker), current_options().speakers
@@ -103,7 +91,7 @@ def missing_columns(rows: Sequence[Record], name: str) -> UnknownLayout | None:
     spare = [each for each in names if each not in taken]
     if not lacking or len(spare) < len(lacking):
         return None
-    labels = {each: _with_examples(each, [row.get(each) for _, row in rows]) for each in spare}
+    labels = {each: with_examples(each, [row.get(each) for _, row in rows]) for each in spare}
     questions = [
         Question(_NEEDED[meaning], {labels[x]: ReadOptions(columns={x: meaning}) for x in spare})
         for meaning in lacking
@@ -127,14 +115,15 @@ class Survey:
         self._unknown = Counter[str]()
         self._samples: dict[str, Record] = {}
         self._has_known_speaker = False
-        self._groupings: dict[str, _Grouping] = {}
+        self._groupings = Groupings()
+        self._has_conversations = False
 
     def see(self, place: str, row: Json, cells: Json, unread: list[str]) -> None:
         """Take in a row. `cells` are those of its cells that have a meaning, by that meaning."""
         if not self._first_place:
             self._first_place, self._first_row = place, row
         speaker = tidy(cells.get("role"))
-        if role_of(speaker):
+        if role := role_of(speaker):
             self._has_known_speaker = True
         elif key := speaker_key(speaker):
             self._unknown[key] += 1
@@ -142,16 +131,19 @@ class Survey:
                 said = excerpt(tidy(cells.get("content")), 40)
                 self._samples[key] = Record(place, (speaker, said))
         self.dates.see(cells.get("time"), place)
-        for name in () if "conversation" in cells else unread:
-            if name not in self._groupings:
-                self._groupings[name] = _Grouping()
-            self._groupings[name].see(tidy(row[name]), speaker)
+        self._has_conversations = self._has_conversations or bool(tidy(cells.get("conversation")))
+        if not self._has_conversations:
+            spare = {name: row[name] for name in unread}
+            # Under this heading, a table may have the conversation's name and not the speaker's.
+            if "name" in cells and "name" not in current_options().columns.values():
+                spare[columns_of(tuple(row))["name"]] = cells["name"]
+            self._groupings.see(place, spare, speaker_key(speaker), role)
 
     def ask(self) -> None:
         """Raise `OpenQuestions`, if there are any."""
         try:
-            about = self._about_conversations(), self._about_speakers(), self.dates.question()
-            ask_together(about)
+            grouping = None if self._has_conversations else self._groupings.question()
+            ask_together([grouping, self._about_speakers(), self.dates.question()])
         except OpenQuestions as error:
             error.questions += self._about_times()
             raise
@@ -162,31 +154,9 @@ class Survey:
         unread = [] if "time" in columns_of(tuple(row)) else unread_columns(tuple(row))
         if not (names := [name for name in unread if _DATE.match(tidy(row[name]))]):
             return []
-        choices = {_with_examples(x, [row[x]]): ReadOptions(columns={x: "time"}) for x in names}
+        choices = {with_examples(x, [row[x]]): ReadOptions(columns={x: "time"}) for x in names}
         text = "Which column says when a message was written?"
         return [Question(text, choices | {"None": ReadOptions()})]
-
-    def _about_conversations(self) -> OpenQuestions | None:
-        names = [name for name, each in self._groupings.items() if each.may_separate(name)]
-        if not names:
-            return None
-        names.sort(key=lambda name: not may_name_a_conversation(name))
-        choices = {
-            _with_examples(name, self._groupings[name].examples): ReadOptions(
-                columns={name: "conversation"}
-            )
-            for name in names
-        }
-        choices["None: it is all one conversation"] = ReadOptions(
-            columns=dict.fromkeys(names, IGNORE)
-        )
-        ignoring = " ".join(flag("column", name, IGNORE) for name in names[:5])
-        return OpenQuestions(
-            f"{self._first_place.rpartition(', ')[0]} has the column {excerpt(names[0], 40)!r}, "
-            "which may tell one conversation from another; give "
-            f"{flag('column', names[0], 'conversation')}, or {ignoring} if it is all one.",
-            [Question("Which column tells one conversation from another?", choices)],
-        )
 
     def _about_speakers(self) -> OpenQuestions | None:
         asked = [self._samples[key] for key, _ in self._unknown.most_common(_MOST_SPEAKERS_ASKED)]
@@ -212,39 +182,3 @@ class Survey:
         if more:
             sentence += f" Likewise for {more}; {flag('speaker', '*', 'ROLE')} covers all others."
         return OpenQuestions(sentence, questions)
-
-
-class _Grouping:
-    """The conversations that one column would make, were it their id."""
-
-    def __init__(self) -> None:
-        self.examples: list[str] = []
-        self._current = ""
-        self._rows = Counter[int]()
-        self._first_speakers: dict[int, str] = {}
-        self._with_two_speakers: set[int] = set()
-
-    def see(self, value: str, speaker: str) -> None:
-        self._current = value or self._current
-        group = hash(self._current)
-        if group not in self._rows:
-            if len(self._rows) == _MOST_VALUES:
-                return
-            if value:
-                self.examples.append(excerpt(value, 30))
-        self._rows[group] += 1
-        if self._first_speakers.setdefault(group, speaker) != speaker:
-            self._with_two_speakers.add(group)
-
-    def may_separate(self, heading: str) -> bool:
-        """Tell by its heading, or by whether a good part of the rows would be in dialogues."""
-        if len(self.examples) < 2 or _DESCRIBES_A_MESSAGE.fullmatch(column_key(heading)):
-            return False
-        in_dialogues = sum(self._rows[group] for group in self._with_two_speakers)
-        return may_name_a_conversation(heading) or 3 * in_dialogues >= self._rows.total()
-
-
-def _with_examples(heading: str, cells: Sequence[Any]) -> str:
-    values = list(dict.fromkeys(excerpt(text, 30) for text in map(tidy, cells) if text))
-    examples = ", ".join([*values[:2], "…"] if values[2:] else values)
-    return f"{excerpt(heading, 60)} ({examples or 'empty'})"
