@@ -7,7 +7,8 @@ import pytest
 import streamlit as st
 
 from memory_core.ui.checks import results, storage
-from memory_core.ui.common import uploads, widgets
+from memory_core.ui.common import widgets
+from memory_core.ui.common.uploads import held
 from memory_core.ui.conversations import store_view
 from memory_core.ui.inspect import timelines
 from tests.pages.conftest import labelled, press, visit, words
@@ -15,7 +16,7 @@ from tests.talk import told, turns
 
 CHECK = "name: Slow\npolicy: keep-all\nsteps:\n- user: Hi\n  expect: {prompt_contains: Hi}\n"
 
-TOLD = {"_read": (0, ""), "_recording": (0, ""), "check": ()}
+TOLD = {"read_transcripts": (0, ""), "_recording": (0, ""), "check": ()}
 TOLD |= dict.fromkeys(("replay", "play_script", "remedy", "stress"), (1,))
 
 
@@ -39,7 +40,7 @@ def cut_short(module, name):
 
 def half_read(page):
     app = visit(page)
-    with cut_short(uploads, "_read"):
+    with cut_short(held, "read_transcripts"):
         app.file_uploader[0].upload("mine.json", json.dumps(turns(2)).encode()).run()
     return app
 
