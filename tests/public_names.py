@@ -48,7 +48,7 @@ INTERNAL = {
     **dict.fromkeys(("Choice", "Count", "Duration", "Flag", "Share"), _KIND),
     "LocalEmbedder": {"check"},
     "Message": {"in_place", "is_bare", "step", "whole"},
-    "Notes": {"left_out", "warn", "warnings"},
+    "Notes": {"counts", "left_out", "warn", "warnings"},
     "OpenAIEmbedder": {"host"},
     "OpenAIModel": {"fingerprint", "host"},
     **dict.fromkeys(("Policy", "Evicting"), _POLICY),
@@ -62,7 +62,7 @@ INTERNAL = {
     "Reading": {"name", "options"},
     "Prompt": {"contents", "held", "layout", "origin", "record", "texts"},
     "Step": {"limits", "record", "spans", "stored"},
-    "Transcript": {"calls", "log", "source_id", "usage"},
+    "Transcript": {"calls", "log", "notes", "source_id", "usage"},
     "Window": {
         *("aside", "count", "edit", "edit_of", "edits", "first_turn", "index_of", "priming"),
         *("instruction_tokens", "join_evictions", "just_evicted", "records", "restore"),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from memory_core.calls import LoggedCall
@@ -36,19 +36,21 @@ class Transcript:
     usage: dict[int, ReportedUsage] | None = None
     """What was reported of each reply's call, by its place in `messages`. A call log's is in
     `calls`."""
+    notes: "Notes | None" = field(default=None, compare=False, repr=False)
+    """What concerns this conversation alone. A `Reading` adds it to its file's notes."""
 
 
 class Notes:
     """Collects counts of what was left out, and warnings, each of which is given once."""
 
     def __init__(self) -> None:
-        self._left_out = Counter[str]()
+        self.counts = Counter[str]()
         self._warnings: dict[str, None] = {}
 
     def left_out(self, what: str, count: int = 1) -> None:
         """Count things left out. `what` is a plural, such as "messages on abandoned branches"."""
         if count:
-            self._left_out[what] += count
+            self.counts[what] += count
 
     def warn(self, sentence: str) -> None:
         self._warnings[sentence] = None
@@ -58,8 +60,19 @@ class Notes:
         return list(self._warnings)
 
     def sentences(self) -> list[str]:
-        counts = [f"{what} ({count:,})" for what, count in self._left_out.items()]
-        return [f"Left out: {'; '.join(counts)}.", *self.warnings] if counts else self.warnings
+        return [*say_counts(self.counts), *self.warnings]
+
+
+def say_counts(counts: Counter[str], opening: str = "Left out") -> list[str]:
+    """Write what was left out as one sentence, or as none."""
+    listed = [f"{what} ({count:,})" for what, count in counts.items()]
+    return [f"{opening}: {'; '.join(listed)}."] if listed else []
+
+
+def with_own_notes(read: Callable[[Notes], Transcript]) -> Transcript:
+    """Read one conversation, and have it carry what is noted meanwhile."""
+    transcript = read(own := Notes())
+    return replace(transcript, notes=own) if own.counts or own.warnings else transcript
 
 
 class UnknownFormat(InvalidInput):

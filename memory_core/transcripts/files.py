@@ -26,6 +26,7 @@ from memory_core.transcripts.base import (
 )
 from memory_core.transcripts.containers import archive, gzip_file, workbook
 from memory_core.transcripts.detection import Detected, detect, identify, is_record
+from memory_core.transcripts.file_notes import FileNotes
 from memory_core.transcripts.options import NO_OPTIONS, ReadOptions, UnknownLayout, read_with
 from memory_core.transcripts.unsupported import UnsupportedFormat, check_opening
 
@@ -62,17 +63,17 @@ class Reading:
         """The format's name, such as "ChatGPT export". Known from the first transcript on."""
         self.progress = 0.0
         """The share of the bytes that have been read, from 0 to 1."""
-        self.notes = Notes()
+        self.notes = FileNotes()
         """Fresh for each iteration, and whole when it ends."""
         self._opener = opener
         self._path = path
         self._formats: list[str] = []
 
     def __iter__(self) -> Iterator[Transcript]:
-        self.notes, self.progress, self._formats = Notes(), 0.0, []
+        self.notes, self.progress, self._formats = FileNotes(), 0.0, []
         return read_with(self.options, self._transcripts(self.notes))
 
-    def _transcripts(self, notes: Notes) -> Generator[Transcript, None, None]:
+    def _transcripts(self, notes: FileNotes) -> Generator[Transcript, None, None]:
         with self._opener() as outer:
             file, size = _unpacked(outer, self.name, outer.seek(0, io.SEEK_END))
             file.seek(0)
@@ -182,7 +183,7 @@ class Reading:
     def _advance(self, done: int, size: int, position: int) -> None:
         self.progress = max(self.progress, min(1.0, (done + position) / max(size, 1)))
 
-    def _titled(self, transcripts: Iterator[Transcript], notes: Notes) -> Iterator[Transcript]:
+    def _titled(self, transcripts: Iterator[Transcript], notes: FileNotes) -> Iterator[Transcript]:
         stem = excerpt(PurePath(self.name.removesuffix(".gz")).stem, 200) or "Untitled"
         first = list(islice(transcripts, 2))
         if not first:
@@ -191,10 +192,10 @@ class Reading:
             raise InvalidInput(" ".join([f"{self.name} has no messages.", *why[:1]]))
         for number, transcript in enumerate(chain(first, transcripts), 1):
             title = f"{stem} #{number}" if len(first) > 1 else stem
-            if transcript.title:
-                yield transcript
-            else:
-                yield replace(transcript, title=title, source_id=transcript.source_id or "")
+            if not transcript.title:
+                transcript = replace(transcript, title=title, source_id=transcript.source_id or "")
+            notes.add_conversation(transcript)
+            yield transcript
 
 
 def open_file(path: Path, options: ReadOptions = NO_OPTIONS) -> Reading:
@@ -294,6 +295,7 @@ def _not_empty(transcripts: Iterator[Transcript], notes: Notes) -> Iterator[Tran
         if transcript.messages or transcript.log:
             yield transcript
         else:
+            notes.counts.update(transcript.notes.counts if transcript.notes else ())
             notes.left_out(_EMPTY)
 
 

@@ -20,6 +20,17 @@ def to_line(transcript: Transcript) -> str:
     return to_portable_json({"messages": transcript.messages, **tools})
 
 
+def to_timed_line(transcript: Transcript) -> str:
+    """Like `to_line`, with the title and each message's "timestamp", which are read back."""
+    times = transcript.times or [None] * len(transcript.messages)
+    messages = [
+        message | without_none(timestamp=micros)
+        for message, micros in zip(transcript.messages, times, strict=True)
+    ]
+    body = without_none(title=transcript.title, messages=messages, tools=transcript.tools)
+    return to_portable_json(body)
+
+
 Cell = str | int | float | None
 
 # Without it, Excel takes the file for the system's own code page.

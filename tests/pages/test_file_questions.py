@@ -1,10 +1,15 @@
 """Every page that takes a file asks what it leaves open, without needing the file again."""
 
+import json
+
 import pytest
 
+from memory_core.transcripts import read_file
+from memory_core.transcripts.times import micros
+from memory_core.ui.checks import storage
 from tests.pages.conftest import labelled, press, visit, words
 from tests.pages.test_conversations import titles, uploading
-from tests.transcripts.test_questions import TICKETS
+from tests.transcripts.test_questions import CALL, TICKETS
 
 _ANSWERS = ("ticket_id (T-1, T-2)", "Assistant", "1 February: the day is first")
 
@@ -66,4 +71,37 @@ def test_of_several_files_one_may_be_left_out():
     assert "3 questions about b.csv" in words(app)
     answer(app, *_ANSWERS)
     assert any("b.csv" in each for box in app.selectbox for each in box.options)
+    assert "upload" in app.query_params
+
+
+CHECK = b"""
+name: Second ticket
+policy: keep-all
+steps:
+- {transcript: tickets.csv, number: 2}
+- user: Where was it?
+  expect: {prompt_contains: In Oslo., prompt_lacks: "4821"}
+"""
+
+
+def test_checks_saves_a_transcript_with_its_answers():
+    app = visit("checks", suite="mine")
+    files = [("a.yaml", CHECK, "text/plain"), ("tickets.csv", TICKETS.encode(), "text/csv")]
+    app.file_uploader[0].set_value(files).run()
+    assert storage.files() == []
+    answer(app, *_ANSWERS)
+    assert "1 check: 1 passed" in words(app)
+    saved = read_file(storage.folder() / "tickets.jsonl")
+    assert (saved[1].title, saved[1].times[0]) == ("T-2", micros("2024-02-03 10:00"))
+
+
+def test_checks_asks_about_a_call_log_which_may_be_left_out():
+    app = visit("checks", suite="mine")
+    log = ("calls.json", json.dumps(CALL | {"time": "01/02/2024"}).encode(), "text/plain")
+    app.file_uploader[0].set_value([log]).run()
+    press(app, "Leave it out")
+    assert not questions(app)
+    assert "upload" not in app.query_params
+    app.file_uploader[0].set_value([log]).run()
+    answer(app, _ANSWERS[2])
     assert "upload" in app.query_params

@@ -53,9 +53,9 @@ def test_chatgpt_follows_the_current_branch_and_counts_the_rest():
     assert (transcript.title, transcript.messages) == ("Trip", [user(), assistant()])
     assert transcript.times == [MARCH_14 + 3_000_000, MARCH_14 + 4_000_000]
     assert notes(export) == (
-        "Left out: entries that are not conversations (2); messages on abandoned branches (1); "
-        "hidden or empty messages (1); hidden custom instructions and memories (1); "
-        "citation marks (1); conversations without messages (1)."
+        "Left out: entries that are not conversations (2); conversations without messages (1); "
+        "messages on abandoned branches (1); hidden or empty messages (1); "
+        "hidden custom instructions and memories (1); citation marks (1)."
     )
     assert read({"conversations": [{**conversation, "current_node": None}]}) == [transcript]
 

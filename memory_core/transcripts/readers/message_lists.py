@@ -7,7 +7,7 @@ from typing import Any
 
 from memory_core.messages import excerpt
 from memory_core.transcripts import bodies
-from memory_core.transcripts.base import Format, Notes, Record, Row, Transcript
+from memory_core.transcripts.base import Format, Notes, Record, Row, Transcript, with_own_notes
 from memory_core.transcripts.draft import Dialect, Draft
 from memory_core.transcripts.options import current_options
 from memory_core.transcripts.readers import llamaindex, responses
@@ -25,10 +25,10 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
     record = next(rest, None)
     if record and _is_message(record.value):
         following: list[Record] = []
-        yield from _from_messages(_until_a_body(chain([record], rest), following), notes, dates)
+        yield from _from_messages(_until_a_body(chain([record], rest), following), dates)
         record = next(iter(following), None)
     for place, body in chain([record] if record else [], rest):
-        yield bodies.read_request(_in_order(body, notes), place, notes, dates)
+        yield with_own_notes(partial(_from_body, body, place, dates))
 
 
 def _is_message(value: Any) -> bool:
@@ -50,17 +50,23 @@ def _until_a_body(records: Iterator[Record], following: list[Record]) -> Iterato
         yield record
 
 
-def _from_messages(
-    records: Iterable[Record], notes: Notes, dates: DateOrder
-) -> Iterator[Transcript]:
+def _from_body(body: Any, place: str, dates: DateOrder, notes: Notes) -> Transcript:
+    return bodies.read_request(_in_order(body, notes), place, notes, dates)
+
+
+def _from_messages(records: Iterable[Record], dates: DateOrder) -> Iterator[Transcript]:
     for title, items in group_by_conversation(records, _conversation):
         if not title:
             _ask_about_tickets(items)
-        if _is_newest_first([item for _, item in items], notes):
-            items.reverse()
-        draft = Draft(notes)
-        bodies.add_messages(items, draft, dates=dates)
-        yield draft.transcript(title)
+        yield with_own_notes(partial(_from_items, title, items, dates))
+
+
+def _from_items(title: str, items: list[Record], dates: DateOrder, notes: Notes) -> Transcript:
+    if _is_newest_first([item for _, item in items], notes):
+        items.reverse()
+    draft = Draft(notes)
+    bodies.add_messages(items, draft, dates=dates)
+    return draft.transcript(title)
 
 
 def _conversation(message: Any) -> Any:
@@ -115,7 +121,8 @@ def _read_chat_stores(records: Iterable[Record], notes: Notes) -> Iterator[Trans
         notes.left_out("entries that are not conversations", not llamaindex.stored_chats(record))
         for key, messages in llamaindex.stored_chats(record).items():
             body = {"title": key, "messages": messages}
-            yield bodies.read_request(body, f'{place}, "{excerpt(key, 40)}"', notes)
+            where = f'{place}, "{excerpt(key, 40)}"'
+            yield with_own_notes(partial(bodies.read_request, body, where))
 
 
 FORMATS = (

@@ -3,12 +3,13 @@
 import marshal
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from memory_core.json_data import Json
 from memory_core.messages import KINDS, excerpt
-from memory_core.transcripts.base import Format, Notes, Record, Row, Transcript
+from memory_core.transcripts.base import Format, Notes, Record, Row, Transcript, with_own_notes
 from memory_core.transcripts.draft import Draft, role_named, shaped_as
 from memory_core.transcripts.fields import fields_of, parse_if_json
 from memory_core.transcripts.options import IGNORE, column_key, current_options
@@ -161,7 +162,7 @@ def is_flat_row(value: Json) -> bool:
 
 
 def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
-    return (_transcript(*each, notes) for each in _conversations(records, notes))
+    return (with_own_notes(partial(_transcript, *each)) for each in _conversations(records, notes))
 
 
 def _is_spring_ai_row(value: Any) -> bool:
@@ -184,7 +185,7 @@ def _read_spring_ai(records: Iterable[Record], notes: Notes) -> Iterator[Transcr
             entries = [entry._replace(micros=None) for entry in entries]
         kept = [entry for entry in entries if entry.role != "tool" or entry.cells["content"]]
         notes.left_out("TOOL rows, which Spring AI saves empty", len(entries) - len(kept))
-        yield _transcript(title, kept, notes)
+        yield with_own_notes(partial(_transcript, title, kept))
 
 
 def _has_counter_for_times(entries: list[_Entry]) -> bool:

@@ -8,12 +8,14 @@ from memory_core.hosting.watching import current_recordings, watch_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 from memory_core.scenarios.checking import is_for_an_application, needs_recording
 from memory_core.scenarios.reading import require_runnable
+from memory_core.transcripts.options import NO_OPTIONS, Question
 from memory_core.ui.checks import storage
 from memory_core.ui.checks.results import Batch, Row
 from memory_core.ui.checks.storage import ALL, APPLICATION, CLASSIC, MINE
-from memory_core.ui.checks.transfer import File, Upload
+from memory_core.ui.checks.transfer import Answers, File, Upload
 from memory_core.ui.common import uploads
 from memory_core.ui.common.escaping import by_label, escape_markdown, printable
+from memory_core.ui.common.file_questions import ask_about_file
 from memory_core.ui.common.layout import error_boundary, show_error
 from memory_core.ui.common.links import RECORDING, recording_key, recording_title
 from memory_core.ui.common.policy_form import policy_form
@@ -170,13 +172,7 @@ def upload_button() -> None:
         for file in filter(uploads.is_uploaded_file, st.session_state[key] or ()):
             files.append(File(file.name, file.getvalue()))
             release_upload(file.file_id)
-        upload = Upload(files, st.get_option("server.maxUploadSize") << 20)
-        if upload.call_log:
-            _observe(("upload", upload.call_log))
-        if upload.checks:
-            show_check(upload.checks[0])
-        refusals = [redact_error(error, current_auth().guest) for error in upload.refusals]
-        st.session_state["upload_remarks"] = refusals, upload.remarks
+        _take_upload(files, {})
 
     with st.container(key="small_upload", width=90):
         label = "Upload checks or a ZIP of them, transcripts that they name, or a call log"
@@ -185,7 +181,37 @@ def upload_button() -> None:
         )
 
 
+def _take_upload(files: list[File], answers: Answers) -> None:
+    """Save the files, or hold them while a form asks what one of them leaves open."""
+    upload = Upload(files, st.get_option("server.maxUploadSize") << 20, answers)
+    st.session_state.pop("checks_asked", None)
+    if upload.asked:
+        st.session_state["checks_asked"] = files, answers, *upload.asked
+        return
+    if upload.call_log:
+        _observe(("upload", upload.call_log))
+    if upload.checks:
+        show_check(upload.checks[0])
+    refusals = [redact_error(error, current_auth().guest) for error in upload.refusals]
+    st.session_state["upload_remarks"] = refusals, upload.remarks
+
+
+def _ask(files: list[File], answers: Answers, name: str, questions: list[Question]) -> None:
+    def leave_out() -> None:
+        if is_admitted():
+            _take_upload(files, {**answers, name: None})
+
+    key = ascii((st.session_state["upload_count"], answers))
+    about = "Nothing is saved until it is read or left out."
+    if given := ask_about_file(key, name, questions, about=about, leave_out=leave_out):
+        _take_upload(files, {**answers, name: (answers.get(name) or NO_OPTIONS) | given})
+        st.rerun()
+
+
 def draw_upload_remarks() -> None:
+    """Say what became of the last upload, or ask its questions."""
+    if asked := st.session_state.get("checks_asked"):
+        _ask(*asked)
     refusals, remarks = st.session_state.pop("upload_remarks", ((), ()))
     for sentence in refusals:
         show_error(sentence)

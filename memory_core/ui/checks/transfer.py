@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -17,12 +17,15 @@ from memory_core.scenarios.writing import (
     with_transcripts,
 )
 from memory_core.scenarios.yaml_nodes import decode_file
+from memory_core.transcripts import OpenQuestions, ReadOptions, Transcript
 from memory_core.transcripts.containers.archive import (
     SIGNATURES,
     check_members,
     open_archive,
     users_files,
 )
+from memory_core.transcripts.options import NO_OPTIONS, Question
+from memory_core.transcripts.writers import to_timed_line
 from memory_core.ui.checks import storage
 from memory_core.ui.checks.storage import MINE, CheckFile, collected_name
 from memory_core.ui.common import uploads
@@ -35,11 +38,17 @@ class File(NamedTuple):
     data: bytes
 
 
+Answers = Mapping[str, ReadOptions | None]
+"""What the user has said about files, by name. None leaves a file out."""
+
+
 class Upload:
     """Saves uploaded files among the user's checks, and keeps a record of what became of them."""
 
-    def __init__(self, files: Sequence[File], most_bytes: int) -> None:
+    def __init__(self, files: Sequence[File], most_bytes: int, answers: Answers) -> None:
         """Take the files in. `most_bytes` limits what a ZIP may hold once it is unpacked."""
+        self.asked: tuple[str, list[Question]] | None = None
+        """A file's name and its open questions. While there are any, nothing is saved."""
         self.checks: list[str] = []
         """The names under which scenario files were saved."""
         self.call_log: str | None = None
@@ -57,10 +66,27 @@ class Upload:
         everything = [*packed, *loose]
         scenarios = [file for file in everything if _is_yaml(file.name)]
         needed = {file.name for file in packed} | _transcripts_named_in(scenarios)
-        # Scenarios come last, since they may need a transcript.
+        read = []
         for file in (file for file in everything if not _is_yaml(file.name)):
+            if options := answers.get(file.name, NO_OPTIONS):
+                with self._noting_refusals():
+                    try:
+                        digest = uploads.cache_upload(
+                            io.BytesIO(file.data), file.name, None, options
+                        )
+                    except OpenQuestions as error:
+                        self.asked = file.name, error.questions
+                        return
+                    read.append((file, digest, uploads.file_of("upload", digest).transcripts))
+        # Scenarios come last, since they may need a transcript.
+        for file, digest, transcripts in read:
             with self._noting_refusals():
-                self._take_transcript(file, file.name in needed)
+                if file.name not in needed and any(x.calls or x.log for x in transcripts):
+                    self.call_log = digest
+                    self.remarks.append(f"The checks are now held against {file.name}.")
+                else:
+                    saved = _with_answers(file, transcripts) if file.name in answers else file
+                    self._take_transcript(file.name, saved, file.name in needed)
         for file in scenarios:
             with self._noting_refusals():
                 self._take_scenario(file)
@@ -76,14 +102,8 @@ class Upload:
         except MemoryCoreError as error:
             self.refusals.append(error)
 
-    def _take_transcript(self, file: File, is_for_a_scenario: bool) -> None:
-        digest = uploads.cache_upload(io.BytesIO(file.data), file.name)
-        transcripts = uploads.file_of("upload", digest).transcripts
-        if not is_for_a_scenario and any(each.calls or each.log for each in transcripts):
-            self.call_log = digest
-            self.remarks.append(f"The checks are now held against {file.name}.")
-            return
-        self._saved_as[file.name] = name = storage.add(file.name, file.data)
+    def _take_transcript(self, uploaded_as: str, file: File, is_for_a_scenario: bool) -> None:
+        self._saved_as[uploaded_as] = name = storage.add(file.name, file.data)
         if not is_for_a_scenario:
             self.remarks.append(f'Saved as a transcript. A step "transcript: {name}" uses it.')
 
@@ -125,6 +145,12 @@ def zipped_suite(suite: str, policies: Sequence[str]) -> bytes:
     files = {path.name: path.read_bytes() for path in storage.files()}
     files |= {check_file.name: _as_run(check_file, policies) for check_file in check_files}
     return _zipped(files)
+
+
+def _with_answers(file: File, transcripts: Sequence[Transcript]) -> File:
+    """Write a file as it was read, since a scenario has no place for the user's answers."""
+    lines = "".join(f"{to_timed_line(each)}\n" for each in transcripts)
+    return File(f"{file.name.partition('.')[0]}.jsonl", to_bytes(lines))
 
 
 def _has_transcripts(check_file: CheckFile) -> bool:

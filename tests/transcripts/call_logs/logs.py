@@ -4,9 +4,9 @@ import json
 
 from memory_core.analysis.replay import load_recorded
 from memory_core.calls import Altered
-from memory_core.transcripts import Notes
 from memory_core.transcripts.base import Record
 from memory_core.transcripts.call_logs import FORMATS
+from memory_core.transcripts.file_notes import FileNotes
 from tests.talk import assistant
 
 START = 1_750_000_000
@@ -24,13 +24,16 @@ def timed(rows):
 
 def read(records):
     """The transcripts, and the notes as one text."""
-    notes = Notes()
+    notes = FileNotes()
     format = next(each for each in FORMATS if each.recognises(records[0]))
     placed = (
         Record(f"log.jsonl, line {number}", json.loads(json.dumps(record)))
         for number, record in enumerate(records, 1)
     )
-    return list(format.read(placed, notes)), " ".join(notes.sentences())
+    transcripts = list(format.read(placed, notes))
+    for each in transcripts:
+        notes.add_conversation(each)
+    return transcripts, " ".join(notes.sentences())
 
 
 def only(*rows):

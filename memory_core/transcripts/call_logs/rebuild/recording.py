@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 
-from memory_core.transcripts.base import Notes, Transcript
+from memory_core.transcripts.base import Notes, Transcript, with_own_notes
 from memory_core.transcripts.call_logs.call import Call, LoggedMessage
 from memory_core.transcripts.call_logs.rebuild.alignment import last_replies
 from memory_core.transcripts.call_logs.rebuild.heuristics import (
@@ -67,7 +68,7 @@ class Recording:
                 notes.warn("Calls without a session id were grouped by the messages they share.")
             for number, thread in enumerate(conversations, 1):
                 title = f"{session} ({number})" if session and number > 1 else session or ""
-                yield to_transcript(thread, title, usage, notes)
+                yield with_own_notes(partial(to_transcript, thread, title, usage))
 
     def classify(self, session: str | None, notes: Notes) -> SessionChanges:
         """Classify a session's calls, and return what has changed since the last time."""

@@ -1,11 +1,12 @@
 """What the exports of chat applications share: a list of conversations, each with branches."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
-from memory_core.transcripts.base import Format, Notes, Record, Transcript
+from memory_core.transcripts.base import Format, Notes, Record, Transcript, with_own_notes
 from memory_core.transcripts.draft import shaped_as
 
 ABANDONED = "messages on abandoned branches"
@@ -25,7 +26,7 @@ def export_format(
             with shaped_as(
                 place, f"a conversation of {'an' if name[0] in 'AEIOU' else 'a'} {name}"
             ):
-                transcript = convert(entry, place, notes)
+                transcript = with_own_notes(partial(convert, entry, place))
             yield transcript
 
     return Format(name, recognises, read)

@@ -1,10 +1,11 @@
 """LibreChat's export of a conversation, as JSON (a list or a tree) or as CSV (a message a row)."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from memory_core.json_data import Json
-from memory_core.transcripts.base import Format, Notes, Record, Transcript
+from memory_core.transcripts.base import Format, Notes, Record, Transcript, with_own_notes
 from memory_core.transcripts.draft import Draft, Rounds, shaped_as
 from memory_core.transcripts.parts import as_text, leave_out_part, message_text
 from memory_core.transcripts.readers.chat_apps.exports import ABANDONED, FAILED, branch_to
@@ -28,7 +29,7 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
     loose: dict[str, Record] = {}
     for place, value in records:
         if _is_conversation(value):
-            yield _transcript(value, place, notes)
+            yield with_own_notes(partial(_transcript, value, place))
         elif _is_message(value):
             id = value.get("conversationId")
             empty = Record(
@@ -38,7 +39,7 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
         else:
             notes.left_out("entries that are not conversations")
     for place, conversation in loose.values():
-        yield _transcript(conversation, place, notes)
+        yield with_own_notes(partial(_transcript, conversation, place))
 
 
 def _transcript(conversation: Json, place: str, notes: Notes) -> Transcript:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from memory_core.json_data import Json
-from memory_core.transcripts.base import Format, Notes, Record, Transcript
+from memory_core.transcripts.base import Format, Notes, Record, Transcript, with_own_notes
 from memory_core.transcripts.draft import Draft, Rounds, shaped_as
 from memory_core.transcripts.parts import as_text, message_text
 from memory_core.transcripts.times import micros
@@ -37,9 +38,9 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
         elif not _is_header(record.value):
             notes.left_out("lines that are not messages")
         elif chat:
-            yield _transcript(chat, notes)
+            yield with_own_notes(partial(_transcript, chat))
             chat = []
-    yield _transcript(chat, notes)
+    yield with_own_notes(partial(_transcript, chat))
 
 
 def _transcript(chat: list[Record], notes: Notes) -> Transcript:

@@ -31,11 +31,12 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
     for record in objects_in(records, notes):
         waiting = [record]
         for place, run in waiting:
-            yield _trajectory(run, place, notes, is_subagent=run is not record.value)
+            yield _trajectory(run, place, is_subagent=run is not record.value)
             waiting += entries_in(run.get("subagent_trajectories"), place, notes)
 
 
-def _trajectory(run: Json, place: str, notes: Notes, is_subagent: bool) -> Transcript:
+def _trajectory(run: Json, place: str, is_subagent: bool) -> Transcript:
+    notes = Notes()
     session, agent, tools = Session("An ATIF trajectory", notes), object_at(run, "agent"), None
     with skipping_faults(notes):
         tools = read_tools({"tools": agent.get("tool_definitions")}, place, notes)

@@ -71,8 +71,8 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
         elif kind == "summary":
             titles[kind, as_id(entry.get("leafUuid"))] = entry.get("summary")
     for tree in trees.values():
-        branch, session = _last_branch(tree, notes), Session("A Claude Code session", notes)
-        if not branch:
+        session = Session("A Claude Code session", Notes())
+        if not (branch := _last_branch(tree, session.notes)):
             continue
         _add_branch(branch, session)
         last = branch[-1].entry

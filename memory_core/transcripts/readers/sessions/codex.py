@@ -51,6 +51,7 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
     meta: Json = {}
     lines: list[Record] = []
     turns: list[int] = []
+    own = Notes()
     for place, line in objects_in(records, notes):
         if "record_type" in line:
             continue
@@ -62,18 +63,18 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
         if line.get("type") == "session_meta":
             # A fork has its parent's header right after its own.
             if turns and payload.get("id") != meta.get("id"):
-                yield _Rollout(meta, notes).read(lines)
-                meta, lines, turns = {}, [], []
+                yield _Rollout(meta, own).read(lines)
+                meta, lines, turns, own = {}, [], [], Notes()
             meta = meta or payload
         elif payload.get("type") == "thread_rolled_back":
             if (count := as_count(payload.get("num_turns"))) and turns:
                 start = turns[-count:][0]
-                notes.left_out(ABANDONED, len(lines) - start)
+                own.left_out(ABANDONED, len(lines) - start)
                 del lines[start:], turns[-count:]
         elif _begins_turn(payload):
             turns.append(len(lines))
         lines.append(Record(place, line))
-    yield _Rollout(meta, notes).read(lines)
+    yield _Rollout(meta, own).read(lines)
 
 
 def _begins_turn(item: Json) -> bool:

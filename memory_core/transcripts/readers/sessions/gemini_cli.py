@@ -42,11 +42,11 @@ def _recognises(value: Any) -> bool:
 
 
 def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
-    journal = _Journal(notes)
+    journal = _Journal()
     for place, line in objects_in(records, notes):
         if _is_header(line) and journal.header.get("sessionId") not in (None, line["sessionId"]):
             yield journal.transcript()
-            journal = _Journal(notes)
+            journal = _Journal()
         with skipping_faults(notes):
             journal.add(line, place)
     yield journal.transcript()
@@ -55,9 +55,9 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
 class _Journal:
     """Replays a session's lines into its original messages and the changes to what was held."""
 
-    def __init__(self, notes: Notes) -> None:
+    def __init__(self) -> None:
         self.header: Json = {}
-        self._notes = notes
+        self._notes = Notes()
         self._history: dict[str, Record] = {}
         self._held: dict[str, Json] = {}
         self._changes: dict[str | None, list[Json]] = {}

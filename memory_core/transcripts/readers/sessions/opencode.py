@@ -48,14 +48,15 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
     for place, value in objects_in(records, notes):
         info = object_at(value, "info")
         if "messages" in value:
-            yield _session(info, entries_in(value["messages"], place, notes), notes)
+            yield _session(info, entries_in(value["messages"], place, notes))
         else:
             loose.setdefault(str(info.get("sessionID", "")), []).append(Record(place, value))
     for id, messages in loose.items():
-        yield _session({"id": id}, messages, notes)
+        yield _session({"id": id}, messages)
 
 
-def _session(header: Json, messages: list[Record], notes: Notes) -> Transcript:
+def _session(header: Json, messages: list[Record]) -> Transcript:
+    notes = Notes()
     session, undone = Session("An opencode session", notes), object_at(header, "revert")
     request: Json = {}
     pruned: dict[int, list[Any]] = {}

@@ -46,15 +46,16 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
     for record in objects_in(records, notes):
         if _is_header(record.value):
             if entries:
-                yield _session(header, entries, notes)
+                yield _session(header, entries)
             header, entries = record.value, []
         else:
             # Version 1 has no ids, and refers to an entry by its number.
             entries.append(Record(record.place, {"id": len(entries) + 1} | record.value))
-    yield _session(header, entries, notes)
+    yield _session(header, entries)
 
 
-def _session(header: Json, entries: list[Record], notes: Notes) -> Transcript:
+def _session(header: Json, entries: list[Record]) -> Transcript:
+    notes = Notes()
     session, title = Session("A pi session", notes), None
     for place, entry in _last_branch(entries, notes):
         if entry.get("type") == "session_info":

@@ -44,7 +44,10 @@ class Session:
     """
 
     def __init__(self, name: str, notes: Notes) -> None:
-        """`name` is what a note calls the log, such as "A pi session"."""
+        """`name` is what a note calls the log, such as "A pi session".
+
+        `notes` are this conversation's alone, and its transcript carries them.
+        """
         self.notes, self._name = notes, name
         self._messages: list[Json] = []
         self._times: list[int | None] = []
@@ -172,6 +175,7 @@ class Session:
             times=self._times if any(self._times) else None,
             usage=self._usage or None,
             calls=self._calls(tools),
+            notes=self.notes,
         )
 
     def _end_group(self) -> None:

@@ -43,7 +43,7 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
             config = object_at(parse_if_json(run.get("replay_config")))
             id = object_at(config, "problem_statement").get("id")
             for number, (name, history) in enumerate(agents.items()):
-                session = Session("A SWE-agent trajectory", notes)
+                session = Session("A SWE-agent trajectory", Notes())
                 model = object_at(config, "agent", "model").get("name")
                 _add_history(history, {} if number else prompts, model, session)
                 yield session.transcript(subagent_title(name) if number else id, [id, name])

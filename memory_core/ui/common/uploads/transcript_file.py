@@ -25,8 +25,15 @@ class TranscriptFile(NamedTuple):
     notes: list[str]
     transcripts: list[Transcript]
     size: int
+    notes_of_each: list[list[str]]
+    """For each conversation, the notes that concern it, without those on any other."""
     stamp: object = None
     """The version of a file that can change."""
+
+    def notes_about(self, number: str) -> list[str]:
+        """Return the notes on the conversation that a URL numbers, or else on the whole file."""
+        by_number = {str(at): notes for at, notes in enumerate(self.notes_of_each, 1)}
+        return by_number.get(number, self.notes)
 
     @property
     def about(self) -> str:
@@ -46,7 +53,9 @@ def read_transcripts(
         raise InvalidInput(f"{name} holds only profiles; import it on the Conversations page.")
     # A ZIP holds far more than its own size.
     size = max(file.seek(0, io.SEEK_END), 200 * sum(len(each.messages) for each in transcripts))
-    return TranscriptFile(name, reading.format, reading.notes.sentences(), transcripts, size)
+    notes = reading.notes
+    each = list(map(notes.sentences_about, transcripts))
+    return TranscriptFile(name, reading.format, notes.sentences(), transcripts, size, each)
 
 
 def joined(files: list[TranscriptFile]) -> TranscriptFile:
@@ -68,6 +77,7 @@ def joined(files: list[TranscriptFile]) -> TranscriptFile:
         [f"{_first_and_rest(names)}: {sentence}" for sentence, names in notes.items()],
         transcripts,
         sum(file.size for file in files),
+        [each for file in files for each in file.notes_of_each],
     )
 
 
