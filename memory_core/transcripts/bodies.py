@@ -12,6 +12,7 @@ from memory_core.transcripts.draft import Dialect, Draft, shaped_as
 from memory_core.transcripts.fields import parse_if_json
 from memory_core.transcripts.readers import (
     anthropic,
+    autogen,
     bedrock,
     gemini,
     langchain,
@@ -30,7 +31,17 @@ from memory_core.transcripts.usage import usage_of_reply
 
 # Each message goes to the first that recognises it, so it reads alike in whatever list it stands.
 _READERS = (
-    *(langchain, langchain4j, sharegpt, pydantic_ai, llamaindex, gemini, vercel, otel_parts),
+    *(
+        autogen,
+        langchain,
+        langchain4j,
+        sharegpt,
+        pydantic_ai,
+        llamaindex,
+        gemini,
+        vercel,
+        otel_parts,
+    ),
     *(bedrock, anthropic, responses, openai_chat),
 )
 DIALECTS = tuple(reader.DIALECT for reader in _READERS)

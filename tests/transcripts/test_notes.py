@@ -2,10 +2,12 @@
 
 import io
 
+import pytest
+
 from memory_core.transcripts.options import NO_OPTIONS
 from memory_core.ui.common.uploads.transcript_file import joined, read_transcripts
 from tests.transcripts.reading import encoded
-from tests.transcripts.sessions.logs import COMPACTED, atif, claude, jsonl, step
+from tests.transcripts.sessions.logs import COMPACTED, atif, claude, gemini, jsonl, step
 
 SUBAGENT = {"isSidechain": True, "agentId": "scout"}
 SESSION = [
@@ -47,3 +49,20 @@ def test_a_conversation_has_its_own_notes_and_the_whole_files():
     assert "The agent compacted" in " ".join(file.notes_about("2"))
     assert file.notes_about("3") == ["Left out: entries on abandoned branches (1).", LACKS, BROKEN]
     assert file.notes_about("") == file.notes
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        atif(step("user", ""), step("agent", "a")),
+        {
+            "sessionId": "s",
+            "projectHash": "h",
+            "messages": [gemini("1", "user", ""), gemini("2", "gemini", "a")],
+        },
+        {"chunkedPrompt": {"chunks": [{"role": "user"}, {"role": "model", "text": "a"}]}},
+    ],
+    ids=["ATIF", "Gemini CLI", "AI Studio"],
+)
+def test_an_empty_message_is_not_dropped_in_silence(content):
+    assert held(content).notes[0] == "Left out: hidden or empty messages (1)."

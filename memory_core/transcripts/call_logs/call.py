@@ -50,6 +50,8 @@ class Call(NamedTuple):
     """The `id` of a call whose messages the provider kept, and put before this prompt."""
     number: int = 0
     """Its place among a recording's calls, which the recording gives it."""
+    trace: str | None = None
+    """The run of an application that made it, if a tracer says."""
 
     @property
     def system_count(self) -> int:
@@ -87,6 +89,10 @@ class MessagePool:
 
     def tools(self, tools: list[Json] | None) -> list[Json] | None:
         return self._tools.setdefault(to_json(tools), tools) if tools else None
+
+
+def prompt_hash(prompt: Iterable[LoggedMessage]) -> int:
+    return hash(tuple(message.key for message in prompt))
 
 
 def _tool_call_ids(data: Json) -> tuple[str, ...]:

@@ -68,7 +68,7 @@ def _recognises(item: Json) -> bool:
     if kind in _OWN_ITEMS and not ("role" in item and "content" in item):
         return True
     if "role" not in item:
-        return kind.endswith(("_call", "_call_output")) or kind.startswith("mcp_")
+        return kind.endswith(("_call", "_call_output", "_call_result")) or kind.startswith("mcp_")
     if "tool_calls" in item or "tool_call_id" in item:
         return False
     content = item.get("content")
@@ -97,7 +97,12 @@ def _add(item: Json, place: str, draft: Draft) -> None:
         if encrypted := item.get("encrypted_content"):
             draft.add_reasoning("encrypted", SIGNER, data=encrypted, id=item.get("id"))
     elif kind == "function_call":
-        draft.add_call(item["name"], item.get("arguments"), item.get("call_id"))
+        id = item.get("call_id", item.get("callId"))
+        draft.add_call(item["name"], item.get("arguments"), id)
+    elif kind == "function_call_result":  # As the Agents SDK for JavaScript has it.
+        output = item.get("output")
+        output = output.get("text", output) if isinstance(output, dict) else output
+        draft.add_result(_output(output, draft.notes), item.get("callId"))
     elif kind == "tool_call" and "name" in item:  # As some tracers write a call.
         arguments = item.get("arguments", item.get("args"))
         draft.add_call(item["name"], arguments, item.get("call_id") or item.get("id"))

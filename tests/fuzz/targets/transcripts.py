@@ -22,6 +22,7 @@ from memory_core.transfer import export_lines, import_all
 from tests.fuzz.mutator import NUMBERS, TEXTS
 from tests.fuzz.reading import assert_reads_back, letters, offline_memory, read_past
 from tests.transcripts.call_logs.test_langfuse import FILES
+from tests.transcripts.call_logs.test_traced_content import ROUNDS, rows_of
 from tests.transcripts.reading import FIXTURES, LINE, encoded, zipped
 from tests.transcripts.sessions.logs import encoded_logs
 from tests.transcripts.test_damaged_records import RECORDS
@@ -42,6 +43,7 @@ def seeds():
     yield from (b"".join(log[start : start + 5]) for start in range(0, len(log), 10))
     yield from map(encoded, [*RECORDS, *FILES.values(), TABLE, "User: Hi\nAssistant: Hello\n"])
     yield from encoded_logs()
+    yield from (encoded(rows_of(name)) for name in ROUNDS)
     yield TABLE.encode("utf-16")
     yield from map(encoded, [TICKETS, "Wer;Was\nMira;Hi\n", "Mira: Hi\nTom: Hello\nMira: Bye\n"])
     yield from (gzip.compress(TABLE.encode(), mtime=0), workbook(A=[*ROWS, ["user", "=1"]], B=ROWS))

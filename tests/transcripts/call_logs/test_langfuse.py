@@ -205,7 +205,7 @@ def test_tool_definitions_in_the_metadata(metadata):
 
 
 def test_a_response_of_an_unknown_shape_is_no_reply_but_a_models_json_is():
-    unknown = {"generations": [[{"text": "Hello"}]]}
+    unknown = {"generations": [{"words": "Hello"}]}
     rows = [generation(0, output=unknown), generation(1, input=HISTORY[:4], output={"mood": "ok"})]
     (transcript,), notes = read([row | {"sessionId": "s"} for row in rows])
     assert transcript.messages == [*HISTORY[:4], assistant('{"mood": "ok"}')]

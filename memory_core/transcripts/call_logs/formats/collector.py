@@ -11,7 +11,7 @@ from memory_core.json_data import Json
 from memory_core.messages import excerpt
 from memory_core.transcripts.base import Notes, Transcript
 from memory_core.transcripts.bodies import read_request
-from memory_core.transcripts.call_logs.call import Call, LoggedMessage, MessagePool
+from memory_core.transcripts.call_logs.call import Call, LoggedMessage, MessagePool, prompt_hash
 from memory_core.transcripts.call_logs.formats.responses import (
     echoed_request,
     is_unread_envelope,
@@ -29,6 +29,10 @@ CUT_SHORT = "calls whose messages were cut short by a limit on attributes"
 NO_MESSAGES = "calls without messages, such as for embeddings"
 
 _SPLIT = "Calls that came in one reply were sent back to the model apart, and are shown so."
+_EXTENDED = (
+    "The application added to some replies before it sent them back, as with a tool's result, and "
+    "they are shown so."
+)
 _REPLY_FIELDS = ("choices", "candidates", "output")
 _BODY_START = re.compile(r'\{\s*"(role|messages|contents|model|tools|content|system)"\s*:')
 
@@ -152,6 +156,7 @@ class CallCollector:
     def transcripts(self, sessions_of_traces: Mapping[str | None, Any]) -> Iterator[Transcript]:
         self._drop_wrappers()
         self._split_replies()
+        self._extend_replies()
         recording = Recording()
         for call in in_call_order(list(self.dated(sessions_of_traces))):
             recording.add(call)
@@ -185,6 +190,23 @@ class CallCollector:
                 self.calls[at] = origin, call._replace(reply=first)
                 self.notes.warn(_SPLIT)
 
+    def _extend_replies(self) -> None:
+        """Take a reply as its trace sends it back, if that has more lines after it.
+
+        CrewAI writes a tool's result there, which would otherwise be in no history.
+        """
+        sent = {
+            (origin.trace, prompt_hash(call.prompt[:at])): call.prompt[at]
+            for origin, call in self.calls
+            for at in (last_replies(call.prompt)[:1] if origin.trace else ())
+        }
+        for at, (origin, call) in enumerate(self.calls):
+            later = sent.get((origin.trace, prompt_hash(call.prompt))) if origin.trace else None
+            said = call.reply.text.strip() if call.reply and not call.reply.ids else ""
+            if later and said and not later.ids and later.text.strip().startswith(f"{said}\n"):
+                self.calls[at] = origin, call._replace(reply=later)
+                self.notes.warn(_EXTENDED)
+
     def dated(self, sessions_of_traces: Mapping[str | None, Any]) -> Iterator[Call]:
         """Yield the calls with their times parsed and their sessions filled in."""
         day_first = is_day_first(origin.began for origin, _ in self.calls)
@@ -195,6 +217,7 @@ class CallCollector:
             session = as_id(origin.session) or as_id(sessions_of_traces.get(origin.trace))
             yield call._replace(
                 session=session or call.session,
+                trace=origin.trace,
                 began=began,
                 ended=_time(origin.ended, origin.place, day_first),
             )

@@ -44,13 +44,13 @@ def has_messages(attributes: Json) -> bool:
 def bodies_in(attributes: Json, given: Any, output: Any) -> tuple[Any, Any]:
     """Return the request and the response. `given` and `output` are the library's own forms."""
     request = traced.langfuse_request(given)
-    if not _is_in_a_dialect(request) and has_messages(attributes):
+    if has_messages(attributes) and not (_is_in_a_dialect(request) and _has_objects(given)):
         if not _is_whole(attributes, given):
             raise traced.CutShort(_INPUT)
         request = {"messages": traced.pair_tool_results(_messages(attributes, _INPUT))}
     response = traced.langfuse_response(output)
     replies = _messages(attributes, _OUTPUT)
-    if replies and (not has_known_shape(response) or _is_listed(output)):
+    if replies and (not has_known_shape(output) or _is_listed(output)):
         response = {"choices": [{"message": reply} for reply in replies]}
     return request, response
 
@@ -92,6 +92,12 @@ def _is_in_a_dialect(request: Any) -> bool:
     key = list_key(request) if isinstance(request, dict) else None
     listed = request[key] if key else None
     return isinstance(listed, list) and bool(listed) and all(map(dialect_of, listed))
+
+
+def _has_objects(given: Any) -> bool:
+    """Tell messages that were recorded as data from those that were printed as text."""
+    listed = fields_of(given).get("messages") or [decode_nested(given)]
+    return not (isinstance(listed, list) and isinstance(listed[0], str))
 
 
 def _is_whole(attributes: Json, given: Any) -> bool:

@@ -95,6 +95,8 @@ def standard_response(response: Any, notes: Notes) -> Any:
             return {"role": "assistant", "content": None, "tool_calls": body}
         case {"generations": [[{"message": dict(message)}, *_], *_]}:  # LangChain's LLMResult.
             return message
+        case {"generations": [[{"text": str(text)}, *_], *_]}:
+            return {"role": "assistant", "content": text}
         case {"output": {"message": _}, "usage": dict(usage)}:
             return body | {"usage": bedrock.standard_usage(usage)}
         case {"object": "response", "output": list(items)}:

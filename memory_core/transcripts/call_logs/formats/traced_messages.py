@@ -12,12 +12,18 @@ from memory_core.json_data import Json
 from memory_core.messages import KINDS
 from memory_core.transcripts.base import Notes
 from memory_core.transcripts.bodies import dialect_of, list_key
+from memory_core.transcripts.call_logs.formats.traced_content import (
+    from_labelled_lines,
+    from_repr,
+    with_content_restored,
+)
 from memory_core.transcripts.fields import decode_nested, fields_of, first_field, parse_if_json
 from memory_core.transcripts.parts import as_text, function_call, standard_call, text_part
 from memory_core.transcripts.readers import vercel
 
 _EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _EVENT_BODY = "gen_ai.event.content"
+_OF_A_REPLY = ("content", "tool_calls", "finish_reason", "stop_reason", "model", "usage")
 _LISTS = ("tool_calls", "reasoning_details")
 
 
@@ -73,13 +79,16 @@ def message_in_event(event: str, body: Any) -> Json | None:
         return None
     if event == "gen_ai.choice":
         role, reply = "assistant", fields.get("message")
-        fields = decode_nested(reply) if isinstance(decode_nested(reply), dict) else reply
+        if isinstance(decode_nested(reply), dict):
+            fields = decode_nested(reply)
+        elif "message" in fields:
+            fields = reply
     elif found := _EVENT.fullmatch(event):
         role = found[1]
     else:
         return None
     if not isinstance(fields, dict):
-        return {"role": role, "content": fields} if fields else None
+        return _decoded({"role": role, "content": fields}) if fields else None
     if "content" not in fields and "tool_calls" not in fields:
         return None
     return _chat_message({"role": role} | fields)
@@ -90,19 +99,19 @@ def langfuse_request(given: Any) -> Any:
 
     Return None if it holds no prompt, as when a decorator recorded a function's own arguments.
     """
-    body = decode_nested(given)
-    if isinstance(body, dict) and isinstance(body.get("kwargs"), dict):
-        listed = next(filter(_are_messages, body.get("args") or ()), None)
-        body = body["kwargs"] | ({"messages": listed} if listed else {})
-    if isinstance(body, list) or (isinstance(body, dict) and "role" in body):
-        body = {"messages": body if isinstance(body, list) else [body]}
+    body = _as_body(decode_nested(given))
     if not isinstance(body, dict):
         return body if isinstance(body, str) else None
-    items = body.get("messages")
+    key = "messages" if "messages" in body else list_key(body)
+    items = decode_nested(body[key]) if key else None
     if isinstance(items, list) and len(items) == 1 and isinstance(items[0], list):
         items = items[0]  # LangChain's batch of one prompt.
     if not isinstance(items, list):
-        return body if list_key(body) or isinstance(body.get("input"), str) else None
+        has_text = any(isinstance(body.get(each), str) for each in ("input", "contents"))
+        return body if list_key(body) or has_text else None
+    if key != "messages":
+        return body | {key: [with_content_restored(x) if dialect_of(x) else x for x in items]}
+    items = [from_repr(item) or item if isinstance(item, str) else item for item in items]
     if all(isinstance(item, str) for item in items):
         return "\n".join(items)
     # LangChain's handler lists the tool definitions as messages.
@@ -110,6 +119,23 @@ def langfuse_request(given: Any) -> Any:
     messages = [_langfuse_message(item) for item in items if not _is_definition(item)]
     messages = _with_calls_out_of_text(messages)
     return body | {"messages": pair_tool_results(messages), "tools": body.get("tools") or tools}
+
+
+def _as_body(given: Any) -> Any:
+    """Convert the shorter forms of a prompt, and the arguments of a function that takes one."""
+    if isinstance(given, dict) and isinstance(given.get("kwargs"), dict) and not dialect_of(given):
+        listed = next(filter(_are_messages, given.get("args") or ()), None) or given.get("messages")
+        given = given["kwargs"] | ({"messages": listed} if listed else {})
+    match given:
+        case str() if messages := from_labelled_lines(given):
+            return {"messages": messages}
+        case list():
+            return {"messages": given}
+        case {"role": _} | {"parts": _} | {"lc": _}:
+            return {"messages": [given]}
+        case {"system": str(), "prompt": str(text)} if not given.get("messages"):  # Vercel's.
+            return given | {"messages": [{"role": "user", "content": text}]}
+    return given
 
 
 def langfuse_attributes(metadata: Any) -> Json:
@@ -187,13 +213,56 @@ def join_replies(messages: list[Any]) -> list[Any]:
 def langfuse_response(given: Any) -> Any:
     """Convert a generation's output, if it is one or more messages. Return any other as it is."""
     found = decode_nested(given)
-    if isinstance(found, dict) and _are_messages(found.get("messages")):
-        found = found["messages"][-1]
-    if isinstance(found, list) and found and all(map(_is_traced_message, found)):
-        return _with_calls_out_of_text(list(map(_langfuse_message, found)))
-    if _is_traced_message(found):
-        return _with_calls_out_of_text([_langfuse_message(found)])[0]
-    return found if dialect_of(found) else given
+    match found:
+        case "assistant: None":  # How LlamaIndex prints a reply that only calls tools.
+            return None
+        case str() if found.startswith("assistant: "):
+            return {"role": "assistant", "content": found.removeprefix("assistant: ")}
+        case int() | float():
+            return as_text(found)
+        case {"messages": list(messages)} if _are_messages(messages):
+            found = messages[-1]
+        case {"choices": list(choices)}:
+            return found | {"choices": list(map(_with_message_restored, choices))}
+        case {"output": list(items)} if _are_messages(items):
+            return found | {"output": list(map(with_content_restored, items))}
+        case {"message": {"role": _}} if "event.name" not in found:
+            return _with_message_restored(found)
+    listed = [_with_role(each) for each in (found if isinstance(found, list) else [found])]
+    if not listed or not all(_is_traced_message(each) or dialect_of(each) for each in listed):
+        return given
+    replies = _with_calls_out_of_text(list(map(_langfuse_message, listed)))
+    return replies if isinstance(found, list) else replies[0]
+
+
+def _with_message_restored(choice: Any) -> Any:
+    match choice:
+        case {"message": {"role": _} as message}:
+            return choice | {"message": _decoded(message)}
+    return choice
+
+
+def _with_role(reply: Any) -> Any:
+    """Make a message of a reply that has no role. Return any other value as it is."""
+    if not isinstance(reply, dict) or _is_traced_message(reply) or "type" in reply:
+        return reply
+    message = {"role": "assistant"}
+    match reply:
+        case {"completion": text} if len(reply) == 1:  # Langfuse's own, in early releases.
+            return message | {"content": text}
+        case {"finish_reason": _, "cached": _, "content": _}:  # AutoGen's CreateResult.
+            return reply | {"type": "AssistantMessage"}
+        case {"finish_reason": _, "message": inner}:  # An event's attributes.
+            said = decode_nested(inner)
+            is_whole = isinstance(said, dict) and said.keys() & {"role", "content", "tool_calls"}
+            return message | (said if is_whole else {"content": inner})
+        case {"content": {"parts": _}}:  # Google's ADK, which `responses` reads with its usage.
+            return reply
+        case {"content": _} | {"tool_calls": _} if reply.keys() & {"finish_reason", "stop_reason"}:
+            return message | {key: reply[key] for key in _OF_A_REPLY if key in reply}
+        case {"text": text} if reply.keys() & {"toolCalls", "warnings"}:  # Vercel's result.
+            return message | {"content": text, "tool_calls": reply.get("toolCalls")}
+    return reply
 
 
 def _is_traced_message(value: Any) -> bool:
@@ -206,7 +275,7 @@ def _langfuse_message(given: Any) -> Any:
     """Convert a message, which Langfuse may have copied whole from an OpenTelemetry event."""
     message = decode_nested(given)
     if not _is_traced_message(message):
-        return given
+        return with_content_restored(message) if dialect_of(message) else given
     if _EVENT_BODY in message or "event.name" in message:
         body = decode_nested(message.get(_EVENT_BODY, message))
         event = "gen_ai.choice" if "message" in body else message.get("event.name")
@@ -223,7 +292,7 @@ def _langfuse_message(given: Any) -> Any:
         for key in ("tool_calls", "tool_call_id")
         if extra.get(key) and not plain.get(key)
     }
-    return message if "blocks" in message else _decoded(plain | kept)
+    return with_content_restored(message) if "blocks" in message else _decoded(plain | kept)
 
 
 def _messages(attributes: Json, keys: tuple[str, ...], older: str, role: str) -> list[Json]:
@@ -258,7 +327,7 @@ def _chat_message(fields: Json) -> Json:
     role, content = str(fields["role"]).lower(), fields.get("content")
     if role == "tool":
         id = fields.get("tool_call_id") or fields.get("id")
-        return {"role": role, "content": as_text(content), "tool_call_id": id}
+        return _decoded({"role": role, "content": as_text(content), "tool_call_id": id})
     if isinstance(content, str) and content.startswith('[{"type"') and not _calls_in_text(content):
         content = parse_if_json(content)
     calls = fields.get("tool_calls") or numbered(fields, "tool_calls")
@@ -267,20 +336,18 @@ def _chat_message(fields: Json) -> Json:
 
 
 def _decoded(message: Json) -> Json:
-    """Undo a tracer's encoding of one message: calls as JSON text, and content as an object."""
-    content = message.get("content")
-    if isinstance(content, dict) and message["role"] in ("system", "user", "assistant", "model"):
-        if "parts" in content:  # Gemini's whole message.
-            return {"role": message["role"], "parts": content["parts"]}
-        # Langfuse parses a text that is JSON.
-        message = message | {"content": [content] if _is_part(content) else as_text(content)}
+    """Undo a tracer's encoding of one message's content and calls."""
+    match message:
+        case {
+            "role": "system" | "user" | "assistant" | "model" as role,
+            "content": {"parts": parts},
+        }:
+            message = {"role": role, "parts": parts}  # Gemini's whole message.
+        case {"role": "tool-call" | "tool-response" as role}:  # smolagents sends these as text.
+            message = message | {"role": "assistant" if role == "tool-call" else "user"}
     if calls := decode_nested(message.get("tool_calls")):
         message = message | {"tool_calls": list(map(_typed_call, calls))}
-    return message
-
-
-def _is_part(content: Json) -> bool:
-    return isinstance(content.get("type"), str) and content["type"] in content
+    return with_content_restored(message)
 
 
 def _typed_call(call: Json) -> Json:
@@ -340,6 +407,9 @@ def _are_messages(value: Any) -> bool:
 
 def _is_definition(item: Any) -> bool:
     match item:
-        case {"role": "tool", "content": {"function": _} | {"name": _}}:
+        case {
+            "role": "tool",
+            "content": {"function": _} | {"name": _} | {"function_declarations": _},
+        }:
             return "tool_call_id" not in item
     return False

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from memory_core.transcripts.base import Notes, Transcript, with_own_notes
-from memory_core.transcripts.call_logs.call import Call, LoggedMessage
+from memory_core.transcripts.call_logs.call import Call, LoggedMessage, prompt_hash
 from memory_core.transcripts.call_logs.rebuild.alignment import last_replies
 from memory_core.transcripts.call_logs.rebuild.heuristics import (
     instructions_of,
@@ -40,6 +40,8 @@ class Recording:
     def __init__(self) -> None:
         self._sessions: dict[str | None, SessionClassifier] = {}
         self._by_ending: dict[_Ending, deque[Thread]] = {}
+        self._by_prompt: dict[tuple[str, int], Thread] = {}
+        """The threads of calls without a session, by their trace and their prompt's hash."""
         self._kept_by_provider: dict[str, Call] = {}
         self._lacks_some_past = False
         self._size = 0
@@ -53,6 +55,8 @@ class Recording:
         classifier = self._sessions[call.session]
         thread = thread or self._continued(call, classifier.threads) or Thread()
         classifier.add(thread, call)
+        if call.session is None and call.trace:
+            self._by_prompt[call.trace, prompt_hash(call.prompt)] = thread
         if call.session is None and call.prompt:
             asked, reply = _ending_hash(call.prompt[-1]), call.reply.key if call.reply else None
             for ending in ((asked, reply), (None, reply)):
@@ -107,7 +111,7 @@ class Recording:
 
     def _continued(self, call: Call, threads: list[Thread]) -> Thread | None:
         if call.session is None:
-            return _likeliest(call, self._ending_like(call))
+            return _likeliest(call, self._ending_like(call)) or self._in_same_run(call)
         recent = threads[-_CANDIDATES:]
         recent += [thread for thread in threads[:_CANDIDATES] if thread not in recent]
         if found := _likeliest(call, recent):
@@ -120,6 +124,13 @@ class Recording:
             ):
                 return thread
         return None
+
+    def _in_same_run(self, call: Call) -> Thread | None:
+        """Find the thread of a prompt that this one adds to, though the reply was reworded."""
+        if not call.trace:
+            return None
+        starts = (prompt_hash(call.prompt[:at]) for at in last_replies(call.prompt)[:2])
+        return next(filter(None, (self._by_prompt.get((call.trace, x)) for x in starts)), None)
 
     def _ending_like(self, call: Call) -> list[Thread]:
         """Return the threads that end with one of the prompt's last replies.

@@ -33,6 +33,8 @@ def _transcript(entry: Json, place: str, notes: Notes) -> Transcript:
         if parts := [part for chunk in chunks for part in _parts(chunk, where, notes)]:
             gemini.DIALECT.add({"role": role, "parts": parts}, where, draft)
             draft.keep_usage(settings.get("model"))
+        elif not any(chunk.get("errorMessage") for chunk in chunks):
+            notes.left_out("hidden or empty messages")
     unsent = [each for each in prompt.get("pendingInputs") or () if each.get("text")]
     notes.left_out("messages that were typed but not sent", len(unsent))
     declared = {"tools": settings.get("functionDeclarations")}

@@ -82,6 +82,8 @@ def _add_step(step: Json, draft: Draft) -> None:
         draft.add_content("assistant", content)
     elif content:
         draft.add_content(step["source"], content)
+    else:
+        draft.notes.left_out("hidden or empty messages", not results)
     for call in step.get("tool_calls") or ():
         draft.add_call(call["function_name"], call.get("arguments"), call.get("tool_call_id"))
     others = []

@@ -182,6 +182,7 @@ def _add(message: Json, answered: set[str], draft: Draft) -> None:
     """Add a message. A result may be both in its call and in the user message that follows."""
     parts = _parts(message["content"])
     if message["type"] == "user":
+        draft.notes.left_out("hidden or empty messages", not parts)
         if parts := [part for part in parts if not _result_ids(part) & answered]:
             gemini.DIALECT.add({"role": "user", "parts": parts}, "", draft)
         return
