@@ -130,6 +130,18 @@ def test_the_charts_hold_the_timelines_figures():
     assert "&lt;b&gt;" in by_name["y", "User"]["hovertext"][0]
 
 
+def test_an_agents_chart_pales_what_is_shortened_and_names_its_steps():
+    rounds = [m for id in "abcde" for m in (call(id), result(id, "t" * 50))]
+    chat = chat_under("window:mask_tools_after=2", user(), *rounds, assistant())
+    figure = timeline_figure(timeline(chat))
+    by_name = {trace.get("name"): trace for trace in figure["data"] if trace["yaxis"] == "y"}
+    whole, pale = by_name["Tool result"], by_name["Shortened or rewritten"]
+    assert (whole["y"], whole["x"]) == ([2, 4, 6, 8, 10], [2, 2, 2, 2, 1])
+    assert (pale["y"], pale["base"], pale["x"]) == ([2, 4, 6], [2.5, 3.5, 4.5], [3, 2, 1])
+    assert "pale: shortened" in figure["layout"]["annotations"][0]["text"]
+    assert figure["layout"]["xaxis"]["ticktext"] == ["1.1", "1.2", "1.3", "1.4", "1.5", "1.6"]
+
+
 def test_a_long_conversations_charts_are_binned():
     steps = timeline(chat_under("window:max_messages=9", turns(3000)))
     traces = timeline_figure(steps)["data"]

@@ -146,7 +146,7 @@ class Pieces:
         colour, symbol = (INK, "star") if row.number is None else POLICY_STYLES[row.number]
         notes = in_words(row.policy).split(" · ")[1:]
         if row.number is None:
-            notes = ["what was really sent"]
+            notes = ["as recorded"]
         elif not takes_budget(row.policy):
             notes.append("ignores the budget")
         elif policy.needs_future:

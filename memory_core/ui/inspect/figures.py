@@ -21,6 +21,7 @@ _DOMAINS = {"": (0.58, 1.0), "2": (0.215, 0.505), "3": (0.0, 0.135)}
 _DOMAINS_WITH_COUNT = {"": (0.66, 1.0), "2": (0.38, 0.59), "4": (0.185, 0.305), "3": (0.0, 0.11)}
 # The band relies on these, so nothing may widen them. The top has room for two rows of legend.
 _MARGIN = {"l": 72, "r": 4, "t": 68, "b": 46}
+_MOST_STEPS_A_TURN = 4
 _FONT = {"size": 13}
 
 
@@ -40,11 +41,14 @@ def timeline_figure(timeline: Timeline) -> dict[str, Any]:
     top, remark = token_scale(largest, max(peak.max_tokens or 0 for peak in peaks))
     most_left = max(max(sum(len(m.evicted) for m in column) for column in columns), 1)
     per_row = math.ceil(len(timeline.past.messages) / MOST_ROWS)
+    lifetimes = traces.lifetimes(timeline, columns, per_row)
     section_marks = traces.section_marks(timeline, columns, per_row)
     marks = {"lines": ", ─ summarised", "markers": ", ◆ recalled"}
     key = "".join(marks[trace["mode"]] for trace in section_marks)
+    if any(trace.get("name") == traces.SHORTENED for trace in lifetimes):
+        key += ", pale: shortened"
     data = [
-        *traces.lifetimes(timeline, per_row),
+        *lifetimes,
         *section_marks,
         *traces.tokens(timeline, columns, peaks, top),
         *traces.evictions(timeline, columns, most_left),
@@ -118,9 +122,7 @@ def latency_figure(moments: Sequence[Moment]) -> go.Figure:
 
 def _layout(moments: list[Moment], charts: dict[str, _Chart]) -> dict[str, Any]:
     domains = _DOMAINS_WITH_COUNT if "4" in charts else _DOMAINS
-    starts = {moment.step.turn: moment.index for moment in reversed(moments)}
-    every = next(n * 10**p for p in range(9) for n in (1, 2, 5) if len(starts) <= 16 * n * 10**p)
-    ticks = {turn: index for turn, index in starts.items() if turn % every == 0}
+    unit, ticks = _ticks(moments)
     legend = {"orientation": "h", "x": 1, "xanchor": "right", "yanchor": "bottom"}
     legend |= {"font": _FONT, "itemclick": False, "itemdoubleclick": False}
     legend |= {"bgcolor": "rgba(0,0,0,0)", "traceorder": "normal"}
@@ -139,9 +141,9 @@ def _layout(moments: list[Moment], charts: dict[str, _Chart]) -> dict[str, Any]:
             "anchor": "y3",
             "range": [-0.5, len(moments) - 0.5],
             "tickvals": list(ticks.values()),
-            "ticktext": [str(turn) for turn in ticks],
+            "ticktext": list(ticks),
             "title": {
-                "text": "turn (click a column to choose its step)",
+                "text": f"{unit} (click a column to choose it)",
                 "font": _FONT,
                 "standoff": 8,
             },
@@ -156,14 +158,32 @@ def _layout(moments: list[Moment], charts: dict[str, _Chart]) -> dict[str, Any]:
             for name, chart in charts.items()
         ],
     }
-    for name, (_, unit, axis) in charts.items():
+    for name, chart in charts.items():
         layout[f"yaxis{name}"] = {
             "domain": domains[name],
-            "title": {"text": unit, "font": _FONT, "standoff": 6},
+            "title": {"text": chart.unit, "font": _FONT, "standoff": 6},
             "tickformat": ",d",
             "tickfont": _FONT,
             "fixedrange": True,
             "zeroline": False,
-            **axis,
+            **chart.axis,
         }
     return layout
+
+
+def _ticks(moments: list[Moment]) -> tuple[str, dict[str, int]]:
+    """Return the x axis's unit, and the step at which each of its labels stands.
+
+    The labels are turns, or steps for an agent's run, whose few turns would leave the axis bare.
+    """
+    starts = {moment.step.turn: moment.index for moment in reversed(moments)}
+    if len(moments) > _MOST_STEPS_A_TURN * len(starts):
+        every = _round_interval(len(moments), most=7)
+        return "step", {m.step.label: m.index for m in moments[every - 1 :: every]}
+    every = _round_interval(len(starts), most=16)
+    return "turn", {str(turn): index for turn, index in starts.items() if turn % every == 0}
+
+
+def _round_interval(count: int, most: int) -> int:
+    """Return the least of 1, 2, 5, 10, 20 and so on that picks at most `most` of `count` things."""
+    return next(n * 10**p for p in range(9) for n in (1, 2, 5) if count <= most * n * 10**p)

@@ -1,7 +1,8 @@
 """The bars, lines and markers of Inspect's charts. A column is one step, or a bin of steps."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from memory_core.analysis.checker import PROBLEMS
 from memory_core.analysis.timeline import Moment, Timeline
@@ -11,18 +12,35 @@ from memory_core.records import Recalled
 from memory_core.ui.common.escaping import hover_text
 from memory_core.ui.common.styles import FAULT, GREY, INK, KIND_STYLES, WHOLE_PROMPT
 
+SHORTENED = "Shortened or rewritten"
+
 _REASON_FILLS = [(GREY, ""), ("#5f6877", "/"), ("#b3b9c4", "."), ("#5f6877", "x"), (GREY, "-")]
 _MOST_LABELLED = 10
+_MOST_PATTERNED = 16
 _MOST_MARKS_A_COLUMN = 8
 
 Trace = dict[str, Any]
 
 
-def lifetimes(timeline: Timeline, per_row: int) -> list[Trace]:
-    """Draw a bar for as long as each message was in the prompt, and a cross where it left."""
+class _Stretch(NamedTuple):
+    """A lifetime's bar, or a part of one, over the steps from `first` up to `stop`."""
+
+    row: float
+    first: int
+    stop: int
+    hover: str
+
+
+def lifetimes(timeline: Timeline, columns: list[list[Moment]], per_row: int) -> list[Trace]:
+    """Draw a bar for as long as each message was in the prompt, and a cross where it left.
+
+    A bar is pale while the prompt had its message shortened or rewritten.
+    """
     messages, count = timeline.past.messages, len(timeline.moments)
     reasons = {eviction.seq: eviction.explanation for eviction in timeline.past.evictions}
-    bars: dict[str, list[tuple[float, int, int, str]]] = {}
+    edited = {column[0].index: timeline.edited_seqs(column[-1]) for column in columns}
+    bars: dict[tuple[str, bool], list[_Stretch]] = {}
+    ends: list[_Stretch] = []
     for start in range(0, len(messages), per_row):
         row = messages[start : start + per_row]
         for message, (first, stop) in _stays(timeline, row):
@@ -30,31 +48,18 @@ def lifetimes(timeline: Timeline, per_row: int) -> list[Trace]:
             hover = f"{label}, turn {message.turn}: {hover_text(readable(message))}"
             if stop < count and message.seq in reasons:
                 hover += f"<br>{hover_text(reasons[message.seq], 140)}"
-            bars.setdefault(message.kind, []).append(
-                (start + (len(row) - 1) / 2, first, stop, hover)
-            )
-    traces = [
-        _bar(kind, "y", showlegend=False)
-        | {
-            "orientation": "h",
-            "y": [row for row, *_ in runs],
-            "base": [first - 0.5 for _, first, _, _ in runs],
-            "x": [stop - first for _, first, stop, _ in runs],
-            "width": per_row * 0.86,
-            "hovertext": [hover for *_, hover in runs],
-            "hoverinfo": "text",
-            "customdata": [min(stop, count - 1) for _, _, stop, _ in runs],
-        }
-        | _labels(kind, messages, [int(row) for row, *_ in runs])
-        for kind, runs in bars.items()
-    ]
-    ends = [run for runs in bars.values() for run in runs if run[2] < count]
+            whole = _Stretch(start + (len(row) - 1) / 2, first, stop, hover)
+            for is_edited, stretch in _split_at_edits(whole, message.seq, edited):
+                bars.setdefault((message.kind, is_edited), []).append(stretch)
+            if stop < count:
+                ends.append(whole)
     crosses = _markers("y", "x-thin", GREY, 7 if len(messages) < 40 else 4) | {
-        "x": [stop - 0.5 for _, _, stop, _ in ends],
-        "y": [row for row, *_ in ends],
-        "hovertext": [hover for *_, hover in ends],
-        "customdata": [stop for _, _, stop, _ in ends],
+        "x": [end.stop - 0.5 for end in ends],
+        "y": [end.row for end in ends],
+        "hovertext": [end.hover for end in ends],
+        "customdata": [end.stop for end in ends],
     }
+    traces = [_lifetime_bars(timeline, *key, own, per_row) for key, own in bars.items()]
     return [*traces, crosses]
 
 
@@ -160,12 +165,28 @@ def evictions(timeline: Timeline, columns: list[list[Moment]], most: int) -> lis
     return [*traces, _click_targets("y3", columns, most * 1.1, hovers, shown)]
 
 
-def _labels(kind: str, messages: list[Message], seqs: list[int]) -> Trace:
-    """Label each bar with the start of its message, if the bars are few enough."""
+def _lifetime_bars(
+    timeline: Timeline, kind: str, is_edited: bool, stretches: list[_Stretch], per_row: int
+) -> Trace:
+    messages, last = timeline.past.messages, len(timeline.moments) - 1
+    bars = _bar(kind, "y", showlegend=False) | {
+        "orientation": "h",
+        "y": [each.row for each in stretches],
+        "base": [each.first - 0.5 for each in stretches],
+        "x": [each.stop - each.first for each in stretches],
+        "width": per_row * 0.86,
+        "hovertext": [each.hover for each in stretches],
+        "hoverinfo": "text",
+        "customdata": [each.first if is_edited else min(each.stop, last) for each in stretches],
+    }
+    if len(messages) > _MOST_PATTERNED:
+        del bars["marker"]["pattern"]
+    if is_edited:
+        return bars | {"name": SHORTENED, "opacity": 0.35}
     if len(messages) > _MOST_LABELLED:
-        return {}
-    return {
-        "text": [hover_text(readable(messages[seq]), 22) for seq in seqs],
+        return bars
+    return bars | {
+        "text": [hover_text(readable(messages[int(each.row)]), 22) for each in stretches],
         "textposition": "inside",
         "insidetextanchor": "start",
         "textangle": 0,
@@ -177,8 +198,8 @@ def _labels(kind: str, messages: list[Message], seqs: list[int]) -> Trace:
 def _stays(timeline: Timeline, row: list[Message]) -> list[tuple[Message, tuple[int, int]]]:
     """Return a row's bars, each as a message and the steps at which it came and left.
 
-    Several messages in a row share one bar, from the first in to the last out. A system message,
-    which outlives its neighbours, has its own.
+    Several messages in a row share one bar, from the first in to the last out, and the largest
+    stands for them. A system message, which outlives its neighbours, has its own.
     """
     runs = [(m, run) for m in row for run in timeline.lifetimes.get(m.seq, ())]
     if len(row) == 1:
@@ -187,8 +208,24 @@ def _stays(timeline: Timeline, row: list[Message]) -> list[tuple[Message, tuple[
     for is_system in (True, False):
         if part := [(m, run) for m, run in runs if (m.kind == "system") == is_system]:
             extent = min(run[0] for _, run in part), max(run[1] for _, run in part)
-            merged.append((part[0][0], extent))
+            merged.append((max((m for m, _ in part), key=lambda m: m.tokens), extent))
     return merged
+
+
+def _split_at_edits(
+    whole: _Stretch, seq: int, edited: dict[int, set[int]]
+) -> Iterator[tuple[bool, _Stretch]]:
+    """Cut a bar wherever its message starts or stops being edited, and say which it is then.
+
+    `edited` has the edited messages of each column, by the column's first step.
+    """
+    first, is_edited = whole.first, False
+    for step, seqs in edited.items():
+        if step < whole.stop and (seq in seqs) != is_edited:
+            if step > first:
+                yield is_edited, whole._replace(first=first, stop=step)
+            first, is_edited = max(step, first), not is_edited
+    yield is_edited, whole._replace(first=first)
 
 
 def _cache_misses(timeline: Timeline, columns: list[list[Moment]]) -> list[Trace]:
