@@ -3,8 +3,8 @@ import pytest
 from memory_core.ui.compare.answers import TITLE
 from tests.compare.conftest import orders
 from tests.mock_openai import KEY, MODEL, MockOpenAI
+from tests.pages.comparing import uploaded
 from tests.pages.conftest import labelled, visit, words
-from tests.pages.test_compare import uploaded
 
 SEND = f"Send to {MODEL}".replace("-", r"\-")
 

@@ -1,68 +1,18 @@
-import io
 import json
 import re
-from html import unescape
-from urllib.parse import parse_qs, parse_qsl
 
 import pytest
 import streamlit as st
 
 from memory_core.analysis.compare.comparison import compare
-from memory_core.errors import InvalidInput
 from memory_core.ui.common import widgets
-from memory_core.ui.common.uploads import cache_upload
 from memory_core.ui.common.workspace import workspace
 from memory_core.ui.compare import first_answer
-from memory_core.ui.compare.budgets import parse_budgets
 from tests.analysis.runs import chores, command_run
 from tests.compare.conftest import orders
+from tests.pages.comparing import NEAR, click, links, param, runs_in_explore, upload, uploaded
 from tests.pages.conftest import labelled, markup, press, visit, words
-from tests.talk import TOOLS, assistant, call, result, told, user
-
-NEAR = orders(25, 3)
-
-
-def uploaded(*chats):
-    text = "\n".join(json.dumps({"messages": chat}) for chat in chats)
-    return cache_upload(io.BytesIO(text.encode()), "mine.jsonl")
-
-
-def links(app):
-    found = re.findall(r'href="inspect\?([^"]+)"', markup(app))
-    return [dict(parse_qsl(unescape(each))) for each in found]
-
-
-def runs_in_explore(app):
-    """The address of each run in the table of runs, by its spec."""
-    found = re.findall(r'<code>([^<]+)</code></td>.*?href="explore\?([^"]+)"', markup(app))
-    return {spec: parse_qs(unescape(query)) for spec, query in found}
-
-
-def upload(app, **chats):
-    """Upload a JSON file of each name at once. Bytes are sent as they are."""
-    contents = (x if isinstance(x, bytes) else json.dumps(x).encode() for x in chats.values())
-    files = [
-        (f"{name}.json", x, "application/json") for name, x in zip(chats, contents, strict=True)
-    ]
-    return app.file_uploader[0].set_value(files).run()
-
-
-def click(app, monkeypatch, label, after=""):
-    """Press the first button in the HTML that has this label and stands after that text."""
-    found = re.search(rf'{after}.*?data-ml-click="(\d+):(\w+):(\d+)">{label}', markup(app))
-    heard = [widgets.Click(int(found[1]), found[2], int(found[3]))]
-    monkeypatch.setattr(widgets, "listen_for_click", lambda: heard.pop() if heard else None)
-    app.run()
-
-
-def mark(app, value):
-    labelled(app.text_input, "This value does not matter").set_value(value)
-    press(app, "Mark as not a fact")
-
-
-def param(app, name):
-    value = app.query_params.get(name, [])
-    return [value] if isinstance(value, str) else value
+from tests.talk import assistant, told, user
 
 
 @pytest.mark.parametrize("sample", ["planning", "support", "call-log", "chinese", "coding-agent"])
@@ -130,50 +80,6 @@ def test_the_misses_of_a_run_are_sentences():
     assert "Step 5 used 48213, last seen at step 2." in words(app.run())
 
 
-def test_facts_are_added_struck_and_removed():
-    app = visit("compare", upload=uploaded([*told("No card."), *NEAR]), policy="window")
-    press(app, "Facts")
-    labelled(app.text_input, "This text must be in the prompt").set_value("no cards")
-    press(app, "Add fact")
-    assert "No conversation says 'no cards'" in words(app)
-    labelled(app.text_input, "This text must be in the prompt").set_value("no card")
-    labelled(app.text_input, "At turn").set_value("40")
-    press(app, "Add fact")
-    assert "25 needed facts" in words(app)
-    mark(app, "48213")
-    assert "24 needed facts" in words(app)
-    press(app, "Remove")
-    assert "24 needed facts" in words(app)
-    assert "fact" not in app.query_params
-    press(app, "Undo")
-    assert "25 needed facts" in words(app)
-
-
-@pytest.mark.parametrize("is_stored", [True, False])
-def test_a_fact_outside_the_sample_brings_its_conversation_in(memory, is_stored):
-    chats = [[*told(f"We meet at {hour}@{hour}"), *orders(1, 2)] for hour in (10, 11, 12)]
-    for number, chat in enumerate(chats if is_stored else ()):
-        memory.conversation(str(number)).add(chat)
-    source = {"stored": "all"} if is_stored else {"upload": uploaded(*chats)}
-    app = visit("compare", policy="window:max_messages=2", size="1", **source)
-    assert "1 of 3 conversations" in words(app)
-    press(app, "Facts")
-    for text in ("at 10@10", "at 11@11", "at 12@12", "at 13"):
-        labelled(app.text_input, "This text must be in the prompt").set_value(text)
-        press(app, "Add fact")
-    assert re.findall("No conversation says '(.*?)'", words(app)) == ["at 13"]
-    assert "From 3 conversations" in words(app)
-    assert "Added to the sample for your facts: 2 conversations." in words(app)
-
-
-def test_an_at_sign_is_part_of_a_fact():
-    app = visit("compare", upload=uploaded([*told("We meet @ 10"), *NEAR]), policy="keep-all")
-    press(app, "Facts")
-    labelled(app.text_input, "This text must be in the prompt").set_value("We meet @ 10")
-    press(app, "Add fact")
-    assert app.text[0].value == "“We meet @ 10” must be in the prompt once said"
-
-
 def test_a_first_answer_shows_while_the_search_goes_on_and_stays_if_it_is_stopped(monkeypatch):
     def cut_short(study, terms, plan, progress, on_answer):
         def answer(comparison):
@@ -189,58 +95,6 @@ def test_a_first_answer_shows_while_the_search_goes_on_and_stays_if_it_is_stoppe
     assert re.search("A first answer. The search goes on.* Runs that matter", words(app))
     press(app, "Stop")
     assert re.search("A first answer. A full search.* Runs that matter.* Stopped", words(app))
-
-
-def test_only_the_very_value_that_is_typed_is_marked():
-    chat = [*told("Flight HAT157 has seat 157."), user("Well?"), assistant("HAT157, seat 157.")]
-    chat += NEAR
-    app = visit("compare", upload=uploaded(chat), policy="window:max_messages=2", strike="nothing")
-    press(app, "Facts (1)")
-    assert app.text[0].value == "“nothing” matches nothing here"
-    press(app, "Undo")
-    mark(app, "HAT15")
-    assert "'HAT15' is not among the facts that were found. Did you mean 'HAT157'?" in words(app)
-    assert param(app, "strike") == []
-    mark(app, "157")
-    assert param(app, "strike") == ["157"]
-    assert "26 needed facts" in words(app)
-    mark(app, "hat157")
-    assert param(app, "strike") == ["157", "HAT157"]
-
-
-@pytest.mark.parametrize("tab", ["Misses", "Facts by policy"])
-def test_a_miss_is_marked_where_it_is_listed(monkeypatch, tab):
-    spec = "window:max_messages=4"
-    app = visit("compare", upload=uploaded(orders(3, 4)), policy=spec, run=spec)
-    app.session_state["compare_tab"] = tab
-    before = "used 48250" if tab == "Misses" else "<b>48213"
-    click(app.run(), monkeypatch, "Mark as not a fact", before)
-    assert param(app, "strike") == ["48250"]
-    assert "2 needed facts" in words(app)
-
-
-@pytest.mark.parametrize("is_restarted", [True, False])
-def test_uploading_the_same_files_again_keeps_what_was_set(is_restarted):
-    app = upload(visit("compare", policy="window:max_tokens=200"), a=NEAR, b=orders(2, 2))
-    app.query_params.update(fact="noted", strike="48213", size="900")
-    address = dict(app.run().query_params)
-    if is_restarted:
-        st.cache_resource.clear()
-        app = visit("compare", **address)
-        assert "upload it again" in words(app)
-    upload(app, b=orders(2, 2), a=NEAR)
-    assert (dict(app.query_params), list(app.error)) == (address, [])
-    assert labelled(app.button, "Facts (2)")
-
-
-def test_facts_stay_with_their_own_source():
-    app = upload(visit("compare", policy="window:max_tokens=200"), a=NEAR)
-    app.query_params.update(strike="48213", keep="80")
-    first = app.run().selectbox(key="compared").value
-    upload(app, b=orders(2, 2))
-    assert (param(app, "strike"), param(app, "keep")) == ([], ["80"])
-    app.selectbox(key="compared").select(first).run()
-    assert param(app, "strike") == ["48213"]
 
 
 def test_several_files_are_compared_together_and_a_bad_one_costs_only_itself():
@@ -288,52 +142,6 @@ def test_the_runs_sort_by_value_either_way(monkeypatch):
     assert not app.dataframe  # Its toolbar would offer user text as CSV.
 
 
-@pytest.mark.parametrize(
-    "typed", ["3000,4000", "3,000 4,000", "3000, 4000", "3,000,4,000", "4K;3 k", "3,000, 4000,"]
-)
-def test_budgets_are_read_as_people_mean_them(typed):
-    assert parse_budgets(typed) == [3000, 4000]
-
-
-def test_large_budgets_are_read_too():
-    assert parse_budgets("1.5k 12,500 128,000 1,000,000 2M") == [
-        1500,
-        12500,
-        128000,
-        10**6,
-        2000000,
-    ]
-
-
-@pytest.mark.parametrize(
-    ("typed", "named"),
-    [
-        ("500,800", "500,800"),
-        ("3 000", "3"),
-        ("3.000", "3.000"),
-        ("1,5k", "1"),
-        ("2k lots", "lots"),
-    ],
-)
-def test_an_unclear_budget_is_refused_by_name(typed, named):
-    with pytest.raises(InvalidInput, match=f"^'{named}' "):
-        parse_budgets(typed)
-
-
-def test_budgets_reach_the_url_only_once_they_are_understood():
-    app = visit("compare", upload=uploaded(orders(2, 2)), policy="window", budget="300,4000")
-    assert param(app, "budget") == ["300", "4000"]
-    press(app, "Policies")
-    app.text_input(key="budgets").set_value("500,800").run()
-    assert "could be one budget or several" in words(app.run())
-    assert (app.text_input(key="budgets").value, param(app, "budget")) == (
-        "500,800",
-        ["300", "4000"],
-    )
-    app.text_input(key="budgets").set_value("3000,8k").run()
-    assert (param(app, "budget"), list(app.error)) == (["3000", "8000"], [])
-
-
 def test_use_it_stays_on_the_advice_and_warns_of_any_other_run():
     poor = "window:max_messages=2"
     app = visit("compare", upload=uploaded(NEAR), policy=["window", poor], run=poor)
@@ -362,55 +170,6 @@ def test_no_label_stands_among_the_points():
         advised, goal = figure["layout"]["annotations"]
         assert (advised["yref"], advised["y"], advised["yanchor"]) == ("paper", 1, "bottom")
         assert (goal["xref"], goal["x"], goal["xanchor"]) == ("paper", 1, "left")
-
-
-def test_the_context_limit_and_the_share_change_the_advice():
-    app = visit("compare", upload=uploaded(NEAR), policy="window")
-    labelled(app.number_input, "Context limit").set_value(50).run()
-    assert "No policy meets the goal" in words(app)
-    labelled(app.number_input, "Facts to keep, %").set_value(0).run()
-    assert "as much as keeping everything" in words(app)
-
-
-def test_it_asks_for_missing_tool_definitions_and_counts_them_in_inspect_too():
-    chat = [user(), call("c"), result("c"), assistant(), *orders(1, 4)]
-    spec = "window:max_messages=4,max_tokens=900"
-    app = visit("compare", upload=uploaded(chat), policy=spec, use=spec)
-    assert any("no room for your tool definitions" in each.value for each in app.caption)
-    press(app, "Add the definitions")
-    labelled(app.text_area, "Or paste them").set_value("[1]")
-    press(app, "Count them")
-    assert "not a list of definitions" in words(app)
-    labelled(app.text_area, "Or paste them").set_value(json.dumps(TOOLS))
-    press(app, "Count them")
-    assert not app.text_area
-    assert "Tool definitions" in words(visit("inspect", **links(app)[0]))
-
-
-def test_the_model_and_the_miss_rate_are_in_the_address():
-    app = visit(
-        "compare", upload=uploaded(NEAR), policy="window:max_tokens=200", prices="anthropic"
-    )
-    assert "Prices are claude-sonnet-4-5" in words(app)
-    assert "not calibrated" in words(app)
-    press(app, "Prices")
-    labelled(app.number_input, "Cache misses, %").set_value(40).run()
-    assert "its cache misses 40%" in words(app)
-    labelled(app.selectbox, "Model").set_value("gpt-4").run()
-    assert labelled(app.number_input, "Context limit").placeholder == "8,192"
-    assert "Prices are gpt-4" in words(app)
-
-
-def test_prices_are_saved_and_used(home):
-    app = visit("compare", upload=uploaded(NEAR), policy="window:max_tokens=200")
-    before = re.search(r"1\.00 \d+% \$([\d.]+)", words(app))[1]
-    press(app, "Prices")
-    labelled(app.number_input, "Input, $ a million tokens").set_value(12.5)
-    press(app, "Save prices")
-    after = re.search(r"1\.00 \d+% \$([\d.]+)", words(app))[1]
-    assert float(after) == pytest.approx(10 * float(before))
-    saved = json.loads((home / "settings.json").read_text(encoding="utf-8"))
-    assert saved["prices"] == {"gpt-5": {"input_price": 12.5}}
 
 
 def test_stored_conversations_are_compared_as_they_stand(memory):

@@ -5,8 +5,8 @@ from streamlit.testing.v1 import AppTest
 
 from memory_core.ui.common import links
 from memory_core.ui.common.budget import budget_stops
+from tests.pages.comparing import uploaded
 from tests.pages.conftest import visit, words
-from tests.pages.test_compare import uploaded
 from tests.talk import small_talk
 
 
