@@ -120,4 +120,5 @@ def runs_html(
         (row, [each.text(row) for each in columns], link and link(row), row is advised)
         for row in rows
     ]
-    return render("compare.runs", heads, lines, comparison.skipped)
+    titles = [column.title for column in columns]
+    return render("compare.runs", titles, heads, lines, comparison.skipped)
