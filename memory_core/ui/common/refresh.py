@@ -60,8 +60,9 @@ def refresh_on_change(stamp: Callable[[], object]) -> Callable[[], bool]:
     def ask() -> None:
         nonlocal is_first
         timer = st.components.v2.component("memory_lab_timer", js=_TIMER)
-        timer(key="timer", on_tick_change=lambda: None)
-        if not is_first and has_changed():
+        asked = timer(key="timer", on_tick_change=lambda: None, on_crossed_change=lambda: None)
+        # A question that crossed another widget's value took the place of that widget's run.
+        if not is_first and (asked.get("crossed") or has_changed()):
             st.rerun()
         is_first = False
 

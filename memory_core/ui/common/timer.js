@@ -20,6 +20,7 @@ function mayAsk() {
 
 // Streamlit sends a value from `setTimeout(…, 0)`, along with any other that has come by then. A
 // click that shared the question's request would run only the timer's fragment, and be lost.
+// Returns false if another value was waiting already, such as that of a finished upload.
 function sendAlone(setValue) {
   const { setTimeout } = window
   const deferred = []
@@ -30,14 +31,15 @@ function sendAlone(setValue) {
     window.setTimeout = setTimeout
   }
   for (const send of deferred) send()
+  return deferred.length > 0
 }
 
-// When the browser is idle, no other value is waiting to be sent. Safari cannot say when that is.
-const whenIdle = window.requestIdleCallback ?? window.setTimeout
-
 export default function ({ setTriggerValue }) {
-  const ask = () => mayAsk() && sendAlone(() => setTriggerValue("tick", Date.now()))
+  function ask() {
+    if (!mayAsk()) return
+    if (!sendAlone(() => setTriggerValue("tick", Date.now()))) setTriggerValue("crossed", true)
+  }
   clearInterval(window.memoryLabTimer)
-  const timer = (window.memoryLabTimer = setInterval(() => whenIdle(ask), 1000))
+  const timer = (window.memoryLabTimer = setInterval(ask, 1000))
   return () => clearInterval(timer)
 }

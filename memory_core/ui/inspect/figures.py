@@ -186,4 +186,5 @@ def _ticks(moments: list[Moment]) -> tuple[str, dict[str, int]]:
 
 def _round_interval(count: int, most: int) -> int:
     """Return the least of 1, 2, 5, 10, 20 and so on that picks at most `most` of `count` things."""
-    return next(n * 10**p for p in range(9) for n in (1, 2, 5) if count <= most * n * 10**p)
+    intervals: list[int] = [n * 10**power for power in range(9) for n in (1, 2, 5)]
+    return next(each for each in intervals if count <= most * each)

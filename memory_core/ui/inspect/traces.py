@@ -169,7 +169,10 @@ def _lifetime_bars(
     timeline: Timeline, kind: str, is_edited: bool, stretches: list[_Stretch], per_row: int
 ) -> Trace:
     messages, last = timeline.past.messages, len(timeline.moments) - 1
-    bars = _bar(kind, "y", showlegend=False) | {
+    bars = _bar(kind, "y", showlegend=False)
+    if len(messages) > _MOST_PATTERNED:
+        del bars["marker"]["pattern"]
+    bars |= {
         "orientation": "h",
         "y": [each.row for each in stretches],
         "base": [each.first - 0.5 for each in stretches],
@@ -179,8 +182,6 @@ def _lifetime_bars(
         "hoverinfo": "text",
         "customdata": [each.first if is_edited else min(each.stop, last) for each in stretches],
     }
-    if len(messages) > _MOST_PATTERNED:
-        del bars["marker"]["pattern"]
     if is_edited:
         return bars | {"name": SHORTENED, "opacity": 0.35}
     if len(messages) > _MOST_LABELLED:
