@@ -3,6 +3,8 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 from memory_core.adapters.base import Adapter, needing
@@ -32,6 +34,10 @@ with needing("LangChain", "langchain>=1.7", "langchain"):
 __all__ = ["FitMiddleware"]
 
 _REASONING = "reasoning_content"
+_READ = (
+    *("content", "additional_kwargs", "name", "role"),
+    *("tool_calls", "invalid_tool_calls", "tool_call_id"),
+)
 # These results are valid only as they are.
 _FIXED = ("computer_call_output", "custom_tool_call_output")
 
@@ -72,25 +78,26 @@ class _LangChainMessages(Shape):
 
     joins_replies = False
 
-    def pieces(self, messages: Sequence[Any]) -> Iterator[Piece]:
-        for position, message in enumerate(messages):
-            parts = parts_of(message.content)
-            if isinstance(message, AIMessage):
-                if isinstance(reasoning := message.additional_kwargs.get(_REASONING), str):
-                    parts.append(thinking_part(reasoning, None))
-                made: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-                calls = [
-                    call(each["id"], each["name"] or "?", _written(each["args"])) for each in made
-                ]
-                yield Piece(position, message, "assistant", parts, calls, name=message.name)
-            elif isinstance(message, ToolMessage):
-                blocks = [] if isinstance(message.content, str) else message.content
-                holders = [message.additional_kwargs, *blocks]
-                is_fixed = any(field(each, "type") in _FIXED for each in holders)
-                yield Piece(position, message, "tool", parts, (), message.tool_call_id, is_fixed)
-            else:
-                role = "system" if isinstance(message, SystemMessage) else field(message, "role")
-                yield Piece(position, message, role or "user", parts, name=message.name)
+    def pieces(self, position: int, message: Any) -> Iterator[Piece]:
+        parts = parts_of(message.content)
+        if isinstance(message, AIMessage):
+            if isinstance(reasoning := message.additional_kwargs.get(_REASONING), str):
+                parts.append(thinking_part(reasoning, None))
+            made: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
+            calls = [call(each["id"], each["name"] or "?", _written(each["args"])) for each in made]
+            yield Piece(message, "assistant", parts, calls, name=message.name)
+        elif isinstance(message, ToolMessage):
+            blocks = [] if isinstance(message.content, str) else message.content
+            holders = [message.additional_kwargs, *blocks]
+            is_fixed = any(field(each, "type") in _FIXED for each in holders)
+            yield Piece(message, "tool", parts, (), message.tool_call_id, is_fixed)
+        else:
+            role = "system" if isinstance(message, SystemMessage) else field(message, "role")
+            yield Piece(message, role or "user", parts, name=message.name)
+
+    def read_fields(self, messages: Sequence[Any]) -> list[Any]:
+        """Leave out usage, and a result's artifact, which may be large and is never sent."""
+        return [_reader_of(message.__class__)(message) for message in messages]
 
     def edited(self, piece: Piece, parts: Parts, calls: Sequence[Json]) -> Any:
         message, arguments = piece.source, changed_arguments(piece.calls, calls)
@@ -115,6 +122,11 @@ class _LangChainMessages(Shape):
 
     def message(self, role: str, text: str) -> Any:
         return SystemMessage(text) if role == "system" else HumanMessage(text)
+
+
+@lru_cache(64)
+def _reader_of(kind: Any) -> Callable[[Any], Any]:
+    return attrgetter("__class__", *(name for name in _READ if name in kind.model_fields))
 
 
 def _written(arguments: Any) -> str:

@@ -42,7 +42,7 @@ class FitInputFilter(Adapter):
 
 def _continues_on_server(items: list[Any]) -> bool:
     """Tell whether these are results of calls that only OpenAI holds, which must all be sent."""
-    kinds = [str(field(item, "type")) for item in items]
+    kinds = {str(field(item, "type")) for item in items}
     has_results = any(kind.endswith(("_output", "_response")) for kind in kinds)
     return has_results and not any(kind.endswith(("_call", "_request")) for kind in kinds)
 

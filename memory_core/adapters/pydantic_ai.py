@@ -60,12 +60,14 @@ class FitHistory(Adapter, AbstractCapability[Any]):
 class _ModelMessages(Shape):
     """Each part of a request or a response is one piece."""
 
-    def pieces(self, messages: Sequence[Any]) -> Iterator[Piece]:
-        for position, message in enumerate(messages):
-            read = _reply_piece if isinstance(message, ai.ModelResponse) else _request_piece
-            yield from (read(position, part) for part in message.parts)
-            if not message.parts:
-                yield Piece(position, None, UNSEEN)
+    def pieces(self, position: int, message: Any) -> Iterator[Piece]:
+        read = _reply_piece if isinstance(message, ai.ModelResponse) else _request_piece
+        yield from map(read, message.parts)
+        if not message.parts:
+            yield Piece(None, UNSEEN)
+
+    def read_fields(self, messages: Sequence[Any]) -> list[Any]:
+        return [(message.kind, message.parts) for message in messages]
 
     def edited(self, piece: Piece, parts: Parts, calls: Sequence[Json]) -> Any:
         source = piece.source
@@ -97,65 +99,65 @@ class _ModelMessages(Shape):
         return ai.ModelRequest([part])
 
 
-def _request_piece(position: int, part: Any) -> Piece:
+def _request_piece(part: Any) -> Piece:
     match part.part_kind:
         case "system-prompt":
-            return Piece(position, part, "system", [text_part(part.content)])
+            return Piece(part, "system", [text_part(part.content)])
         case "user-prompt":
-            return Piece(position, part, "user", _parts_of(part.content))
+            return Piece(part, "user", _parts_of(part.content))
         case "tool-return":
             parts = [
                 text_part(part.model_response_str(wrap_if_error=False)),
                 *_parts_of(part.files),
             ]
             # The framework reads its own tools' results again, such as those of a tool search.
-            return Piece(position, part, "tool", parts, (), part.tool_call_id, bool(part.tool_kind))
+            return Piece(part, "tool", parts, (), part.tool_call_id, bool(part.tool_kind))
         case "retry-prompt" if part.tool_name:
             parts = [text_part(part.model_response())]
-            return Piece(position, part, "tool", parts, (), part.tool_call_id, is_fixed=True)
+            return Piece(part, "tool", parts, (), part.tool_call_id, is_fixed=True)
         case "retry-prompt" | "retry-feedback":
-            return Piece(position, part, "user", [opaque_part(part.model_response())])
+            return Piece(part, "user", [opaque_part(part.model_response())])
         case "speech":
-            return Piece(position, part, "user", [opaque_part(part.transcript)])
+            return Piece(part, "user", [opaque_part(part.transcript)])
         case "compaction":
-            return _compaction(position, part)
+            return _compaction(part)
         case "instruction-delta":
-            return Piece(position, part, STANDING, [text_part(part.render())])
+            return Piece(part, STANDING, [text_part(part.render())])
         case "capability":
-            return Piece(position, part, STANDING, _parts_of(part.model_content()))
-    return Piece(position, part, UNSEEN)
+            return Piece(part, STANDING, _parts_of(part.model_content()))
+    return Piece(part, UNSEEN)
 
 
-def _reply_piece(position: int, part: Any) -> Piece:
+def _reply_piece(part: Any) -> Piece:
     match part.part_kind:
         case "text":
             parts = [text_part(part.content)]
         case "tool-call":
             made = call(part.tool_call_id, part.tool_name, part.args_as_json_str())
-            return Piece(position, part, "assistant", calls=[made])
+            return Piece(part, "assistant", calls=[made])
         case "thinking":
             # OpenAI refuses a reply without the reasoning that it has stored under an id.
             seal = part.signature or (part.id if str(part.id).startswith("rs") else None)
             is_claudes = bool(part.signature) and part.provider_name in ("anthropic", "bedrock")
             parts = [thinking_part(part.content, seal, is_claudes)]
         case "compaction":
-            return _compaction(position, part)
+            return _compaction(part)
         case "builtin-tool-call":
             parts = [opaque_part(part.args_as_json_str())]
-            return Piece(position, part, "assistant", parts, opens=[part.tool_call_id])
+            return Piece(part, "assistant", parts, opens=[part.tool_call_id])
         case "builtin-tool-return":
             parts = [opaque_part(part.model_response_object())]
-            return Piece(position, part, "assistant", parts, continues=[part.tool_call_id])
+            return Piece(part, "assistant", parts, continues=[part.tool_call_id])
         case "file":
             parts = _parts_of([part.content])
         case _:
             parts = [opaque_part(getattr(part, "transcript", None))]
-    return Piece(position, part, "assistant", parts)
+    return Piece(part, "assistant", parts)
 
 
-def _compaction(position: int, part: ai.CompactionPart) -> Piece:
+def _compaction(part: ai.CompactionPart) -> Piece:
     value = part.content or {"encrypted_content": part.encrypted_content}
-    return Piece(position, part, STANDING, [opaque_part(value)])
+    return Piece(part, STANDING, [opaque_part(value)])
 
 
 def _parts_of(content: Any) -> list[Json]:

@@ -46,6 +46,7 @@ from memory_core.engine.read.snapshot import (
     Summary,
     step_in_words,
 )
+from memory_core.engine.recent_lists import RecentLists, forget_lists
 from memory_core.engine.stream import ReplyStream
 from memory_core.engine.write.call_log import (
     CallLog,
@@ -72,6 +73,7 @@ __all__ = [
     "Profile",
     "ProfileLine",
     "Prompt",
+    "RecentLists",
     "ReplyStream",
     "Shortening",
     "Snapshot",
@@ -93,6 +95,7 @@ __all__ = [
     "extend_call_log",
     "finish_summaries",
     "fit",
+    "forget_lists",
     "frame",
     "has_expired",
     "heads_of",

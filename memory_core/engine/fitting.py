@@ -4,18 +4,16 @@ An application calls it with a longer list each time. So the conversations of re
 in memory, and a list that begins with one of them only adds what is new.
 """
 
-import threading
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from cachetools import TTLCache
-
+from memory_core.copies import Copier, count_unchanged
 from memory_core.counting import DEFAULT_COUNTER, CounterChoice
 from memory_core.engine.arguments import checked_messages, new_id
 from memory_core.engine.attachments import Context, MessageInputs, Tools, context_text, tools_text
 from memory_core.engine.memory import Memory, WindowsOnlyMemory
 from memory_core.engine.prompt import Prompt
+from memory_core.engine.recent_lists import RecentLists
 from memory_core.engine.write.steps import NewMessages
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json, to_json
@@ -25,12 +23,6 @@ from memory_core.policies.base import Policy
 from memory_core.policies.spec import DEFAULT_POLICY, parse_spec
 from memory_core.reasoning import has_claudes_signature
 from memory_core.records import Text
-
-# A conversation weighs its text, its records, and a share of the whole however small it is.
-_MOST_BYTES = 64 * 1024 * 1024
-_BYTES_A_MESSAGE = 1000
-_MOST_CONVERSATIONS = 64
-_IDLE_SECONDS = 15 * 60
 
 
 class _Settings(NamedTuple):
@@ -49,7 +41,9 @@ class _Fitted:
     def __init__(self, spec: str, settings: _Settings, context: Text | None, is_signed: bool):
         self.settings, self.context, self.is_signed = settings, context, is_signed
         self.messages: list[Json] = []
-        self.size = _MOST_BYTES // _MOST_CONVERSATIONS
+        self.as_given: list[Any] = []
+        """What equals each message as the caller gave it, which may be an SDK's object."""
+        self.size = 0
         # A signature holds only beside the context and the recalled text that its own step was
         # sent. The clock stands still, since a list has no times.
         memory = (Memory if is_signed else WindowsOnlyMemory)(
@@ -57,16 +51,12 @@ class _Fitted:
         )
         self.chat = memory.conversation(new_id())
 
-    def is_start_of(self, given: list[Any], settings: _Settings, context: Text | None) -> bool:
-        size = len(self.messages)
-        if settings != self.settings or size > len(given):
-            return False
-        if self.is_signed and context != self.context:
-            return False
-        return given[:size] == self.messages
+    def suits(self, settings: _Settings, context: Text | None) -> bool:
+        return settings == self.settings and (context == self.context or not self.is_signed)
 
-    def extend(self, messages: list[Json]) -> None:
-        start = len(self.messages)
+    def extend(self, messages: list[Json], given: list[Any]) -> None:
+        """Add checked messages. `given` is the whole list, which ends with them."""
+        start, copier = len(self.messages), Copier()
         self.messages += messages
         has_instruction = any(data["role"] in ("system", "developer") for data in messages)
         flags = (
@@ -75,11 +65,12 @@ class _Fitted:
         context = self.context if self.is_signed else None
         inputs = [MessageInputs(0, self.settings.tools, context, flag) for flag in flags]
         self.chat.handle.add(NewMessages(messages, inputs=inputs))
-        self.size += len(to_json(messages)) + _BYTES_A_MESSAGE * len(messages)
+        pairs = zip(messages, given[start:], strict=True)
+        self.as_given += (data if data == value else copier.copy(value) for data, value in pairs)
+        self.size += len(to_json(messages)) + copier.size
 
 
-_recent: TTLCache[int, _Fitted] = TTLCache(_MOST_BYTES, _IDLE_SECONDS, getsizeof=lambda x: x.size)
-_lock = threading.Lock()
+_recent = RecentLists[_Fitted]()
 
 
 def fit(
@@ -98,40 +89,38 @@ def fit(
     settings = _Settings(parse_spec(policy), counter, embedder, tools_text(listed))
     block = context_text(documents)
 
-    # Plain dicts are found as they are, which spares checking the old ones again.
-    fitted = _take(given, settings, block)
-    if fitted is None:
-        given = checked_messages((given,))
-        fitted = _take(given, settings, block)
-        new = given[len(fitted.messages) :] if fitted else given
-    else:
+    # Most lists are found as they are, which spares checking the old messages again.
+    if fitted := _take(given, settings, block):
         new = _checked_from(given, len(fitted.messages))
+    else:
+        checked = checked_messages((given,))
+        fitted = _take(checked, settings, block, is_checked=True)
+        new = checked[len(fitted.messages) :] if fitted else checked
     is_signed = any(map(has_claudes_signature, new))
     if fitted is None or (is_signed and not fitted.is_signed):
         new = [*fitted.messages, *new] if fitted else new
         fitted = _Fitted(policy, settings, block, is_signed)
     if new:
-        fitted.extend(new)
+        fitted.extend(new, given)
     try:
         return fitted.chat.prompt(tools=listed, context=documents)
     finally:
-        with _lock, suppress(ValueError):  # One that is over the whole limit is not held.
-            _recent[id(fitted)] = fitted
+        _recent.put(fitted, len(fitted.messages), fitted.size)
 
 
-def forget_lists() -> None:
-    """Drop all that is held, so that the next call starts afresh."""
-    with _lock:
-        _recent.clear()
-
-
-def _take(given: list[Any], settings: _Settings, context: Text | None) -> _Fitted | None:
+def _take(
+    given: list[Any], settings: _Settings, context: Text | None, is_checked: bool = False
+) -> _Fitted | None:
     """Remove and return the longest held start of a list, so that no other thread adds to it."""
-    with _lock:
-        _recent.expire()
-        starts = [x for x in list(_recent.values()) if x.is_start_of(given, settings, context)]
-        longest = max(starts, key=lambda each: len(each.messages), default=None)
-        return _recent.pop(id(longest), None) if longest else None
+    suitable = [each for each in _recent.values() if each.suits(settings, context)]
+    for each in sorted(suitable, key=lambda each: -len(each.messages)):
+        copies = each.messages if is_checked else each.as_given
+        size = len(copies)
+        if count_unchanged(copies, given) == size and _recent.remove(each):
+            if len(each.messages) == size:
+                return each
+            _recent.put(each, len(each.messages), each.size)  # Another thread added to it.
+    return None
 
 
 def _checked_from(given: list[Any], start: int) -> list[Json]:

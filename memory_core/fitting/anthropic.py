@@ -24,31 +24,30 @@ class AnthropicMessages(Shape):
 
     has_system_messages = False
 
-    def pieces(self, messages: Sequence[Any]) -> Iterator[Piece]:
-        for position, message in enumerate(messages):
-            role, what = role_of(message, position), f"Message {position + 1}"
-            content = checked_content(field(message, "content"), what)
-            if not content and role == "assistant":
-                continue  # Claude may give an empty reply, and then refuses it as input.
-            if isinstance(content, str) or not content:
-                yield Piece(position, content, role, parts_of(content))
-                continue
-            rest = []
-            for block in content:
-                kind = field(block, "type")
-                if kind == ("tool_result" if role == "assistant" else "tool_use"):
-                    raise InvalidInput(f"{what} has a {kind} block, and the role {role}.")
-                if kind == "tool_result":
-                    parts = parts_of(checked_content(field(block, "content") or "", what))
-                    yield Piece(position, [block], "tool", parts, (), field(block, "tool_use_id"))
-                elif kind == "compaction":
-                    yield Piece(position, [block], STANDING, parts_of([block]))
-                else:
-                    rest.append(block)
-            if rest and role == "assistant":
-                yield _reply(position, rest)
-            elif rest:
-                yield Piece(position, rest, role, parts_of(rest))
+    def pieces(self, position: int, message: Any) -> Iterator[Piece]:
+        role, what = role_of(message, position), f"Message {position + 1}"
+        content = checked_content(field(message, "content"), what)
+        if not content and role == "assistant":
+            return  # Claude may give an empty reply, and then refuses it as input.
+        if isinstance(content, str) or not content:
+            yield Piece(content, role, parts_of(content))
+            return
+        rest = []
+        for block in content:
+            kind = field(block, "type")
+            if kind == ("tool_result" if role == "assistant" else "tool_use"):
+                raise InvalidInput(f"{what} has a {kind} block, and the role {role}.")
+            if kind == "tool_result":
+                parts = parts_of(checked_content(field(block, "content") or "", what))
+                yield Piece([block], "tool", parts, (), field(block, "tool_use_id"))
+            elif kind == "compaction":
+                yield Piece([block], STANDING, parts_of([block]))
+            else:
+                rest.append(block)
+        if rest and role == "assistant":
+            yield _reply(rest)
+        elif rest:
+            yield Piece(rest, role, parts_of(rest))
 
     def edited(self, piece: Piece, parts: Parts, calls: Sequence[Json]) -> Any:
         if piece.role != "tool":
@@ -65,6 +64,8 @@ class AnthropicMessages(Shape):
 
     def arranged(self, sent: list[tuple[int, Any]], given: Sequence[Any]) -> list[tuple[int, Any]]:
         """Keep a system message where the API takes one: after a user message, before its reply."""
+        if all(type(message) is dict and message["role"] != "system" for _, message in sent):
+            return sent
         placed: list[tuple[int, Any]] = []
         waiting: list[tuple[int, Any]] = []
         for position, message in sent:
@@ -84,7 +85,7 @@ def _follows_user(messages: Sequence[Any], position: int) -> bool:
     return next((role for role in roles if role != "system"), None) == "user"
 
 
-def _reply(position: int, blocks: list[Any]) -> Piece:
+def _reply(blocks: list[Any]) -> Piece:
     calls, opens, continues = [], [], []
     for block in blocks:
         kind = field(block, "type")
@@ -97,4 +98,4 @@ def _reply(position: int, blocks: list[Any]) -> Piece:
         elif kind.endswith("tool_result"):
             continues.append(field(block, "tool_use_id"))
     parts = parts_of(blocks)
-    return Piece(position, blocks, "assistant", parts, calls, opens=opens, continues=continues)
+    return Piece(blocks, "assistant", parts, calls, opens=opens, continues=continues)

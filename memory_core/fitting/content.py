@@ -10,7 +10,7 @@ from typing import Any
 
 from memory_core.errors import InvalidInput
 from memory_core.fitting.shape import Parts
-from memory_core.json_data import Json, checked_copy, from_sdk, to_json
+from memory_core.json_data import Json, checked_copy, clone, from_sdk, to_json
 
 _TEXTS = ("text", "input_text", "output_text")
 _IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
@@ -37,13 +37,15 @@ def field(value: Any, name: str) -> Any:
 
 def as_dict(value: Any) -> Json:
     """Copy the top level of a dict, or turn an SDK's object into what its client would send."""
+    if type(value) is dict:
+        return value.copy()
     unsent = getattr(value, "__api_exclude__", None) or ()
     return {key: item for key, item in from_sdk(value).items() if key not in unsent}
 
 
 def unmarked(value: Any) -> Json:
-    """Copy a block or a tool definition without its cache marker."""
-    return {key: item for key, item in as_dict(value).items() if key not in _MARKERS}
+    """Make a deep copy of a block or a tool definition, without its cache marker."""
+    return {key: clone(item) for key, item in as_dict(value).items() if key not in _MARKERS}
 
 
 def role_of(message: Any, position: int) -> str:

@@ -1,14 +1,16 @@
 """Tells which API a list of messages is meant for."""
 
-from typing import Any
+from typing import Any, cast
 
 from memory_core.errors import InvalidInput
 from memory_core.fitting.anthropic import AnthropicMessages
 from memory_core.fitting.content import field
 from memory_core.fitting.responses import ResponsesItems
 from memory_core.fitting.shape import Shape
+from memory_core.json_data import Json
 
 _RESPONSES_PARTS = ("input_text", "output_text", "input_image", "input_file")
+_OF_CHAT = ("role", "tool_calls", "function_call")
 _LANGCHAIN_TYPES = ("human", "ai", "system", "tool")
 
 
@@ -19,8 +21,6 @@ def shape_of(messages: list[Any], system: Any, tools: Any) -> Shape | None:
     """
     found: type[Shape] | None = None
     for message in messages:
-        if type(message) is dict and len(message) == 2 and type(message.get("content")) is str:
-            continue
         if _is_only_chat(message):
             if system is not None:
                 raise InvalidInput(
@@ -28,7 +28,8 @@ def shape_of(messages: list[Any], system: Any, tools: Any) -> Shape | None:
                     "Chat messages carry it in the list, as a system message."
                 )
             return None
-        found = found or _shape_of_message(message)
+        if not (found or _is_plain(message)):
+            found = _shape_of_message(message)
     if not found and isinstance(tools, list | tuple):
         found = next(filter(None, map(_shape_of_tool, tools)), None)
     if not found and system is not None:
@@ -37,8 +38,30 @@ def shape_of(messages: list[Any], system: Any, tools: Any) -> Shape | None:
 
 
 def _is_only_chat(message: Any) -> bool:
-    has_calls = field(message, "tool_calls") or field(message, "function_call")
-    return bool(has_calls) or field(message, "role") in ("tool", "function")
+    # This and `_is_plain` see every message at every call, so they are written to be quick.
+    fields = message if type(message) is dict else _fields_of(message)
+    if fields.get("tool_calls") or fields.get("function_call"):
+        return True
+    return fields.get("role") in ("tool", "function")
+
+
+def _fields_of(message: Any) -> Json:
+    if hasattr(message, "__pydantic_extra__"):  # It is slow to find a field missing.
+        return cast("Json", vars(message))
+    return {name: field(message, name) for name in _OF_CHAT}
+
+
+def _is_plain(message: Any) -> bool:
+    """Tell whether a message has just a role and texts, as in any shape."""
+    if type(message) is not dict or len(message) != 2 or "role" not in message:
+        return False
+    content = message.get("content")
+    if type(content) is not list:
+        return type(content) is str
+    for block in content:  # noqa: SIM110
+        if type(block) is not dict or block.get("type") != "text":
+            return False
+    return True
 
 
 def _shape_of_message(message: Any) -> type[Shape] | None:

@@ -34,18 +34,8 @@ _STREAMS = ("stdout", "stderr")
 class ResponsesItems(Shape):
     """Each item is one piece. A reply's reasoning, text and calls stay or go together."""
 
-    def pieces(self, messages: Sequence[Any]) -> Iterator[Piece]:
-        reasoning: list[Piece] = []
-        for position, item in enumerate(messages):
-            piece = _piece(position, item)
-            if field(item, "type") == "reasoning":
-                reasoning.append(piece)
-                continue
-            # The API refuses reasoning that nothing follows, as when a response was cut short.
-            if piece.role in ("assistant", STANDING):
-                yield from reasoning
-            reasoning.clear()
-            yield piece
+    def pieces(self, position: int, message: Any) -> Iterator[Piece]:
+        yield _piece(position, message)
 
     def edited(self, piece: Piece, parts: Parts, calls: Sequence[Json]) -> Any:
         item = as_dict(piece.source)
@@ -75,11 +65,12 @@ def _piece(position: int, item: Any) -> Piece:
         )
     if kind == "message" or not isinstance(kind, str):
         role = role_of(item, position)
-        return Piece(position, item, role, parts_of(checked_content(field(item, "content"), what)))
+        return Piece(item, role, parts_of(checked_content(field(item, "content"), what)))
     if kind == "reasoning":
-        return Piece(position, item, "assistant", [reasoning_part(as_dict(item))])
+        # The API refuses reasoning that nothing follows, as when a response was cut short.
+        return Piece(item, "assistant", [reasoning_part(as_dict(item))], needs_reply=True)
     if kind in _STANDING:
-        return Piece(position, item, STANDING, [opaque_part(item)])
+        return Piece(item, STANDING, [opaque_part(item)])
     id = field(item, "call_id")
     if kind == "mcp_approval_response":
         return _result(position, item, field(item, "approval_request_id"))
@@ -96,7 +87,7 @@ def _piece(position: int, item: Any) -> Piece:
         calls = [call(id, kind, {})] if id and not is_servers else []
     needs = [field(field(item, "caller"), "caller_id"), field(item, "approval_request_id")]
     needs += [id] if kind.endswith("_output") else []
-    return Piece(position, item, "assistant", parts, calls, opens=[id], continues=needs)
+    return Piece(item, "assistant", parts, calls, opens=[id], continues=needs)
 
 
 def _result(position: int, item: Any, id: str | None) -> Piece:
@@ -107,5 +98,5 @@ def _result(position: int, item: Any, id: str | None) -> Piece:
         parts = [text_part(field(run, key) or "") for run in output for key in _STREAMS]
     else:
         part = part_of(output) if kind == "computer_call_output" and output else opaque_part(item)
-        return Piece(position, item, "tool", [part], answers=id, is_fixed=True)
-    return Piece(position, item, "tool", parts, answers=id)
+        return Piece(item, "tool", [part], answers=id, is_fixed=True)
+    return Piece(item, "tool", parts, answers=id)

@@ -15,8 +15,6 @@ UNSEEN = "unseen"
 class Piece(NamedTuple):
     """A message, or as much of one as has a single role, with what a policy sees of it."""
 
-    position: int
-    """Of its message, in the list given."""
     source: Any
     """The caller's own value, which only its shape reads."""
     role: str
@@ -35,6 +33,8 @@ class Piece(NamedTuple):
     """The ids in an earlier reply without which it is invalid."""
     name: str | None = None
     """The speaker's, if it is sent."""
+    needs_reply: bool = False
+    """True for reasoning that is valid only if the rest of its reply follows it."""
 
 
 Parts = Sequence[Json | None]
@@ -50,8 +50,8 @@ class Shape(ABC):
     """Whether an instruction that a policy adds may go in the list."""
 
     @abstractmethod
-    def pieces(self, messages: Sequence[Any]) -> Iterator[Piece]:
-        """Take the messages apart, in the order of sending. What has no piece is never sent."""
+    def pieces(self, position: int, message: Any) -> Iterator[Piece]:
+        """Take a message apart, in the order of sending. What has no piece is never sent."""
 
     @abstractmethod
     def edited(self, piece: Piece, parts: Parts, calls: Sequence[Json]) -> Any:
@@ -60,6 +60,10 @@ class Shape(ABC):
     @abstractmethod
     def with_block(self, source: Any, text: str) -> Any:
         """Return a copy of a user piece's source, with a text before its own content."""
+
+    def read_fields(self, messages: Sequence[Any]) -> list[Any]:
+        """Give, for each message, all that its pieces depend on. By default that is the whole."""
+        return list(messages)
 
     def rebuilt(self, message: Any, sources: list[Any]) -> Any:
         """Make a copy of a message from its pieces' sources. By default it is its only piece."""

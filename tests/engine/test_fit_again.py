@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memory_core import InvalidInput, PromptTooLarge, fit
-from memory_core.engine import fitting
+from memory_core.engine import fitting, forget_lists
 from memory_core.scenarios.transcripts import sample_bytes
 from tests.talk import TOOLS, assistant, by_length, small_talk, system, told, user
 
@@ -28,7 +28,7 @@ SPECS = [
 
 @pytest.fixture(autouse=True)
 def nothing_held():
-    fitting.forget_lists()
+    forget_lists()
 
 
 def outcome(messages, spec, **options):
@@ -43,7 +43,7 @@ def assert_as_if_fresh(messages, spec, **options):
     sizes = range(2, len(messages) + 1)
     grown = {size: outcome(messages[:size], spec, **options) for size in sizes}
     for size in sizes[::-3]:
-        fitting.forget_lists()
+        forget_lists()
         assert grown[size] == outcome(messages[:size], spec, **options), size
 
 
@@ -103,7 +103,7 @@ def test_threads_that_go_on_from_one_list_each_get_their_own_prompt():
 def test_what_is_held_is_bounded_in_number_and_in_size():
     for number in range(80):
         fit([user(f"Hello {number}")])
-    assert 0 < len(fitting._recent) <= 64
+    assert 0 < len(fitting._recent.values()) <= 64
     for number in range(20):
         fit([user(f"{number}" + "x" * 4_000_000)], "keep-all", counter=lambda _: 1)
-    assert 0 < len(fitting._recent) <= 16
+    assert 0 < len(fitting._recent.values()) <= 16
