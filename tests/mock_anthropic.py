@@ -31,8 +31,56 @@ def blocks_of(message):
     return [text(content)] if isinstance(content, str) else content
 
 
-def rejection(body, headers, issued, is_count):
-    """Why Anthropic would answer 400, or None. `issued` has the thinking that it has given out."""
+def is_thinking(block):
+    return block["type"].endswith("thinking")
+
+
+class Signatures:
+    """The thinking that has been given out, under the rules of Anthropic's "Preserved thinking".
+
+    A block is bound to the system prompt, the tools and the messages before it, and to the block
+    before it. So blocks may be left out from the start, from the end or altogether.
+    A tool loop without its thinking is not refused: the API goes on without it.
+    """
+
+    def __init__(self):
+        self._issued = []
+
+    def note(self, body, content):
+        asked = {**body, "messages": [*body["messages"], {"role": "assistant", "content": content}]}
+        self._issued += (each for each in _bound_blocks(asked) if each[0] in content)
+
+    def fault(self, body):
+        for block, prefix, previous in _bound_blocks(body):
+            bindings = [binding for issued, *binding in self._issued if issued == block]
+            if not bindings:
+                return "Invalid signature in thinking block"
+            if not any(prefix == each and previous in (None, before) for each, before in bindings):
+                return "Invalid signature: the block is bound to a different conversation."
+        return None
+
+
+def _bound_blocks(body):
+    """Yield each block of thinking, with all else that precedes it, and the thinking before it."""
+    tools = sorted(_unmarked(body.get("tools", [])), key=lambda tool: tool["name"])
+    prefix, previous = [_unmarked(blocks_of({"content": body.get("system") or []})), tools], None
+    for message in body["messages"]:
+        for block in blocks_of(message):
+            if is_thinking(block):
+                yield block, list(prefix), previous
+                previous = block
+            else:
+                prefix.append((message["role"], _unmarked(block)))
+
+
+def _unmarked(value):
+    if isinstance(value, dict):
+        return {k: _unmarked(v) for k, v in value.items() if k != "cache_control" and v is not None}
+    return list(map(_unmarked, value)) if isinstance(value, list) else value
+
+
+def rejection(body, headers, signatures, is_count=False):
+    """Why Anthropic would answer 400, or None."""
     if headers.get("anthropic-version") not in ("2023-06-01", "2026-10-21"):
         return "anthropic-version: header is required"
     if not (body.get("model") and body.get("messages") and (is_count or body.get("max_tokens"))):
@@ -48,12 +96,13 @@ def rejection(body, headers, issued, is_count):
         if message.keys() != {"role", "content"} or message["role"] not in ("user", "assistant"):
             return "messages: a message has the role user or assistant, and content"
         blocks = blocks_of(message)
-        if [x["tool_use_id"] for x in blocks if x["type"] == "tool_result"] != waiting:
-            return "Each tool_use block must have a tool_result block in the next message."
-        if any(x["type"].endswith("thinking") and x not in issued for x in blocks):
-            return "Invalid signature in thinking block"
+        if not blocks or any(x["type"] == "text" and not x["text"].strip() for x in blocks):
+            return "messages: content and text blocks must be non-empty"
+        results = [x["tool_use_id"] for x in blocks if x["type"] == "tool_result"]
+        if results != waiting or any(x["type"] != "tool_result" for x in blocks[: len(waiting)]):
+            return "Each tool_use block must have a tool_result block at the next message's start."
         waiting = [x["id"] for x in blocks if x["type"] == "tool_use"]
-    return "The last tool_use has no tool_result." if waiting else None
+    return "The last tool_use has no tool_result." if waiting else signatures.fault(body)
 
 
 def events_of(message):
@@ -109,7 +158,7 @@ class MockAnthropic(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.keys = {KEY}
         self.seen = []
-        self.issued = []
+        self.signatures = Signatures()
         self.replies = []
         """Messages from `message_of`, which answer the calls in order."""
         self.ending = None
@@ -137,12 +186,12 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._admitted(raw, "/v1/messages", "/v1/messages/count_tokens"):
             return
         body, is_count = json.loads(raw), "count_tokens" in self.path
-        if why := rejection(body, self.headers, mock.issued, is_count):
+        if why := rejection(body, self.headers, mock.signatures, is_count):
             return self._error(400, "invalid_request_error", why)
         if is_count:
             return self._json(200, {"input_tokens": 48})
         message = mock.replies.pop(0) if mock.replies else message_of([text("Hello.")])
-        mock.issued += message["content"]
+        mock.signatures.note(body, message["content"])
         if not body.get("stream"):
             return self._json(200, message)
         events = list(events_of(message))

@@ -11,7 +11,7 @@ from memory_core.engine.conversation import (
     snapshot,
     version_of,
 )
-from memory_core.engine.fitting import fit
+from memory_core.engine.fitting import TooLarge, check_too_large, fit
 from memory_core.engine.log.codec import frame, unframe
 from memory_core.engine.log.state import NO_SUMMARY
 from memory_core.engine.memory import (
@@ -79,11 +79,13 @@ __all__ = [
     "Snapshot",
     "Step",
     "Summary",
+    "TooLarge",
     "Tools",
     "WindowsOnlyMemory",
     "add_part_of_list",
     "all_times",
     "by_last_message",
+    "check_too_large",
     "checked_name",
     "checked_time",
     "context_text",

@@ -165,3 +165,5 @@ def test_what_fit_cannot_do_is_said():
     spec = "summary:max_tokens=900,max_age=1h,summariser=model"
     assert "max_age and summariser=model" in LANGCHAIN.caveat(spec)
     assert MEMORY.caveat(spec) == OPENAI.caveat("summary:max_tokens=900") == ""
+    assert ANTHROPIC.caveat("window:max_tokens=900") == ""
+    assert "thinking" in ANTHROPIC.caveat("langchain-clear-tools")

@@ -8,29 +8,15 @@ from memory_core.policies.spec import parse_spec
 
 # A budget holds for the conversations that it was fitted to. Another may have a larger message,
 # and one prompt over the budget is better than a failed call.
-_FITTED = """\
-POLICY = {spec}
-
-def fitted(messages, tools, policy=POLICY, **more):
-    try:
-        return fit(messages, policy, tools=tools{counter}, **more)
-    except PromptTooLarge as error:  # What must stay is over the limit: lift it for this call.
-        logging.warning("Over the limit: %s", error)
-        limit = f"max_{{error.unit}}="
-        wider = policy.replace(f"{{limit}}{{error.limit}}", f"{{limit}}{{error.needed}}")
-        if wider == policy:
-            raise
-        return fitted(messages, tools, wider, **more)
-"""
-
 _OPENAI = """\
-import logging
-from memory_core import PromptTooLarge, fit
+from memory_core import fit
 from openai import omit
 
-{fitted}
+POLICY = {spec}
+
+# If what must stay is over the limit, "send" logs a warning and sends just that.
 def complete(client, messages, tools=None, **options):
-    prompt = fitted(messages, tools)
+    prompt = fit(messages, POLICY, tools=tools, too_large="send"{counter})
     return client.chat.completions.create(
         messages=prompt.messages, tools=prompt.tools or omit, **options
     )
@@ -38,13 +24,14 @@ def complete(client, messages, tools=None, **options):
 # reply = complete(OpenAI(), messages, tools, model="gpt-4o-mini")"""
 
 _ANTHROPIC = """\
-import logging
 from anthropic import omit
-from memory_core import PromptTooLarge, fit
+from memory_core import fit
 
-{fitted}
+POLICY = {spec}
+
+# If what must stay is over the limit, "send" logs a warning and sends just that.
 def create(client, messages, system="", tools=None, **options):
-    prompt = fitted(messages, tools, system=system)
+    prompt = fit(messages, POLICY, system=system, tools=tools, too_large="send"{counter})
     return client.messages.create(
         messages=prompt.messages, system=prompt.system or omit,
         tools=prompt.tools or omit, **options
@@ -97,9 +84,9 @@ with Memory("sqlite:///chat.db", policy=POLICY{counter}) as memory:
     print(reply)"""
 
 
-_THINKING = (
-    "With extended thinking, each eviction also drops the earlier thinking blocks, even in an open "
-    "tool loop, since their signatures no longer hold. That has not been tried on Anthropic's API."
+_STALE_THINKING = (
+    "Like its original, this emulation sends Claude's thinking after changing what came before it, "
+    "which the newest models refuse. With thinking on, choose one of Memory Lab's own policies."
 )
 
 
@@ -114,7 +101,7 @@ class Form(NamedTuple):
         """Return the code. It names the counter, since a budget holds only under that one."""
         argument = "" if counter == DEFAULT_COUNTER else f", counter={json.dumps(counter)}"
         values = {"spec": json.dumps(spec, ensure_ascii=False), "counter": argument}
-        return self.template.format(fitted=_FITTED.format(**values), **values)
+        return self.template.format(**values)
 
     def caveat(self, spec: str) -> str:
         """Warn if the policy needs something that this form cannot give it; else return ""."""
@@ -126,12 +113,17 @@ class Form(NamedTuple):
         }
         lost = " and ".join(name for name, is_set in needs.items() if is_set)
         if self is MEMORY or not lost:
-            return _THINKING if self is ANTHROPIC and policy.checks_signatures else ""
+            return _STALE_THINKING if self is ANTHROPIC and not policy.checks_signatures else ""
         return f"fit sees only a list of messages, so for {lost} choose “{MEMORY.title}”."
 
 
 OPENAI = Form("openai client", "You keep the whole history in a list.", _OPENAI)
-ANTHROPIC = Form("anthropic client", "You keep the whole history in a list.", _ANTHROPIC)
+ANTHROPIC = Form(
+    "anthropic client",
+    "You keep the whole history in a list. Claude refuses thinking once anything before it has "
+    "changed, so each eviction also leaves out the thinking so far.",
+    _ANTHROPIC,
+)
 LANGCHAIN = Form("LangChain agent", "The agent keeps it. List this middleware last.", _LANGCHAIN)
 OPENAI_AGENTS = Form("OpenAI Agents SDK", "The run or its session keeps it.", _OPENAI_AGENTS)
 PYDANTIC_AI = Form("Pydantic AI", "The run keeps it, in all_messages().", _PYDANTIC_AI)
