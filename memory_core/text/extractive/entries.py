@@ -169,8 +169,10 @@ def values_of(text: str) -> frozenset[str]:
 
 def repeated(entry: Entry, entries: list[Entry]) -> list[Entry]:
     """List the entries that `entry` says again, with at most one value changed."""
-    terms = entry.claim.terms
-    return [x for x in entries if x.claim.terms == terms and replaces(entry.text, x.text)]
+    new = entry.claim
+    # Without a word of change the values must be the same, which rules out a template's lines.
+    alike = entries if new.change else [x for x in entries if x.claim.values == new.values]
+    return [x for x in alike if x.claim.terms == new.terms and replaces(entry.text, x.text)]
 
 
 @text_cache(maxsize=512)
