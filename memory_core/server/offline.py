@@ -3,14 +3,16 @@
 import json
 import re
 import threading
-from collections.abc import AsyncIterator
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from anyio import to_thread
 from cachetools import FIFOCache
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
 
 from memory_core.counting import make_counter
+from memory_core.errors import InvalidInput
 from memory_core.hosting.tenant import TenantSpace
 from memory_core.json_data import Json, encodable, to_json
 from memory_core.messages import excerpt
@@ -20,6 +22,9 @@ from memory_core.server.upstream import UpstreamResponse
 
 MODEL = "quoting-reader"
 
+Route = Callable[[CallerInfo, Json], Json | list[str]]
+"""Answers a request's body with a JSON body, or with a list of a stream's events."""
+
 _MAX_RESPONSES = 200
 
 # For a call that names an earlier response, whose messages a provider then supplies.
@@ -27,7 +32,32 @@ _history: WeakKeyDictionary[TenantSpace, FIFOCache[str, list[Json]]] = WeakKeyDi
 _history_lock = threading.Lock()
 
 
-def as_response(content: Json | list[str]) -> UpstreamResponse:
+class OfflineApi(NamedTuple):
+    """The routes of one provider that the quoting reader answers."""
+
+    endpoint: str
+    """What to call the endpoint that is not configured."""
+    posts: Mapping[str, Route]
+    gets: Mapping[str, Json]
+
+    async def respond(
+        self, caller: CallerInfo, request: Request, route: str, body: bytes
+    ) -> UpstreamResponse:
+        """Answer a watched call as the provider would."""
+        route = route.rstrip("/")
+        if request.method == "GET" and route in self.gets:
+            return _as_response(self.gets[route])
+        if request.method == "POST" and (post := self.posts.get(route)):
+            return _as_response(await to_thread.run_sync(lambda: post(caller, _parsed(body))))
+        posts = ", ".join(f"POST {each}" for each in self.posts)
+        raise HTTPException(
+            404,
+            f"No {self.endpoint} is configured, and the quoting reader answers only {posts} and "
+            "GET models.",
+        )
+
+
+def _as_response(content: Json | list[str]) -> UpstreamResponse:
     """Wrap a JSON body, or a list of a stream's events, as an endpoint's response."""
 
     async def chunks() -> AsyncIterator[bytes]:
@@ -45,7 +75,7 @@ def named_event(kind: str, fields: Json) -> str:
     return f"event: {kind}\ndata: {json_text({'type': kind, **fields})}\n\n"
 
 
-def parse_body(body: bytes) -> Json:
+def _parsed(body: bytes) -> Json:
     try:
         payload = json.loads(body)
     except (ValueError, RecursionError):
@@ -55,12 +85,23 @@ def parse_body(body: bytes) -> Json:
     return payload
 
 
-def quoted_reply(caller: CallerInfo, messages: list[Json]) -> tuple[Json, int, int]:
-    """Return the quoting reader's reply, the prompt's tokens and the reply's tokens."""
+def listed_messages(payload: Json) -> list[Any]:
+    listed = payload.get("messages")
+    if not isinstance(listed, list) or not listed:
+        raise InvalidInput('The request needs "messages", a list of one or more.')
+    return listed
+
+
+def prompt_tokens(caller: CallerInfo, messages: list[Json]) -> int:
+    counter = make_counter(caller.host.settings.counter)
+    return sum(map(counter.message, messages)) + counter.priming
+
+
+def quoted_reply(caller: CallerInfo, messages: list[Json]) -> tuple[Json, int]:
+    """Return the quoting reader's reply, and its tokens."""
     counter = make_counter(caller.host.settings.counter)
     reply = {"role": "assistant", "content": quoting_reader(messages)}
-    reply_tokens = counter.message(reply) - counter.message({**reply, "content": ""})
-    return reply, sum(map(counter.message, messages)) + counter.priming, reply_tokens
+    return reply, counter.message(reply) - counter.message({**reply, "content": ""})
 
 
 def previous_messages(space: TenantSpace, id: Any) -> list[Json]:

@@ -3,24 +3,20 @@
 import secrets
 from collections.abc import Iterator
 
-from anyio import to_thread
-from fastapi import HTTPException, Request
-
 from memory_core.counting import make_counter, text_tokens
-from memory_core.errors import InvalidInput
 from memory_core.json_data import Json, to_json
 from memory_core.server.offline import (
     MODEL,
-    as_response,
+    OfflineApi,
+    listed_messages,
     named_event,
-    parse_body,
     previous_messages,
+    prompt_tokens,
     quoted_reply,
     remember,
     words_of,
 )
 from memory_core.server.routing import CallerInfo
-from memory_core.server.upstream import UpstreamResponse
 from memory_core.transcripts.base import Notes
 from memory_core.transcripts.bodies import read_request
 
@@ -33,32 +29,11 @@ _MODEL_INFO = {
 }
 
 
-async def respond(
-    caller: CallerInfo, request: Request, route: str, body: bytes
-) -> UpstreamResponse:
-    """Answer a watched call as Anthropic would."""
-    called = request.method, route.rstrip("/")
-    if called == ("GET", "models"):
-        page = {"has_more": False, "first_id": MODEL, "last_id": MODEL}
-        return as_response({"data": [_MODEL_INFO], **page})
-    if called == ("GET", f"models/{MODEL}"):
-        return as_response(_MODEL_INFO)
-    if called == ("POST", "messages"):
-        return as_response(await to_thread.run_sync(_message, caller, body))
-    if called == ("POST", "messages/count_tokens"):
-        return as_response(await to_thread.run_sync(_count, caller, body))
-    raise HTTPException(
-        404,
-        "No Anthropic endpoint is configured, and the quoting reader answers only POST messages, "
-        "POST messages/count_tokens and GET models.",
-    )
-
-
-def _message(caller: CallerInfo, body: bytes) -> Json | list[str]:
+def _message(caller: CallerInfo, payload: Json) -> Json | list[str]:
     """Answer POST messages."""
-    payload, id = parse_body(body), f"msg_{secrets.token_hex(12)}"
+    id = f"msg_{secrets.token_hex(12)}"
     messages, read = _prompt(caller, payload)
-    reply, _, written = quoted_reply(caller, messages)
+    reply, written = quoted_reply(caller, messages)
     if payload.get("thread"):
         remember(caller.space, id, [*(x for x in messages if x["role"] != "system"), reply])
     message = {
@@ -75,22 +50,21 @@ def _message(caller: CallerInfo, body: bytes) -> Json | list[str]:
     return [named_event(kind, fields) for kind, fields in _events(message, words_of(reply))]
 
 
-def _count(caller: CallerInfo, body: bytes) -> Json:
+def _count(caller: CallerInfo, payload: Json) -> Json:
     """Answer POST messages/count_tokens."""
-    return {"input_tokens": _prompt(caller, parse_body(body))[1]}
+    return {"input_tokens": _prompt(caller, payload)[1]}
 
 
 def _prompt(caller: CallerInfo, payload: Json) -> tuple[list[Json], int]:
     """Return a request's messages in OpenAI's shape, and their tokens with those of its tools."""
-    if not isinstance(payload.get("messages"), list) or not payload["messages"]:
-        raise InvalidInput('The request needs "messages", a list of one or more.')
-    body = {key: payload.get(key) for key in ("system", "messages", "tools")}
+    body = {key: payload.get(key) for key in ("system", "tools")}
+    body["messages"] = listed_messages(payload)
     request, thread = read_request(body, "The request", Notes()), payload.get("thread")
     follows = thread.get("previous_message_id") if isinstance(thread, dict) else None
     messages = [*previous_messages(caller.space, follows), *request.messages]
     counter = make_counter(caller.host.settings.counter)
     tools = text_tokens(counter, to_json(request.tools)) if request.tools else 0
-    return messages, sum(map(counter.message, messages)) + counter.priming + tools
+    return messages, prompt_tokens(caller, messages) + tools
 
 
 def _events(message: Json, words: list[str]) -> Iterator[tuple[str, Json]]:
@@ -104,3 +78,13 @@ def _events(message: Json, words: list[str]) -> Iterator[tuple[str, Json]]:
     ending = {key: message[key] for key in ("stop_reason", "stop_sequence")}
     yield "message_delta", {"delta": ending, "usage": usage}
     yield "message_stop", {}
+
+
+API = OfflineApi(
+    "Anthropic endpoint",
+    posts={"messages": _message, "messages/count_tokens": _count},
+    gets={
+        "models": {"data": [_MODEL_INFO], "has_more": False, "first_id": MODEL, "last_id": MODEL},
+        f"models/{MODEL}": _MODEL_INFO,
+    },
+)

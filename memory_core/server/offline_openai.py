@@ -4,56 +4,34 @@ import secrets
 import time
 from collections.abc import Iterator
 
-from anyio import to_thread
-from fastapi import HTTPException, Request
-
 from memory_core.errors import InvalidInput
 from memory_core.json_data import Json
 from memory_core.messages import checked_message
 from memory_core.server.offline import (
     MODEL,
-    as_response,
+    OfflineApi,
     json_text,
+    listed_messages,
     named_event,
-    parse_body,
     previous_messages,
+    prompt_tokens,
     quoted_reply,
     remember,
     words_of,
 )
 from memory_core.server.routing import CallerInfo
-from memory_core.server.upstream import UpstreamResponse
 from memory_core.transcripts.base import Notes
 from memory_core.transcripts.bodies import read_request
 
-
-async def respond(
-    caller: CallerInfo, request: Request, route: str, body: bytes
-) -> UpstreamResponse:
-    """Answer a watched call as an OpenAI endpoint would."""
-    called = request.method, route.rstrip("/")
-    if called == ("GET", "models"):
-        model = {"id": MODEL, "object": "model", "created": 0, "owned_by": "memory-lab"}
-        return as_response({"object": "list", "data": [model]})
-    if called == ("POST", "chat/completions"):
-        return as_response(await to_thread.run_sync(_completion, caller, body))
-    if called == ("POST", "responses"):
-        return as_response(await to_thread.run_sync(_response, caller, body))
-    raise HTTPException(
-        404,
-        "No endpoint is configured, and the quoting reader answers only POST chat/completions, "
-        "POST responses and GET models.",
-    )
+_MODEL_INFO = {"id": MODEL, "object": "model", "created": 0, "owned_by": "memory-lab"}
 
 
-def _completion(caller: CallerInfo, body: bytes) -> Json | list[str]:
+def _completion(caller: CallerInfo, payload: Json) -> Json | list[str]:
     """Answer POST chat/completions."""
-    payload = parse_body(body)
-    listed = payload.get("messages")
-    if not isinstance(listed, list) or not listed:
-        raise InvalidInput('The request needs "messages", a list of one or more.')
+    listed = listed_messages(payload)
     messages = [checked_message(each, f"Message {n}") for n, each in enumerate(listed, 1)]
-    reply, read, written = quoted_reply(caller, messages)
+    reply, written = quoted_reply(caller, messages)
+    read = prompt_tokens(caller, messages)
     usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
     base = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": MODEL}
     if not payload.get("stream"):
@@ -71,16 +49,17 @@ def _completion(caller: CallerInfo, body: bytes) -> Json | list[str]:
     return [f"data: {event}\n\n" for event in (*events, "[DONE]")]
 
 
-def _response(caller: CallerInfo, body: bytes) -> Json | list[str]:
+def _response(caller: CallerInfo, payload: Json) -> Json | list[str]:
     """Answer POST responses."""
-    payload, id = parse_body(body), f"resp_{secrets.token_hex(16)}"
+    id = f"resp_{secrets.token_hex(16)}"
     if not payload.get("input"):
         raise InvalidInput('The request needs "input": text, or a list of items.')
     messages = read_request({"input": payload["input"]}, "The request", Notes()).messages
     messages = [*previous_messages(caller.space, payload.get("previous_response_id")), *messages]
     system = {"role": "system", "content": payload.get("instructions")}
     opening = [checked_message(system, "The instructions")] if system["content"] else []
-    reply, read, written = quoted_reply(caller, [*opening, *messages])
+    reply, written = quoted_reply(caller, [*opening, *messages])
+    read = prompt_tokens(caller, [*opening, *messages])
     if payload.get("store") is not False:
         remember(caller.space, id, [*messages, reply])
     part = {"type": "output_text", "text": reply["content"], "annotations": []}
@@ -116,3 +95,10 @@ def _events(response: Json, words: list[str]) -> Iterator[tuple[str, Json]]:
     yield "content_part.done", {**at, "part": part}
     yield "output_item.done", {"output_index": 0, "item": item}
     yield "completed", {"response": response}
+
+
+API = OfflineApi(
+    "endpoint",
+    posts={"chat/completions": _completion, "responses": _response},
+    gets={"models": {"object": "list", "data": [_MODEL_INFO]}},
+)

@@ -50,9 +50,9 @@ async def watch(name: str, route: str, request: Request, caller: Caller) -> Resp
     if request.method != "POST" or route.rstrip("/") not in _RECORDED:
         capture.reason = _COUNTING if route == "messages/count_tokens" else _OTHER_ROUTES
     if is_anthropic:
-        call = forward if settings.anthropic.is_on else offline_anthropic.respond
+        call = forward if settings.anthropic.is_on else offline_anthropic.API.respond
     else:
-        call = forward if settings.use_endpoint else offline_openai.respond
+        call = forward if settings.use_endpoint else offline_openai.API.respond
     return _Relay(partial(call, caller, request, route, body), capture)
 
 
