@@ -6,6 +6,7 @@ from typing import Any
 
 from memory_core.counting import DEFAULT_COUNTER, CounterChoice, make_counter
 from memory_core.engine import Prompt, TooLarge, check_too_large
+from memory_core.errors import InvalidInput
 from memory_core.fitting.mapping import fit_shape
 from memory_core.fitting.shape import Shape
 from memory_core.json_data import Json
@@ -48,7 +49,8 @@ class Adapter:
         before the model is called. "send" logs a warning, and sends the smallest valid prompt.
         """
         check_too_large(too_large)
-        parse_spec(policy)
+        if parse_spec(policy).needs_future:
+            raise InvalidInput(f"The policy {policy} reads ahead, so no running agent can use it.")
         make_counter(counter)
         self._policy = policy
         self._options = {"counter": counter, "embedder": embedder, "too_large": too_large}

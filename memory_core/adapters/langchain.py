@@ -7,7 +7,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
-from memory_core.adapters.base import Adapter, needing
+from memory_core.adapters.base import Adapter, needing, tool_definition
 from memory_core.fitting.content import (
     call,
     changed_arguments,
@@ -59,7 +59,7 @@ class FitMiddleware(Adapter, AgentMiddleware[Any, Any, Any]):
 
     def __call__(self, messages: Sequence[Any], tools: Sequence[Any] = ()) -> list[Any]:
         """Fit LangChain's messages, for a node of your own graph that calls the model itself."""
-        listed = [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in tools]
+        listed = [t if isinstance(t, dict) else _definition(t) for t in tools]
         return self._fit(_LangChainMessages(), convert_to_messages(messages), None, listed).messages
 
     def _fitted(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
@@ -84,7 +84,10 @@ class _LangChainMessages(Shape):
             if isinstance(reasoning := message.additional_kwargs.get(_REASONING), str):
                 parts.append(thinking_part(reasoning, None))
             made: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-            calls = [call(each["id"], each["name"] or "?", _written(each["args"])) for each in made]
+            calls = [
+                call(each["id"], each["name"] or "?", _written(each, message.content))
+                for each in made
+            ]
             yield Piece(message, "assistant", parts, calls, name=message.name)
         elif isinstance(message, ToolMessage):
             blocks = [] if isinstance(message.content, str) else message.content
@@ -124,16 +127,33 @@ class _LangChainMessages(Shape):
         return SystemMessage(text) if role == "system" else HumanMessage(text)
 
 
+def _definition(tool: Any) -> Json:
+    """Write a tool with `strict`, which LangChain adds for the Responses API."""
+    written = convert_to_openai_tool(tool)
+    if not (function := written.get("function")):
+        return written
+    name, description, schema = map(function.get, ("name", "description", "parameters"))
+    return tool_definition(name, description, schema, strict=True)
+
+
 @lru_cache(64)
 def _reader_of(kind: Any) -> Callable[[Any], Any]:
     return attrgetter("__class__", *(name for name in _READ if name in kind.model_fields))
 
 
-def _written(arguments: Any) -> str:
-    """Write a call's arguments as `ChatOpenAI` sends them, with spaces that cost tokens."""
+def _written(made: Json, content: Any) -> str:
+    """Write a call's arguments as `ChatOpenAI` sends them, since spaces and escapes cost tokens."""
+    arguments = made["args"] or {}
     if isinstance(arguments, str):
         return arguments
-    return json.dumps(arguments or {}, ensure_ascii=False, default=str)
+    for block in content if isinstance(content, list) else ():
+        match block:  # Either form of a call of the Responses API.
+            case {"call_id": id, "arguments": str(text)} if id == made["id"] and text:
+                return text
+            case {"id": id, "extras": {"item_id": _} as extras} if id == made["id"]:
+                escaped = json.dumps(arguments, separators=(",", ":"), default=str)
+                return str(extras.get("arguments", escaped))
+    return json.dumps(arguments, ensure_ascii=False, default=str)
 
 
 def _with_arguments(

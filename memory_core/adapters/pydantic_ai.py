@@ -138,7 +138,9 @@ def _reply_piece(part: Any) -> Piece:
         case "thinking":
             # OpenAI refuses a reply without the reasoning that it has stored under an id.
             seal = part.signature or (part.id if str(part.id).startswith("rs") else None)
-            is_claudes = bool(part.signature) and part.provider_name in ("anthropic", "bedrock")
+            # OpenRouter names the provider in `format`.
+            provider = (part.provider_details or {}).get("format") or part.provider_name
+            is_claudes = bool(part.signature) and str(provider).startswith(("anthropic", "bedrock"))
             parts = [thinking_part(part.content, seal, is_claudes)]
         case "compaction":
             return _compaction(part)

@@ -119,6 +119,10 @@ def part_of(block: Any) -> Json:
             return data
         case {"type": "reasoning"}:
             return reasoning_part(data)
+        case {"type": "reasoning_content", "reasoning_content": dict(inner)}:  # LangChain's Bedrock
+            return reasoning_part({"reasoning": inner.get("text"), "extras": inner})
+        case {"type": "non_standard", "value": {"type": "redacted_thinking"} as inner}:
+            return dict(inner)
         case {"source": {"type": "content"}}:
             return opaque_part(data)
     if kind in _FILES:
@@ -133,8 +137,8 @@ def reasoning_part(item: Json) -> Json:
         raise InvalidInput("A reasoning item needs a list of parts as its summary or content.")
     text = item.get("reasoning") or "\n".join(str(field(line, "text") or "") for line in lines)
     extras = item.get("extras") or {}
-    if signature := extras.get("signature"):
-        return thinking_part(text, signature, is_claudes=True)
+    if signature := extras.get("signature") or extras.get("redacted_content"):
+        return thinking_part(text, str(signature), is_claudes=True)
     if encrypted := item.get("encrypted_content") or extras.get("encrypted_content"):
         # The Agents SDK carries other providers' signatures here too.
         model = str(field(item.get("provider_data"), "model"))
@@ -192,7 +196,11 @@ def _with_arguments(block: Any, arguments: Mapping[str, str]) -> Any:
     if text is None:
         return block
     is_text = isinstance(field(block, arguments_field), str)
-    return {**as_dict(block), arguments_field: text if is_text else json.loads(text)}
+    edited = {**as_dict(block), arguments_field: text if is_text else json.loads(text)}
+    if {"item_id", "arguments"}.intersection(extras := edited.get("extras") or {}):
+        # LangChain sends the Responses API this text, or else one of its own with longer escapes.
+        edited["extras"] = {**extras, "arguments": text}
+    return edited
 
 
 def _countable(value: Any) -> Any:

@@ -68,6 +68,7 @@ def fit_shape(
     given = _Given(shape, messages)
     outgoing = list(unseen)
     edits = {edit.seq: edit for edit in prompt.record.edits}
+    touched = {*edits, *(attachment.seq for attachment in prompt.record.attachments)}
     # Backwards, so that what the policy adds or moves can go just before what follows it.
     following = _AFTER_ALL
     for seq, data, blocks in reversed(prompt.layout()):
@@ -81,7 +82,7 @@ def fit_shape(
             continue
         if not (places := groups[seq].places):
             continue
-        first, is_edited = places[0], data != shown[seq]
+        first, is_edited = places[0], seq in touched and data != shown[seq]
         if first.position == NOT_IN_LIST:
             if is_edited:
                 parts = _remaining(system_piece(system).parts, data, edits.get(seq))

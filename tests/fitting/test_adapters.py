@@ -15,6 +15,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from openai import AsyncOpenAI
 from pydantic import BaseModel, Field
+from pydantic_ai import messages as ai
 from pydantic_ai.messages import CachePoint, ModelMessagesTypeAdapter
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -22,7 +23,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from memory_core import InvalidInput, PromptTooLarge, fit
 from memory_core.adapters.langchain import FitMiddleware
 from memory_core.adapters.openai_agents import FitInputFilter
-from memory_core.adapters.pydantic_ai import FitHistory
+from memory_core.adapters.pydantic_ai import FitHistory, _ModelMessages
 from tests.compare.agent import THREAD, apart
 from tests.fitting.story import MARK, RULES, as_anthropic, log_of, story
 from tests.mock_openai import KEY, MODEL
@@ -196,7 +197,12 @@ def test_a_call_with_broken_arguments_gives_valid_requests(endpoint, run, adapte
 
 @pytest.mark.parametrize("adapter", [FitMiddleware, FitInputFilter, FitHistory])
 def test_bad_arguments_are_refused_at_once(adapter):
-    for options in ({"policy": "widow"}, {"too_large": "cut"}, {"counter": 3}):
+    for options in (
+        {"policy": "widow"},
+        {"policy": "clairvoyant"},
+        {"too_large": "cut"},
+        {"counter": 3},
+    ):
         with pytest.raises(InvalidInput):
             adapter(**options)
 
@@ -214,6 +220,47 @@ def test_langchains_blocks_for_claude_keep_their_markers_and_agree_with_its_call
     for message in shortened:
         assert [b["input"] for b in message.content] == [c["args"] for c in message.tool_calls]
         assert all(block["cache_control"] for block in message.content)
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"},
+        {"type": "reasoning", "reasoning": "Hm.", "extras": {"signature": "c2ln"}},
+        {"type": "non_standard", "value": {"type": "redacted_thinking", "data": "c2ln"}},
+        {"type": "reasoning_content", "reasoning_content": {"text": "Hm.", "signature": "c2ln"}},
+        {"type": "reasoning_content", "reasoning_content": {"redacted_content": b"c2ln"}},
+        {"type": "reasoning", "extras": {"redacted_content": b"c2ln"}},
+    ],
+)
+def test_claudes_thinking_is_known_in_each_of_langchains_forms(block):
+    said = {"type": "text", "text": "Yes."}
+    given = [each for _ in range(3) for each in (HumanMessage("So?"), AIMessage([block, said]))]
+    assert FitMiddleware("keep-all")(given[:-1]) == given[:-1]
+    assert FitMiddleware("window:max_messages=4")(given[:-1])[1].content == [said]
+
+
+@pytest.mark.parametrize(("format", "left"), [("anthropic-claude-v1", 1), ("google-gemini-v1", 2)])
+def test_and_in_pydantic_ais_form_for_openrouter(format, left):
+    details = {"provider_name": "openrouter", "provider_details": {"format": format}}
+    reply = ai.ModelResponse([ai.ThinkingPart("", signature="c2ln", **details), ai.TextPart("Ok.")])
+    given = [ai.ModelRequest([ai.UserPromptPart("So?")]), reply] * 3
+    prompt = FitHistory("window:max_messages=4")._fit(_ModelMessages(), given[:-1], None, [])
+    assert len(prompt.messages[1].parts) == left
+
+
+@pytest.mark.parametrize("version", ["responses/v1", "v1"])
+def test_langchain_sends_the_responses_api_no_more_than_was_counted(endpoint, version):
+    arguments = json.dumps({"parcel": "P", "note": "Vérifiez ce dépôt de près.\n" * 12})
+    endpoint.replies = [call(f"c{number}", arguments=arguments) for number in range(5)]
+    options = {"use_responses_api": True, "output_version": version}
+    model = ChatOpenAI(model=MODEL, base_url=endpoint.url, api_key=KEY, **options)
+    agent = create_agent(model, [look_up], middleware=[FitMiddleware("ranked:max_tokens=1500")])
+    agent.invoke({"messages": ["Hi."]})
+    assert "omitted" in str(
+        [x.get("arguments") for each in endpoint.requests for x in each["input"]]
+    )
+    assert max(map(tokens_of, endpoint.requests)) <= 1500
 
 
 def test_pydantic_ais_cache_point_stays_behind_a_summary(endpoint):
