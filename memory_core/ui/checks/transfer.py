@@ -45,7 +45,9 @@ Answers = Mapping[str, ReadOptions | None]
 class Upload:
     """Saves uploaded files among the user's checks, and keeps a record of what became of them."""
 
-    def __init__(self, files: Sequence[File], most_bytes: int, answers: Answers) -> None:
+    def __init__(
+        self, files: Sequence[File], most_bytes: int, answers: Answers | None = None
+    ) -> None:
         """Take the files in. `most_bytes` limits what a ZIP may hold once it is unpacked."""
         self.asked: tuple[str, list[Question]] | None = None
         """A file's name and its open questions. While there are any, nothing is saved."""
@@ -66,7 +68,7 @@ class Upload:
         everything = [*packed, *loose]
         scenarios = [file for file in everything if _is_yaml(file.name)]
         needed = {file.name for file in packed} | _transcripts_named_in(scenarios)
-        read = []
+        read, answers = [], answers or {}
         for file in (file for file in everything if not _is_yaml(file.name)):
             if options := answers.get(file.name, NO_OPTIONS):
                 with self._noting_refusals():

@@ -27,7 +27,7 @@ from tests.transcripts.reading import FIXTURES, LINE, encoded, zipped
 from tests.transcripts.sessions.logs import encoded_logs
 from tests.transcripts.test_damaged_records import RECORDS
 from tests.transcripts.test_packed import ROWS, workbook
-from tests.transcripts.test_questions import TICKETS
+from tests.transcripts.test_questions import TICKETS, as_json, table_with
 from tests.transcripts.test_tables import TABLE
 
 _UNPARSED = (ValueError, RecursionError, EOFError, OSError, OverflowError, RuntimeError)
@@ -43,6 +43,8 @@ def seeds():
     yield from (b"".join(log[start : start + 5]) for start in range(0, len(log), 10))
     yield from map(encoded, [*RECORDS, *FILES.values(), TABLE, "User: Hi\nAssistant: Hello\n"])
     yield from encoded_logs()
+    yield from (b"\0\0\xff\n" + log + b"\0\0" for log in encoded_logs() if log.count(b"}\n{"))
+    yield encoded(as_json(table_with("ref", "a,b,a,b,c", "uuaau")))
     yield from (encoded(rows_of(name)) for name in ROUNDS)
     yield TABLE.encode("utf-16")
     yield from map(encoded, [TICKETS, "Wer;Was\nMira;Hi\n", "Mira: Hi\nTom: Hello\nMira: Bye\n"])

@@ -84,6 +84,16 @@ def test_a_call_has_its_traces_session_and_other_spans_are_counted():
     assert notes == "Left out: spans that are not model calls (2)."
 
 
+def test_a_choice_that_is_not_the_assistants_is_no_reply():
+    events = [
+        {"name": "gen_ai.user.message", "attributes": {"content": "Hi"}},
+        {"name": "gen_ai.choice", "attributes": {"message": json.dumps(user("Hello"))}},
+    ]
+    (transcript,), notes = read([span(1, {"gen_ai.system": "openai"}, events=events)])
+    assert (transcript.messages, transcript.calls) == ([user("Hi")], [])
+    assert "calls without a reply (1)" in notes
+
+
 def test_rows_with_a_column_for_each_attribute():
     rows = [chat("Hi", "Hello"), chat("Hi", "Hello", "Bye", "Goodbye")]
     (transcript,), _ = read([{f"attributes.{k}": v for k, v in each.items()} for each in rows])

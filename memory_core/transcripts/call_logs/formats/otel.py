@@ -190,7 +190,9 @@ def _collect_span(span: _Span, collector: CallCollector) -> None:
     elif call is None:
         collector.notes.left_out("calls that were recorded without their messages")
     else:
-        whole = call._replace(reply=call.reply or span.reply, report=span.report | call.report)
+        # An event may give its choice any role, but a step ends in the assistant's message.
+        reply = span.reply if span.reply and span.reply.kind == "assistant" else None
+        whole = call._replace(reply=call.reply or reply, report=span.report | call.report)
         collector.calls.append((span.origin, with_instructions(whole, span.instructions)))
 
 
