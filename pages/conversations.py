@@ -42,7 +42,7 @@ def draw_store(space: Workspace) -> None:
             bind="query-params",
             label_visibility="collapsed",
         )
-        middle = st.container() if view == "List" else st.space("stretch")
+        middle = st.container(key="title_search") if view == "List" else st.space("stretch")
         st.button("Import", icon=":material/upload:", on_click=open_import)
         st.button(
             "Export all",

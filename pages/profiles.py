@@ -47,8 +47,10 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     profile = options[label]
     st.query_params["owner"] = owner = printable(profile.owner)
     start = {"policy": NEW_CHAT, "owner": owner}
-    links.draw_link(links.CHAT, "New chat as this owner", start)
-    with st.popover("Erase profile", key=f"erase:{label}"), error_boundary():
+    actions = st.container(horizontal=True, vertical_alignment="center", width="content")
+    with actions:
+        links.draw_link(links.CHAT, "New chat as this owner", start)
+    with actions.popover("Erase profile", key=f"erase:{label}"), error_boundary():
         st.write("This erases every line, in past prompts too. The conversations stay.")
         if st.button("Erase for good", type="primary"):
             profile.erase()

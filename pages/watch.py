@@ -28,12 +28,14 @@ with recordings, error_boundary():
     if trouble := space.watches.trouble:
         why = redact_error(StoreError(trouble), space.guest)
         st.html(warning_box("Calls pass through, and wait to be recorded.", why))
-    watches = space.watches.all()
+    named = st.session_state["name"].strip()
+    watches = sorted(space.watches.all(), key=lambda each: each.name != named)
     if not watches:
         st.info("**Waiting for the first call.** It shows here as it happens.")
     cards = st.container()
-    # By name within a page, so that two busy applications do not keep changing places.
-    for watch in sorted(paged(watches, PAGE, "watches"), key=lambda each: each.name):
+    # The rest go by name within a page, so that two busy applications do not keep changing places.
+    shown = paged(watches, PAGE, "watches")
+    for watch in sorted(shown, key=lambda each: (each.name != named, each.name)):
         with cards.container(border=True, gap="xsmall"), error_boundary():
             draw_watch(watch, space)
     st.markdown(STEPS)

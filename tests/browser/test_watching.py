@@ -72,7 +72,7 @@ def test_a_tester_finds_an_agents_loss_and_saves_a_check_that_the_fix_passes(
     expect(page.get_by_text("1 check: 0 passed, 1 failed")).to_be_visible()
 
     page.get_by_test_id("stTopNav").get_by_role("link", name="Watch").click()
-    expect(page.get_by_text("2 messages dropped from turn 3")).to_be_visible()
+    expect(page.get_by_text("2 messages dropped, first at turn 3")).to_be_visible()
     page.get_by_role("button", name="Start a new recording").click()
     expect(page.get_by_text("shop · recording 2")).to_be_visible()
     Agent(base_url, keeps=99).ask(*QUESTIONS)

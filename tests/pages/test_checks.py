@@ -193,9 +193,10 @@ def zip_of(texts):
     return buffer.getvalue()
 
 
-def test_a_check_that_could_not_run_says_why():
+def test_a_check_of_an_application_waits_for_a_recording():
     storage.add("shop.yaml", FOR_AN_APPLICATION.encode())
     shown = words(visit("checks", suite="mine"))
+    assert "1 check: 0 passed, 0 failed, 1 waiting for a recording." in shown
     assert "Not run. It tests an application" in shown
     assert "fault of its own" not in shown
     assert "memory-lab check shop.memory.yaml --observed CALL_LOG" in shown

@@ -1,4 +1,5 @@
 import json
+import re
 
 from memory_core.hosting.watching import Exchange
 from memory_core.ui.common.workspace import workspace
@@ -8,11 +9,11 @@ from tests.talk import assistant, system, user
 from tests.transcripts.call_logs.logs import row
 
 
-def record(*calls, is_anthropic=False):
+def record(*calls, is_anthropic=False, name="shop"):
     for time, each in enumerate(calls, 1_750_000_000):
         bodies = [json.dumps(each[part]).encode() for part in ("request", "response")]
         times = time * 10**6, time * 10**6 + 1, 0.1, is_anthropic
-        workspace().watches.take("shop", Exchange("s", *bodies, ("", ""), False, *times))
+        workspace().watches.take(name, Exchange("s", *bodies, ("", ""), False, *times))
     assert workspace().watches.flush()
 
 
@@ -27,6 +28,13 @@ def test_each_problem_is_named_and_no_accepted_call_is_called_invalid():
     assert "2 prompts began with a reply, not a user message" in shown
     assert "The endpoint accepted that" in shown
     assert "invalid" not in shown
+
+
+def test_the_application_that_is_named_comes_first():
+    for name in ("clinic", "desk", "shop"):
+        record(row([user("One")], "Uno"), name=name)
+    shown = words(visit("watch", name="desk"))
+    assert re.findall(r"(\w+) · recording", shown) == ["desk", "clinic", "shop"]
 
 
 def test_a_watch_is_deleted_with_its_conversations(memory):

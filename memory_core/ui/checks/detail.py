@@ -48,6 +48,8 @@ def draw_result(row: Row, cell: Cell | None) -> None:
     if result.is_inconclusive:
         outcome, style = f"? {CAUSES[str(result.failures[0].cause)]}", "error"
         how = "Inconclusive" if result.policy is None else how
+    elif result.error == NEEDS_RECORDING:
+        outcome, style = "Needs a recording", "waiting"
     error = _CHOOSE if result.error == NEEDS_RECORDING else result.error or ""
     rate = f" · {result.rate}" if result.runs > 1 else ""
     st.html(

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from memory_core.messages import counted, excerpt
 from memory_core.policies.spec import in_words
-from memory_core.scenarios.checking import Result
+from memory_core.scenarios.checking import NEEDS_RECORDING, Result
 from memory_core.scenarios.verdicts import CAUSES, Verdict
 from memory_core.ui.checks.results import OBSERVED, Grid
 from memory_core.ui.common.escaping import printable
@@ -17,17 +17,20 @@ from memory_core.ui.common.html import render, scrolling
 from memory_core.ui.common.widgets import Click, html_button
 
 _MARKS = {"PASS": "✓", "FAIL": "✗", "ERROR": "⚠"}
+_TROUBLES = ("failed", "could not run", "inconclusive")
+_WAITING = "waiting for a recording"
 
 
 def chosen_cell(grid: Grid, click: Click | None) -> tuple[int, int]:
-    """Return the row and column that were clicked, else the URL's, else the first failure's."""
+    """Return the row and column that were clicked, else the URL's, else the worst result's."""
     params = st.query_params
     if click and click.action in ("cell", "row") and click.place < len(grid.rows):
         params["check"] = printable(grid.rows[click.place].key)
         params.pop("under", None)
         if click.action == "cell" and click.number < len(grid.columns):
             params["under"] = grid.columns[click.number]
-    failed = [at for at, cell in grid.cells.items() if cell.result and not cell.result.passed]
+    outcomes = {at: _outcome(cell.result) for at, cell in grid.cells.items()}
+    failed = [at for worst in _TROUBLES for at, outcome in outcomes.items() if outcome == worst]
     keys = [row.key for row in grid.rows]
     asked = params.get("check")
     row = keys.index(asked) if asked in keys else failed[0][0] if failed else 0
@@ -50,7 +53,8 @@ def grid_html(grid: Grid, chosen: tuple[int, int]) -> Markup:
 
 def tally(grid: Grid) -> str:
     outcomes = Counter(_outcome(cell.result) for cell in grid.cells.values())
-    rarer = [word for word in ("inconclusive", "could not run", "not run") if outcomes[word]]
+    words = ("inconclusive", "could not run", _WAITING, "not run")
+    rarer = [word for word in words if outcomes[word]]
     counts = ", ".join(f"{outcomes[word]:,} {word}" for word in ("passed", "failed", *rarer))
     return f"{counted(len(grid.cells), 'check')}: {counts}."
 
@@ -64,7 +68,7 @@ def _outcome(result: Result | None) -> str:
     if result is None:
         return "not run"
     if result.error is not None:
-        return "could not run"
+        return _WAITING if result.error == NEEDS_RECORDING else "could not run"
     return "passed" if result.passed else "inconclusive" if result.is_inconclusive else "failed"
 
 
@@ -89,6 +93,8 @@ def _cell(grid: Grid, at: tuple[int, int], chosen: tuple[int, int]) -> Markup | 
     mark, style = (_MARKS[result.word], f"ml-{result.word.lower()}") if result else ("…", "")
     if result and result.is_inconclusive:
         mark, style = "?", "ml-error"
+    elif _outcome(result) == _WAITING:
+        mark, style = "–", "ml-waiting"
     rate = f"{result.passes}/{result.runs}" if result and result.runs > 1 else ""
     classes = f"ml-cell {style}{' ml-found' if at == chosen else ''}"
     label = render("checks.label", mark, rate)
@@ -104,4 +110,5 @@ def _hint(result: Result | None) -> str:
 
 def _total(grid: Grid, column: int) -> str:
     results = [cell.result for (_, at), cell in grid.cells.items() if at == column]
-    return f"{sum(bool(each and each.passed) for each in results)} of {len(results)}"
+    outcomes = [outcome for outcome in map(_outcome, results) if outcome != _WAITING]
+    return f"{outcomes.count('passed')} of {len(outcomes)}" if outcomes else ""

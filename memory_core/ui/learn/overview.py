@@ -89,5 +89,6 @@ def _draw_files(runs: list[LessonRun]) -> None:
         )
     else:
         st.markdown("An upload opens at once, for you alone, until an hour after its last use.")
-    st.markdown("To give a class your lessons, start with `memory-lab --demo --folder DIR`.")
+    command = "memory-lab --demo --host 0.0.0.0 --folder DIR"
+    st.markdown(f"To give a class your lessons over its network, start with `{command}`.")
     st.markdown("A clicker, or the arrow keys, go back and on. The digits choose.")
