@@ -30,7 +30,7 @@ from memory_core.scenarios.transcripts import TITLES
 from memory_core.transcripts import Transcript
 from memory_core.ui.checks.results import RunLink
 from memory_core.ui.common.escaping import by_label, printable
-from memory_core.ui.common.html import note
+from memory_core.ui.common.html import render
 from memory_core.ui.common.links import follow_source
 from memory_core.ui.common.refresh import read_with_retry
 from memory_core.ui.common.uploads import (
@@ -200,9 +200,10 @@ def source_choice(
 
 
 def draw_file_notes(source: Source) -> None:
-    """Say what the reader left out of a file, or warned of."""
-    if source.file_key and (file := file_or_none(source.kind, source.file_key)) and file.notes:
-        st.html(note(f"Format: {file.format}. {' '.join(file.notes)}"))
+    """Say what the reader left out of a file's conversation, or warned of, folded to one line."""
+    file = file_or_none(source.kind, source.file_key) if source.file_key else None
+    if file and (notes := file.notes_about(source.name.partition(".")[2])):
+        st.html(render("common.folded_note", f"Format: {file.format}. {' '.join(notes)}"))
 
 
 def address_of(source: Source) -> dict[str, str]:

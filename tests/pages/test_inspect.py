@@ -12,6 +12,9 @@ from tests.mock_openai import KEY, MODEL
 from tests.pages.conftest import labelled, markup, press, visit, words
 from tests.talk import TOOLS, assistant, call, chat_under, result, system, timeline, turns, user
 from tests.transcripts.call_logs.logs import only, row
+from tests.transcripts.reading import encoded
+from tests.transcripts.sessions.logs import jsonl
+from tests.transcripts.test_notes import SESSION
 
 
 def upload(app, name, content):
@@ -116,6 +119,16 @@ def test_reported_usage_stands_beside_our_count(memory, endpoint):
 def test_an_odd_link_gets_plain_words(memory, params, sentence):
     memory.conversation("waiting").add(user())
     assert sentence in words(visit("inspect", **params))
+
+
+def test_a_subagent_is_not_shown_its_main_agents_notes():
+    app = visit("inspect")
+    upload(app, "session.jsonl", encoded(jsonl(SESSION)))
+    assert "The agent compacted" in words(app)
+    labels = app.selectbox(key="source").options
+    app.selectbox(key="source").select(next(x for x in labels if "Subagent" in x)).run()
+    assert "lacks the system prompt" in words(app)
+    assert "The agent compacted" not in words(app)
 
 
 def test_the_charts_hold_the_timelines_figures():

@@ -14,10 +14,11 @@ from memory_core.ui.common.streamlit_internals import release_upload
 _FORMATS = """
 The format is told from the content, also inside a ZIP or gzip file.
 
-- **Exports** of ChatGPT and Claude.ai, as JSON or the ZIP
-- **Messages** of OpenAI, Anthropic, Gemini and ShareGPT
-- **Memories** of LangChain, LangChain4j and Spring AI
-- **Call logs** of Langfuse, OpenTelemetry or your own JSON Lines
+- **Agents' sessions** of Claude Code, Codex CLI, Gemini CLI, opencode, pi and SWE-agent, and ATIF
+- **Exports** of ChatGPT, Claude.ai, Open WebUI, LibreChat, SillyTavern and Google AI Studio
+- **Messages** of OpenAI, Anthropic, Gemini, Bedrock and ShareGPT, and OpenAI's batches
+- **Frameworks**: LangChain, LangChain4j, Spring AI, Pydantic AI, LlamaIndex, AutoGen and Vercel's
+- **Call logs** of Langfuse, OpenTelemetry, OpenInference or your own JSON Lines
 - **Tables** with a row for each message, as CSV, Excel or SQLite
 - **Memory Lab's full format**, with every step
 """
