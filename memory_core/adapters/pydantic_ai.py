@@ -76,7 +76,7 @@ class _ModelMessages(Shape):
         if isinstance(source, ai.UserPromptPart) and not isinstance(source.content, str):
             return replace(source, content=_edited_items(source.content, piece.parts, parts))
         text = "".join(part["text"] for part in parts if part and part["type"] == "text")
-        if isinstance(source, ai.ToolReturnPart):
+        if isinstance(source, ai.ToolReturnPart) and len(parts) > 1:
             pairs = zip(source.files, piece.parts[1:], parts[1:], strict=True)
             files = [file for file, before, after in pairs if after == before]
             return replace(source, content=[text, *files] if files else text)
@@ -106,10 +106,11 @@ def _request_piece(part: Any) -> Piece:
         case "user-prompt":
             return Piece(part, "user", _parts_of(part.content))
         case "tool-return":
-            parts = [
-                text_part(part.model_response_str(wrap_if_error=False)),
-                *_parts_of(part.files),
-            ]
+            if isinstance(part.content, str):
+                parts = [text_part(part.content)]
+            else:
+                text = part.model_response_str(wrap_if_error=False)
+                parts = [text_part(text), *_parts_of(part.files)]
             # The framework reads its own tools' results again, such as those of a tool search.
             return Piece(part, "tool", parts, (), part.tool_call_id, bool(part.tool_kind))
         case "retry-prompt" if part.tool_name:

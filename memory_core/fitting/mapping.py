@@ -93,13 +93,12 @@ def fit_shape(
             following = first.order
             continue
         sent = given.edited(places, data, edits.get(seq)) if is_edited else [*places]
-        role = given.piece(first).role
-        if blocks and sent and role == "user":
+        if blocks and sent and given.piece(first).role == "user":
             sent[0] = sent[0]._replace(source=shape.with_block(given.source(sent[0]), blocks))
         elif blocks:
             added = shape.message("user", blocks)
             sent.insert(0, Place(first.order - 0.25, NOT_IN_LIST, source=added))
-        if sent and role in _INSTRUCTIONS and following < first.order:
+        if sent and following < first.order and given.piece(first).role in _INSTRUCTIONS:
             sent[0] = sent[0]._replace(order=following - 0.25)
         following = min(following, sent[0].order) if sent else following
         outgoing += sent
@@ -134,6 +133,9 @@ class _Given:
     def edited(self, places: list[Place], data: Json, edit: Edit | None) -> list[Place]:
         """Share out an edited message among the pieces that it was made of."""
         own = [self.piece(place) for place in places]
+        if data["role"] == "tool":  # A result is one piece, and there may be hundreds to mask.
+            source = self._shape.edited(own[0], _remaining(own[0].parts, data, edit), ())
+            return [Place(*places[0][:-1], source)]
         parts = _remaining([part for piece in own for part in piece.parts], data, edit)
         calls, sent = data.get("tool_calls") or [], []
         for place, piece in zip(places, own, strict=True):
