@@ -164,6 +164,13 @@ def test_a_record_has_its_own_row_and_gives_the_budget():
     assert [step.tokens for step in row.steps] == [step.prompt.tokens for step in chat.steps()]
 
 
+def test_a_short_run_opens_at_a_budget_that_its_last_step_fits():
+    chat = Memory(policy="keep-all").conversation("c")
+    chat.add(user("List the files."), call("a"), result("a", "notes.txt " * 40), assistant("One."))
+    exploration = explore(snapshot(chat))
+    assert exploration.row(f"window:max_tokens={exploration.usual_budget}").steps[-1].is_sent
+
+
 def test_the_curves_reach_the_budget_at_which_nothing_is_missed(run):
     budgets = run.curve_budgets
     assert budgets[:2] == [min(budgets), max(budgets)]

@@ -103,7 +103,11 @@ class Exploration:
             if own and own < largest:
                 return own
         first = min(self.conversation.keep_all.steps[0].prompt.tokens, largest)
-        return rounded_up(first + (largest - first) * (0.25 if largest >= _LONG else 0.5))
+        if largest >= _LONG:
+            return rounded_up(first + (largest - first) / 4)
+        # In a short conversation, what the last step cannot do without may be most of it.
+        essentials = self._study.past(0, "window:max_tokens=1", no_tick).steps[-1].too_large
+        return rounded_up(max((first + largest) / 2, essentials.needed if essentials else 0))
 
     @cached_property
     def curve_budgets(self) -> list[int]:

@@ -177,7 +177,7 @@ def _ticks(moments: list[Moment]) -> tuple[str, dict[str, int]]:
     The labels are turns, or steps for an agent's run, whose few turns would leave the axis bare.
     """
     starts = {moment.step.turn: moment.index for moment in reversed(moments)}
-    if len(moments) > _MOST_STEPS_A_TURN * len(starts):
+    if len(moments) > _MOST_STEPS_A_TURN * len(starts) or len(starts) == 1 < len(moments):
         every = _round_interval(len(moments), most=7)
         return "step", {m.step.label: m.index for m in moments[every - 1 :: every]}
     every = _round_interval(len(starts), most=16)
