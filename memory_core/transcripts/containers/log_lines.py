@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import IO, Any
@@ -16,6 +17,9 @@ UNREADABLE = "lines that cannot be read"
 
 _NOT_UNICODE = "bytes that are damaged or not UTF-8, each of which is shown as \ufffd"
 _PADDING = re.compile("\0+")
+# An object inside another follows a colon, a comma or a bracket, and perhaps a space.
+_NOT_NESTED = re.compile(r'(?<![:,\[])(?<![:,\[] )\{"\w')
+_MOST_TRIES = 5
 _FEWEST_LINES, _MOST_LINES = 8, 200
 _ENOUGH_TEXT = 256 * 1024
 
@@ -25,13 +29,15 @@ def readable_lines(text: IO[str], name: str, notes: Notes) -> Iterator[Record]:
     for number, line in enumerate(text, 1):
         notes.left_out("runs of NUL bytes, which a crash leaves", "\0" in line)
         for entry in _entries(line):
+            mended = entry.replace(DAMAGE, "\ufffd")
             try:
-                value = json.loads(entry.replace(DAMAGE, "\ufffd"))
+                value = json.loads(mended)
             except (ValueError, RecursionError):
                 notes.left_out(UNREADABLE)
-            else:
-                notes.left_out(_NOT_UNICODE, entry.count(DAMAGE))
-                yield Record(f"{name}, line {number}", value)
+                if (value := _after_cut(mended)) is None:
+                    continue
+            notes.left_out(_NOT_UNICODE, entry.count(DAMAGE))
+            yield Record(f"{name}, line {number}", value)
 
 
 def first_objects(text: IO[str]) -> list[Any]:
@@ -47,6 +53,14 @@ def first_objects(text: IO[str]) -> list[Any]:
         if number >= _FEWEST_LINES and size >= _ENOUGH_TEXT:
             break
     return found
+
+
+def _after_cut(line: str) -> Any:
+    """Return the whole object that a restarted program wrote straight after a cut one, or None."""
+    for start in islice(_NOT_NESTED.finditer(line, 1), _MOST_TRIES):
+        with suppress(ValueError, RecursionError):
+            return json.loads(line[start.start() :])
+    return None
 
 
 def _entries(line: str) -> list[str]:

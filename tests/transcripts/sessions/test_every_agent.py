@@ -84,6 +84,14 @@ def test_a_broken_or_unknown_line_costs_only_itself(agent, at, line):
     assert "lines that cannot be read (" in notes or "novel" in notes
 
 
+@pytest.mark.parametrize("agent", IN_LINES)
+def test_a_line_that_was_written_straight_after_a_cut_one_is_read(agent):
+    *before, last = COMPACTED[agent]
+    [found], notes = read([*before, b'{"type": "user", "a": {"b": 1}, "c": "cu' + jsonl([last])])
+    assert texts(found) == HISTORY
+    assert "lines that cannot be read (1)" in notes
+
+
 def with_accents(agent):
     """Return a session's lines in UTF-8, and the texts of its messages."""
     lines = jsonl(COMPACTED[agent]).replace(b"Noted", "Noté".encode()).split(b"\n")

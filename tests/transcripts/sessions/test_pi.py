@@ -6,6 +6,7 @@ import json
 import pytest
 
 from memory_core.transcripts import ReportedUsage, open_stream
+from tests.transcripts.sessions.logs import last_prompt
 
 HEADER = {"type": "session", "id": "s1", "cwd": "/src"}
 BEGAN = 1_700_000_000_000
@@ -88,6 +89,18 @@ def test_only_the_last_branch_is_read_even_past_a_lost_parent():
     )
     assert texts(found) == ["Root", "Kept", "Orphan"]
     assert "entries on abandoned branches (1)" in notes
+    assert "An entry's parent is missing" in notes
+
+
+def test_a_compaction_keeps_what_follows_its_first_entry_if_that_is_lost():
+    found, _ = read(
+        said("user", "Old") | {"id": "a", "parentId": None},
+        b'{"type": "message", "id": "b", "parentId": "a", "mess',
+        said("user", "Kept") | {"id": "c", "parentId": "b"},
+        {"type": "compaction", "id": "d", "parentId": "c", "summary": "S", "firstKeptEntryId": "b"},
+        said("assistant", "Done") | {"id": "e", "parentId": "d"},
+    )
+    assert [texts(found)[seq] for seq in last_prompt(found)[1:]] == ["Kept"]
 
 
 def test_a_command_that_the_user_ran_is_a_user_message():

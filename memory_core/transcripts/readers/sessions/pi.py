@@ -15,6 +15,7 @@ from memory_core.transcripts.parts import Content, leave_out_part, media_part, t
 from memory_core.transcripts.readers import anthropic
 from memory_core.transcripts.readers.sessions.session import (
     ABANDONED,
+    LOST_PARENT,
     Sent,
     Session,
     leave_out_kind,
@@ -37,6 +38,14 @@ def _recognises(value: Any) -> bool:
     match value:
         case {"type": "message", "timestamp": str(), "message": {"role": _, "timestamp": int()}}:
             return True
+        case {
+            "type": "message",
+            "id": _,
+            "parentId": _,
+            "timestamp": str(),
+            "message": {"role": _},
+        }:
+            return True
     return _is_header(value)
 
 
@@ -57,10 +66,16 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
 def _session(header: Json, entries: list[Record]) -> Transcript:
     notes = Notes()
     session, title = Session("A pi session", notes), None
+    ids = {as_id(entry.get("id")) for _, entry in entries}
     for place, entry in _last_branch(entries, notes):
         if entry.get("type") == "session_info":
             title = entry.get("name")
-        session.begin(entry["id"])
+        parent = as_id(entry.get("parentId"))
+        is_orphan = parent is not None and parent not in ids
+        if is_orphan:
+            notes.warn(LOST_PARENT)
+        # A compaction that keeps all from a lost entry on keeps all from its child on.
+        session.begin(entry["id"], parent if is_orphan else None)
         with skipping_faults(notes):
             _add_entry(entry, place, session)
     return session.transcript(title, [header.get("id")])

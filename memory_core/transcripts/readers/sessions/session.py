@@ -26,6 +26,10 @@ Sent = int | Altered
 """A message of a prompt: a seq of the history, or what the agent put in beside or for one."""
 
 ABANDONED = "entries on abandoned branches"
+LOST_PARENT = (
+    "An entry's parent is missing, so it is taken to follow the line before it. If the session "
+    "branched just there, the abandoned branch has been read too."
+)
 CLEARED = "[Old tool result content cleared]"
 """What Claude Code and opencode send for a result that they have pruned."""
 
