@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -115,6 +116,7 @@ class Reading:
             unpacked_size = size
             unanswered: UnknownLayout | None = None
             logs: dict[Format, list[ZipInfo]] = {}
+            titles = _titles_of(members)
 
             def name_of(member: ZipInfo) -> str:
                 return f"{self.name}, {excerpt(member.filename, 200)}"
@@ -167,7 +169,12 @@ class Reading:
                         elif isinstance(error, UnknownLayout):
                             unanswered = unanswered or error
                     else:
-                        yield from chain(first, transcripts)
+                        transcripts = chain(first, transcripts)
+                        if len(members) > 1:
+                            transcripts = _named_after(
+                                titles[member], _not_empty(transcripts, notes)
+                            )
+                        yield from transcripts
                 done += member.file_size
             if unanswered and not self._formats:
                 raise unanswered
@@ -184,16 +191,12 @@ class Reading:
         self.progress = max(self.progress, min(1.0, (done + position) / max(size, 1)))
 
     def _titled(self, transcripts: Iterator[Transcript], notes: FileNotes) -> Iterator[Transcript]:
-        stem = excerpt(PurePath(self.name.removesuffix(".gz")).stem, 200) or "Untitled"
-        first = list(islice(transcripts, 2))
+        first = list(islice(transcripts, 1))
         if not first:
             # That the only conversation was empty says nothing more.
             why = [each for each in notes.sentences() if each != f"Left out: {_EMPTY} (1)."]
             raise InvalidInput(" ".join([f"{self.name} has no messages.", *why[:1]]))
-        for number, transcript in enumerate(chain(first, transcripts), 1):
-            title = f"{stem} #{number}" if len(first) > 1 else stem
-            if not transcript.title:
-                transcript = replace(transcript, title=title, source_id=transcript.source_id or "")
+        for transcript in _named_after(_stem(self.name), chain(first, transcripts)):
             notes.add_conversation(transcript)
             yield transcript
 
@@ -288,6 +291,30 @@ def _unread_files(error: InvalidInput) -> str:
     if isinstance(error, UnsupportedFormat):
         return f"files with {error.what}, a format that is not read"
     return _OTHER_FILES
+
+
+def _stem(name: str) -> str:
+    return excerpt(PurePath(name.removesuffix(".gz")).stem, 200) or "Untitled"
+
+
+def _titles_of(members: list[ZipInfo]) -> dict[ZipInfo, str]:
+    """Name each file of a ZIP by its stem, or by its path where several have that stem."""
+    counts = Counter(_stem(each.filename) for each in members)
+    return {
+        each: stem if counts[stem := _stem(each.filename)] == 1 else excerpt(each.filename, 200)
+        for each in members
+    }
+
+
+def _named_after(name: str, transcripts: Iterator[Transcript]) -> Iterator[Transcript]:
+    """Give each untitled conversation this name, with its number if there are several."""
+    first = list(islice(transcripts, 2))
+    for number, transcript in enumerate(chain(first, transcripts), 1):
+        if transcript.title:
+            yield transcript
+        else:
+            title = f"{name} #{number}" if len(first) > 1 else name
+            yield replace(transcript, title=title, source_id=transcript.source_id or "")
 
 
 def _not_empty(transcripts: Iterator[Transcript], notes: Notes) -> Iterator[Transcript]:

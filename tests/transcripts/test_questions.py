@@ -307,3 +307,29 @@ def test_an_unknown_speaker_in_a_list_of_messages_is_asked_about(tmp_path, who, 
         list(open_file(path))
     (transcript,) = open_file(path, asked.value.questions[0].choices["Assistant"])
     assert [message["role"] for message in transcript.messages] == ["user", "assistant"]
+
+
+def test_an_unread_date_is_asked_about_only_if_it_would_change_the_order():
+    rows = ["T-1,user,Hi,01/02/2024 09:00", "T-1,assistant,Hello,01/02/2024 09:01"]
+    rows += ["T-0,user,Hi,05/01/2023 09:00"]
+    header = "session,role,text,Sent\n"
+    assert read(header + "\n".join(rows))[0].messages == [user("Hi"), assistant("Hello")]
+    newest_first = header + "\n".join([rows[1], rows[0], rows[2]])
+    assert "--column Sent=time to sort by it" in str(asked(newest_first))
+    assert answered(newest_first, ["Sent"], ["1 Feb"])[0].messages == [user("Hi"), assistant("Hello")]
+    assert answered(newest_first, ["None"])[0].messages == [assistant("Hello"), user("Hi")]
+
+
+def test_a_row_without_a_speaker_can_be_left_out():
+    table = "session,role,text\nT-1,user,Hi\nT-1,assistant,Hello\nTotal,,2\n"
+    everyone = ReadOptions(speakers={"*": "user"})
+    assert "line 4 has no role; give --speaker '(blank)=ROLE'" in str(asked(table, everyone))
+    [found] = answered(table, ["Leave"])
+    assert found.messages == [user("Hi"), assistant("Hello")]
+
+
+def test_a_zips_conversations_are_named_after_their_files():
+    chat = {"messages": [user("Hi")]}
+    members = {"a/run.json": chat, "b/run.json": chat, "fix-17.json": chat, "two.json": [chat] * 2}
+    titles = [each.title for each in read(zipped(members), "runs.zip")]
+    assert sorted(titles) == ["a/run.json", "b/run.json", "fix-17", "two #1", "two #2"]

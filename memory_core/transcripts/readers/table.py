@@ -18,6 +18,7 @@ from memory_core.transcripts.readers.table_columns import (
     Survey,
     columns_of,
     role_of,
+    speaker_in,
     tidy,
     unread_columns,
 )
@@ -115,7 +116,7 @@ def _dated(time: Any, date: Any) -> Any:
 def _entry(place: str, cells: Json, day_first: bool | None, notes: Notes) -> _Entry:
     time = micros(cells.get("time"), place, day_first) or spreadsheet_micros(cells.get("time"))
     notes.left_out("times that are not a date", time is None and bool(tidy(cells.get("time"))))
-    speaker = tidy(cells.get("role"))
+    speaker = speaker_in(cells)
     return _Entry(place, role_of(speaker) or role_named(speaker, place), cells, time)
 
 

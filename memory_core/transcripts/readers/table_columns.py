@@ -28,7 +28,7 @@ from memory_core.transcripts.options import (
 )
 from memory_core.transcripts.parts import as_text
 from memory_core.transcripts.readers.table_groups import Groupings, with_examples
-from memory_core.transcripts.times import DateOrder
+from memory_core.transcripts.times import DateOrder, micros
 
 # The best name first, in lower case and without spaces or signs.
 _HEADINGS = {
@@ -47,6 +47,8 @@ _NEEDED = {"role": "Which column says who speaks?", "content": "Which column hol
 
 _DATE = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{2,4}(?![\d-])")
 _MOST_SPEAKERS_ASKED = 6
+_MOST_ROWS_DATED = 2000
+_BLANK = "(blank)"
 
 
 def columns_of(names: tuple[str, ...]) -> dict[str, str]:
@@ -76,7 +78,12 @@ def role_of(speaker: str) -> str | None:
     """Return a speaker's role, or `IGNORE`; None if nobody has said what it is."""
     key, said = speaker_key(speaker), current_options().speakers
     known = ROLES.get(speaker_key(unicodedata.normalize("NFKC", speaker[:40])))
-    return said.get(key) or known or (said.get(EVERYONE_ELSE) if key else None)
+    return said.get(key) or known or (said.get(EVERYONE_ELSE) if speaker != _BLANK else None)
+
+
+def speaker_in(cells: Json) -> str:
+    """Return a row's speaker. An empty cell has a name too, so that the user can say what it is."""
+    return tidy(cells.get("role")) or _BLANK
 
 
 def tidy(cell: Any) -> str:
@@ -117,20 +124,24 @@ class Survey:
         self._has_known_speaker = False
         self._groupings = Groupings()
         self._has_conversations = False
+        self._spare_dates = _SpareDates()
 
     def see(self, place: str, row: Json, cells: Json, unread: list[str]) -> None:
         """Take in a row. `cells` are those of its cells that have a meaning, by that meaning."""
         if not self._first_place:
             self._first_place, self._first_row = place, row
-        speaker = tidy(cells.get("role"))
+        speaker = speaker_in(cells)
         if role := role_of(speaker):
             self._has_known_speaker = True
-        elif key := speaker_key(speaker):
+        else:
+            key = speaker_key(speaker)
             self._unknown[key] += 1
             if key not in self._samples:
                 said = excerpt(tidy(cells.get("content")), 40)
                 self._samples[key] = Record(place, (speaker, said))
         self.dates.see(cells.get("time"), place)
+        if "time" not in cells:
+            self._spare_dates.see({name: tidy(row[name]) for name in unread}, cells)
         self._has_conversations = self._has_conversations or bool(tidy(cells.get("conversation")))
         if not self._has_conversations:
             spare = {name: row[name] for name in unread}
@@ -141,22 +152,14 @@ class Survey:
 
     def ask(self) -> None:
         """Raise `OpenQuestions`, if there are any."""
+        grouping = None if self._has_conversations else self._groupings.question()
+        questions = [grouping, self._about_speakers(), self.dates.question()]
+        order = self._spare_dates.question(self._first_place.rpartition(", ")[0])
         try:
-            grouping = None if self._has_conversations else self._groupings.question()
-            ask_together([grouping, self._about_speakers(), self.dates.question()])
+            ask_together([*questions, order])
         except OpenQuestions as error:
-            error.questions += self._about_times()
+            error.questions += [] if order else self._spare_dates.offer()
             raise
-
-    def _about_times(self) -> list[Question]:
-        """Offer the unread columns that hold dates. A table is not refused for these alone."""
-        row = self._first_row
-        unread = [] if "time" in columns_of(tuple(row)) else unread_columns(tuple(row))
-        if not (names := [name for name in unread if _DATE.match(tidy(row[name]))]):
-            return []
-        choices = {with_examples(x, [row[x]]): ReadOptions(columns={x: "time"}) for x in names}
-        text = "Which column says when a message was written?"
-        return [Question(text, choices | {"None": ReadOptions()})]
 
     def _about_speakers(self) -> OpenQuestions | None:
         asked = [self._samples[key] for key, _ in self._unknown.most_common(_MOST_SPEAKERS_ASKED)]
@@ -175,10 +178,62 @@ class Survey:
         place, (name, _) = asked[0]
         more = ", ".join(repr(excerpt(each.value[0], 40)) for each in asked[1:])
         more += f" and {rest:,} more" if rest else ""
+        found = "no role" if name == _BLANK else f"the role {excerpt(name, 40)!r}, which is unknown"
         sentence = (
-            f"{place} has the role {excerpt(name, 40)!r}, which is unknown; give "
+            f"{place} has {found}; give "
             f"{flag('speaker', name, 'ROLE')}, where ROLE is {', '.join(roles)} or {IGNORE}."
         )
         if more:
             sentence += f" Likewise for {more}; {flag('speaker', '*', 'ROLE')} covers all others."
         return OpenQuestions(sentence, questions)
+
+
+class _SpareDates:
+    """Sees the unread columns that hold dates, in a table that has no column for the time."""
+
+    def __init__(self) -> None:
+        self._examples: dict[str, str] = {}
+        self._rows, self._conversation = 0, ""
+        self._last: dict[tuple[str, str], str] = {}
+        """The last date of each column in each conversation."""
+        self._backwards: dict[str, None] = {}
+        """The columns by which some row is older than the one above it."""
+
+    def see(self, spare: dict[str, str], cells: Json) -> None:
+        self._rows += 1
+        if self._rows > _MOST_ROWS_DATED:
+            return
+        self._conversation = tidy(cells.get("conversation")) or self._conversation
+        for name, date in spare.items():
+            if _DATE.match(date):
+                self._examples.setdefault(name, date)
+                above = self._last.get((name, self._conversation), date)
+                if "order" not in cells and _is_surely_before(date, above):
+                    self._backwards[name] = None
+                self._last[name, self._conversation] = date
+
+    def question(self, table: str) -> OpenQuestions | None:
+        """Ask, if the answer would put the rows in another order."""
+        if (name := next(iter(self._backwards), None)) is None:
+            return None
+        return OpenQuestions(
+            f"{table} is not in the order of its column {excerpt(name, 40)!r}; give "
+            f"{flag('column', name, 'time')} to sort by it, or {flag('column', name, IGNORE)}.",
+            self.offer(),
+        )
+
+    def offer(self) -> list[Question]:
+        choices = {
+            with_examples(name, [date]): ReadOptions(columns={name: "time"})
+            for name, date in self._examples.items()
+        }
+        none = ReadOptions(columns=dict.fromkeys(self._backwards, IGNORE))
+        text = "Which column says when a message was written?"
+        return [Question(text, choices | {"None": none})] if choices else []
+
+
+def _is_surely_before(one: str, other: str) -> bool:
+    """Compare two dates, whether they have the day or the month first."""
+    readings = ([micros(x, day_first=order) for x in (one, other)] for order in (True, False))
+    known = [first < second for first, second in readings if first and second]
+    return bool(known) and all(known)
