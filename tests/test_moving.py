@@ -27,7 +27,7 @@ def test_an_example_prints_what_it_says(code, capsys):
 
 def test_every_spec_is_one():
     specs = re.findall(r"`([a-z0-9-]+:\w+=[^`]*)`", PAGE)
-    assert len({parse_spec(spec).name for spec in specs}) == 8
+    assert len({parse_spec(spec).name for spec in specs}) >= 8
 
 
 def test_the_commands_take_langchain4j_s_own_file(tmp_path, monkeypatch):

@@ -316,7 +316,10 @@ def test_an_unread_date_is_asked_about_only_if_it_would_change_the_order():
     assert read(header + "\n".join(rows))[0].messages == [user("Hi"), assistant("Hello")]
     newest_first = header + "\n".join([rows[1], rows[0], rows[2]])
     assert "--column Sent=time to sort by it" in str(asked(newest_first))
-    assert answered(newest_first, ["Sent"], ["1 Feb"])[0].messages == [user("Hi"), assistant("Hello")]
+    assert answered(newest_first, ["Sent"], ["1 Feb"])[0].messages == [
+        user("Hi"),
+        assistant("Hello"),
+    ]
     assert answered(newest_first, ["None"])[0].messages == [assistant("Hello"), user("Hi")]
 
 
