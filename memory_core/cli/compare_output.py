@@ -13,7 +13,7 @@ from memory_core.analysis.compare.rows import (
     cached_share,
     dollars,
     facts_kept,
-    faults,
+    flaws,
     steps_with_miss,
     steps_without_task,
 )
@@ -37,6 +37,7 @@ def print_json(comparison: Comparison) -> None:
             "relative_cost": round(row.relative_cost, 6),
             "facts_needed": row.facts_needed,
             "facts_kept": row.facts_kept,
+            "kept_by_accident": row.by_accident + row.own_by_accident,
             "steps_with_needs": row.steps_with_needs,
             "steps_with_miss": row.steps_with_miss,
             "miss_share": row.miss_share and round(row.miss_share, 6),
@@ -98,7 +99,7 @@ def _print_runs(comparison: Comparison, rows: Sequence[Row]) -> None:
     header += ["Without the task"] if rows[0].agent_steps else []
     header += ["Input", "Cached", "Relative", "Cost", "Uncached", "Problems"]
     print()
-    cells = (_cells(row, row is advised) for row in rows)
+    cells = (_cells(row, row is advised, comparison.terms.keep) for row in rows)
     print_table([header, *cells], f"<{'>' * (len(header) - 2)}<")
     sentences = [
         f"{'All but as-observed' if comparison.rows[-1].is_observed else 'All'} are simulated.",
@@ -109,7 +110,7 @@ def _print_runs(comparison: Comparison, rows: Sequence[Row]) -> None:
     print_paragraph(" ".join(filter(None, sentences)))
 
 
-def _cells(row: Row, is_advised: bool) -> tuple[str, ...]:
+def _cells(row: Row, is_advised: bool, keep: float) -> tuple[str, ...]:
     return (
         printable(row.policy) + (" *" if is_advised else ""),
         facts_kept(row),
@@ -120,7 +121,7 @@ def _cells(row: Row, is_advised: bool) -> tuple[str, ...]:
         f"{row.relative_cost:.2f}",
         dollars(row.cost.dollars),
         dollars(row.cost.uncached_dollars),
-        faults(row),
+        flaws(row, keep),
     )
 
 

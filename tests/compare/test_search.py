@@ -20,9 +20,12 @@ def notes(comparison):
 
 def test_it_chooses_on_some_conversations_and_reports_on_the_rest():
     found = compared(chats(*[3] * 9), "window", search=True)
-    assert "Chosen on 6 conversations. On 3 held-out conversations, it keeps 100%" in notes(found)
+    assert "on 6 conversations and tested on the other 3, where it keeps 100%" in notes(
+        found
+    )
     assert {row.facts_needed for row in found.rows} == {72}
-    assert "Not tested on other" in notes(compared(chats(3, 3, 3), "window", search=True))
+    few = notes(compared(chats(3, 3, 3), "window", search=True))
+    assert few == "It has not been tested on other conversations. For that, bring 6 or more."
 
 
 def test_a_choice_that_fails_on_the_rest_is_made_again_and_no_longer_called_tested():
@@ -30,8 +33,8 @@ def test_a_choice_that_fails_on_the_rest_is_made_again_and_no_longer_called_test
     found = compared(chats(*(6 if n in held else 2 for n in range(9))), "window", search=True)
     assert found.choice.tested.kept_share == 0
     assert (found.advice.verdict, found.advice.row.missed) == ("policy", [])
-    assert "the first choice kept only 0%" in notes(found)
-    assert "chosen on all 9, and is not tested on others" in notes(found)
+    assert "A first choice, made on 6 conversations, failed on the other 3" in notes(found)
+    assert "chosen on all 9, and has not been tested on others" in notes(found)
 
 
 def test_a_search_passes_over_a_run_that_only_just_meets_the_goal():
@@ -76,7 +79,6 @@ def test_advice_for_an_agent_holds_on_a_longer_run_with_a_huge_output(run):
     huge = ("cat big.log", "\n".join(f"line {n} of the log" for n in range(2000)))
     _, row = compared(run(*chores(60), huge, *chores(3)), found.advice.row.spec).rows
     assert (found.advice.verdict, row.steps_without_task, row.too_large) == ("policy", 0, 0)
-    assert "clairvoyant, which reads ahead" in notes(found)
     assert found.highlights[:2] == [found.advice.row, found.rows[0]]
     assert sum(row.is_reference for row in found.highlights) == 1
 
@@ -91,7 +93,7 @@ def test_a_family_that_loses_the_task_is_not_advised_even_where_it_happens_to_ke
 def test_a_run_that_only_uses_its_newest_result_gets_advice_with_a_warning():
     rounds = [(f"cat shop/f{n}x.py", f"shop/f{n + 1}x.py") for n in range(30)]
     found = compared(tool_run(*rounds), "window", search=True)
-    assert (found.advice.verdict, "as a minimum" in notes(found)) == ("policy", True)
+    assert (found.advice.verdict, "may need a larger budget" in notes(found)) == ("policy", True)
     short = compared(tool_run(*rounds[:5]), "window", search=True).advice
     assert (short.row, "Add a fact that it must not forget" in short.detail) == (None, True)
 

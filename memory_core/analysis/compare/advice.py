@@ -11,8 +11,7 @@ from memory_core.messages import counted
 from memory_core.policies.spec import in_words, parse_spec
 
 WARNING = (
-    "Only values are checked. A lost instruction, such as “don't refund to my card”, is not a "
-    "value, and is seen only if you add it as a fact."
+    "An instruction such as “don't refund to my card” is checked only if added as a fact."
 )
 
 FORGOTTEN = (
@@ -66,7 +65,7 @@ class Advice:
     limited: Row | None = None
     """When the advice is to keep everything, the cheapest acceptable row that has a limit."""
     notes: list[str] = field(default_factory=list)
-    """How far to trust it: the held-out result, the uncertainty, the room, and `clairvoyant`."""
+    """How far to trust it, and why any run that looks better was passed over."""
 
     @property
     def advised(self) -> Row | None:
@@ -116,8 +115,9 @@ def _none_does(rows: Sequence[Row], terms: Terms, evidence: Evidence) -> Advice:
     goal = ["the task"] if rows[0].agent_steps else []
     goal += [f"{terms.keep * 100:g}% of the needed facts"]
     goal += ["every fact that you added"] if evidence.own_needs else []
+    usable = (row for row in rows if row.is_valid and not (row.is_observed or row.is_reference))
     near = min(
-        (row for row in rows if row.is_valid and not (row.is_observed or row.is_reference)),
+        (row for row in usable if not row.rests_on_accident(terms.keep)),
         key=lambda r: (r.steps_without_task, r.own_missed, len(r.missed), r.relative_cost),
         default=None,
     )

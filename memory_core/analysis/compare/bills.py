@@ -104,7 +104,8 @@ def _bills_sentence(conversations: Sequence[PreparedConversation], terms: Terms)
         bills.reported.dollars
     ):
         reported += f" at these prices (the file records {dollars(recorded)})"
-    sentence = f"Reported for {counted(bills.calls, 'call')}: {reported}. Simulated: {simulated}."
+    calls = counted(bills.calls, "call")
+    sentence = f"Reported for {calls}: {reported}. The same calls, simulated: {simulated}."
     usages = (usage for each in conversations for usage in each.reported.values())
     if others := sum(bool(usage.input_tokens) for usage in usages) - bills.calls:
         sentence += (
@@ -130,7 +131,7 @@ def _calibration_sentence(terms: Terms) -> str:
     if has_cache and not is_assumed:
         (fitted if terms.miss_rate == measured.miss_rate else given).append(misses)
     if measured.factor is None:
-        sentences.append("The cost is not calibrated, since no usage was reported.")
+        sentences.append("The cost is not calibrated against a bill: the file has no token counts.")
     if fitted:
         sentences.append(f"Calibrated by that usage: {'; '.join(fitted)}.")
     if given:

@@ -53,7 +53,7 @@ class Judge:
             return 0
         if self._held:
             return 1 - row.likely_kept[0]
-        lost = 1 - row.kept_share
+        lost = 1 - row.kept_share + row.by_accident / row.facts_needed
         return min(lost * _MORE_MISSES, (1 + lost) / 2) if self._is_search else lost
 
     def meets_goal(self, row: Row) -> bool:

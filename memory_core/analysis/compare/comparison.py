@@ -12,7 +12,7 @@ from memory_core.analysis.compare.choice import Choice
 from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.notes import advice_notes, idle_clearing_notes
 from memory_core.analysis.compare.own_facts import OWN
-from memory_core.analysis.compare.rows import Row, part_of, steps_with_miss
+from memory_core.analysis.compare.rows import Row, part_of
 from memory_core.analysis.compare.runs import Progress, Runs
 from memory_core.analysis.compare.search import Plan, Search
 from memory_core.analysis.compare.study import Study
@@ -22,6 +22,10 @@ from memory_core.policies.reasons import defects_sentence
 from memory_core.policies.spec import in_words, parse_spec
 
 _RIVALS = 3
+_DEFINITIONS = (
+    "A step is one reply, and a needed fact is a value, such as a name or an id, that it takes "
+    "from an earlier message."
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Comparison:
     @cached_property
     def advice(self) -> Advice:
         advice = advise(self.rows, self.choice, self.terms, self.evidence)
-        if not advice.advised:
+        if advice.verdict == "too_little_evidence":
             return advice
         notes = advice_notes(self.study, self.rows, self.choice, self.evidence, self.terms.keep)
         return replace(advice, notes=notes)
@@ -89,23 +93,16 @@ class Comparison:
         source = counted(count, "conversation")
         if available > count:
             source = f"a random {count:,} of {counted(available, 'conversation')}"
-        facts = "no needed facts"
+        facts = counted(evidence.needs, "needed fact") if evidence.needs else "no needed facts"
+        sentences = [f"From {source}: {counted(self.study.steps, 'step')} and {facts}."]
         if evidence.needs:
-            facts = (
-                f"{counted(evidence.needs, 'needed fact')}, of which {evidence.far_needs:,} came "
-                "from an earlier turn or step"
-            )
-        sentence = f"From {source}: {counted(self.study.steps, 'step')} and {facts}."
-        if row and row.clean_share is not None:
-            figures = [f"Steps with a miss: {steps_with_miss(row)}"] if row.missed else []
-            if count > 1:
-                needing = self.conversations_with_needs
-                clean = part_of(round(row.clean_share * needing), needing)
-                which = " that need a fact" if needing < count else ""
-                figures.append(f"Conversations{which} with no miss: {clean}")
-            if figures:
-                sentence += f" {'. '.join(figures)}, under {in_words(row.spec)}."
-        return f"{sentence} {defects_sentence(self.rows[0].defects)}".rstrip()
+            sentences.append(_DEFINITIONS)
+        if row and row.missed and row.clean_share is not None and count > 1:
+            needing = self.conversations_with_needs
+            clean = part_of(round(row.clean_share * needing), needing)
+            which = " that need a fact" if needing < count else ""
+            sentences.append(f"{in_words(row.spec)} loses nothing in {clean} conversations{which}.")
+        return " ".join([*sentences, defects_sentence(self.rows[0].defects)]).rstrip()
 
     @property
     def assumptions(self) -> list[str]:

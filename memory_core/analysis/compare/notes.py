@@ -11,28 +11,26 @@ from memory_core.messages import counted
 from memory_core.policies.langchain_clear_tools import LangChainClearTools
 from memory_core.policies.spec import in_words, parse_spec
 
-_NO_BOUND = " It is a reference, not a bound: it neither summarises nor recalls."
-
 
 def advice_notes(
     study: Study, rows: Sequence[Row], choice: Choice, evidence: Evidence, keep: float
 ) -> list[str]:
     """Write the notes on the advised run or, if that is keep-all, on the limit offered with it."""
-    if not (best := choice.best):
-        return []
-    row, notes = choice.limited or best, []
-    subject = "it" if row is best else "the limit"
-    if row is not rows[0]:
-        with_needs = len({use.conversation for use in study.uses})
-        notes.append(_holdout_note(study, choice, row, subject, keep))
-        notes.append(_uncertainty_note(row, subject, with_needs))
-        notes.append(_margin_note(rows, row, choice, keep))
-        if not evidence.tests_memory:
-            notes.append(
-                f"Only {counted(evidence.far_needs, 'needed fact')} came from an earlier turn or "
-                "step, so take the budget as a minimum. Add facts to test it harder."
-            )
-    notes += [_room_note(study, choice, best), _clairvoyant_note(rows, row)]
+    usable = [row for row in rows if row.is_valid and not (row.is_observed or row.is_reference)]
+    notes = [_accident_note(usable, choice.best, keep)]
+    if best := choice.best:
+        row = choice.limited or best
+        subject = "it" if row is best else "the limit"
+        if row is not rows[0]:
+            with_needs = len({use.conversation for use in study.uses})
+            notes += [
+                _holdout_note(study, choice, row, subject, keep),
+                _uncertainty_note(row, subject, with_needs),
+                _few_facts_note(evidence),
+                _margin_note(usable, row, choice, keep),
+                _larger_budget_note(usable, row, keep),
+            ]
+        notes += [_room_note(study, choice, best), _clairvoyant_note(rows, row)]
     return [note for note in notes if note]
 
 
@@ -47,20 +45,47 @@ def idle_clearing_notes(rows: Sequence[Row]) -> list[str]:
     ][:1]
 
 
-def _margin_note(rows: Sequence[Row], row: Row, choice: Choice, keep: float) -> str:
+def _accident_note(usable: Sequence[Row], best: Row | None, keep: float) -> str:
+    """Explain a run that looks better than the advice, but only by accident."""
+    for row in sorted(usable, key=lambda row: row.relative_cost):
+        if row.rests_on_accident(keep) and not (best and best.relative_cost <= row.relative_cost):
+            return (
+                f"{in_words(row.spec)} meets the goal only by accident: most new messages are too "
+                "large for it, so the old ones stay."
+            )
+    return ""
+
+
+def _few_facts_note(evidence: Evidence) -> str:
+    if evidence.tests_memory:
+        return ""
+    return (
+        "Few facts here have to be remembered for long, so real use may need a larger budget. "
+        "Add facts to test it harder."
+    )
+
+
+def _margin_note(usable: Sequence[Row], row: Row, choice: Choice, keep: float) -> str:
     """Say why the advice is not the cheapest run that shows the goal, if it is not."""
     if choice.margin == "lacking" and row.facts_needed:
         return "No run meets the goal with a safe margin. This one keeps the most."
-    usable = (each for each in rows if not (each.is_observed or each.is_reference))
-    good = (each for each in usable if each.is_valid and each.keeps(keep) and each.has_limit)
+    good = (each for each in usable if each.keeps(keep) and each.has_limit)
     cheaper = sum(each.relative_cost < row.relative_cost for each in good)
     if choice.margin != "met" or not cheaper:
         return ""
-    where = " on the conversations that it was chosen on" if choice.held_out else ""
-    return (
-        f"{counted(cheaper, 'run')} met the goal here at a lower cost. The advice is the cheapest "
-        f"that had a safe margin and room{where}."
-    )
+    return f"{counted(cheaper, 'cheaper run')} met the goal too, but with too little to spare."
+
+
+def _larger_budget_note(usable: Sequence[Row], row: Row, keep: float) -> str:
+    """Warn if the advised policy fails at a larger budget, which a reader would take as safer."""
+    for other in usable:
+        is_larger = other.family == row.family and (other.budget or 0) > (row.budget or 0)
+        if is_larger and not other.keeps(keep):
+            return (
+                f"A larger budget is not always safer: at {counted(other.budget or 0, 'token')} "
+                "this policy falls short of the goal."
+            )
+    return ""
 
 
 def _holdout_note(study: Study, choice: Choice, row: Row, subject: str, keep: float) -> str:
@@ -68,22 +93,21 @@ def _holdout_note(study: Study, choice: Choice, row: Row, subject: str, keep: fl
     if not tested:
         if choice.held_out:
             return ""  # The search is still running.
-        few = f" A search holds some out if {LEAST_CONVERSATIONS} or more need a fact."
-        return f"Not tested on other conversations.{few}"
-    held = f"{counted(choice.held_out, 'held-out conversation')}"
+        untested = f"{subject.capitalize()} has not been tested on other conversations."
+        with_needs = len({use.conversation for use in study.uses})
+        if with_needs >= LEAST_CONVERSATIONS:
+            return untested
+        which = " that have needed facts" if with_needs < count else ""
+        return f"{untested} For that, bring {LEAST_CONVERSATIONS} or more{which}."
+    chosen_on = counted(count - choice.held_out, "conversation")
     if tested.policy == row.policy and tested.is_valid and tested.keeps(keep):
         return (
-            f"Chosen on {count - choice.held_out:,} conversations. On {held}, {subject} keeps "
-            f"{percent(tested.kept_share)} of the needed facts, and every step fits."
+            f"{subject.capitalize()} was chosen on {chosen_on} and tested on the other "
+            f"{choice.held_out:,}, where it keeps {percent(tested.kept_share)} of the needed facts."
         )
-    fault = f"kept only {percent(tested.kept_share)} of the needed facts"
-    if not tested.is_valid:
-        fault = "gave prompts that were invalid or too large"
-    elif tested.steps_without_task or tested.own_missed:
-        fault = "lost the task" if tested.steps_without_task else "lost a fact that you added"
     return (
-        f"On {held}, the first choice {fault}. So {subject} was chosen on all {count:,}, and is "
-        "not tested on others."
+        f"A first choice, made on {chosen_on}, failed on the other {choice.held_out:,}. So "
+        f"{subject} was chosen on all {count:,}, and has not been tested on others."
     )
 
 
@@ -91,29 +115,18 @@ def _uncertainty_note(row: Row, subject: str, conversations: int) -> str:
     if row.kept_share is None or conversations < LEAST_CONVERSATIONS:
         return ""
     if row.facts_kept == row.facts_needed:  # The rule of three.
-        return (
-            f"No miss in {conversations:,} conversations; up to "
-            f"{percent(3 / conversations)} of others could still have one."
-        )
+        return f"Up to {percent(3 / conversations)} of new conversations could still lose a fact."
     low, high = row.likely_kept
     return (
-        f"Over many similar conversations, expect {subject} to keep {percent(low)} to "
-        f"{percent(high)}. A single one can do worse."
+        f"On similar conversations, expect {subject} to keep {percent(low)} to {percent(high)} "
+        "overall."
     )
 
 
 def _room_note(study: Study, choice: Choice, best: Row) -> str:
-    room = study.room.under(best.spec)
     if choice.has_room:
-        has_room = best.has_limit and (best.budget or 0) >= room
-        if has_room and room < study.room.whole:
-            return (
-                "The budget has room for a task twice the longest here. Long output is shortened."
-            )
-        return (
-            "The budget has room for a task or message twice the longest here." if has_room else ""
-        )
-    if best.budget and best.budget < room:
+        return ""
+    if best.budget and best.budget < (room := study.room.under(best.spec)):
         return (
             "The budget leaves little room: a longer message may not fit. "
             f"{counted(room, 'token')} would hold one twice the longest here."
@@ -123,10 +136,9 @@ def _room_note(study: Study, choice: Choice, best: Row) -> str:
 
 def _clairvoyant_note(rows: Sequence[Row], row: Row) -> str:
     for other in rows:
-        if other.is_reference and other.budget == row.budget and row.facts_needed:
-            aside = _NO_BOUND if other.facts_kept < row.facts_kept else ""
+        if other.is_reference and other.budget == row.budget and other.facts_kept > row.facts_kept:
             return (
-                f"At {counted(row.budget or 0, 'token')}, clairvoyant, which reads ahead, keeps "
-                f"{percent(other.kept_share)} against {percent(row.kept_share)}.{aside}"
+                "A policy that knew the future (clairvoyant) would keep "
+                f"{percent(other.kept_share)} at this budget."
             )
     return ""

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memory_core.analysis.checker import PROBLEMS
 from memory_core.analysis.compare.costs import COSTS_MEASURED, Cost, Terms, cost_of
@@ -17,6 +17,7 @@ from memory_core.policies.keep_all import AsObserved, KeepAll
 from memory_core.policies.spec import parse_spec, spec_of
 
 OVER_CONTEXT = "over_context"
+BY_ACCIDENT = "keeps facts by accident"
 
 _PROBLEM_TITLES = {**PROBLEMS, OVER_CONTEXT: "Over the context limit"}
 
@@ -57,6 +58,9 @@ class Row:
     """Ascending indexes into the study's `uses`, of found and added facts."""
     own_missed: int
     """How many of those misses are of facts that the user added."""
+    by_accident: int
+    """How many of the found facts were kept only because newer messages were too large to stay."""
+    own_by_accident: int
     clean_share: float | None
     """The share with no miss among the conversations that need a fact. None if none does."""
     steps_with_needs: int
@@ -110,9 +114,19 @@ class Row:
         return with_budget(self.spec, None) if self.budget else self.spec
 
     def keeps(self, share: float) -> bool:
-        """Tell whether it keeps this share of the needed facts, all the user's, and any task."""
-        is_enough = self.facts_kept >= (share - 1e-9) * self.facts_needed
-        return is_enough and not self.own_missed and not self.steps_without_task
+        """Tell whether it keeps this share of the needed facts, all the user's, and any task.
+
+        What it keeps by accident does not count.
+        """
+        is_enough = self.facts_kept - self.by_accident >= (share - 1e-9) * self.facts_needed
+        return is_enough and not (
+            self.own_missed or self.own_by_accident or self.steps_without_task
+        )
+
+    def rests_on_accident(self, share: float) -> bool:
+        """Tell whether its figures meet the goal, but only with what it keeps by accident."""
+        at_face_value = replace(self, by_accident=0, own_by_accident=0)
+        return at_face_value.keeps(share) and not self.keeps(share)
 
     def misses(self, use: int) -> bool:
         return self.missed[bisect_left(self.missed, use) :][:1] == [use]
@@ -147,6 +161,9 @@ class Pricer:
         problems = {**trial.problems, **({OVER_CONTEXT: valid + faulty} if valid + faulty else {})}
         found = [index for index in missed if uses[index].need.kind != OWN]
         misses = Counter(uses[index].conversation for index in found)
+        lucky = [uses[index] for index in trial.by_accident if index in self.counted]
+        accidents = Counter(use.conversation for use in lucky if use.need.kind != OWN)
+        counts = [(misses[n] + accidents[n], self.needs[n]) for n in sorted(self.needs)]
         return Row(
             policy=policy,
             spec=spec_of(parse_spec(policy)),
@@ -155,9 +172,11 @@ class Pricer:
             cost=cost,
             relative_cost=cost.dollars / self._unit if self._unit else 1.0,
             facts_needed=self.needs.total(),
-            likely_kept=kept_interval([(misses[n], self.needs[n]) for n in sorted(self.needs)]),
+            likely_kept=kept_interval(counts),
             missed=missed,
             own_missed=len(missed) - len(found),
+            by_accident=accidents.total(),
+            own_by_accident=len(lucky) - accidents.total(),
             clean_share=1 - len(misses) / len(self.needs) if self.needs else None,
             steps_with_needs=self._steps_with_needs,
             steps_with_miss=self._count_steps(found),
@@ -210,6 +229,12 @@ def dollars(amount: float) -> str:
 
 def cached_share(row: Row) -> str:
     return f"{row.cost.cached_tokens / (row.input_tokens or 1):.0%}"
+
+
+def flaws(row: Row, keep: float) -> str:
+    """List the row's faults, and say if it meets the goal only by accident."""
+    accident = BY_ACCIDENT if row.rests_on_accident(keep) else ""
+    return ", ".join(filter(None, [faults(row), accident]))
 
 
 def faults(row: Row) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
+from memory_core.analysis.compare.accidents import Accidents
 from memory_core.analysis.compare.conversations import PreparedConversation
 from memory_core.analysis.compare.costs import Traffic, traffic_of
 from memory_core.analysis.compare.own_facts import OWN, OwnFact, OwnFacts, check_applied
@@ -40,6 +41,8 @@ class Trial:
     """What was sent, for each conversation."""
     missed: "array[int]" = field(default_factory=lambda: array("q"))
     """Ascending indexes into the study's `uses`."""
+    by_accident: "array[int]" = field(default_factory=lambda: array("q"))
+    """The same, of facts that were kept only because newer messages were too large to stay."""
     agent_steps: int = 0
     """The steps of agents' runs, which have a task to keep."""
     steps_without_task: int = 0
@@ -166,9 +169,13 @@ class Study:
                 trial.valid_sizes.append(step.prompt.tokens)
 
         steps, presences = {step.seq: step for step in past.steps}, self.presences(number, past)
+        accidents = Accidents(past, spec)
         for seq, indexes in groupby(self._ranges[number], lambda index: self.uses[index].need.step):
             record = steps[seq].record
             for index in indexes:
                 need = self.uses[index].need
+                finder = self._own[number] if need.kind == OWN else conversation.facts
                 if not presences[need.kind == OWN].has(record, need.value):
                     trial.missed.append(index)
+                elif accidents.includes(record, seq, finder, need.value):
+                    trial.by_accident.append(index)

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from memory_core.analysis.compare.comparison import Comparison
-from memory_core.analysis.compare.rows import Row
+from memory_core.analysis.compare.rows import BY_ACCIDENT, Row
 from memory_core.analysis.compare.search import MASKING, USUAL
 from memory_core.engine import Memory, listing
 from memory_core.errors import InvalidInput
@@ -157,6 +157,7 @@ def run_choice(
             f"{len(row.missed):,} missed": row.facts_needed,
             "loses the task": row.steps_without_task,
             "not valid": not row.is_valid,
+            BY_ACCIDENT: row.rests_on_accident(comparison.terms.keep),
         }
         remarks = ", ".join(remark for remark, does in applies.items() if does)
         return f"{in_words(row.spec)} ({remarks})" if remarks else in_words(row.spec)

@@ -9,7 +9,7 @@ from memory_core.analysis.compare.advice import FORGOTTEN, WARNING, sliding_note
 from memory_core.analysis.compare.bills import cost_sentences
 from memory_core.analysis.compare.comparison import Comparison, Miss, explain_misses
 from memory_core.analysis.compare.own_facts import OWN
-from memory_core.analysis.compare.rows import MEASURES, Row, dollars, percent
+from memory_core.analysis.compare.rows import BY_ACCIDENT, MEASURES, Row, dollars, percent
 from memory_core.analysis.compare.snippets import FORMS
 from memory_core.analysis.compare.tariffs import EDITABLE
 from memory_core.messages import counted, excerpt
@@ -164,7 +164,7 @@ def answer_html(
             "name": in_words(row.spec),
             "url": link and link(row),
             "is_advised": row is advice.advised,
-            "flaw": _flaw(row),
+            "flaw": _flaw(row, comparison.terms.keep),
             "kept": percent(row.kept_share),
             "cost": dollars(row.cost.dollars),
             "relative": f"{row.relative_cost:.2f}",
@@ -214,12 +214,13 @@ def method_html(comparison: Comparison) -> Markup:
     return render("compare.prose", sentences)
 
 
-def _flaw(row: Row) -> str:
+def _flaw(row: Row, keep: float) -> str:
     """Say in a few words why a run cannot be used, or return ""."""
     flaws = {
         "knows the future": row.is_reference,
         "not valid": not row.is_valid,
         "loses the task": row.steps_without_task,
+        BY_ACCIDENT: row.rests_on_accident(keep),
     }
     return ", ".join(flaw for flaw, applies in flaws.items() if applies)
 

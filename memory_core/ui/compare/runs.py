@@ -116,8 +116,13 @@ def runs_html(
         button = html_button(column.title, "Sort by this", click, "ml-sort")
         heads.append((column.title if order is None else button, direction))
     advised = comparison.advice.advised
+
+    def cell(column: _Column, row: Row) -> str:
+        is_lucky = column.name == "kept" and row.rests_on_accident(comparison.terms.keep)
+        return f"{column.text(row)} ⚠ by accident" if is_lucky else column.text(row)
+
     lines = [
-        (row, [each.text(row) for each in columns], link and link(row), row is advised)
+        (row, [cell(each, row) for each in columns], link and link(row), row is advised)
         for row in rows
     ]
     titles = [column.title for column in columns]
