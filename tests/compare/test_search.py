@@ -20,9 +20,7 @@ def notes(comparison):
 
 def test_it_chooses_on_some_conversations_and_reports_on_the_rest():
     found = compared(chats(*[3] * 9), "window", search=True)
-    assert "on 6 conversations and tested on the other 3, where it keeps 100%" in notes(
-        found
-    )
+    assert "on 6 conversations and tested on the other 3, where it keeps 100%" in notes(found)
     assert {row.facts_needed for row in found.rows} == {72}
     few = notes(compared(chats(3, 3, 3), "window", search=True))
     assert few == "It has not been tested on other conversations. For that, bring 6 or more."

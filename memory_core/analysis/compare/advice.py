@@ -10,9 +10,7 @@ from memory_core.analysis.compare.rows import OVER_CONTEXT, Row, cached_share, d
 from memory_core.messages import counted
 from memory_core.policies.spec import in_words, parse_spec
 
-WARNING = (
-    "An instruction such as “don't refund to my card” is checked only if added as a fact."
-)
+WARNING = "An instruction such as “don't refund to my card” is checked only if added as a fact."
 
 FORGOTTEN = (
     "These prompts were really sent. A fact that the application had already forgotten never "

@@ -1,7 +1,10 @@
 """Find one family's cheapest acceptable budget, and give up early on what cannot win.
 
-A family is a policy without its budget. The search takes a larger budget to keep more and to cost
-more. So a run that keeps too little, and already costs as much as the leader, ends its family.
+A family is a policy without its budget. Its budgets come from a fixed ladder, so that a change of
+goal alters which rungs are tried and never the rungs. The search ends when each rung has been tried
+or ruled out: by a larger budget that keeps too little, or by a smaller one that is plainly dearer
+than the leader. Neither cost nor facts move smoothly with the budget, so a close call rules out
+less.
 """
 
 import math
@@ -12,14 +15,28 @@ from memory_core.analysis.compare.rows import OVER_CONTEXT, Row
 from memory_core.analysis.compare.runs import Numbers
 from memory_core.policies.budgets import rounded_up, with_budget
 
-_MOST_RUNS, _MOST_PROBES = 10, 2
+# Round numbers about an eighth apart, which repeat at each power of ten.
+_RUNGS = (10, 11, 12, 14, 16, 18, 20, 22, 25, 28, 32, 36, 40, 45, 50, 56, 63, 70, 80, 90)
+_MOST_RUNS, _MOST_PROBES = 12, 2
 _BATCHES = 4
-# Budgets or costs that are closer than these are not told apart.
-_NEAR_BUDGET, _NEAR_COST = 1.08, 0.97
+# From one rung to the next, cost can fall by about this much, and misses by about this factor.
+_COST_NOISE, _MISS_NOISE = 1.04, 1.25
+# A family that is slow to replay must promise this saving to go on.
+_WORTH_PROBING = 0.97
 # A run stops once it is so many times over the misses allowed, or over the leader's cost so far.
 _HOPELESS, _FAR_DEARER = 1.5, 1.3
 # The least budget at which a window that evicts in batches stays above the shortest cached prefix.
 _CACHEABLE = 1.5
+
+
+def ladder(least: int, most: int) -> list[int]:
+    """List the budgets that a search may try: both ends, and the rungs between them."""
+    rungs = (rung * 10**power for power in range(len(str(most))) for rung in _RUNGS)
+    return sorted({least, most, *(rung for rung in rungs if least < rung < most)})
+
+
+def nearest(budgets: list[int], wanted: float) -> int:
+    return min(budgets, key=lambda budget: max(budget / wanted, wanted / budget))
 
 
 class Outcome(NamedTuple):
@@ -49,7 +66,9 @@ class BudgetSearch:
         self.most = max(
             int(min(rounded_up(self._runs.study.largest_prompt), judge.limit)), self.least
         )
-        self._cacheable = rounded_up(self._runs.terms.rules.least * _CACHEABLE)
+        self.budgets = ladder(self.least, self.most)
+        cacheable = self._runs.terms.rules.least * _CACHEABLE
+        self._cacheable = next((each for each in self.budgets if each >= cacheable), 0)
 
     @property
     def finished(self) -> list[str]:
@@ -58,35 +77,22 @@ class BudgetSearch:
 
     def run(self) -> None:
         start = self._leader and self._leader.budget
-        budget: float | None = start or math.sqrt(self.least * self.most)
-        while budget and len(self.outcomes) < _MOST_RUNS and self._try(budget):
+        budget: int | None = nearest(self.budgets, start or math.sqrt(self.least * self.most))
+        while budget and len(self.outcomes) < _MOST_RUNS:
+            self._try(budget)
             stopped = len(self.outcomes) - len(self.finished)
             if self.outcomes[-1].row.steps_without_task or (
                 self._probes and stopped >= _MOST_PROBES
             ):
                 return
             budget = self._next_budget()
-        # A prompt too short to be cached can cost more than a longer one.
-        if self._leads() and (best := self._leader):
-            tariff = self._runs.terms.tariff
-            could_gain = self._cacheable * tariff.cached_price < (best.budget or 0)
-            if could_gain and (best.budget or 0) < self._cacheable < self.most:
-                self._try(self._cacheable)
 
-    def _leads(self) -> bool:
-        return any(self._leader and self._leader.policy == x.row.policy for x in self.outcomes)
-
-    def _try(self, wanted: float) -> bool:
-        """Run a round budget near this one. Return False if it has been tried."""
-        budget = min(max(int(float(f"{wanted:.2g}")), self.least), self.most)
-        if any(each.budget == budget for each in self.outcomes):
-            return False
+    def _try(self, budget: int) -> None:
         outcome = self._race(with_budget(self._family, budget))
         self.outcomes.append(outcome)
         is_finished = outcome.numbers == self._judge.numbers
         if is_finished and outcome.cost_to_leader < 1 and self._judge.accepts(outcome.row.policy):
             self._leader = outcome.row
-        return True
 
     def _race(self, policy: str) -> Outcome:
         """Run a few conversations at a time, and stop once the policy has plainly lost."""
@@ -99,7 +105,7 @@ class BudgetSearch:
             lost = row.facts_needed - row.facts_kept
             if row.steps_without_task or row.too_large or lost > _HOPELESS * allowed:
                 return Outcome(row, numbers, True, cost if size > batch or self._probes else 0)
-            if self._leader and cost >= (_NEAR_COST if self._probes else _FAR_DEARER):
+            if self._leader and cost >= (_WORTH_PROBING if self._probes else _FAR_DEARER):
                 fewer = row.facts_kept < runs.row(self._leader.policy, numbers).facts_kept
                 return Outcome(row, numbers, fewer and not row.keeps(runs.terms.keep), cost)
         row = runs.row(policy, everyone)
@@ -111,23 +117,49 @@ class BudgetSearch:
             return 0
         return row.relative_cost / (self._runs.row(self._leader.policy, numbers).relative_cost or 1)
 
-    def _next_budget(self) -> float | None:
-        enough = [each for each in self.outcomes if not each.keeps_too_little]
-        high = min(enough, key=lambda each: each.budget, default=None)
-        below = [each for each in self.outcomes if not high or each.budget < high.budget]
-        if not (low := max(below, key=lambda each: each.budget, default=None)):
+    def _next_budget(self) -> int | None:
+        """Choose among the rungs that are still open, beginning with the lowest gap."""
+        tried = sorted(self.outcomes, key=lambda each: each.budget)
+        for low, high in zip([None, *tried], [*tried, None], strict=True):
+            start, stop = low.budget if low else 0, high.budget if high else math.inf
+            gap = [budget for budget in self.budgets if start < budget < stop]
+            if gap and (wanted := self._wanted(low, high, gap)):
+                return nearest(gap, wanted)
+        return None
+
+    def _wanted(self, low: Outcome | None, high: Outcome | None, gap: list[int]) -> float | None:
+        """Guess the best budget in the gap between two runs, or return None if none can win."""
+        if high and high.keeps_too_little:
+            return gap[-1] if self._is_near_miss(high) and not self._is_dear(high) else None
+        if not low:
             return self._below(high) if high else None
-        cost = low.cost_to_leader
-        if low.numbers == self._judge.numbers:  # The leader may have changed since.
-            cost = self._cost_to_leader(low.row, low.numbers)
-        if cost >= _NEAR_COST:
-            return self._cacheable if not high and low.budget < self._cacheable else None
-        if not high:
-            sent = [each.row.input_tokens for each in below if not each.row.too_large]
-            is_stuck = len(set(sent)) < len(sent)  # It is not for lack of room that it fails.
-            return None if is_stuck else self._above(low)
-        if high.budget <= low.budget * _NEAR_BUDGET:
-            return None
+        if self._is_dear(low):
+            if high and not self._is_dear(high):
+                return gap[-1]
+            # A prompt too short to be cached can cost more than a longer one.
+            cached = self._cacheable * self._runs.terms.tariff.cached_price
+            could_gain = low.keeps_too_little or cached < low.budget
+            return self._cacheable if self._cacheable in gap and could_gain else None
+        if not low.keeps_too_little:
+            return None if OVER_CONTEXT in low.row.problems else gap[0]
+        if high:
+            return self._between(low, high)
+        sent = [each.row.input_tokens for each in self.outcomes if not each.row.too_large]
+        is_stuck = len(set(sent)) < len(sent)  # It is not for lack of room that it fails.
+        return None if is_stuck else self._above(low)
+
+    def _is_dear(self, outcome: Outcome) -> bool:
+        cost = outcome.cost_to_leader
+        if outcome.numbers == self._judge.numbers:  # The leader may have changed since.
+            cost = self._cost_to_leader(outcome.row, outcome.numbers)
+        leads = self._leader and self._leader.family == outcome.row.family
+        return cost >= (_WORTH_PROBING if self._probes and not leads else _COST_NOISE)
+
+    def _is_near_miss(self, outcome: Outcome) -> bool:
+        allowed, lost = 1 - self._runs.terms.keep, self._judge.lost_share(outcome.row)
+        return outcome.numbers == self._judge.numbers and allowed < lost <= allowed * _MISS_NOISE
+
+    def _between(self, low: Outcome, high: Outcome) -> float:
         worse, better = (self._judge.lost_share(each.row) for each in (low, high))
         allowed = 1 - self._runs.terms.keep
         way = (worse - allowed) / (worse - better) if worse > allowed > better > 0 else 0.5

@@ -38,12 +38,15 @@ class Choice(NamedTuple):
 class Judge:
     """Judges runs by their rows on the conversations at `numbers`.
 
-    In a search a run must beat the goal by a margin, and should leave room. Once `numbers` includes
-    the conversations that were `held` out, it must also meet the goal on those alone.
+    In a search a run must beat the goal by a margin, and should leave room. With `retests`, it must
+    also meet the goal on the conversations that were `held` out.
     """
 
-    def __init__(self, runs: Runs, numbers: Numbers, held: Numbers, is_search: bool) -> None:
+    def __init__(
+        self, runs: Runs, numbers: Numbers, held: Numbers, is_search: bool, retests: bool = False
+    ) -> None:
         self.runs, self.numbers, self._held, self._is_search = runs, numbers, held, is_search
+        self._retests = retests and bool(held)
         self.limit = runs.terms.our_limit
         """The model's context limit, in our tokens."""
 
@@ -68,8 +71,7 @@ class Judge:
             return True
         if self.lost_share(row) > 1 - keep + 1e-9:
             return False
-        has_held = bool(self._held) and self._held[0] in self.numbers
-        return not has_held or self.runs.row(policy, self._held).keeps(keep)
+        return not self._retests or self.meets_goal(self.runs.row(policy, self._held))
 
     def least_budget(self, family: str) -> int:
         """Return the least budget that leaves room, or the context limit if that is less."""

@@ -10,7 +10,7 @@ from memory_core.analysis.compare.advice import FORGOTTEN, Advice, Evidence, adv
 from memory_core.analysis.compare.bills import cost_sentences
 from memory_core.analysis.compare.choice import Choice
 from memory_core.analysis.compare.costs import Terms
-from memory_core.analysis.compare.notes import advice_notes, idle_clearing_notes
+from memory_core.analysis.compare.notes import advice_notes, idle_clearing_notes, typed_budgets_note
 from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.rows import Row, part_of
 from memory_core.analysis.compare.runs import Progress, Runs
@@ -39,6 +39,8 @@ class Comparison:
     """The indexes into `study.uses` of the facts that count, which are those not struck."""
     conversations_with_needs: int
     choice: Choice
+    typed_budgets: tuple[int, ...] = ()
+    """The budgets that the user gave to a search, which also tried its own."""
     skipped: list[str] = field(default_factory=list)
     """A sentence for each policy that the search gave up on, with the reason."""
 
@@ -59,7 +61,8 @@ class Comparison:
         if advice.verdict == "too_little_evidence":
             return advice
         notes = advice_notes(self.study, self.rows, self.choice, self.evidence, self.terms.keep)
-        return replace(advice, notes=notes)
+        typed = typed_budgets_note(self.rows, self.choice, self.typed_budgets, self.terms.keep)
+        return replace(advice, notes=[typed, *notes] if typed else notes)
 
     @cached_property
     def highlights(self) -> list[Row]:
@@ -159,7 +162,9 @@ def compare(
 
     def comparison(choice: Choice) -> Comparison:
         counted, with_needs = sorted(runs.pricer.counted), len(runs.pricer.needs)
-        return Comparison(study, terms, search.rows, counted, with_needs, choice, search.skipped)
+        typed = plan.budgets if plan.search else ()
+        rows, skipped = search.rows, search.skipped
+        return Comparison(study, terms, rows, counted, with_needs, choice, typed, skipped)
 
     search = Search(runs, plan, lambda choice: on_answer and on_answer(comparison(choice)))
     return comparison(search.run())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from memory_core.analysis.compare.advice import Evidence
 from memory_core.analysis.compare.choice import Choice
 from memory_core.analysis.compare.holdout import LEAST_CONVERSATIONS
-from memory_core.analysis.compare.rows import Row, percent
+from memory_core.analysis.compare.rows import Row, dollars, percent
 from memory_core.analysis.compare.study import Study
 from memory_core.messages import counted
 from memory_core.policies.langchain_clear_tools import LangChainClearTools
@@ -32,6 +32,22 @@ def advice_notes(
             ]
         notes += [_room_note(study, choice, best), _clairvoyant_note(rows, row)]
     return [note for note in notes if note]
+
+
+def typed_budgets_note(
+    rows: Sequence[Row], choice: Choice, budgets: Sequence[int], keep: float
+) -> str:
+    """Say why the advised budget is none of those that the user gave, and how theirs did."""
+    row = choice.limited or choice.best
+    if not (budgets and row and row.budget) or row.budget in budgets:
+        return ""
+    theirs = (each for each in rows if each.budget in budgets and not each.is_reference)
+    good = (each for each in theirs if each.is_valid and each.keeps(keep))
+    searched = f"The search tries budgets besides yours, and found {row.budget:,}."
+    if best := min(good, key=lambda each: each.relative_cost, default=None):
+        cost = dollars(best.cost.dollars)
+        return f"{searched} Of yours, {in_words(best.spec)} meets the goal for least, {cost}."
+    return f"{searched} None of yours meets the goal."
 
 
 def idle_clearing_notes(rows: Sequence[Row]) -> list[str]:

@@ -3,16 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from memory_core.analysis.compare.budget_search import BudgetSearch
+from memory_core.analysis.compare.budget_search import BudgetSearch, nearest
 from memory_core.analysis.compare.choice import Choice, Judge
-from memory_core.analysis.compare.holdout import held_out
+from memory_core.analysis.compare.holdout import LEAST_CONVERSATIONS, held_out
+from memory_core.analysis.compare.own_facts import OWN
 from memory_core.analysis.compare.rows import Row
-from memory_core.analysis.compare.runs import Runs
+from memory_core.analysis.compare.runs import Numbers, Runs
 from memory_core.analysis.compare.study import Study
 from memory_core.errors import InvalidInput
 from memory_core.messages import counted, makes_calls
 from memory_core.policies.base import limits_of
-from memory_core.policies.budgets import rounded_up, takes_budget, with_budget
+from memory_core.policies.budgets import takes_budget, with_budget
 from memory_core.policies.clairvoyant import Clairvoyant
 from memory_core.policies.keep_all import AsObserved, KeepAll
 from memory_core.policies.line_ranking import LineRanking
@@ -32,7 +33,6 @@ USUAL = (
 MASKING = "window:evict_to=0.75,mask_tools_after=4"
 
 _POINTS = 3
-_LARGER = 1.25
 # From so many tokens in all, the policies that are slow to replay are run sparingly.
 _LARGE_STUDY = 60_000
 
@@ -77,8 +77,11 @@ class Search:
         self._families = [each for each in self._policies if sweeps and takes_budget(each)]
         self._specs: dict[str, list[str]] = {policy: [] for policy in self._policies}
         """For each policy of the plan, its runs that cover all the conversations."""
+        self._tried: set[str] = set()
+        """The runs that the search chose itself. Only they steer it, so that a run which the user
+        adds can only improve the advice."""
         self._references: list[str] = []
-        self._held = held_out(runs.pricer.needs) if plan.search else ()
+        self._held = _held_out(runs) if plan.search else ()
         others = set(runs.everyone) - set(self._held)
         self._judge = Judge(runs, tuple(sorted(others)), self._held, plan.search)
         messages = (m for each in runs.study.conversations for m in each.keep_all.messages)
@@ -123,7 +126,6 @@ class Search:
             runs.begin_stage((len(named) + _POINTS * number) / total, _POINTS + 1)
             self._search(family)
         runs.begin_stage(1, 2)
-        self._try_larger()
         choice = self._tested(self._choose())
         if searched and not plan.policies and (beside := choice.limited or choice.best):
             self._add_reference(beside)
@@ -138,6 +140,7 @@ class Search:
         search = BudgetSearch(self._judge, family, self._leader(), probes)
         search.run()
         for spec in search.finished:
+            self._tried.add(spec)
             self._complete(family, spec)
         last = search.outcomes[-1]
         if last.row.steps_without_task:
@@ -148,20 +151,8 @@ class Search:
         self._announce()
         if self._plan.policies or not (probes or family in self._skipped):
             is_slow = self._is_large and isinstance(policy, LineRanking)
-            self._add_points(family, search.least, search.most, _POINTS - 1 if is_slow else _POINTS)
+            self._add_points(family, search.budgets, _POINTS - 1 if is_slow else _POINTS)
             self._announce()
-
-    def _try_larger(self) -> None:
-        """Go up from the leader's budget while that is cheaper, as evicting less often can be."""
-        leader = self._leader() if self._plan.search else None
-        while leader and (family := self._family_of(leader)):
-            budget = rounded_up((leader.budget or 1) * _LARGER)
-            if budget >= min(self._runs.study.largest_prompt, self._judge.limit):
-                return
-            self._complete(family, with_budget(family, budget))
-            if (next_leader := self._leader()) is leader:
-                return
-            leader = next_leader
 
     def _family_of(self, row: Row) -> str | None:
         return next((each for each in self._families if row.policy in self._specs[each]), None)
@@ -174,15 +165,17 @@ class Search:
                 kinds.update(section.kind for section in parse_spec(other).sections)
         return all(section.kind in kinds for section in parse_spec(family).sections)
 
-    def _add_points(self, family: str, least: int, most: int, count: int) -> None:
+    def _add_points(self, family: str, budgets: list[int], count: int) -> None:
         """Give a family a few budgets for the chart, each as far as can be from those it has."""
-        rungs = {min(rounded_up(least * (most / least) ** (n / 5)), most) for n in range(5)}
-        while len(self._specs[family]) < count:
-            have = [self._runs.row(spec).budget or 1 for spec in self._specs[family]]
+        least, most = budgets[0], budgets[-1]
+        rungs = {nearest(budgets, least * (most / least) ** (n / 5)) for n in range(5)}
+        while len(own := self._tried.intersection(self._specs[family])) < count:
+            have = [self._runs.row(spec).budget or 1 for spec in own]
             gaps = {n: min((max(n / x, x / n) for x in have), default=2) for n in sorted(rungs)}
             if max(gaps.values()) == 1:
                 return
-            self._complete(family, with_budget(family, max(gaps, key=gaps.__getitem__)))
+            self._tried.add(spec := with_budget(family, max(gaps, key=gaps.__getitem__)))
+            self._complete(family, spec)
 
     def _complete(self, policy: str, spec: str) -> None:
         row = self._runs.row(spec)
@@ -211,6 +204,7 @@ class Search:
     def _leader(self) -> Row | None:
         """Return the run to beat. Keep-all is that only once no limit has proved acceptable."""
         keep_all, *rows = self._candidates()
+        rows = [row for row in rows if row.policy in self._tried]
         if not any(row.has_limit for row in rows) or not self._judge.has_room(keep_all):
             return self._judge.cheapest(row.policy for row in rows if self._judge.has_room(row))
         limited = (row.policy for row in rows if row.has_limit and self._judge.has_room(row))
@@ -218,23 +212,27 @@ class Search:
 
     def _announce(self) -> None:
         """Report the best so far. It is judged on all the conversations, and steers nothing."""
-        choice = self._judge_of_all().choose(self._candidates())
+        choice = self._retesting_judge().choose(self._candidates())
         if choice.best and choice.best is not self._announced:
             self._announced = choice.best
             self._on_choice(choice)
 
-    def _judge_of_all(self) -> Judge:
-        return Judge(self._runs, self._runs.everyone, self._held, self._plan.search)
+    def _retesting_judge(self) -> Judge:
+        return Judge(self._runs, self._judge.numbers, self._held, self._plan.search, retests=True)
 
     def _tested(self, choice: Choice) -> Choice:
-        """Test a choice on the held-out conversations. If it fails, choose again on all."""
+        """Test a choice on the held-out conversations. If it fails, choose one that passes there.
+
+        The second choice must still do all that the first did. Otherwise a stricter goal, by
+        failing the test, could lead to a cheaper answer.
+        """
         if not (self._held and choice.best):
             return choice
         chosen = [row for row in (choice.best, choice.limited) if row]
         results = [self._runs.row(row.policy, self._held) for row in chosen]
         tested = next((row for row in results if not self._judge.meets_goal(row)), results[-1])
         if not self._judge.meets_goal(tested):
-            self._judge = self._judge_of_all()
+            self._judge = self._retesting_judge()
             first = self._family_of(chosen[-1])
             for family in self._families:
                 is_slow = self._is_large and bool(parse_spec(family).sections)
@@ -246,6 +244,14 @@ class Search:
     def _add_reference(self, row: Row) -> None:
         if tokens := limits_of(parse_spec(row.spec))[0]:
             self._references.append(with_budget(Clairvoyant.name, tokens))
+
+
+def _held_out(runs: Runs) -> Numbers:
+    """Pick the conversations to hold out, in a way that striking a fact does not change."""
+    found = {use.conversation for use in runs.study.uses if use.need.kind != OWN}
+    held, needs = held_out(found), runs.pricer.needs
+    is_testable = len(needs) >= LEAST_CONVERSATIONS and 0 < len(needs.keys() & held) < len(needs)
+    return held if is_testable else ()
 
 
 def _usual_policies(study: Study) -> tuple[str, ...]:

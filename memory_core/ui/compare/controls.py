@@ -199,6 +199,7 @@ def _budgets_input(question: Question) -> None:
         key="budgets",
         on_change=read,
         placeholder="Chosen for you; or type 3000 4000 8k",
+        help="Each policy runs at these. The search tries others too, and may advise one.",
     )
     if is_refused:
         show_error(reason)
