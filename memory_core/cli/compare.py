@@ -189,6 +189,7 @@ def compare(
             notes.append(comparison.sample_sentence(available))
     else:
         print_for_people(comparison, plan, available, show_all)
+    notes += comparison.left_out
     values = {use.need.value.casefold() for use in study.uses}
     notes += [
         f"{x!r} is no needed fact to strike." for x in struck or () if x.casefold() not in values

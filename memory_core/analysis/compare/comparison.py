@@ -12,6 +12,7 @@ from memory_core.analysis.compare.choice import Choice
 from memory_core.analysis.compare.costs import Terms
 from memory_core.analysis.compare.notes import advice_notes, idle_clearing_notes, typed_budgets_note
 from memory_core.analysis.compare.own_facts import OWN
+from memory_core.analysis.compare.plugin_policies import is_plugin
 from memory_core.analysis.compare.rows import Row, part_of
 from memory_core.analysis.compare.runs import Progress, Runs
 from memory_core.analysis.compare.search import Plan, Search
@@ -43,6 +44,8 @@ class Comparison:
     """The budgets that the user gave to a search, which also tried its own."""
     skipped: list[str] = field(default_factory=list)
     """A sentence for each policy that the search gave up on, with the reason."""
+    left_out: list[str] = field(default_factory=list)
+    """The same for each plugin's policy that could not be run."""
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -66,7 +69,7 @@ class Comparison:
 
     @cached_property
     def highlights(self) -> list[Row]:
-        """The few runs that matter: the advice, keep-all, the references and the best rivals."""
+        """The few runs that matter: the advice, keep-all, the references, rivals and plugins."""
         advice, keep = self.advice, self.terms.keep
         shown = [row for row in (advice.row, self.rows[0], advice.limited) if row]
         shown += [row for row in self.rows if row.is_observed]
@@ -84,7 +87,9 @@ class Comparison:
         for row in sorted(self.rows, key=rank):
             if not (row.is_reference or any(row.family == each.family for each in shown)):
                 rivals.setdefault(row.family, row)
-        return list({row.policy: row for row in [*shown, *[*rivals.values()][:_RIVALS]]}.values())
+        best = list(rivals.values())
+        shown += best[:_RIVALS] + [row for row in best if is_plugin(row.spec)]
+        return list({row.policy: row for row in shown}.values())
 
     @property
     def counter(self) -> str:
@@ -163,8 +168,8 @@ def compare(
     def comparison(choice: Choice) -> Comparison:
         counted, with_needs = sorted(runs.pricer.counted), len(runs.pricer.needs)
         typed = plan.budgets if plan.search else ()
-        rows, skipped = search.rows, search.skipped
-        return Comparison(study, terms, rows, counted, with_needs, choice, typed, skipped)
+        rows, reasons = search.rows, (search.skipped, search.left_out)
+        return Comparison(study, terms, rows, counted, with_needs, choice, typed, *reasons)
 
     search = Search(runs, plan, lambda choice: on_answer and on_answer(comparison(choice)))
     return comparison(search.run())

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 
 from memory_core.analysis.compare.costs import Terms
+from memory_core.analysis.compare.plugin_policies import is_plugin
 from memory_core.analysis.compare.rows import Pricer, Row
 from memory_core.analysis.compare.study import Study
+from memory_core.errors import InvalidInput, MemoryCoreError
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 
 Progress = Callable[[float, str], object]
@@ -12,6 +14,10 @@ Progress = Callable[[float, str], object]
 
 Numbers = tuple[int, ...]
 """Some conversations, by their indexes in the study."""
+
+
+class PluginFailed(InvalidInput):
+    """A plugin's policy raised an error in a replay."""
 
 
 class Runs:
@@ -43,12 +49,23 @@ class Runs:
         return self._partial[policy, numbers]
 
     def _measure(self, policy: str, numbers: Numbers) -> Row:
-        words = in_words(spec_of(parse_spec(policy)))
+        words, is_replaying = in_words(spec_of(parse_spec(policy))), True
 
         def tick(messages: int) -> None:
+            nonlocal is_replaying
             self._done = min(self._done + messages * self._per_message, self._stage_end)
+            is_replaying = False  # What the callback raises is a request to stop.
             self._progress(round(self._done, 6), words)
+            is_replaying = True
 
         if numbers not in self._pricers:
             self._pricers[numbers] = Pricer(self.study, self.terms, numbers)
-        return self._pricers[numbers].row(policy, self.study.trial(policy, tick, numbers))
+        try:
+            trial = self.study.trial(policy, tick, numbers)
+        except Exception as error:
+            if not (is_replaying and is_plugin(policy)):
+                raise
+            is_worded = isinstance(error, MemoryCoreError)
+            cause = str(error) if is_worded else f"{type(error).__name__}: {error}."
+            raise PluginFailed(cause) from error
+        return self._pricers[numbers].row(policy, trial)

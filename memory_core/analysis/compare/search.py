@@ -1,14 +1,16 @@
 """Choose which policies and budgets to run, searching for the cheapest that keeps the facts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from memory_core.analysis.compare.budget_search import BudgetSearch, nearest
 from memory_core.analysis.compare.choice import Choice, Judge
 from memory_core.analysis.compare.holdout import LEAST_CONVERSATIONS, held_out
 from memory_core.analysis.compare.own_facts import OWN
+from memory_core.analysis.compare.plugin_policies import is_plugin, plugin_policies
 from memory_core.analysis.compare.rows import Row
-from memory_core.analysis.compare.runs import Numbers, Runs
+from memory_core.analysis.compare.runs import Numbers, PluginFailed, Runs
 from memory_core.analysis.compare.study import Study
 from memory_core.errors import InvalidInput
 from memory_core.messages import counted, makes_calls
@@ -17,6 +19,7 @@ from memory_core.policies.budgets import takes_budget, with_budget
 from memory_core.policies.clairvoyant import Clairvoyant
 from memory_core.policies.keep_all import AsObserved, KeepAll
 from memory_core.policies.line_ranking import LineRanking
+from memory_core.policies.parameters import parameters_of
 from memory_core.policies.spec import in_words, parse_spec, spec_of
 
 USUAL = (
@@ -42,7 +45,7 @@ class Plan:
     """The policies and budgets that the user asks for, and whether to search beyond them."""
 
     policies: tuple[str, ...] = ()
-    """By default the usual ones. One without a limit runs at each budget, if there are any."""
+    """By default the usual ones, and any plugin's. One without a limit runs at each budget."""
     budgets: tuple[int, ...] = ()
     """These are always run. A search also tries budgets of its own."""
     search: bool = True
@@ -70,7 +73,8 @@ class Search:
 
     def __init__(self, runs: Runs, plan: Plan, on_choice: Callable[[Choice], object]) -> None:
         self._runs, self._plan, self._on_choice = runs, plan, on_choice
-        policies = plan.policies or _usual_policies(runs.study)
+        plugins, self._left_out = plugin_policies(plan.policies)
+        policies = plan.policies or _usual_policies(runs.study, plugins)
         self._keep_all = next(filter(_keeps_all, policies), KeepAll.name)
         self._policies = [policy for policy in policies if not _keeps_all(policy)]
         sweeps = plan.search or bool(plan.budgets)
@@ -94,7 +98,7 @@ class Search:
     def rows(self) -> list[Row]:
         """The complete rows so far: keep-all, each policy by rising budget, and any references."""
         specs = [self._keep_all]
-        for group in self._specs.values():
+        for group in self._groups().values():
             specs += sorted(group, key=lambda spec: self._runs.row(spec).budget or 0)
         specs += self._references + ([AsObserved.name] if self._runs.study.is_observed else [])
         return [self._runs.row(spec) for spec in dict.fromkeys(specs)]
@@ -104,6 +108,11 @@ class Search:
         """A sentence for each family that was given up."""
         name = in_words if self._plan.policies else lambda family: parse_spec(family).title
         return [f"{name(family)} {why}." for family, why in self._skipped.items()]
+
+    @property
+    def left_out(self) -> list[str]:
+        """Why each plugin's policy that is not in the comparison is missing from it."""
+        return [f"The policy {name} was left out. {why}" for name, why in self._left_out.items()]
 
     def run(self) -> Choice:
         plan, runs = self._plan, self._runs
@@ -121,20 +130,32 @@ class Search:
         total = len(named) + (_POINTS * len(searched) + 2 if searched else 0)
         for number, (policy, spec) in enumerate(named, 1):
             runs.begin_stage(number / total, 1)
-            self._complete(policy, spec)
+            with self._surviving(policy):
+                self._complete(policy, spec)
         for number, family in enumerate(searched, 1):
             runs.begin_stage((len(named) + _POINTS * number) / total, _POINTS + 1)
-            self._search(family)
+            with self._surviving(family):
+                self._search(family)
         runs.begin_stage(1, 2)
         choice = self._tested(self._choose())
         if searched and not plan.policies and (beside := choice.limited or choice.best):
             self._add_reference(beside)
         return choice
 
+    @contextmanager
+    def _surviving(self, policy: str) -> Iterator[None]:
+        """Leave out a plugin's policy that fails, unless the user asked for it by name."""
+        try:
+            yield
+        except PluginFailed as error:
+            if self._plan.policies:
+                raise
+            self._left_out[parse_spec(policy).name] = str(error)
+
     def _search(self, family: str) -> None:
-        policy = parse_spec(family)
+        policy, is_wanted = parse_spec(family), bool(self._plan.policies) or is_plugin(family)
         probes = self._is_large and bool(policy.sections)
-        if probes and not self._plan.policies and self._is_made_of_losers(family):
+        if probes and not is_wanted and self._is_made_of_losers(family):
             self._skipped[family] = "was not run: it combines policies that lost"
             return
         search = BudgetSearch(self._judge, family, self._leader(), probes)
@@ -149,7 +170,7 @@ class Search:
             seen = counted(max(len(each.numbers) for each in search.outcomes), "conversation")
             self._skipped[family] = f"was stopped after {seen}: it cost more or kept too little"
         self._announce()
-        if self._plan.policies or not (probes or family in self._skipped):
+        if is_wanted or not (probes or family in self._skipped):
             is_slow = self._is_large and isinstance(policy, LineRanking)
             self._add_points(family, search.budgets, _POINTS - 1 if is_slow else _POINTS)
             self._announce()
@@ -193,10 +214,14 @@ class Search:
     def _choose(self) -> Choice:
         return self._judge.choose(self._candidates())
 
+    def _groups(self) -> dict[str, list[str]]:
+        """Return the complete runs of each policy that has not failed."""
+        return {k: v for k, v in self._specs.items() if parse_spec(k).name not in self._left_out}
+
     def _candidates(self) -> list[Row]:
         """List the rows that an application could run, starting with keep-all."""
         specs = [self._keep_all]
-        for policy, group in self._specs.items():
+        for policy, group in self._groups().items():
             if policy not in self._losing_task and not parse_spec(policy).needs_future:
                 specs += group
         return [self._runs.row(spec) for spec in specs]
@@ -237,7 +262,8 @@ class Search:
             for family in self._families:
                 is_slow = self._is_large and bool(parse_spec(family).sections)
                 if family == first or not is_slow or self._choose().margin != "met":
-                    self._search(family)
+                    with self._surviving(family):
+                        self._search(family)
             choice = self._choose()
         return choice._replace(tested=tested)
 
@@ -254,17 +280,20 @@ def _held_out(runs: Runs) -> Numbers:
     return held if is_testable else ()
 
 
-def _usual_policies(study: Study) -> tuple[str, ...]:
+def _usual_policies(study: Study, plugins: list[str]) -> tuple[str, ...]:
     """Fit the usual policies to the conversations: keep any task, and let any output be cut."""
     has_calls = any(any(map(makes_calls, each.keep_all.messages)) for each in study.conversations)
     task_turn = max((each.task.turn for each in study.conversations if each.task), default=0)
-    policies = [*USUAL[:4], *([MASKING] if has_calls else []), *USUAL[4:]]
+    policies = [*USUAL[:4], *([MASKING] if has_calls else []), *USUAL[4:], *plugins]
 
     def fitted(spec: str) -> str:
-        if isinstance(parse_spec(spec), LineRanking):  # It does both already.
+        if isinstance(policy := parse_spec(spec), LineRanking):  # It does both already.
             return spec
-        added = [f"keep_first={task_turn}"] if task_turn else []
-        added += ["shorten_oversize=true"] if has_calls or task_turn else []
+        # A plugin's policy may lack a parameter, or have set it.
+        unset = {key for key in parameters_of(policy) if not getattr(policy, key)}
+        added = [f"keep_first={task_turn}"] if task_turn and "keep_first" in unset else []
+        if (has_calls or task_turn) and "shorten_oversize" in unset:
+            added.append("shorten_oversize=true")
         name, _, given = spec.partition(":")
         return spec_of(parse_spec(f"{name}:{','.join(filter(None, [given, *added]))}".rstrip(":")))
 

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from memory_core.analysis.compare.comparison import Comparison
+from memory_core.analysis.compare.plugin_policies import plugin_policies
 from memory_core.analysis.compare.rows import BY_ACCIDENT, Row
 from memory_core.analysis.compare.search import MASKING, USUAL
 from memory_core.engine import Memory, listing
@@ -92,7 +93,8 @@ def goal_inputs(question: Question) -> None:
 
 
 def draw_policies(question: Question) -> None:
-    offered = list(dict.fromkeys([*_OFFERED, *question.policies]))
+    plugins = plugin_policies().runnable
+    offered = list(dict.fromkeys([*_OFFERED, *plugins, *question.policies]))
     specs = by_label(map(in_words, offered), offered)
     st.session_state["policies"] = [k for k, spec in specs.items() if spec in question.policies]
     st.multiselect(
@@ -114,7 +116,7 @@ def draw_policies(question: Question) -> None:
     )
     with st.expander("Add any other policy"):
         if added := policy_form("compare", "window:max_tokens=2000", "Add", is_replay=True):
-            set_param("policy", *(question.policies or USUAL), added)
+            set_param("policy", *(question.policies or (*USUAL, *plugins)), added)
             st.rerun()
 
 

@@ -157,6 +157,7 @@ def answer_html(
     """Render the advice, the few runs that matter beside it, and what it rests on below."""
     advice, styles = comparison.advice, family_styles(comparison.rows)
     about_cost, *_ = cost_sentences(comparison.study.conversations, comparison.terms)
+    warnings = [*([FORGOTTEN] if comparison.rows[-1].is_observed else []), *comparison.left_out]
     runs = [
         {
             "colour": styles[row.family][0],
@@ -178,7 +179,7 @@ def answer_html(
         detail=advice.detail,
         spec=advice.advised and advice.advised.spec,
         otherwise=advice.otherwise,
-        notes=[*advice.notes, *([f"⚠ {FORGOTTEN}"] if comparison.rows[-1].is_observed else [])],
+        notes=[*advice.notes, *(f"⚠ {each}" for each in warnings)],
         runs=runs,
         remarks=[comparison.sample_sentence(available), about_cost, f"⚠ {WARNING}"],
     )
