@@ -84,10 +84,15 @@ class Judge:
         return min(tokens or math.inf, row.largest_prompt * _LONGER) <= self.limit
 
     def cheapest(self, policies: Iterable[str]) -> Row | None:
-        """Return the complete row of the cheapest policy that is accepted, if any is."""
-        rows = [self.runs.row(policy, self.numbers) for policy in policies if self.accepts(policy)]
-        best = min(rows, key=lambda row: (row.relative_cost, len(row.missed)), default=None)
-        return self.runs.row(best.policy) if best else None
+        """Return the complete row of the cheapest policy that is accepted, if any is.
+
+        The cost is that of all the conversations, as it is shown. Only the facts are held out.
+        """
+
+        def rank(row: Row) -> tuple[float, int]:
+            return row.relative_cost, len(self.runs.row(row.policy, self.numbers).missed)
+
+        return min(map(self.runs.row, filter(self.accepts, policies)), key=rank, default=None)
 
     def choose(self, candidates: list[Row]) -> Choice:
         """Choose among complete rows, of which the first is keep-all's."""
