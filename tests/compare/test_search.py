@@ -77,6 +77,7 @@ def test_advice_for_an_agent_holds_on_a_longer_run_with_a_huge_output(run):
     huge = ("cat big.log", "\n".join(f"line {n} of the log" for n in range(2000)))
     _, row = compared(run(*chores(60), huge, *chores(3)), found.advice.row.spec).rows
     assert (found.advice.verdict, row.steps_without_task, row.too_large) == ("policy", 0, 0)
+    assert found.rows[-1].is_reference
     assert found.highlights[:2] == [found.advice.row, found.rows[0]]
     assert sum(row.is_reference for row in found.highlights) == 1
 
@@ -122,6 +123,13 @@ def test_a_first_answer_comes_before_the_other_policies_run():
     answer = next(n for n, each in enumerate(events) if not isinstance(each, str))
     assert events[answer].advice.verdict == "policy"
     assert not any("Summary" in words for words in events[:answer])
+
+
+def test_it_says_how_much_more_reading_ahead_would_keep():
+    chat = [*told("Order 90417."), *orders(25, 1), user("Which?"), assistant("90417.")]
+    found = compared(chat, search=True, keep=0.5)
+    assert found.advice.row.missed
+    assert "(Clairvoyant) would keep 100% at this budget." in notes(found)
 
 
 def test_clearing_that_clears_nothing_is_pointed_out():

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 
 from memory_core.analysis.compare.budget_search import ladder
-from memory_core.analysis.compare.comparison import compare
+from memory_core.analysis.compare.comparison import compare, explain_misses
 from memory_core.analysis.compare.search import Plan
 from memory_core.transcripts import Transcript, open_file
 from tests.compare.conftest import compared, orders
@@ -56,6 +57,13 @@ def test_striking_a_fact_does_not_change_which_conversations_are_held_out():
     assert after.conversations_with_needs == 8
     assert after.choice.held_out == before.choice.held_out == 3
     assert after.choice.tested.input_tokens == before.choice.tested.input_tokens
+
+
+def test_the_guide_quotes_the_default_samples_advice_and_one_of_its_misses(first):
+    guide = (Path(__file__).parents[2] / "docs/guide/choose-a-policy.md").read_text("utf-8")
+    row = first.advice.row
+    assert f"--policy {row.spec}" in guide
+    assert any(miss.sentence in guide for miss in explain_misses(first.study, row.spec, row.missed))
 
 
 def test_the_ladder_has_both_ends_and_round_numbers_between():

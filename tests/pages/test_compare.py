@@ -29,7 +29,7 @@ def test_the_answer_has_its_spec_its_python_and_what_stands_beside_it():
     assert re.fullmatch(r"window:max_tokens=\d+", spec)
     assert f'POLICY = "{spec}"' in app.code[1].value
     assert "From 1 conversation: 100 steps and 25 needed facts" in words(app)
-    assert "A lost instruction" in words(app)
+    assert "checked only if added as a fact" in words(app)
     assert (
         "cost is not calibrated" in markup(app).partition("ml-remarks")[2].partition("ml-legend")[0]
     )

@@ -151,10 +151,12 @@ def _room_note(study: Study, choice: Choice, best: Row) -> str:
 
 
 def _clairvoyant_note(rows: Sequence[Row], row: Row) -> str:
-    for other in rows:
-        if other.is_reference and other.budget == row.budget and other.facts_kept > row.facts_kept:
-            return (
-                "A policy that knew the future (clairvoyant) would keep "
-                f"{percent(other.kept_share)} at this budget."
-            )
+    other = next((x for x in rows if x.is_reference and x.budget == row.budget), None)
+    if other and other.facts_kept > row.facts_kept:
+        return (
+            "A policy that knew the future (Clairvoyant) would keep "
+            f"{percent(other.kept_share)} at this budget."
+        )
+    if other and other.facts_kept < row.facts_kept and parse_spec(row.spec).sections:
+        return "Clairvoyant knows the future, but keeps less because it cannot summarise or recall."
     return ""
