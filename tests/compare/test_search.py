@@ -31,7 +31,7 @@ def test_a_choice_that_fails_on_the_rest_is_made_again_and_no_longer_called_test
     found = compared(chats(*(6 if n in held else 2 for n in range(9))), "window", search=True)
     assert found.choice.tested.kept_share == 0
     assert (found.advice.verdict, found.advice.row.missed) == ("policy", [])
-    assert "A first choice, made on 6 conversations, failed on the other 3" in notes(found)
+    assert "A first choice, made on 6 conversations, did too badly on the other" in notes(found)
     assert "chosen on all 9, and has not been tested on others" in notes(found)
 
 
@@ -125,8 +125,16 @@ def test_a_first_answer_comes_before_the_other_policies_run():
     assert not any("Summary" in words for words in events[:answer])
 
 
-def test_it_says_how_much_more_reading_ahead_would_keep():
-    chat = [*told("Order 90417."), *orders(25, 1), user("Which?"), assistant("90417.")]
+def test_a_held_out_conversation_over_the_context_limit_rules_out_keeping_everything():
+    held = held_out(range(6))
+    sources = [Transcript("", orders(40 if n in held else 4, 2)) for n in range(6)]
+    found = compared(sources, "keep-all", search=True, context_limit=1000)
+    assert (found.rows[0].is_valid, found.advice.verdict) == (False, "none")
+
+
+def test_it_says_how_much_more_reading_ahead_would_keep(monkeypatch):
+    monkeypatch.setattr(search, "USUAL", ("window",))
+    chat = [*told("Order 90417."), *orders(25, 3), user("Which?"), assistant("Order 90417.")]
     found = compared(chat, search=True, keep=0.5)
     assert found.advice.row.missed
     assert "(Clairvoyant) would keep 100% at this budget." in notes(found)

@@ -43,7 +43,7 @@ def test_typed_budgets_do_not_steer_the_search_and_the_answer_accounts_for_them(
     typed = again(first, budgets=(3000, 8000))
     assert {row.spec for row in first.rows} < {row.spec for row in typed.rows}
     assert typed.advice.row.spec == first.advice.row.spec == "summary:max_tokens=2500"
-    assert typed.advice.notes[0] == (
+    assert typed.advice.notes[-1] == (
         "The search tries budgets besides yours, and found 2,500. Of yours, Summary · 3,000 tokens "
         "meets the goal for least, $0.0470."
     )

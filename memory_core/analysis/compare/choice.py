@@ -39,7 +39,7 @@ class Judge:
     """Judges runs by their rows on the conversations at `numbers`.
 
     In a search a run must beat the goal by a margin, and should leave room. With `retests`, it must
-    also meet the goal on the conversations that were `held` out.
+    also meet the goal on the conversations that were `held` out, and keep its margin with them.
     """
 
     def __init__(
@@ -64,14 +64,17 @@ class Judge:
         return row.is_valid and row.keeps(self.runs.terms.keep)
 
     def accepts(self, policy: str) -> bool:
-        keep, row = self.runs.terms.keep, self.runs.row(policy, self.numbers)
-        if not self.meets_goal(row):
+        if not self._is_safe(self.runs.row(policy, self.numbers)):
             return False
-        if row.spec == KeepAll.name:  # Nothing could keep more.
-            return True
-        if self.lost_share(row) > 1 - keep + 1e-9:
-            return False
-        return not self._retests or self.meets_goal(self.runs.row(policy, self._held))
+        return not self._retests or (
+            self.meets_goal(self.runs.row(policy, self._held))
+            and self._is_safe(self.runs.row(policy))
+        )
+
+    def _is_safe(self, row: Row) -> bool:
+        """Tell whether a row meets the goal with the margin. Keep-all needs none."""
+        has_margin = self.lost_share(row) <= 1 - self.runs.terms.keep + 1e-9
+        return self.meets_goal(row) and (has_margin or row.spec == KeepAll.name)
 
     def least_budget(self, family: str) -> int:
         """Return the least budget that leaves room, or the context limit if that is less."""
@@ -106,7 +109,8 @@ class Judge:
             margin: Literal["met", "unasked"] = "met" if self._is_search else "unasked"
             return Choice(best, limited, self.has_room(best), margin, len(self._held))
         # With no margin to be had, the run that keeps most is the safest.
-        rows = filter(self.meets_goal, (self.runs.row(r.policy, self.numbers) for r in candidates))
+        numbers = self.runs.everyone if self._retests else self.numbers
+        rows = filter(self.meets_goal, (self.runs.row(r.policy, numbers) for r in candidates))
         safest = min(rows, key=lambda row: (len(row.missed), row.relative_cost), default=None)
         best = self.runs.row(safest.policy) if safest else None
         return Choice(best, None, not best or self.has_room(best), "lacking", len(self._held))

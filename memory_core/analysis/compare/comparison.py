@@ -65,7 +65,7 @@ class Comparison:
             return advice
         notes = advice_notes(self.study, self.rows, self.choice, self.evidence, self.terms.keep)
         typed = typed_budgets_note(self.rows, self.choice, self.typed_budgets, self.terms.keep)
-        return replace(advice, notes=[typed, *notes] if typed else notes)
+        return replace(advice, notes=[*notes, typed] if typed else notes)
 
     @cached_property
     def highlights(self) -> list[Row]:

@@ -122,8 +122,8 @@ def _holdout_note(study: Study, choice: Choice, row: Row, subject: str, keep: fl
             f"{choice.held_out:,}, where it keeps {percent(tested.kept_share)} of the needed facts."
         )
     return (
-        f"A first choice, made on {chosen_on}, failed on the other {choice.held_out:,}. So "
-        f"{subject} was chosen on all {count:,}, and has not been tested on others."
+        f"A first choice, made on {chosen_on}, did too badly on the other {choice.held_out:,}. "
+        f"So {subject} was chosen on all {count:,}, and has not been tested on others."
     )
 
 

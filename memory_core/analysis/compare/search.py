@@ -254,10 +254,17 @@ class Search:
         if not (self._held and choice.best):
             return choice
         chosen = [row for row in (choice.best, choice.limited) if row]
-        results = [self._runs.row(row.policy, self._held) for row in chosen]
-        tested = next((row for row in results if not self._judge.meets_goal(row)), results[-1])
-        if not self._judge.meets_goal(tested):
-            self._judge = self._retesting_judge()
+        judge = self._retesting_judge()
+
+        def passes(row: Row) -> bool:
+            if choice.margin == "met":
+                return judge.accepts(row.policy)
+            return judge.meets_goal(self._runs.row(row.policy, self._held))
+
+        failed = next((row for row in chosen if not passes(row)), None)
+        tested = self._runs.row((failed or chosen[-1]).policy, self._held)
+        if failed:
+            self._judge = judge
             first = self._family_of(chosen[-1])
             for family in self._families:
                 is_slow = self._is_large and bool(parse_spec(family).sections)
