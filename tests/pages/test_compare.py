@@ -10,6 +10,7 @@ from memory_core.ui.common.workspace import workspace
 from memory_core.ui.compare import first_answer
 from tests.analysis.runs import chores, command_run
 from tests.compare.conftest import orders
+from tests.compare.test_accidents import FACT, chat
 from tests.pages.comparing import NEAR, click, links, param, runs_in_explore, upload, uploaded
 from tests.pages.conftest import labelled, markup, press, visit, words
 from tests.talk import assistant, told, user
@@ -161,6 +162,12 @@ def test_use_it_warns_when_no_run_will_do_and_never_offers_clairvoyant():
     assert app.code[0].value == "keep-all"
     assert len(labelled(app.selectbox, "Run to use").options) == 1
     assert re.search("No run meets the goal.* would fail: over the context limit", words(app))
+
+
+def test_use_it_says_when_a_run_keeps_its_facts_by_accident():
+    spec, file = "window:max_tokens=80", uploaded(chat(*[70] * 12))
+    app = visit("compare", upload=file, policy=spec, fact=FACT, use=spec)
+    assert "It keeps old facts only because most new messages are too large" in words(app)
 
 
 def test_no_label_stands_among_the_points():

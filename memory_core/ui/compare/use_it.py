@@ -41,6 +41,9 @@ def _warning(comparison: Comparison, row: Row) -> tuple[str, str]:
         f"It keeps {percent(row.kept_share)} of the facts, and the goal is {goal * 100:g}%.": (
             row.kept_share is not None and row.kept_share < goal - 1e-9
         ),
+        "It keeps old facts only because most new messages are too large for it.": (
+            row.rests_on_accident(goal)
+        ),
     }
     reasons = " ".join(reason for reason, applies in found.items() if applies)
     if advice.advised:
