@@ -109,3 +109,23 @@ def test_a_file_that_is_attached_again_after_a_summary_is_not_lost():
     attached = {"type": "attachment", "uuid": "f", "parentUuid": "s", "attachment": file}
     [found], _ = read([ASK, *compaction, attached, claude("z", "f", "assistant", "Done")])
     assert last_prompt(found) == [("summary", "So far"), ("summary", "PORT = 4417")]
+
+
+def test_what_claude_code_wrote_joins_the_prompt_beside_it():
+    said = [
+        ("<local-command-caveat>Caveat</local-command-caveat>", True),
+        ("<command-name>/compact</command-name>", False),
+        ("<local-command-stdout>Compacted</local-command-stdout>", False),
+        ("Next", False),
+        ("The text of a skill", True),
+        ("And this", False),
+    ]
+    lines = [
+        claude(f"l{n}", f"l{n - 1}", "user", text, isMeta=is_meta)
+        for n, (text, is_meta) in enumerate(said, 1)
+    ]
+    [found], _ = read(
+        [ASK, claude("l0", "u", "assistant", "Done"), *lines, claude("z", "l6", "assistant", "Yes")]
+    )
+    joined = "\n".join(text for text, _ in said[:5])
+    assert [each["content"] for each in found.messages] == ["Go", "Done", joined, "And this", "Yes"]

@@ -4,6 +4,7 @@ Each tree is a conversation, and a subagent's lines form their own. The conversa
 that has the tree's last message.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -34,6 +35,11 @@ _UNSENT = (
     *("summary", "system", "progress", "result", "file-history-snapshot", "queue-operation"),
     *("permission-mode", "mode", "agent-name", "last-prompt", "tag", "pr-link", "worktree-state"),
     *_TITLES,
+)
+# How the user lines begin that Claude Code writes itself, beside those that it marks `isMeta`.
+_NOT_TYPED = re.compile(
+    r"\s*(?:<(?:(?:local-)?command-[a-z]+|bash-(?:input|stdout|stderr))>"
+    r"|\[Request interrupted by user)"
 )
 
 
@@ -161,9 +167,12 @@ def _add_branch(branch: list[_Line], session: Session) -> None:
             if _ids(entry, "tool_result", "tool_use_id"):
                 session.add(place, entry.get("timestamp"), partial(_add_results, entry))
         has_compacted = False
+        question = _Question(session)
         for place, entry, *_ in others:
-            session.begin(entry.get("uuid"))
             with skipping_faults(session.notes):
+                restored = _restored(entry) if has_compacted else ""
+                if _compacts(entry):
+                    question.end()
                 if entry.get("subtype") == "compact_boundary":
                     kept = _preserved(entry, session)
                     session.compact([*kept[0], UNREADABLE_SUMMARY, *kept[1]])
@@ -171,10 +180,59 @@ def _add_branch(branch: list[_Line], session: Session) -> None:
                     text = _content(entry["message"]["content"], session.notes)
                     session.compact([*kept[0], summary(text), *kept[1]])
                     kept, has_compacted = ([], []), True
-                elif has_compacted and (restored := _restored(entry)):
+                elif restored:
                     session.compact([*session.window(), summary(restored)])
                 else:
-                    _add_other(entry, place, session)
+                    question.add(place, entry, _user_content(entry, session))
+            question.include(entry)
+        question.end()
+
+
+class _Question:
+    """Joins a prompt with the lines that Claude Code wrote around it, as it does to send them.
+
+    A slash command alone is three lines, which would otherwise be three turns.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._ids: list[Any] = []
+        self._contents: list[Content] = []
+        self._origin: tuple[str, Any] = "", None
+        self._has_prompt = False
+
+    def include(self, entry: Json) -> None:
+        """Let a compaction find the message by this line's id."""
+        self._ids.append(entry.get("uuid"))
+        if not self._contents:
+            self.end()
+
+    def add(self, place: str, entry: Json, content: Content) -> None:
+        if not content:
+            return
+        is_prompt = not (entry.get("isMeta") or _NOT_TYPED.match(_first_text(content)))
+        if is_prompt and self._has_prompt:
+            self.end()
+        if not self._has_prompt:
+            self._origin, self._has_prompt = (place, entry.get("timestamp")), is_prompt
+        self._contents.append(content)
+
+    def end(self) -> None:
+        self._session.begin(*self._ids)
+        if contents := self._contents:
+            joined = contents[0]
+            if contents[1:]:
+                joined = [part for each in contents for part in _blocks(each)]
+            self._session.add(*self._origin, lambda draft: draft.add_content("user", joined))
+        self._ids, self._contents, self._has_prompt = [], [], False
+
+
+def _compacts(entry: Json) -> bool:
+    return entry.get("subtype") == "compact_boundary" or bool(entry.get("isCompactSummary"))
+
+
+def _first_text(content: Content) -> str:
+    return str(_blocks(content)[0].get("text", ""))
 
 
 def _rounds(branch: list[_Line]) -> Iterator[tuple[list[_Line], list[_Line]]]:
@@ -217,7 +275,8 @@ def _add_results(entry: Json, draft: Draft) -> None:
     _add_blocks(filter(_is_result, entry["message"]["content"]), draft)
 
 
-def _add_other(entry: Json, place: str, session: Session) -> None:
+def _user_content(entry: Json, session: Session) -> Content:
+    """Return what a line sends in the user's name. Any other line takes effect or is noted."""
     match entry:
         case {"type": "user"}:
             given = entry["message"]["content"]
@@ -226,12 +285,13 @@ def _add_other(entry: Json, place: str, session: Session) -> None:
         case {"subtype": "local_command", "content": given}:
             pass
         case {"microcompactMetadata": {"compactedToolIDs": ids}}:
-            return session.clear_results(ids)
+            session.clear_results(ids)
+            return ""
         case _:
             is_added = entry.get("type") == "attachment"
-            return session.notes.left_out("reminders and files that Claude Code attached", is_added)
-    if content := _content(given, session.notes):
-        session.add(place, entry.get("timestamp"), lambda draft: draft.add_content("user", content))
+            session.notes.left_out("reminders and files that Claude Code attached", is_added)
+            return ""
+    return _content(given, session.notes)
 
 
 def _preserved(boundary: Json, session: Session) -> tuple[list[Sent], list[Sent]]:
