@@ -10,6 +10,7 @@ from itertools import islice, pairwise
 
 from memory_core.messages import Message, readable
 from memory_core.policies.mentions import names_in, odd_lines
+from memory_core.policies.opening import unanswered_turns
 from memory_core.policies.shortening import Rank
 from memory_core.policies.window import Window
 
@@ -19,6 +20,8 @@ _LAST_OBSERVATION = "last_observation"
 
 _LONGEST_GREETING = 30
 _MOST_GREETINGS = 2
+# Claude Code sends a slash command and its output in one message with what is typed next.
+_END_OF_COMMAND = "</local-command-stdout>"
 
 # A fenced block, a closing tag, or ReAct's line.
 _ENDS_IN_A_COMMAND = re.compile(
@@ -67,12 +70,14 @@ def rank_output(window: Window, output: Message) -> Rank:
 
 
 def greetings(window: Window) -> int:
-    """Count the opening turns that are only a few words, and so come before the task."""
-    count = 0
-    questions = (message for message in window.held if message.kind == "user")
+    """Count the opening turns that come before the task: unanswered, or only a few words."""
+    count = unanswered_turns(window)
+    first = window.first_turn + count if count else 0
+    questions = (each for each in window.held if each.kind == "user" and each.turn >= first)
     for question, following in islice(pairwise(questions), _MOST_GREETINGS):
         is_next = following.turn == window.first_turn + count + 1
-        if len(question.text) > _LONGEST_GREETING or not is_next or is_output(window, following):
+        typed = question.text.rpartition(_END_OF_COMMAND)[2]
+        if len(typed) > _LONGEST_GREETING or not is_next or is_output(window, following):
             break
         count += 1
     return count

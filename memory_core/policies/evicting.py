@@ -18,6 +18,7 @@ from memory_core.policies.decisions import (
     part_for,
     reason_in_words,
 )
+from memory_core.policies.opening import note_unanswered
 from memory_core.policies.parameters import (
     Count,
     Duration,
@@ -86,7 +87,8 @@ class Evicting(Policy):
     keep_first: int = parameter(
         Count(least=0),
         "First turns to keep",
-        "The opening turns stay, unless the current turn needs their room.",
+        "The opening turns stay, at least up to the first reply, unless the current turn needs "
+        "their room.",
         default=0,
         phrase="keeps first {}",
     )
@@ -139,6 +141,8 @@ class Evicting(Policy):
     def add(self, window: Window, message: Message) -> None:
         if message.kind == "user" and self.tells_observations:
             note_observation(window, message)
+        if message.kind == "user" and self.keep_first:
+            note_unanswered(window, message)
         admit(window, message, self.keep_reasoning)
         if message.kind == "assistant":
             if not message.is_bare:

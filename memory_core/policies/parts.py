@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from memory_core.messages import Message, makes_calls
+from memory_core.policies.opening import is_preamble, unanswered_turns
 from memory_core.policies.window import Window
 
 _TURN = attrgetter("turn")
@@ -100,7 +101,8 @@ class Parts:
 
     def __init__(self, window: Window, keep_first: int, offers_kept_rounds: bool = False) -> None:
         self._window, self._offers_kept_rounds = window, offers_kept_rounds
-        self._first_unkept = window.first_turn + keep_first if keep_first else 0
+        kept = keep_first and max(keep_first, unanswered_turns(window) + 1)
+        self._first_unkept = window.first_turn + kept if kept else 0
         self._start = self._current = window.opening_instructions()
         self.essentials: list[Message] = []
         """The newest user message and the newest round, unless their turn is pinned."""
@@ -187,7 +189,8 @@ class Parts:
                 earlier = later
 
     def _last_resorts(self, kept: list[tuple[list[Part], list[Message]]]) -> Iterator[Part]:
-        for _, rest in kept:
+        # What a harness put before the task goes before the task does.
+        for _, rest in sorted(kept, key=lambda turn: not is_preamble(self._window, turn[1])):
             yield Part("turn", rest, self.essentials)
         reply = self._window.newest()
         if self.essentials and reply and reply.kind == "assistant" and not makes_calls(reply):

@@ -3,7 +3,7 @@ import pytest
 from memory_core.analysis.agent_runs import task_of
 from memory_core.scenarios.transcripts import sample_bytes
 from memory_core.transcripts import read_file
-from tests.analysis.runs import TASK, chores, command_run, tool_run
+from tests.analysis.runs import OPENINGS, TASK, chores, command_run, tool_run
 from tests.analysis.test_facts import history
 from tests.talk import assistant, call, result, small_talk, told, user
 
@@ -56,3 +56,24 @@ def test_a_chat_has_no_task(chat):
 def test_no_sample_chat_has_a_task(name, tmp_path):
     (path := tmp_path / "sample.jsonl").write_bytes(sample_bytes(name))
     assert {task(transcript.messages) for transcript in read_file(path)} == {None}
+
+
+@pytest.mark.parametrize("run", [tool_run, command_run])
+@pytest.mark.parametrize("name", OPENINGS)
+def test_what_a_harness_wrote_is_not_the_task(run, name):
+    assert task([*OPENINGS[name], *run(*chores(4))[2:]]) == TASK
+
+
+def test_a_short_task_or_a_slash_command_is_the_task_if_it_is_acted_on():
+    preamble, work = OPENINGS["codex"][:-1], tool_run(*chores(4))[2:]
+    for text in ("Fix it.", "<command-name>/review</command-name>"):
+        assert task([*preamble, user(text), *work]) == text
+
+
+def test_a_greeting_in_one_message_with_a_slash_command_is_not_the_task():
+    greeting = user("<command-name>/clear</command-name>\nHi there!")
+    assert task([greeting, assistant("Hello."), *tool_run(*chores(4))[1:]]) == TASK
+
+
+def test_a_harness_s_later_messages_do_not_make_a_run_a_chat():
+    assert task([*tool_run(*chores(4)), *OPENINGS["claude code"][:-1]]) == TASK
