@@ -29,7 +29,9 @@ class Accidents:
         self._times = [newest for newest, _ in drops]
         self._totals = [0, *accumulate(count for _, count in drops)]
         self._messages = past.messages
-        self._kept_turns: int = getattr(parse_spec(spec), "keep_first", 0) or 0
+        kept: int = getattr(parse_spec(spec), "keep_first", 0) or 0
+        # `keep_first` reaches at least to the first reply.
+        self._kept_turns = max(kept, past.steps[0].turn) if kept and past.steps else kept
 
     def includes(self, record: StepTaken, seq: int, finder: Finder, value: str) -> bool:
         """Tell whether most messages between the value and the step at `seq` were too large."""

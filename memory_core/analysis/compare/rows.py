@@ -27,8 +27,8 @@ MEASURES = (
     "an earlier user message or tool result. It counts once a step, and is kept if it stands "
     "anywhere in that step's prompt.",
     "A step has a miss if its prompt lacks any fact that it needs; the share is of the steps that "
-    "need one. An agent's run also has a task, its first user message, which every step needs "
-    "whole. A chat has none.",
+    "need one. An agent's run also has a task, the user message that it set out to answer, "
+    "which every step needs whole. A chat has none.",
     "This shows whether the model could have seen a value, not whether it would have used it well. "
     "It cannot see instructions, preferences or anything put in other words. The replies are those "
     "of the transcript under every policy, so a value that one reply repeats is there for the "
