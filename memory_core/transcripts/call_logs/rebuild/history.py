@@ -91,6 +91,10 @@ class History:
             entry.index = -1
         return tail
 
+    def has(self, message: LoggedMessage) -> bool:
+        """Tell whether any entry has the message's key."""
+        return bool(self._by_key.get(message.key))
+
     def equal_entries(self, message: LoggedMessage, below: int) -> list[Entry]:
         """Return the entries before position `below` with the message's key, nearest first."""
         found = self._by_key.get(message.key, [])

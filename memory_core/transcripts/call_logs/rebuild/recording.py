@@ -1,7 +1,7 @@
 """Group calls, one at a time, into the threads whose conversations they continue."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from memory_core.transcripts.base import Notes, Transcript, with_own_notes
@@ -13,6 +13,7 @@ from memory_core.transcripts.call_logs.rebuild.heuristics import (
     same_instructions,
     without_blocks,
 )
+from memory_core.transcripts.call_logs.rebuild.originals import evidence_of_sequel
 from memory_core.transcripts.call_logs.rebuild.side_calls import (
     SIDE_CALLS,
     SessionChanges,
@@ -24,6 +25,8 @@ from memory_core.transcripts.call_logs.rebuild.to_transcript import to_transcrip
 # How many threads that end alike are weighed. It keeps a log full of "ok"s linear.
 _CANDIDATES = 16
 _DISTINCTIVE_LENGTH = 30
+# So much of a reply's start is likely to outlast a cut.
+_OPENING = 40
 
 _Ending = tuple[int | None, int | None]
 """A call's last message and its reply."""
@@ -40,6 +43,8 @@ class Recording:
     def __init__(self) -> None:
         self._sessions: dict[str | None, SessionClassifier] = {}
         self._by_ending: dict[_Ending, deque[Thread]] = {}
+        self._by_clue: dict[int | None, dict[Thread, None]] = {}
+        """The newest threads without a session, by what may outlast shortening; None has any."""
         self._by_prompt: dict[tuple[str, int], Thread] = {}
         """The threads of calls without a session, by their trace and their prompt's hash."""
         self._kept_by_provider: dict[str, Call] = {}
@@ -61,6 +66,11 @@ class Recording:
             asked, reply = _ending_hash(call.prompt[-1]), call.reply.key if call.reply else None
             for ending in ((asked, reply), (None, reply)):
                 self._by_ending.setdefault(ending, deque(maxlen=_CANDIDATES)).append(thread)
+            for clue in (None, *_clues([*call.dialogue[:1], call.prompt[-1], call.reply])):
+                threads = self._by_clue.setdefault(clue, {})
+                threads[thread] = threads.pop(thread, None)
+                if len(threads) > _CANDIDATES:
+                    del threads[next(iter(threads))]
 
     def transcripts(self, notes: Notes) -> Iterator[Transcript]:
         """Yield every conversation, in the order of their sessions' first calls. Call it once."""
@@ -89,7 +99,7 @@ class Recording:
             return call.follows not in self._kept_by_provider
         if call.session is not None or not last_replies(call.prompt):
             return False
-        return _likeliest(call, self._ending_like(call)) is None
+        return self._sharing_messages(call) is None
 
     def session_of(self, call: Call) -> str | None:
         """Return a call's session, or else that of the call which it follows."""
@@ -111,10 +121,10 @@ class Recording:
 
     def _continued(self, call: Call, threads: list[Thread]) -> Thread | None:
         if call.session is None:
-            return _likeliest(call, self._ending_like(call)) or self._in_same_run(call)
+            return self._sharing_messages(call) or self._in_same_run(call)
         recent = threads[-_CANDIDATES:]
         recent += [thread for thread in threads[:_CANDIDATES] if thread not in recent]
-        if found := _likeliest(call, recent):
+        if found := _likeliest(call, recent) or _shortened_into(call, recent):
             return found
         instructions, side_task = instructions_of(call), is_side_task(call)
         for thread in sorted(recent, key=lambda thread: not thread.continued):
@@ -124,6 +134,19 @@ class Recording:
             ):
                 return thread
         return None
+
+    def _sharing_messages(self, call: Call) -> Thread | None:
+        """Find the thread that a call without a session continues, even if its end is shortened."""
+        found, prompt = _likeliest(call, self._ending_like(call)), call.dialogue
+        replies = last_replies(prompt)
+        if not replies or (found and found.history.has(prompt[0])):
+            return found
+        clues = _clues([prompt[0], *prompt[: replies[0] + 1][-_CANDIDATES:]])
+        threads = [x for clue in (*clues, None) for x in self._by_clue.get(clue, ())]
+        if found and not any(x.history.has(prompt[0]) for x in threads):
+            return found
+        candidates = list(dict.fromkeys(threads))[: 2 * _CANDIDATES]
+        return _shortened_into(call, candidates) or found
 
     def _in_same_run(self, call: Call) -> Thread | None:
         """Find the thread of a prompt that this one adds to, though the reply was reworded."""
@@ -154,6 +177,17 @@ class Recording:
 def _likeliest(call: Call, threads: list[Thread]) -> Thread | None:
     scores = [thread.continuation_score(call) for thread in threads]
     return threads[scores.index(max(scores))] if any(scores) else None
+
+
+def _shortened_into(call: Call, threads: list[Thread]) -> Thread | None:
+    """Return the thread whose window, shortened or thinned out, is most likely this prompt."""
+    weights = [evidence_of_sequel(call.dialogue, thread.steps) for thread in threads]
+    return threads[weights.index(max(weights))] if any(weights) else None
+
+
+def _clues(messages: Iterable[LoggedMessage | None]) -> list[int]:
+    """Hash messages for an index. A reply is known by its opening, which is seldom a template's."""
+    return [hash(x.text[:_OPENING]) if x.kind == "assistant" else x.key for x in messages if x]
 
 
 def _ending_hash(message: LoggedMessage) -> int:

@@ -22,6 +22,7 @@ from memory_core.transcripts.call_logs.rebuild.heuristics import (
     without_blocks,
 )
 from memory_core.transcripts.call_logs.rebuild.history import Entry, History, Step
+from memory_core.transcripts.call_logs.rebuild.originals import with_originals
 
 UNKNOWN_REPLY = LoggedMessage({"role": "assistant", "content": None})
 """Holds the place of a reply that the log lacks, until a prompt shows it."""
@@ -56,10 +57,11 @@ class Thread:
         """Align a call's prompt with the history, and append its new messages and its reply."""
         self.calls.append(call)
         lead = call.system_count
-        prompt = call.prompt[lead:]
+        prompt: Prompt = call.prompt[lead:]
         attempts = self._undo_retried_steps(prompt)
         if not attempts:
             self._restore_kept_attempt(prompt)
+        prompt = self._with_originals(prompt)
         at = self._anchor(prompt)
         if at is None and not attempts:
             at = self._anchor_past_side_calls(call, prompt)
@@ -85,18 +87,21 @@ class Thread:
 
     def continuation_score(self, call: Call) -> int:
         """Score how well a call continues this thread or retries its last step; 0 if not at all."""
-        prompt = call.dialogue
+        prompt = self._with_originals(call.dialogue)
         step = self.steps[-1]
         if (at := self._anchor(prompt)) is not None:
             return 2 * count_agreeing(prompt, at, step.held())
         if self._attempt_kept_in(prompt):
             return 2
         for back, earlier in enumerate(reversed(self.steps[-_SIDE_CALLS_IN_A_ROW - 1 :])):
-            if earlier.anchored and _asks_the_same(earlier, prompt):
+            if earlier.anchored and _asks_the_same(earlier, call.dialogue):
                 return 2 * min(len(prompt), 16) - 3
             if back and (at := find_anchor(prompt, earlier.held(), self.history)) is not None:
                 return 2 * count_agreeing(prompt, at, earlier.held()) - 1
         return 0
+
+    def _with_originals(self, prompt: Prompt) -> Prompt:
+        return with_originals(prompt, self.steps[-1], self.history) if self.steps else prompt
 
     def _anchor(self, prompt: Prompt) -> int | None:
         return find_anchor(prompt, self.steps[-1].held(), self.history) if self.steps else None
