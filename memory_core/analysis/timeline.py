@@ -11,8 +11,8 @@ from memory_core.analysis.checker import Problem
 from memory_core.analysis.prefixes import CacheMiss, cache_misses
 from memory_core.analysis.problems import problems_by_step, truncation
 from memory_core.engine import Eviction, Snapshot, Step
-from memory_core.messages import Message
-from memory_core.records import StepTaken, Summarised
+from memory_core.messages import Message, readable, readable_data
+from memory_core.records import Alteration, StepTaken, Summarised
 from memory_core.spans import Spans, covers, difference, each_seq, extension, length
 
 MESSAGE_KINDS = ("system", "user", "assistant", "tool")
@@ -154,8 +154,22 @@ class Timeline:
     def edited_seqs(self, moment: Moment) -> set[int]:
         """Return the messages that a prompt sent with other text than the history has."""
         record = moment.step.record
-        altered = {each.seq for each in record.altered if each.seq is not None}
+        altered = {x.seq for x in record.altered if x.seq is not None and self.changes_text(x)}
         return altered.union(edit.seq for edit in record.edits if edit.kind != "no_reasoning")
+
+    def changes_text(self, alteration: Alteration) -> bool:
+        """Tell other text from a copy that differs only in its reasoning or other fields."""
+        seq, ref = alteration.seq, alteration.ref
+        if seq is None:
+            return True
+        if (seq, ref) not in self._text_changes:
+            sent = readable_data(self.past.sources.message(ref))
+            self._text_changes[seq, ref] = sent.strip() != readable(self.past.messages[seq]).strip()
+        return self._text_changes[seq, ref]
+
+    @cached_property
+    def _text_changes(self) -> dict[tuple[int, str], bool]:
+        return {}
 
     def _tokens_by_kind(self, record: StepTaken, tokens: dict[str, int]) -> dict[str, int]:
         """Add to the `tokens` of a step's messages all else that it sent."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from itertools import takewhile
 
 from markupsafe import Markup
 
@@ -9,8 +10,9 @@ from memory_core.analysis.provider_edits import cache_markers, provider_edits
 from memory_core.analysis.timeline import Moment, Timeline
 from memory_core.blocks import unmarked
 from memory_core.engine import step_in_words
-from memory_core.messages import Message, counted, excerpt, readable, readable_data
+from memory_core.messages import Message, counted, data_of, excerpt, readable, readable_data
 from memory_core.policies.spec import in_words
+from memory_core.reasoning import thoughts_of
 from memory_core.records import UNSAVED
 from memory_core.spans import covers
 from memory_core.ui.common.bubbles import (
@@ -34,6 +36,7 @@ from memory_core.ui.common.html import (
 from memory_core.ui.inspect.sections import hit_bubble
 
 PAGE = 60
+_QUOTED = 160
 _LEADING = UNSAVED - 1
 _SECTIONS = ("profile", "summary", "recalled")
 _ATTACHED = (*_SECTIONS, "tools", "context")
@@ -85,6 +88,7 @@ def prompt_html(
     shortened = {each.seq: each.explanation for each in shortenings}
     faulty = {problem.seq for problem in moment.problems}
     sent, altered = timeline.sent(moment), {each.seq: each.kind for each in step.stored.altered}
+    edited = timeline.edited_seqs(moment)
     opening = next((at for at, each in enumerate(sent) if each.kind != "system"), len(sent))
     rows = [*sent[:opening], *(messages[seq] for seq in reasons), *sent[opening:]]
 
@@ -104,7 +108,10 @@ def prompt_html(
         if before and not covers(sent_before, seq):
             tags.append("+ new" if seq >= before.step.seq else "↩ back")
         if seq in altered and message.whole:
-            was = f"The history has: “{excerpt(readable(message.whole), 160)}”"
+            if seq not in edited:
+                why = _besides_text(message, message.whole)
+                return message_bubble(message, tags=tags, why=why, classes=classes, seq=True)
+            was = _original_text(message, message.whole)
             edit = _ALTERED[altered[seq]]
             return message_bubble(message, tags=tags, why=was, classes=classes, seq=True, edit=edit)
         why = shortened.get(seq, "") if message.whole else ""
@@ -152,6 +159,22 @@ def prompt_html(
 
 def answer_html(answer: str) -> Markup:
     return render("inspect.answer", answer)
+
+
+def _besides_text(sent: Message, whole: Message) -> str:
+    """Say how a message differs from the history's, given that its text does not."""
+    if thoughts_of(data_of(whole)) and not thoughts_of(data_of(sent)):
+        return "Its reasoning was not sent. Its text is unchanged."
+    return "Its text is unchanged, but its spacing or other fields differ from the history's."
+
+
+def _original_text(sent: Message, whole: Message) -> str:
+    """Quote the history's text, from near the first difference if the start would not show it."""
+    text = readable(whole)
+    pairs = zip(text, readable(sent), strict=False)
+    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    quoted = text if same < _QUOTED // 2 else "…" + text[same - _QUOTED // 4 :]
+    return f"The history has: “{excerpt(quoted, _QUOTED)}”"
 
 
 def _reply(timeline: Timeline, moment: Moment) -> list[Markup]:

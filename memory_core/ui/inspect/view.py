@@ -45,7 +45,8 @@ def summary(timeline: Timeline) -> str:
     cut = len(timeline.truncated)
     faulty = sum(bool(moment.problems) for moment in moments)
     altered = (each for moment in moments for each in moment.step.stored.altered)
-    rewritten = len({each.seq for each in altered if each.kind == "rewritten"} - {None})
+    rewrites = (x for x in altered if x.kind == "rewritten" and timeline.changes_text(x))
+    rewritten = len({each.seq for each in rewrites} - {None})
     return (
         f"{counted(past.state.turn, 'turn')}, {counted(len(moments), 'step')} ({kind}), "
         f"{counted(len(past.evictions), 'eviction')}, "
