@@ -37,7 +37,7 @@ def test_a_search_does_not_end_on_such_a_budget():
     [
         (chat(10, 500, 10), "window:max_tokens=150"),
         (chat(*[70] * 12), "window:max_tokens=80,keep_first=1"),
-        ([user("<cwd>/</cwd>"), *chat(*[70] * 12)], "window:max_tokens=90,keep_first=1"),
+        ([user("<cwd>/</cwd>"), *chat(*[70] * 12)], "window:max_tokens=80,keep_first=1"),
         ([system(f"Please {FACT}."), *chat(*[70] * 12)[2:]], "window:max_tokens=60"),
     ],
 )
