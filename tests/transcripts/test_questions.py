@@ -323,6 +323,17 @@ def test_an_unread_date_is_asked_about_only_if_it_would_change_the_order():
     assert answered(newest_first, ["None"])[0].messages == [assistant("Hello"), user("Hi")]
 
 
+@pytest.mark.parametrize(
+    ("oldest", "answer"), [(1_709_632_800, "x"), (1_709_632_800_000, "x"), (7, "Yes")]
+)
+def test_a_unix_time_or_a_number_that_counts_down_is_asked_about(oldest, answer):
+    chat = [user("U1"), assistant("A1"), user("U2"), assistant("A2")]
+    rows = [f"{m['role']},{m['content']},{oldest + 60 * n}" for n, m in enumerate(chat)]
+    assert messages("\n".join(["role,content,x", *rows])) == chat
+    [found] = answered("\n".join(["role,content,x", *rows[::-1]]), [answer])
+    assert found.messages == chat
+
+
 def test_a_row_without_a_speaker_can_be_left_out():
     table = "session,role,text\nT-1,user,Hi\nT-1,assistant,Hello\nTotal,,2\n"
     everyone = ReadOptions(speakers={"*": "user"})

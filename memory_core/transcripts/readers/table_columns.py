@@ -1,6 +1,5 @@
 """Tell what a table's columns and speakers are, and ask about those that are unknown."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -28,7 +27,8 @@ from memory_core.transcripts.options import (
 )
 from memory_core.transcripts.parts import as_text
 from memory_core.transcripts.readers.table_groups import Groupings, with_examples
-from memory_core.transcripts.times import DateOrder, micros
+from memory_core.transcripts.readers.table_order import Orderings
+from memory_core.transcripts.times import DateOrder
 
 # The best name first, in lower case and without spaces or signs.
 _HEADINGS = {
@@ -45,9 +45,7 @@ _HEADINGS = {
 }
 _NEEDED = {"role": "Which column says who speaks?", "content": "Which column holds the text?"}
 
-_DATE = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{2,4}(?![\d-])")
 _MOST_SPEAKERS_ASKED = 6
-_MOST_ROWS_DATED = 2000
 _BLANK = "(blank)"
 
 
@@ -124,7 +122,7 @@ class Survey:
         self._has_known_speaker = False
         self._groupings = Groupings()
         self._has_conversations = False
-        self._spare_dates = _SpareDates()
+        self._orderings = Orderings()
 
     def see(self, place: str, row: Json, cells: Json, unread: list[str]) -> None:
         """Take in a row. `cells` are those of its cells that have a meaning, by that meaning."""
@@ -141,7 +139,8 @@ class Survey:
                 self._samples[key] = Record(place, (speaker, said))
         self.dates.see(cells.get("time"), place)
         if "time" not in cells:
-            self._spare_dates.see({name: tidy(row[name]) for name in unread}, cells)
+            unread_cells = {name: tidy(row[name]) for name in unread}
+            self._orderings.see(unread_cells, tidy(cells.get("conversation")), "order" in cells)
         self._has_conversations = self._has_conversations or bool(tidy(cells.get("conversation")))
         if not self._has_conversations:
             spare = {name: row[name] for name in unread}
@@ -154,11 +153,11 @@ class Survey:
         """Raise `OpenQuestions`, if there are any."""
         grouping = None if self._has_conversations else self._groupings.question()
         questions = [grouping, self._about_speakers(), self.dates.question()]
-        order = self._spare_dates.question(self._first_place.rpartition(", ")[0])
+        order = self._orderings.question(self._first_place.rpartition(", ")[0])
         try:
             ask_together([*questions, order])
         except OpenQuestions as error:
-            error.questions += [] if order else self._spare_dates.offer()
+            error.questions += [] if order else self._orderings.about_dates()
             raise
 
     def _about_speakers(self) -> OpenQuestions | None:
@@ -186,54 +185,3 @@ class Survey:
         if more:
             sentence += f" Likewise for {more}; {flag('speaker', '*', 'ROLE')} covers all others."
         return OpenQuestions(sentence, questions)
-
-
-class _SpareDates:
-    """Sees the unread columns that hold dates, in a table that has no column for the time."""
-
-    def __init__(self) -> None:
-        self._examples: dict[str, str] = {}
-        self._rows, self._conversation = 0, ""
-        self._last: dict[tuple[str, str], str] = {}
-        """The last date of each column in each conversation."""
-        self._backwards: dict[str, None] = {}
-        """The columns by which some row is older than the one above it."""
-
-    def see(self, spare: dict[str, str], cells: Json) -> None:
-        self._rows += 1
-        if self._rows > _MOST_ROWS_DATED:
-            return
-        self._conversation = tidy(cells.get("conversation")) or self._conversation
-        for name, date in spare.items():
-            if _DATE.match(date):
-                self._examples.setdefault(name, date)
-                above = self._last.get((name, self._conversation), date)
-                if "order" not in cells and _is_surely_before(date, above):
-                    self._backwards[name] = None
-                self._last[name, self._conversation] = date
-
-    def question(self, table: str) -> OpenQuestions | None:
-        """Ask, if the answer would put the rows in another order."""
-        if (name := next(iter(self._backwards), None)) is None:
-            return None
-        return OpenQuestions(
-            f"{table} is not in the order of its column {excerpt(name, 40)!r}; give "
-            f"{flag('column', name, 'time')} to sort by it, or {flag('column', name, IGNORE)}.",
-            self.offer(),
-        )
-
-    def offer(self) -> list[Question]:
-        choices = {
-            with_examples(name, [date]): ReadOptions(columns={name: "time"})
-            for name, date in self._examples.items()
-        }
-        none = ReadOptions(columns=dict.fromkeys(self._backwards, IGNORE))
-        text = "Which column says when a message was written?"
-        return [Question(text, choices | {"None": none})] if choices else []
-
-
-def _is_surely_before(one: str, other: str) -> bool:
-    """Compare two dates, whether they have the day or the month first."""
-    readings = ([micros(x, day_first=order) for x in (one, other)] for order in (True, False))
-    known = [first < second for first, second in readings if first and second]
-    return bool(known) and all(known)
