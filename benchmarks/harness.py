@@ -6,7 +6,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,7 +64,7 @@ def our_turn(chat: Conversation, user: Json, reply: Json) -> object:
 def memory_lab(home: Path, *arguments: str, **environment: str) -> Iterator[tuple[int, int]]:
     """Start the command as a server on loopback, with its store in `home`.
 
-    Yield its port and its process id once it listens.
+    Yield its port and its process id once it answers.
     """
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -75,7 +76,7 @@ def memory_lab(home: Path, *arguments: str, **environment: str) -> Iterator[tupl
         stdout=subprocess.DEVNULL,
     )
     try:
-        while not _is_listening(port):
+        while not _answers(port):
             assert server.poll() is None, "The server did not start."
             time.sleep(0.02)
         yield port, server.pid
@@ -84,6 +85,11 @@ def memory_lab(home: Path, *arguments: str, **environment: str) -> Iterator[tupl
         server.wait()
 
 
-def _is_listening(port: int) -> bool:
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
+def _answers(port: int) -> bool:
+    """Ask over HTTP, since the command listens for a moment before its server does."""
+    try:
+        with closing(HTTPConnection("127.0.0.1", port)) as connection:
+            connection.request("HEAD", "/_stcore/health")
+            return bool(connection.getresponse().status)
+    except OSError:
+        return False

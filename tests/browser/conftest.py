@@ -6,7 +6,8 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -69,10 +70,7 @@ def serving(command, folder, **environment):
         )
     try:
         deadline = time.monotonic() + 90
-        while True:
-            with socket.socket() as client:
-                if client.connect_ex(("127.0.0.1", port)) == 0:
-                    break
+        while not _answers(port):
             assert server.poll() is None, log.read_text(errors="replace")
             assert time.monotonic() < deadline
             time.sleep(0.1)
@@ -81,6 +79,17 @@ def serving(command, folder, **environment):
         server.kill()
         server.wait()
     assert "Traceback" not in log.read_text(errors="replace")
+
+
+def _answers(port):
+    """A connection shows nothing, since the command first listens to see if a port is free."""
+    with closing(HTTPConnection("127.0.0.1", port, timeout=40)) as connection:
+        try:
+            connection.request("GET", "/_stcore/health")
+            connection.getresponse().read()
+        except OSError:
+            return False
+    return True
 
 
 @pytest.fixture
