@@ -14,8 +14,10 @@ from memory_core.transcripts.call_logs.formats.collector import (
     Origin,
     in_call_order,
 )
-from memory_core.transcripts.call_logs.formats.traced_messages import (
+from memory_core.transcripts.call_logs.formats.genai_attributes import (
     CutShort,
+)
+from memory_core.transcripts.call_logs.formats.langfuse_bodies import (
     langfuse_attributes,
     langfuse_metadata,
     langfuse_request,

@@ -10,8 +10,16 @@ from typing import Any
 
 from memory_core.json_data import Json
 from memory_core.transcripts.bodies import dialect_of, list_key
-from memory_core.transcripts.call_logs.formats import traced_messages as traced
+from memory_core.transcripts.call_logs.formats import genai_attributes as genai
+from memory_core.transcripts.call_logs.formats.langfuse_bodies import (
+    langfuse_request,
+    langfuse_response,
+)
 from memory_core.transcripts.call_logs.formats.responses import has_known_shape
+from memory_core.transcripts.call_logs.formats.traced_messages import (
+    join_replies,
+    pair_tool_results,
+)
 from memory_core.transcripts.fields import as_count, as_name, decode_nested, fields_of, without_none
 from memory_core.transcripts.parts import as_text, content_of, function_call, image_part, text_part
 
@@ -43,12 +51,12 @@ def has_messages(attributes: Json) -> bool:
 
 def bodies_in(attributes: Json, given: Any, output: Any) -> tuple[Any, Any]:
     """Return the request and the response. `given` and `output` are the library's own forms."""
-    request = traced.langfuse_request(given)
+    request = langfuse_request(given)
     if has_messages(attributes) and not (_is_in_a_dialect(request) and _has_objects(given)):
         if not _is_whole(attributes, given):
-            raise traced.CutShort(_INPUT)
-        request = {"messages": traced.pair_tool_results(_messages(attributes, _INPUT))}
-    response = traced.langfuse_response(output)
+            raise genai.CutShort(_INPUT)
+        request = {"messages": pair_tool_results(_messages(attributes, _INPUT))}
+    response = langfuse_response(output)
     replies = _messages(attributes, _OUTPUT)
     if replies and (not has_known_shape(output) or _is_listed(output)):
         response = {"choices": [{"message": reply} for reply in replies]}
@@ -57,8 +65,8 @@ def bodies_in(attributes: Json, given: Any, output: Any) -> tuple[Any, Any]:
 
 def separate_in(attributes: Json) -> Json:
     """Return as a request the instructions and tools, which the library's own form may lack."""
-    first = [each for each in traced.numbered(attributes, _INPUT)[:1] if _role(each) == "system"]
-    schemas = [each.get("tool.json_schema") for each in traced.numbered(attributes, _TOOLS)]
+    first = [each for each in genai.numbered(attributes, _INPUT)[:1] if _role(each) == "system"]
+    schemas = [each.get("tool.json_schema") for each in genai.numbered(attributes, _TOOLS)]
     tools = [tool for tool in map(decode_nested, schemas) if isinstance(tool, dict)]
     return {"messages": list(map(_message, first)), "tools": tools}
 
@@ -103,13 +111,13 @@ def _has_objects(given: Any) -> bool:
 def _is_whole(attributes: Json, given: Any) -> bool:
     """Tell whether no message was lost, as the first or the last are in a span that is full."""
     listed = fields_of(given).get("messages")
-    count = len(traced.numbered(attributes, _INPUT))
+    count = len(genai.numbered(attributes, _INPUT))
     count = max(count, len(listed)) if isinstance(listed, list) else count
     return all(f"{_INPUT}.{number}.message.role" in attributes for number in range(count))
 
 
 def _messages(attributes: Json, prefix: str) -> list[Json]:
-    return traced.join_replies(list(map(_message, traced.numbered(attributes, prefix))))
+    return join_replies(list(map(_message, genai.numbered(attributes, prefix))))
 
 
 def _role(fields: Json) -> str:
@@ -120,7 +128,7 @@ def _role(fields: Json) -> str:
 def _message(fields: Json) -> Json:
     text = as_text(fields.get("message.content"))
     parts, reasoning = [], []
-    for item in traced.numbered(fields, "message.contents"):
+    for item in genai.numbered(fields, "message.contents"):
         words = as_text(item.get("message_content.text"))
         if item.get("message_content.type") == "reasoning":
             reasoning += [{"type": "reasoning.text", "text": words}] if words else []
@@ -134,7 +142,7 @@ def _message(fields: Json) -> Json:
             call.get("tool_call.function.arguments"),
             call.get("tool_call.id"),
         )
-        for call in traced.numbered(fields, "message.tool_calls")
+        for call in genai.numbered(fields, "message.tool_calls")
     ]
     if name := fields.get("message.function_call_name"):
         calls.append(function_call(name, fields.get("message.function_call_arguments_json"), None))

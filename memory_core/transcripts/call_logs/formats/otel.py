@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from memory_core.json_data import Json
 from memory_core.transcripts.base import Format, Notes, Record, Transcript
 from memory_core.transcripts.call_logs.call import Call, LoggedMessage
+from memory_core.transcripts.call_logs.formats import genai_attributes as genai
 from memory_core.transcripts.call_logs.formats import openinference
-from memory_core.transcripts.call_logs.formats import traced_messages as traced
 from memory_core.transcripts.call_logs.formats.collector import (
     CUT_SHORT,
     FAILED,
@@ -16,6 +16,13 @@ from memory_core.transcripts.call_logs.formats.collector import (
     Origin,
     read_call,
     with_instructions,
+)
+from memory_core.transcripts.call_logs.formats.langfuse_bodies import (
+    langfuse_request,
+    langfuse_response,
+)
+from memory_core.transcripts.call_logs.formats.traced_messages import (
+    pair_tool_results,
 )
 from memory_core.transcripts.draft import shaped_as
 from memory_core.transcripts.fields import (
@@ -88,7 +95,7 @@ def _read(records: Iterable[Record], notes: Notes) -> Iterator[Transcript]:
         with shaped_as(place, "OpenTelemetry data"):
             for signal in _signals_in(record):
                 # A record without ids is whole in itself, or else follows the one it belongs to.
-                is_part = signal.event and not traced.prompt_in(signal.attributes)
+                is_part = signal.event and not genai.prompt_in(signal.attributes)
                 key = signal.trace, signal.span or len(spans) - _joins_last(spans, bool(is_part))
                 origin = Origin(place, None, signal.began, None, signal.trace)
                 span = spans.setdefault(key, _Span(origin))
@@ -119,7 +126,7 @@ def _add_signal(span: _Span, signal: _Signal, place: str, collector: CallCollect
     if span.is_other or span.failed:
         return
     span.report |= _report(attributes)
-    if message := traced.message_in_event(signal.event or "", signal.body):
+    if message := genai.message_in_event(signal.event or "", signal.body):
         messages = collector.messages([message], place)
         if signal.event != "gen_ai.choice":
             span.events += messages
@@ -128,8 +135,8 @@ def _add_signal(span: _Span, signal: _Signal, place: str, collector: CallCollect
         return
     try:
         request, response = _bodies(attributes)
-        instructions = traced.instructions_in(attributes)
-    except traced.CutShort:
+        instructions = genai.instructions_in(attributes)
+    except genai.CutShort:
         span.is_cut = True
         return
     if openinference.has_messages(attributes):
@@ -141,7 +148,7 @@ def _add_signal(span: _Span, signal: _Signal, place: str, collector: CallCollect
         span.instructions = collector.messages(instructions, place)
     if request:
         span.call = read_call(request, response, place, collector.pool, collector.notes)
-    elif response and (replies := traced.replies_in(attributes)):
+    elif response and (replies := genai.replies_in(attributes)):
         messages = collector.messages(replies[:1], place)
         span.reply = next(iter(messages), None)
 
@@ -149,14 +156,14 @@ def _add_signal(span: _Span, signal: _Signal, place: str, collector: CallCollect
 def _bodies(attributes: Json) -> tuple[Any, Any]:
     if given := attributes.get("langfuse.observation.input"):
         output = attributes.get("langfuse.observation.output")
-        return traced.langfuse_request(given), traced.langfuse_response(output)
-    is_llm = attributes.get("openinference.span.kind") == "LLM" and not traced.prompt_in(attributes)
+        return langfuse_request(given), langfuse_response(output)
+    is_llm = attributes.get("openinference.span.kind") == "LLM" and not genai.prompt_in(attributes)
     if is_llm or openinference.has_messages(attributes):
         given, output = attributes.get("input.value"), attributes.get("output.value")
         return openinference.bodies_in(attributes, given, output)
-    prompt = traced.pair_tool_results(traced.prompt_in(attributes))
-    choices = [{"message": reply} for reply in traced.replies_in(attributes)]
-    request = {"messages": prompt, "tools": traced.tools_in(attributes)} if prompt else None
+    prompt = pair_tool_results(genai.prompt_in(attributes))
+    choices = [{"message": reply} for reply in genai.replies_in(attributes)]
+    request = {"messages": prompt, "tools": genai.tools_in(attributes)} if prompt else None
     return request, {"choices": choices} if choices else None
 
 
@@ -172,7 +179,7 @@ def _report(attributes: Json) -> Json:
         input_tokens=tokens("input_tokens", "prompt_tokens"),
         output_tokens=tokens("output_tokens", "completion_tokens"),
         cached_tokens=tokens("cache_read.input_tokens", "cache_read_input_tokens"),
-        finish_reason=as_name(traced.finish_reason_in(attributes)),
+        finish_reason=as_name(genai.finish_reason_in(attributes)),
     )
 
 
